@@ -1,0 +1,59 @@
+export const ordinaryKinds = [
+  'network',
+  'timeout',
+  'outOfMemory',
+  'invalidData',
+  'notFound',
+  'permissionDenied',
+  'logic',
+  'device',
+  'unknown',
+] as const;
+
+export const fatalKinds = ['assertion', 'definition', 'schema', 'cancelled', 'deadline', 'crashed', 'raised'] as const;
+
+export type FailureKind = (typeof ordinaryKinds)[number] | (typeof fatalKinds)[number];
+
+/** What is kept of a thrown value. */
+export interface ErrorRecord {
+  readonly message: string;
+  readonly code?: string;
+  /** Class names up the prototype chain, the most specific first. */
+  readonly classes: readonly string[];
+  readonly stack?: string;
+  /** The error's own fields, cut to a bounded size. */
+  readonly fields: Readonly<Record<string, unknown>>;
+  readonly cause?: ErrorRecord;
+}
+
+/** A failure as plain data, the same in every process. */
+export interface Failure extends ErrorRecord {
+  readonly kind: FailureKind;
+  readonly path: string;
+  readonly attempt: number;
+  readonly worker: string;
+  /** Epoch milliseconds. */
+  readonly at: number;
+  readonly retryable?: boolean;
+  readonly retryAfterMs?: number;
+  /** Set on a timeout that the runtime imposed, as opposed to one that a handler threw. */
+  readonly imposed?: boolean;
+  /** Why the branches, partitions or keys failed, when too few of them succeeded. */
+  readonly causes?: readonly Failure[];
+  /** On the failure of a fallback: why the primary was given up. */
+  readonly primary?: Failure;
+}
+
+export function isFailureKind(value: unknown): value is FailureKind {
+  return ordinaryKinds.includes(value as never) || fatalKinds.includes(value as never);
+}
+
+export function isFatal(failure: Pick<Failure, 'kind'>): boolean {
+  return fatalKinds.includes(failure.kind as never);
+}
+
+/** Whether the same call may well succeed later. */
+export function isTransient({ kind, retryable }: Pick<Failure, 'kind' | 'retryable'>): boolean {
+  if (kind === 'device' || kind === 'unknown') return retryable === true;
+  return kind === 'network' || kind === 'timeout' || kind === 'outOfMemory';
+}

@@ -1,0 +1,39 @@
+/** Rows that need not fit in memory. Iterate it for single rows, or use `batches` for speed. */
+export interface RowStream<Row = unknown> extends AsyncIterable<Row> {
+  batches(): AsyncIterable<Row[]>;
+}
+
+/** Makes a stream that calls `batches` afresh each time it is read. */
+export function rowStream<Row>(batches: () => AsyncIterable<Row[]>): RowStream<Row> {
+  return {
+    batches,
+    async *[Symbol.asyncIterator]() {
+      for await (const batch of batches()) yield* batch;
+    },
+  };
+}
+
+export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
+  return typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
+}
+
+/** Regroups any rows into arrays of `size`; the last may be shorter. */
+export async function* inBatches<Row>(rows: AsyncIterable<Row> | Iterable<Row>, size: number): AsyncIterable<Row[]> {
+  let batch: Row[] = [];
+  if ('batches' in rows) {
+    for await (const given of (rows as RowStream<Row>).batches()) {
+      for (const row of given) {
+        if (batch.push(row) < size) continue;
+        yield batch;
+        batch = [];
+      }
+    }
+  } else {
+    for await (const row of rows) {
+      if (batch.push(row) < size) continue;
+      yield batch;
+      batch = [];
+    }
+  }
+  if (batch.length > 0) yield batch;
+}
