@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, readFile, rename, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { EngineError, type Blobs } from '@spillway/protocol';
+import { buckets } from './buckets.ts';
+import { closedError, codeOf, storageError } from './errors.ts';
+import { numberAt, packNumbers } from './fields.ts';
+import { fileNameOf, syncDirectory } from './files.ts';
+import type { Store } from './store.ts';
+
+/** Keeps thousands of calls at once within the limit on open files. */
+const maxActiveCalls = 16;
+
+/** A file for each blob, in a directory for each owner. In LMDB, every blob read would stay in the process's memory map. */
+export class FileBlobs implements Blobs {
+  readonly #store: Store;
+  readonly #root: string;
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #waiting: (() => void)[] = [];
+  #active = 0;
+  #state: 'open' | 'closed' = 'open';
+
+  constructor(store: Store, root: string) {
+    this.#store = store;
+    this.#root = root;
+  }
+
+  /** Waits for the disk, because an append that refers to the blob may reach the disk at any time afterwards. */
+  put(owner: string, name: string, bytes: Uint8Array): Promise<void> {
+    return this.#call(async () => {
+      const directory = join(this.#root, fileNameOf(owner));
+      const path = join(directory, fileNameOf(name));
+      if (!(await hasSize(path, bytes.length))) {
+        await this.#store.later((tables) => {
+          this.#store.requireRoom(tables);
+        });
+        await mkdir(directory, { recursive: true, mode: 0o700 });
+        await writeWhole(path, bytes);
+        await this.#charge(owner, bytes.length);
+      }
+      await Promise.all([syncDirectory(directory), syncDirectory(this.#root)]);
+    });
+  }
+
+  get(owner: string, name: string): Promise<Uint8Array> {
+    return this.#call(async () => {
+      try {
+        const file = await readFile(join(this.#root, fileNameOf(owner), fileNameOf(name)));
+        return new Uint8Array(file.buffer, file.byteOffset, file.length);
+      } catch (error) {
+        if (codeOf(error) !== 'ENOENT') throw error;
+        throw new EngineError('missing', `Blob ${name} of ${owner} is not in ${this.#store.dir}.`);
+      }
+    });
+  }
+
+  remove(owner: string): Promise<void> {
+    return this.#call(async () => {
+      const directory = join(this.#root, fileNameOf(owner));
+      if (await stat(directory).catch(() => undefined)) {
+        // Otherwise a power cut could bring back a removed log without its blobs.
+        await this.#store.sync();
+        await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+      }
+      await this.#store.later((tables) => {
+        const total = tables.remove(buckets.blobBytes(owner), 0);
+        if (total) tables.charge(-numberAt(total, 0));
+      });
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#state = 'closed';
+    await Promise.allSettled(this.#calls);
+  }
+
+  #charge(owner: string, bytes: number): Promise<void> {
+    return this.#store.later((tables) => {
+      const total = tables.get(buckets.blobBytes(owner), 0);
+      tables.put(buckets.blobBytes(owner), 0, packNumbers((total ? numberAt(total, 0) : 0) + bytes));
+      tables.charge(bytes);
+    });
+  }
+
+  async #call<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#state === 'closed') throw closedError(this.#store.dir);
+    const call = this.#inTurn(work);
+    this.#calls.add(call);
+    try {
+      return await call;
+    } catch (error) {
+      throw storageError(this.#store.dir, error);
+    } finally {
+      this.#calls.delete(call);
+    }
+  }
+
+  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#active < maxActiveCalls) this.#active++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#active--;
+    }
+  }
+}
+
+async function hasSize(path: string, size: number): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.size === size;
+}
+
+/** The file appears under its name complete or not at all. */
+async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  try {
+    const file = await open(draft, 'wx', 0o600);
+    try {
+      await file.writeFile(bytes);
+      await file.datasync();
+    } finally {
+      await file.close();
+    }
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}

@@ -1,0 +1,48 @@
+import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { endianness } from 'node:os';
+
+// Offsets in an LMDB meta page on a 64-bit, little-endian machine.
+const magicAt = 24;
+const versionAt = 28;
+const pageSizeAt = 48;
+const treesAt = [48, 96];
+const metaBytes = 160;
+const noPage = 0xffff_ffff_ffff_ffffn;
+
+/**
+ * Throws if the file is not LMDB's, or has been cut short. LMDB maps the file and trusts it, so it would answer either
+ * with a signal that ends the process.
+ */
+export function checkDataFile(path: string): void {
+  const fd = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
+  try {
+    const knownLayout = endianness() === 'LE' && process.arch.endsWith('64');
+    if (!knownLayout || fstatSync(fd).size === 0) return;
+    const first = readMeta(fd, 0);
+    const pageSize = first.readUInt32LE(pageSizeAt);
+    const metas = [first, readMeta(fd, pageSize)];
+    // Measured last, because another process may be adding pages.
+    const pages = BigInt(Math.floor(fstatSync(fd).size / pageSize));
+    if (!metas.every((meta) => treesAt.every((at) => treeFits(meta, at, pages)))) {
+      throw new Error('its data file has been cut short');
+    }
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function readMeta(fd: number, position: number): Buffer {
+  const meta = Buffer.alloc(metaBytes);
+  const whole = readSync(fd, meta, 0, metaBytes, position) === metaBytes;
+  const marked = meta.readUInt32LE(magicAt) === 0xbeefc0de && meta.readUInt16LE(versionAt) === 2;
+  if (!whole || !marked || meta.readUInt32LE(pageSizeAt) < 512) {
+    throw new Error('its data file is damaged, or is not a Spillway store');
+  }
+  return meta;
+}
+
+function treeFits(meta: Buffer, at: number, pages: bigint): boolean {
+  const used = meta.readBigUInt64LE(at + 8) + meta.readBigUInt64LE(at + 16) + meta.readBigUInt64LE(at + 24);
+  const root = meta.readBigUInt64LE(at + 40);
+  return root === noPage || (root < pages && used <= pages);
+}

@@ -1,0 +1,143 @@
+import type { Consumer, Lease, Logger } from '@spillway/protocol';
+import { buckets } from './buckets.ts';
+import { QueueReader, returnMessage, type Message } from './messages.ts';
+import type { Operation, Store } from './store.ts';
+
+/** How many messages are delivered before timers and I/O get a turn. */
+const burst = 64;
+/** Longer delays overflow Node's timers. */
+const maxTimerMs = 2 ** 31 - 1;
+
+export interface DeliveryOptions {
+  readonly store: Store;
+  readonly logger: Logger;
+  readonly leaseMs: number;
+}
+
+/** Feeds one queue to this engine's consumers, in turn. */
+export class Delivery {
+  readonly #options: DeliveryOptions;
+  readonly #queue: string;
+  readonly #member: number;
+  readonly #reader: QueueReader;
+  readonly #consumers = new Set<Consumer>();
+  #state: 'open' | 'closed' = 'open';
+  #wakeUp: NodeJS.Immediate | undefined;
+  #dueTimer: NodeJS.Timeout | undefined;
+
+  constructor(options: DeliveryOptions, queue: string, member: number) {
+    this.#options = options;
+    this.#queue = queue;
+    this.#member = member;
+    this.#reader = new QueueReader(queue);
+  }
+
+  get hasConsumers(): boolean {
+    return this.#consumers.size > 0;
+  }
+
+  add(consumer: Consumer): void {
+    if (this.#state === 'closed') return;
+    this.#consumers.add(consumer);
+    this.deliverSoon();
+  }
+
+  remove(consumer: Consumer): void {
+    this.#consumers.delete(consumer);
+    if (!this.hasConsumers) clearTimeout(this.#dueTimer);
+  }
+
+  deliverSoon(): void {
+    this.#wakeUp ??= setImmediate(() => {
+      this.#wakeUp = undefined;
+      this.deliver();
+    });
+  }
+
+  /** Never throws: what fails is logged, and tried again at the next poll. */
+  deliver(): void {
+    try {
+      for (let count = 0; count < burst; count++) if (!this.#deliverOne()) return;
+      this.deliverSoon();
+    } catch (error) {
+      this.#reader.reset();
+      this.#options.logger.error({ queue: this.#queue, err: error }, 'A queued message could not be delivered.');
+    }
+  }
+
+  close(): void {
+    this.#state = 'closed';
+    for (const consumer of this.#consumers) this.remove(consumer);
+  }
+
+  #deliverOne(): boolean {
+    const consumer = this.#nextWithRoom();
+    if (!consumer) return false;
+    const message = this.#options.store.now((tables) => this.#reader.take(tables, this.#member, Date.now()));
+    if (!message) {
+      this.#waitForReturns();
+      return false;
+    }
+    // To the back of the line.
+    this.#consumers.delete(consumer);
+    this.#consumers.add(consumer);
+    consumer.receive(this.#leaseOf(message));
+    return true;
+  }
+
+  #nextWithRoom(): Consumer | undefined {
+    for (const consumer of this.#consumers) if (consumer.hasRoom()) return consumer;
+    return undefined;
+  }
+
+  #waitForReturns(): void {
+    clearTimeout(this.#dueTimer);
+    const waitMs = this.#reader.nextDueAt - Date.now();
+    if (waitMs > maxTimerMs) return;
+    this.#dueTimer = setTimeout(
+      () => {
+        this.deliver();
+      },
+      Math.max(waitMs, 1),
+    );
+  }
+
+  #leaseOf({ id, bytes }: Message): Lease {
+    let state: 'held' | 'settled' = 'held';
+    const settle = (operation: Operation<unknown>): void => {
+      if (state === 'settled' || this.#state === 'closed') return;
+      state = 'settled';
+      this.#settle(operation);
+    };
+    const release = (delayMs: number): void => {
+      // The clock counts whole milliseconds, so one more keeps a delay from ending early.
+      const dueAt = delayMs > 0 ? Date.now() + delayMs + 1 : 0;
+      settle((tables) => {
+        returnMessage(tables, this.#member, id, dueAt);
+        this.deliverSoon();
+      });
+    };
+    return {
+      id: String(id),
+      bytes,
+      ack: (): void => {
+        settle((tables) => tables.remove(buckets.held(this.#member), id));
+      },
+      release,
+      // Nothing renews a lease here, so this acts out its expiry.
+      forget: (): void => {
+        release(this.#options.leaseMs);
+      },
+    };
+  }
+
+  #settle(operation: Operation<unknown>): void {
+    this.#options.store.later(operation).catch((error: unknown) => {
+      if (this.#state === 'closed') return;
+      this.#options.logger.warn({ queue: this.#queue, err: error }, 'A lease could not be settled. Trying again.');
+      setTimeout(() => {
+        this.#settle(operation);
+      }, 1000).unref();
+    });
+  }
+}

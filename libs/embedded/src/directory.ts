@@ -1,0 +1,54 @@
+import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { UsageError, type Logger } from '@spillway/protocol';
+import { codeOf, messageOf } from './errors.ts';
+import { fileNameOf, syncDirectory } from './files.ts';
+import { Store } from './store.ts';
+
+export const blobsDirectory = 'blobs';
+
+/** Opens a namespace's store under `dir`, making it if need be. Every failure is a `UsageError`. */
+export async function openStore(dir: string, namespace: string, maxBytes: number, logger: Logger): Promise<Store> {
+  const home = resolve(dir, /^[a-z0-9][a-z0-9_-]{0,63}$/.test(namespace) ? namespace : `_${fileNameOf(namespace)}`);
+  try {
+    const made = makeDirectories(join(home, blobsDirectory));
+    accessSync(home, constants.R_OK | constants.W_OK | constants.X_OK);
+    const store = await Store.open(home, maxBytes, logger);
+    // A parent that cannot be read cannot be synced, and is no reason to refuse.
+    await Promise.allSettled(made.map((path) => syncDirectory(dirname(path))));
+    return store;
+  } catch (cause) {
+    throw new UsageError(`Cannot open the store in ${home}: ${explain(cause)}`, { cause });
+  }
+}
+
+/** Returns the directories that it made. Node's recursive `mkdir` never returns for some paths, such as those in /proc. */
+function makeDirectories(path: string): string[] {
+  if (existsSync(path) || dirname(path) === path) return [];
+  const made = makeDirectories(dirname(path));
+  try {
+    mkdirSync(path, { mode: 0o700 });
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  }
+  return [...made, path];
+}
+
+function explain(cause: unknown): string {
+  switch (codeOf(cause)) {
+    case 'EACCES':
+    case 'EPERM':
+      return 'this user may not write there. Change its permissions, or choose another directory.';
+    case 'EROFS':
+      return 'the file system is read-only. Choose another directory.';
+    case 'ENOTDIR':
+      return 'a part of that path is a file. Choose another directory.';
+    case 'ENOENT':
+      return 'the directory cannot be made there. Choose another directory.';
+    case 'ENOSPC':
+    case 'EDQUOT':
+      return 'the disk is full. Free some space, or choose another directory.';
+    default:
+      return `${messageOf(cause)}. Choose another directory, or move this one away to start empty.`;
+  }
+}

@@ -1,0 +1,82 @@
+import { statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isEngineError, type Engine, type Logger } from '@spillway/protocol';
+import { FileBlobs } from './blobs.ts';
+import { EmbeddedBus } from './bus.ts';
+import { blobsDirectory, openStore } from './directory.ts';
+import { EmbeddedIndexes } from './indexes.ts';
+import { EmbeddedLogs } from './logs.ts';
+import { Members } from './members.ts';
+import { EmbeddedPresence } from './presence.ts';
+import { EmbeddedQueues } from './queues.ts';
+import { maxRecordBytes, type Store } from './store.ts';
+
+export interface EmbeddedOptions {
+  /** Made if it is missing. It must be on a local file system. */
+  readonly dir: string;
+  /** Each namespace is a store of its own, in a subdirectory. */
+  readonly namespace?: string | undefined;
+  /** A cap on the bytes of records and blobs. Without it, the free space of the disk is the cap. */
+  readonly maxBytes?: number | undefined;
+  /** How long a forgotten lease takes to expire. */
+  readonly leaseMs?: number | undefined;
+  readonly logger: Logger;
+}
+
+const pollEveryMs = 50;
+
+/**
+ * Opens the engine that keeps everything in a directory, which several processes may share. It keeps the process alive only
+ * for writes, requests and delayed messages, not to wait for other processes. Rejects with `UsageError` if `dir` is unusable.
+ */
+export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engine> {
+  const { dir, namespace = 'default', maxBytes = Infinity, leaseMs = 20_000, logger } = options;
+  const store = await openStore(dir, namespace, maxBytes, logger);
+  const bus = new EmbeddedBus(store, logger);
+  const members = new Members(store);
+  const queues = new EmbeddedQueues({ store, logger, leaseMs }, members);
+  const blobs = new FileBlobs(store, join(store.dir, blobsDirectory));
+
+  const warn =
+    (message: string) =>
+    (error: unknown): void => {
+      if (!isEngineError(error, 'closed')) logger.warn({ dir: store.dir, err: error }, message);
+    };
+  const poll = async (): Promise<void> => {
+    bus.poll();
+    await queues.poll();
+  };
+  const poller = setInterval(() => {
+    poll().catch(warn('The store could not be checked for work from other processes.'));
+  }, pollEveryMs).unref();
+
+  const close = async (): Promise<void> => {
+    clearInterval(poller);
+    bus.close();
+    queues.close();
+    await blobs.close();
+    await members.leave().catch(warn('Leases could not be handed back. The next process will take them over.'));
+    await store.close();
+  };
+  let closing: Promise<void> | undefined;
+
+  return {
+    bus,
+    queues,
+    logs: new EmbeddedLogs(store),
+    blobs,
+    indexes: new EmbeddedIndexes(store),
+    presence: new EmbeddedPresence(store, members),
+    maxRecordBytes,
+    clustered: false,
+    fullness: () => fullness(store, maxBytes),
+    close: () => (closing ??= close()),
+  };
+}
+
+async function fullness(store: Store, maxBytes: number): Promise<number> {
+  const usedBytes = await store.later((tables) => tables.usedBytes);
+  const disk = await statfs(store.dir).catch(() => undefined);
+  const capacity = Math.min(maxBytes, disk ? usedBytes + disk.bavail * disk.bsize : Infinity);
+  return usedBytes >= capacity ? 1 : usedBytes / capacity;
+}

@@ -1,0 +1,76 @@
+import { Beacons } from './beacons.ts';
+import { buckets } from './buckets.ts';
+import { storageError } from './errors.ts';
+import { numberAt } from './fields.ts';
+import { returnMessage } from './messages.ts';
+import type { Store } from './store.ts';
+import type { Tables } from './tables.ts';
+
+/** The open engines that hold leases or have announced a worker. One that only inspects never joins. */
+export class Members {
+  readonly #store: Store;
+  readonly #beacons: Beacons;
+  #joining: Promise<number> | undefined;
+  #id: number | undefined;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#beacons = new Beacons(store.dir);
+  }
+
+  /** Resolves with this engine's member id. */
+  join(): Promise<number> {
+    return (this.#joining ??= this.#register().catch((error: unknown) => {
+      this.#joining = undefined;
+      throw storageError(this.#store.dir, error);
+    }));
+  }
+
+  /** Removes the members that have died, with their workers, and returns their leases to the queues. */
+  async removeDead(): Promise<void> {
+    const others = this.#store
+      .now((tables) => [...tables.entries(buckets.members)])
+      .filter(({ key }) => key !== this.#id);
+    await Promise.all(
+      others.map(async ({ key, value }) => {
+        const address = Buffer.from(value).toString();
+        if (await this.#beacons.isLit(address)) return;
+        this.#store.now((tables) => {
+          removeMember(tables, key);
+        });
+        this.#beacons.clear(address);
+      }),
+    );
+  }
+
+  async leave(): Promise<void> {
+    try {
+      const id = await this.#joining;
+      if (id === undefined) return;
+      await this.#store.later((tables) => {
+        removeMember(tables, id);
+      });
+    } finally {
+      await this.#beacons.close();
+    }
+  }
+
+  async #register(): Promise<number> {
+    // Refuses, if the store is closed, before a socket is opened.
+    this.#store.now(() => undefined);
+    const address = await this.#beacons.light();
+    return (this.#id = this.#store.now((tables) => {
+      const id = tables.newKey();
+      tables.put(buckets.members, id, Buffer.from(address));
+      return id;
+    }));
+  }
+}
+
+function removeMember(tables: Tables, member: number): void {
+  for (const { key } of [...tables.entries(buckets.held(member))]) returnMessage(tables, member, key, 0);
+  for (const { key, value } of [...tables.entries(buckets.workers)]) {
+    if (numberAt(value, 0) === member) tables.remove(buckets.workers, key);
+  }
+  tables.remove(buckets.members, member);
+}

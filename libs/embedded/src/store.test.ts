@@ -1,0 +1,120 @@
+import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { afterEach, expect, it } from 'vitest';
+import { Store } from './store.ts';
+
+const fail = (fields: unknown, message: string) => expect.unreachable(message);
+const logger = { debug: fail, info: fail, warn: fail, error: fail };
+const dirs: string[] = [];
+
+function newDir() {
+  const dir = mkdtempSync(join(tmpdir(), 'spillway-store-'));
+  dirs.push(dir);
+  return dir;
+}
+
+afterEach(() => {
+  for (const dir of dirs.splice(0)) rmSync(dir, { recursive: true });
+});
+
+const open = (dir: string) => Store.open(dir, Infinity, logger);
+const add = (store: Store, text: string) => {
+  store.now((tables) => {
+    tables.put('a', tables.newKey(), Buffer.from(text));
+  });
+};
+const texts = (store: Store) =>
+  store.now((tables) => Array.from(tables.entries('a'), ({ value }) => Buffer.from(value).toString()));
+
+it('reads like a sorted map, whichever of two handles writes and wherever checkpoints fall', async () => {
+  const step = fc.record({
+    action: fc.constantFrom('add', 'add', 'add', 'replace', 'remove', 'remove', 'checkpoint', 'reopen'),
+    handle: fc.constantFrom(0 as const, 1 as const),
+    bucket: fc.constantFrom('a', 'a\0', 'é'),
+    pick: fc.nat(),
+    value: fc.uint8Array({ maxLength: 20 }),
+  });
+  const property = fc.asyncProperty(fc.array(step, { maxLength: 60, size: 'max' }), async (steps) => {
+    const dir = newDir();
+    const stores: [Store, Store] = [await open(dir), await open(dir)];
+    const model = new Map<number, { bucket: string; value: number[] }>();
+    for (const { action, handle, bucket, pick, value } of steps) {
+      const keys = () => [...model].filter(([, entry]) => entry.bucket === bucket).map(([key]) => key);
+      const picked = keys()[pick % keys().length];
+      if (action === 'reopen') {
+        await stores[handle].close();
+        stores[handle] = await open(dir);
+      }
+      await stores[handle].later((tables) => {
+        if (action === 'checkpoint') tables.put('filler', 0, new Uint8Array(2 ** 21));
+        if (action === 'add' || action === 'replace') {
+          const key = action === 'replace' && picked ? picked : tables.newKey();
+          tables.put(bucket, key, value);
+          model.set(key, { bucket, value: [...value] });
+        }
+        if (action === 'remove' && picked) {
+          tables.remove(bucket, picked);
+          model.delete(picked);
+        }
+      });
+      const from = picked ?? 1;
+      const expected = keys().map((key) => ({ key, value: model.get(key)?.value }));
+      for (const store of stores) {
+        const read = (direction: 'up' | 'down') =>
+          store.now((tables) =>
+            Array.from(tables.entries(bucket, from, direction), ({ key, value }) => ({ key, value: [...value] })),
+          );
+        expect(read('up')).toEqual(expected.filter(({ key }) => key >= from));
+        expect(read('down')).toEqual(expected.filter(({ key }) => key <= from).reverse());
+      }
+    }
+    await Promise.all(stores.map((store) => store.close()));
+  });
+  await fc.assert(property, { numRuns: 25 });
+});
+
+it('keeps a prefix of the commits wherever a power cut ends the log', async () => {
+  const dir = newDir();
+  const store = await open(dir);
+  for (const text of ['one', 'two', 'six']) add(store, text);
+  await store.close();
+
+  const size = statSync(join(dir, 'recent.wal')).size;
+  for (let length = 0; length <= size; length += 5) {
+    const copy = newDir();
+    cpSync(dir, copy, { recursive: true });
+    truncateSync(join(copy, 'recent.wal'), length);
+    const reopened = await open(copy);
+    add(reopened, 'new');
+    expect(texts(reopened)).toEqual([...['one', 'two', 'six'].slice(0, Math.floor(length / (size / 3))), 'new']);
+    await reopened.close();
+  }
+});
+
+it('never brings back a commit that came after a lost one', async () => {
+  const dir = newDir();
+  const store = await open(dir);
+  for (const text of ['one', 'two', 'six']) add(store, text);
+  await store.close();
+  const log = readFileSync(join(dir, 'recent.wal'));
+  writeFileSync(join(dir, 'recent.wal'), log.fill(0, log.indexOf('two'), log.indexOf('two') + 3));
+
+  const [writer, reader] = [await open(dir), await open(dir)];
+  add(writer, 'ten');
+  expect(texts(reader)).toEqual(['one', 'ten']);
+  await Promise.all([writer.close(), reader.close()]);
+});
+
+it('stores nothing of a transaction that fails', async () => {
+  const store = await open(newDir());
+  add(store, 'kept');
+  const failing = store.later((tables) => {
+    tables.put('a', tables.newKey(), Buffer.from('lost'));
+    throw new Error('disk trouble');
+  });
+  await expect(failing).rejects.toMatchObject({ code: 'unavailable' });
+  expect(texts(store)).toEqual(['kept']);
+  await store.close();
+});
