@@ -35,8 +35,7 @@ export function kindOfStatus(status: number): FailureKind | undefined {
 
 function statedKind({ classes, code, fields }: ErrorRecord): FailureKind | undefined {
   if (classes.includes('PipelineError') && isFailureKind(fields.kind)) return fields.kind;
-  const response = fields.response as { status?: unknown } | null | undefined;
-  const status = fields.status ?? fields.statusCode ?? response?.status;
+  const status = fields.status ?? fields.statusCode;
   return byCode.get(code ?? '') ?? (typeof status === 'number' ? kindOfStatus(status) : undefined);
 }
 

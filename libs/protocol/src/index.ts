@@ -24,3 +24,54 @@ export { isFailureKind, isFatal, isTransient, ordinaryKinds } from './failure.ts
 export type { ErrorRecord, Failure, FailureKind } from './failure.ts';
 export type { Logger, LogMethod } from './logger.ts';
 export { inBatches, isAsyncIterable, rowStream, type RowStream } from './row-stream.ts';
+export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
+export { decode, digest, encode } from './codec.ts';
+export { copy, setField } from './copy.ts';
+export { Datum, type BlobAddress, type BlobReader } from './datum.ts';
+export { formatVersion } from './entries.ts';
+export type {
+  ActorDetail,
+  ActorEntry,
+  ActorKind,
+  AnswerEntry,
+  Cause,
+  DatumEntry,
+  Entry,
+  Finish,
+  LettersEntry,
+  LetterState,
+  LossKind,
+  LossRecord,
+  Params,
+  ParamValue,
+  PlannedWork,
+  Progress,
+  RevisionEntry,
+  RowCommit,
+  RowFate,
+  SubmittedEntry,
+  Trouble,
+} from './entries.ts';
+export { allOf, andThen, type Eventually } from './eventually.ts';
+export { Fifo } from './fifo.ts';
+export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
+export { LetterBook } from './letter-book.ts';
+export {
+  isInside,
+  lastName,
+  letterIdOf,
+  parentPath,
+  parseLetterId,
+  parseRunId,
+  pathPattern,
+  pathsDownTo,
+  runIdOf,
+  type RunAddress,
+} from './paths.ts';
+export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
+export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
+export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
+export { loadTroubles, packTroubles } from './troubles.ts';
+export { fromWire, storedDatum, toForm, toWire } from './value-forms.ts';
+export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
+export { chunkRows, Fields, isNothing, rowCount, Rows, rowsOf, valueOf, type Slice, type Value } from './value.ts';

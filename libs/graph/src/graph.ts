@@ -1,0 +1,127 @@
+import type { MinSuccess, Policy } from '@spillway/policy';
+import type { Params } from '@spillway/protocol';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { AnyHandler } from './handler.ts';
+import type { Rules } from './option-rules.ts';
+import type { FailureCallback } from './options.ts';
+import type { Param } from './ref.ts';
+
+/** What a `Ref` is at run time. */
+export interface Edge {
+  readonly node: Node;
+  /** Which output, for a node that has several. */
+  readonly port?: string;
+}
+
+export type Wiring = Edge | ReadonlyMap<string, Edge>;
+
+/** The options of any node, once params and refs have been read. */
+export interface ResolvedOptions extends Policy {
+  readonly deadlineMs?: number;
+  readonly timeoutMs?: number;
+  readonly onFailure?: FailureCallback;
+  readonly logPath?: string;
+  readonly output?: StandardSchemaV1;
+  readonly pool?: string;
+  readonly onReplay?: 'rerun' | 'skip';
+  readonly ignoreFailures?: boolean;
+  readonly ignoreTimeouts?: boolean;
+  readonly minSuccess?: MinSuccess;
+  readonly order?: 'interleave' | 'concat';
+  readonly concurrency?: number;
+  readonly size?: number;
+  readonly chunkSize?: number;
+  readonly batchSize?: number;
+  readonly bisect?: boolean;
+  readonly by?: string;
+  readonly on?: string;
+  readonly as?: string;
+  readonly type?: 'inner' | 'left';
+  readonly many?: boolean;
+  readonly k?: number;
+  readonly ms?: number;
+  readonly reserveMs?: number;
+  readonly pipeline?: string;
+  readonly async?: boolean;
+  readonly times?: number;
+  readonly exitOnError?: boolean;
+}
+
+export type NodeKind =
+  | 'entry'
+  | 'step'
+  | 'source'
+  | 'reduce'
+  | 'assert'
+  | 'raise'
+  | 'losses'
+  | 'union'
+  | 'partition'
+  | 'map'
+  | 'mapBatches'
+  | 'join'
+  | 'vectorJoin'
+  | 'timein'
+  | 'when'
+  | 'loop'
+  | 'capture'
+  | 'call';
+
+export interface Node {
+  /** An `entry` does no work: it stands for the input of a pipeline, or the state of a loop. */
+  readonly kind: NodeKind;
+  readonly name: string;
+  /** The names of the pipeline, the containers and the node, joined by `/`. */
+  readonly key: string;
+  readonly body: Body;
+  /** Its place in `body.nodes`. */
+  readonly index: number;
+  readonly input: Wiring | undefined;
+  readonly options: ResolvedOptions;
+  readonly rules: Rules;
+  readonly dynamic: readonly (readonly [option: string, source: Param | Edge])[];
+  /** What `flow.set` has set before this node. */
+  readonly variables: Params | undefined;
+  /** What it waits for without reading. */
+  readonly after: readonly Edge[];
+  /** What must have settled before it starts. */
+  readonly needs: readonly Edge[];
+  /** `needs`, and what its bodies read from outside, which it waits for only if it runs them. */
+  readonly uses: readonly Edge[];
+  /** The nodes of the same body that use it. */
+  readonly users: Node[];
+  /** The nodes of the same body that need it. */
+  readonly waiters: Node[];
+  /** How many nodes of the same body it needs. */
+  readonly waits: number;
+  readonly handler?: AnyHandler | undefined;
+  /** For a reduce. */
+  readonly initial?: unknown;
+  /** Primary and fallback; if true and if false; or the one body of a loop or a capture. */
+  readonly bodies: readonly Body[];
+  /** For a call or a partition that was given a pipeline rather than its name. */
+  readonly callee?: Graph | undefined;
+}
+
+/** Nodes that start and end together: a pipeline, or one side of a container. Each comes after those that it uses. */
+export interface Body {
+  readonly parent: Body | undefined;
+  readonly graph: Graph;
+  readonly nodes: Node[];
+  result: Wiring;
+  /** What it, or a body inside it, reads from outside. */
+  readonly imports: Edge[];
+}
+
+export interface Graph {
+  readonly name: string;
+  readonly params: Params;
+  readonly onError: FailureCallback | undefined;
+  readonly nodes: Map<string, Node>;
+  body: Body;
+}
+
+export function edgesOf(wiring: Wiring | undefined): Edge[] {
+  if (!wiring) return [];
+  return 'node' in wiring ? [wiring] : [...wiring.values()];
+}

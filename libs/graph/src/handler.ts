@@ -1,0 +1,62 @@
+import type { Policy } from '@spillway/policy';
+import { DefinitionError } from '@spillway/protocol';
+import type { Context } from './context.ts';
+import type { HandlerOptions, NullUnder } from './options.ts';
+
+export type HandlerFunction<I, O> = (value: I, ctx: Context) => O | PromiseLike<O>;
+
+/** Made once for each worker, at its first call, and closed with the runtime. */
+export interface HandlerInstance<I, O> {
+  open?(): unknown;
+  run(value: I, ctx: Context): O | PromiseLike<O>;
+  close?(): unknown;
+}
+
+export type Handler<I, O> = HandlerFunction<I, O> | (new () => HandlerInstance<I, O>);
+
+/** Looks up many keys in one call. A key that the Map lacks has no match. */
+export interface BatchedLookup<K, V> {
+  getMany(keys: K[], ctx: Context): ReadonlyMap<K, V> | PromiseLike<ReadonlyMap<K, V>>;
+  close?(): unknown;
+}
+
+export type AnyFunction = (...args: unknown[]) => unknown;
+export type AnyClass = new () => { open?(): unknown; run: AnyFunction; close?(): unknown };
+export type AnyHandler = AnyFunction | AnyClass | BatchedLookup<unknown, unknown>;
+
+export function isHandlerClass(handler: unknown): handler is AnyClass {
+  return typeof handler === 'function' && /^class\b/.test(Function.prototype.toString.call(handler));
+}
+
+// Registered, so that it also works between two copies of the package.
+const wrapping = Symbol.for('spillway.wrapping');
+
+interface Wrapping {
+  readonly handler: unknown;
+  readonly options: Policy | undefined;
+}
+
+/**
+ * A new handler that carries `policy` into every node that uses it; the node's own options come first.
+ * `handler` is untouched. Called directly, the new handler applies no policy.
+ */
+export function wrap<I, O, const P extends HandlerOptions>(
+  handler: Handler<I, O>,
+  policy: P,
+  name: string = handler.name,
+): Handler<I, O | NullUnder<P>> {
+  if (typeof handler !== 'function')
+    throw new DefinitionError('wrap: the first argument must be a function or a class.');
+  const inner = unwrap(handler);
+  const wrapper = isHandlerClass(handler)
+    ? class extends handler {}
+    : (...args: unknown[]): unknown => (handler as AnyFunction)(...args);
+  return Object.defineProperties(wrapper, {
+    name: { value: name },
+    [wrapping]: { value: { handler: inner.handler, options: { ...inner.options, ...policy } } satisfies Wrapping },
+  }) as Handler<I, O>;
+}
+
+export function unwrap(handler: unknown): Wrapping {
+  return (handler as { [wrapping]?: Wrapping } | undefined)?.[wrapping] ?? { handler, options: undefined };
+}

@@ -1,0 +1,37 @@
+export { dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.ts';
+export { validate } from './checks.ts';
+export type { Context } from './context.ts';
+export type { Captured, Flow, Loss, Round } from './flow.ts';
+export { edgesOf, type Body, type Edge, type Graph, type Node, type ResolvedOptions, type Wiring } from './graph.ts';
+export { isHandlerClass, wrap } from './handler.ts';
+export type {
+  AnyClass,
+  AnyFunction,
+  AnyHandler,
+  BatchedLookup,
+  Handler,
+  HandlerFunction,
+  HandlerInstance,
+} from './handler.ts';
+export { problemIn, rule, show, type Rules } from './option-rules.ts';
+export type {
+  CallOptions,
+  CaptureOptions,
+  FailureCallback,
+  HandlerOptions,
+  JoinOptions,
+  LoopOptions,
+  MapBatchesOptions,
+  MapOptions,
+  NodeOptions,
+  PartitionOptions,
+  StepOptions,
+  UnionOptions,
+  VectorJoinOptions,
+} from './options.ts';
+export { graphOf, isPipeline, type Pipeline } from './pipeline-type.ts';
+export { pipeline, type PipelineOptions } from './pipeline.ts';
+export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './ref.ts';
+export { refuseCycle, Registry } from './registry.ts';
+export { paramIn, resolveOptions } from './resolve-options.ts';
+export { suggest } from './suggest.ts';

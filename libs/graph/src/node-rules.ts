@@ -1,0 +1,62 @@
+import * as v from 'valibot';
+import { rule, type Rule, type Rules } from './option-rules.ts';
+
+const matchers = rule.listOf([v.union([v.function(), rule.text[0]]), 'an error class, a kind, a code or a predicate']);
+const percentage = v.pipe(v.string(), v.regex(/^(100|\d{1,2}(\.\d+)?)%$/));
+const minSuccess: Rule = [v.union([rule.count[0], percentage]), "a count, or a share such as '95%'"];
+
+const node: Rules = { after: rule.anything, deadlineMs: rule.time, onFailure: rule.callback };
+
+const handler: Rules = {
+  ...node,
+  onError: rule.oneOf('raise', 'ignore', 'log', 'retry', 'deadLetter'),
+  ignoreOn: matchers,
+  logOn: matchers,
+  retryOn: matchers,
+  maxRetries: rule.count,
+  backoff: rule.oneOf('fixed', 'linear', 'exponential'),
+  initialDelayMs: rule.time,
+  maxDelayMs: rule.time,
+  jitter: [v.pipe(v.number(), v.minValue(0), v.maxValue(1)), 'a number from 0 to 1'],
+  timeoutMs: rule.time,
+  logPath: rule.text,
+  output: rule.schema,
+  pool: rule.name,
+};
+
+const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
+const onReplay = rule.oneOf('rerun', 'skip');
+const parts: Rules = {
+  ...partial,
+  size: rule.whole,
+  by: rule.text,
+  concurrency: rule.positive,
+  ignoreTimeouts: rule.flag,
+};
+const rows: Rules = { ...handler, on: rule.text, as: rule.text, concurrency: rule.positive };
+const join: Rules = { ...rows, ...partial, type: rule.oneOf('inner', 'left') };
+
+/** The options of each way to add a node. */
+export const nodeRules = {
+  node,
+  handler,
+  step: { ...handler, onReplay },
+  union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
+  merge: { ...handler, ...partial, merge: rule.callback },
+  partition: { ...handler, ...parts },
+  partitionByPipeline: { ...node, ...parts, pipeline: rule.name },
+  map: { ...rows, by: rule.text, chunkSize: rule.positive },
+  mapBatches: { ...rows, by: rule.text, batchSize: rule.positive, bisect: rule.flag },
+  join: { ...join, many: rule.flag, batchSize: rule.positive },
+  vectorJoin: { ...join, k: rule.positive },
+  timein: { ...node, ms: [v.number(), 'a number of milliseconds, or 0 for no limit'], reserveMs: rule.time },
+  call: { ...node, pipeline: rule.name, async: rule.flag, onReplay },
+  loop: { ...node, times: rule.whole },
+  capture: { ...node, exitOnError: rule.flag },
+} as const satisfies Record<string, Rules>;
+
+/** The options that may be a param or a ref. All but `pipeline` are numbers. */
+export const dynamicOptions = new Set([
+  ...['size', 'chunkSize', 'batchSize', 'concurrency', 'k', 'times', 'pipeline'],
+  ...['ms', 'reserveMs', 'timeoutMs', 'deadlineMs', 'initialDelayMs', 'maxDelayMs'],
+]);

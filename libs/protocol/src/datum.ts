@@ -1,0 +1,73 @@
+import { decode, encode } from './codec.ts';
+import type { Eventually } from './eventually.ts';
+
+export interface BlobAddress {
+  readonly owner: string;
+  readonly name: string;
+}
+
+export interface BlobReader {
+  /** The decoded blob, shared between callers. */
+  read(address: BlobAddress): Eventually<unknown>;
+}
+
+const absent = Symbol('absent');
+
+/** One immutable value or chunk of rows: decoded, encoded or left in a blob. It is encoded at most once. */
+export class Datum {
+  /** Its number in the journal of its run; 0 until it is recorded there. */
+  id = 0;
+  private bytes: Uint8Array | undefined;
+  private stored: { readonly address: BlobAddress; readonly reader: BlobReader } | undefined;
+
+  private constructor(
+    /** Its length if it is an array, otherwise -1. */
+    readonly rows: number,
+    private data: unknown,
+  ) {}
+
+  /** Takes over `data`, which nobody may change afterwards. */
+  static of(data: unknown): Datum {
+    return new Datum(Array.isArray(data) ? data.length : -1, data);
+  }
+
+  static fromBytes(bytes: Uint8Array, rows: number): Datum {
+    const datum = new Datum(rows, absent);
+    datum.bytes = bytes;
+    return datum;
+  }
+
+  static fromBlob(address: BlobAddress, rows: number, reader: BlobReader): Datum {
+    const datum = new Datum(rows, absent);
+    datum.moveTo(address, reader);
+    return datum;
+  }
+
+  /** Where it is, if it is not in memory. */
+  get blob(): BlobAddress | undefined {
+    return this.stored?.address;
+  }
+
+  get isDecoded(): boolean {
+    return this.data !== absent;
+  }
+
+  /** The shared data: copy it before anyone can change it. */
+  load(): Eventually<unknown> {
+    if (this.stored) return this.stored.reader.read(this.stored.address);
+    if (this.data === absent) this.data = decode(this.encoded());
+    return this.data;
+  }
+
+  /** Only for a datum that is in memory. */
+  encoded(): Uint8Array {
+    return (this.bytes ??= encode(this.data));
+  }
+
+  /** Frees its memory, once the blob has been written. */
+  moveTo(address: BlobAddress, reader: BlobReader): void {
+    this.stored = { address, reader };
+    this.data = absent;
+    this.bytes = undefined;
+  }
+}

@@ -1,0 +1,210 @@
+import type { Failure, FailureKind } from './failure.ts';
+import type { Ranges } from './ranges.ts';
+import type { StoredDatum, ValueRef } from './value-forms.ts';
+
+/** The version of every stored record and every message. */
+export const formatVersion = 1;
+
+export type ParamValue = string | number | boolean;
+export type Params = Readonly<Record<string, ParamValue>>;
+
+export type LossKind = 'ignored' | 'logged' | 'deadLetter' | 'branch' | 'partition' | 'key' | 'fallback' | 'captured';
+
+/** Work that a run went on without. */
+export interface LossRecord {
+  readonly path: string;
+  readonly kind: LossKind;
+  /** Rows, where the work was on rows; otherwise nodes. */
+  readonly count: number;
+  /** The first of them. */
+  readonly failure: Failure;
+  readonly letters: Ranges;
+}
+
+export type ActorKind =
+  | 'run'
+  | 'step'
+  | 'source'
+  | 'reduce'
+  | 'assert'
+  | 'raise'
+  | 'losses'
+  | 'union'
+  | 'partition'
+  | 'map'
+  | 'mapBatches'
+  | 'join'
+  | 'vectorJoin'
+  | 'part'
+  | 'chunk'
+  | 'timein'
+  | 'when'
+  | 'loop'
+  | 'round'
+  | 'capture'
+  | 'call';
+
+/** How an actor ended, in full, so that it need not run again. */
+export interface Finish {
+  /** The revision in which what it hands on last changed. */
+  readonly changedAt: number;
+  /** Absent if it failed or was skipped. */
+  readonly value?: ValueRef | undefined;
+  readonly losses?: readonly (LossRecord & { readonly caught?: ValueRef | undefined })[] | undefined;
+  readonly failed?: FailedFinish | undefined;
+}
+
+export interface FailedFinish {
+  readonly failure: Failure;
+  readonly letters: Ranges;
+  readonly input: ValueRef | undefined;
+  readonly round: number | null;
+  readonly halts: boolean;
+}
+
+export type RowFate = 'done' | 'retrying' | 'raised' | Exclude<LossKind, 'branch' | 'partition' | 'fallback'>;
+
+/** What became of some rows of a chunk. The latest commit that names a row stands. */
+export interface RowCommit {
+  readonly rows: Ranges;
+  readonly fate: RowFate;
+  /** One output row for each; absent if they are held out. */
+  readonly output?: ValueRef | undefined;
+  readonly failure?: Failure | undefined;
+  /** One dead letter for each. */
+  readonly letters?: Ranges | undefined;
+  /** The datum with a `Trouble` for each. */
+  readonly troubles?: number | undefined;
+}
+
+/** A row that has failed. */
+export interface Trouble {
+  readonly input: unknown;
+  readonly failures: readonly Failure[];
+  /** While it waits for a retry: the attempt to come, and when. */
+  readonly attempt?: number;
+  readonly dueAt?: number;
+}
+
+/** What an actor may say of itself besides its state. Each field keeps its last value, except as noted. */
+export interface ActorDetail {
+  readonly attempt?: number | undefined;
+  readonly restarts?: number | undefined;
+  /** Crashes that happened while it ran apart from others. */
+  readonly crashes?: number | undefined;
+  readonly worker?: string | undefined;
+  /** When its timer is due. It holds for this state only. */
+  readonly timerAt?: number | undefined;
+  /** Why it is not getting on. It holds for this state only. */
+  readonly waitingFor?: string | undefined;
+  /** Added to its list of failures. */
+  readonly failure?: Failure | undefined;
+  readonly rowsIn?: number | undefined;
+  readonly rowsOut?: number | undefined;
+  readonly progress?: Progress | undefined;
+  /** Its own dead letter. */
+  readonly letter?: number | undefined;
+  /** The input that a replay gave it in place of its own. */
+  readonly edit?: ValueRef | undefined;
+  /** For a part or a chunk: its rows. Null once they are no longer in its node's input. */
+  readonly span?: ValueRef | null | undefined;
+  /** Added to its list of commits. */
+  readonly commits?: readonly RowCommit[] | undefined;
+  /** For a run: the settings read from the environment. */
+  readonly environment?: Params | undefined;
+  /** For a call: the pipeline that was picked. */
+  readonly callee?: string | undefined;
+  readonly finish?: Finish | undefined;
+}
+
+export interface Progress {
+  readonly done: number;
+  readonly total: number;
+  readonly lost?: number;
+}
+
+export interface SubmittedEntry {
+  readonly type: 'submitted';
+  readonly run: number;
+  readonly input: ValueRef;
+  readonly params?: Params | undefined;
+  readonly deadlineAt?: number | undefined;
+  readonly key?: string | undefined;
+  /** The run whose async call made this one. */
+  readonly parent?: string | undefined;
+}
+
+export interface DatumEntry extends StoredDatum {
+  readonly type: 'datum';
+  readonly run: number;
+  readonly id: number;
+}
+
+export interface ActorEntry extends ActorDetail {
+  readonly type: 'actor';
+  readonly run: number;
+  readonly path: string;
+  readonly kind: ActorKind;
+  readonly state: string;
+  readonly at: number;
+}
+
+export interface Cause {
+  readonly kind: FailureKind;
+  readonly code: string | undefined;
+  readonly message: string;
+}
+
+/** Opens dead letters with one cause, or renews them after a replay that failed. */
+export interface LettersEntry {
+  readonly type: 'letters';
+  readonly run: number;
+  readonly path: string;
+  readonly numbers: Ranges;
+  readonly at: number;
+  readonly cause: Cause;
+  /** The datum with a `Trouble` for each. */
+  readonly troubles: number;
+  /** For the letter of a whole actor, whose input is not in its trouble since it may be large. */
+  readonly input?: ValueRef | undefined;
+}
+
+export type LetterState = 'open' | 'replayed' | 'abandoned' | 'discarded';
+
+export interface LetterStateEntry {
+  readonly type: 'letterState';
+  readonly run: number;
+  readonly numbers: Ranges;
+  readonly state: LetterState;
+}
+
+/** Starts the next revision of a run that has ended. */
+export interface RevisionEntry {
+  readonly type: 'revision';
+  readonly run: number;
+  readonly at: number;
+  readonly letters: Ranges;
+  readonly edit?: ValueRef | undefined;
+  readonly params?: Params | undefined;
+  readonly freshKeys?: boolean | undefined;
+}
+
+/** What a replay would do to one node. */
+export interface PlannedWork {
+  readonly path: string;
+  /** `replay`: it has a letter. `run`: it has not finished before. `update`: only for what changed. */
+  readonly action: 'replay' | 'run' | 'rerun' | 'update' | 'skip' | 'refuse';
+}
+
+/** Says that a command has been carried out, and how. */
+export interface AnswerEntry {
+  readonly type: 'answer';
+  readonly run: number;
+  readonly command: string;
+  readonly refusal?: string | undefined;
+  readonly plan?: readonly PlannedWork[] | undefined;
+}
+
+/** A run's state is the fold of its entries. `run` is its number in its batch. */
+export type Entry =
+  SubmittedEntry | DatumEntry | ActorEntry | LettersEntry | LetterStateEntry | RevisionEntry | AnswerEntry;

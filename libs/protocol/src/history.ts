@@ -1,0 +1,162 @@
+import type { BlobReader, Datum } from './datum.ts';
+import type {
+  ActorDetail,
+  ActorEntry,
+  ActorKind,
+  AnswerEntry,
+  DatumEntry,
+  Entry,
+  Finish,
+  Params,
+  RevisionEntry,
+  RowCommit,
+  SubmittedEntry,
+} from './entries.ts';
+import type { Failure } from './failure.ts';
+import { LetterBook } from './letter-book.ts';
+import { parentPath } from './paths.ts';
+import { datumFrom, fromForm, type ValueRef } from './value-forms.ts';
+import type { Value } from './value.ts';
+
+export type FinalStatus = 'succeeded' | 'degraded' | 'failed' | 'cancelled';
+export type RunStatus = 'pending' | 'running' | FinalStatus;
+
+const finalStates = new Set(['succeeded', 'degraded', 'failed', 'cancelled', 'abandoned', 'skipped']);
+
+export function isFinalState(state: string): boolean {
+  return finalStates.has(state);
+}
+
+/** All that the journal says of one actor. */
+export class ActorHistory {
+  state = 'pending';
+  /** The revision of its latest entry, and when it started in that revision. */
+  revision = 0;
+  startedAt = 0;
+  updatedAt = 0;
+  detail: ActorDetail = {};
+  /** The revision of its first entry. */
+  readonly bornIn: number;
+  /** How it last finished, which outlasts being cancelled in a later revision. */
+  finished: (Finish & { readonly state: string; readonly revision: number }) | undefined;
+  editedIn = 0;
+  readonly failures: Failure[] = [];
+  readonly commits: (RowCommit & { readonly revision: number })[] = [];
+  readonly children: ActorHistory[] = [];
+
+  constructor(
+    readonly path: string,
+    public kind: ActorKind,
+    revision: number,
+  ) {
+    this.bornIn = revision;
+  }
+
+  apply(entry: ActorEntry, revision: number): void {
+    if (revision !== this.revision) this.startedAt = entry.at;
+    this.revision = revision;
+    this.updatedAt = entry.at;
+    this.state = entry.state;
+    this.kind = entry.kind;
+    const detail: Record<string, unknown> = { ...this.detail, timerAt: undefined, waitingFor: undefined };
+    for (const [name, value] of Object.entries(entry)) if (value !== undefined) detail[name] = value;
+    this.detail = detail;
+    if (entry.failure) this.failures.push(entry.failure);
+    if (entry.edit !== undefined) this.editedIn = revision;
+    if (entry.finish) this.finished = { ...entry.finish, state: entry.state, revision };
+    for (const commit of entry.commits ?? []) this.commits.push({ ...commit, revision });
+  }
+}
+
+/** The fold of one run's entries. Inspection, takeover and replay all read this. */
+export class RunHistory {
+  submitted: SubmittedEntry | undefined;
+  revision = 1;
+  /** What began the current revision, unless it is the first. */
+  replay: RevisionEntry | undefined;
+  /** The params of the submission, overlaid by those of each replay. */
+  params: Params | undefined;
+  lastDatum = 0;
+  readonly actors = new Map<string, ActorHistory>();
+  private readonly data = new Map<number, DatumEntry | Datum>();
+  private book: LetterBook | undefined;
+  private answered: Map<string, AnswerEntry> | undefined;
+
+  constructor(
+    readonly id: string,
+    readonly pipeline: string,
+    readonly submittedAt: number,
+    private readonly blobs: BlobReader,
+  ) {}
+
+  get root(): ActorHistory | undefined {
+    return this.actors.get(this.pipeline);
+  }
+
+  get status(): RunStatus {
+    const { root } = this;
+    return root?.revision === this.revision ? (root.state as RunStatus) : 'pending';
+  }
+
+  get letters(): LetterBook {
+    return (this.book ??= new LetterBook());
+  }
+
+  get openLetters(): number {
+    return this.book?.openCount ?? 0;
+  }
+
+  answerTo(command: string): AnswerEntry | undefined {
+    return this.answered?.get(command);
+  }
+
+  apply(entry: Entry): void {
+    switch (entry.type) {
+      case 'submitted':
+        this.submitted = entry;
+        this.params = entry.params;
+        return;
+      case 'datum':
+        this.data.set(entry.id, entry);
+        this.lastDatum = Math.max(this.lastDatum, entry.id);
+        return;
+      case 'actor':
+        return this.actorFor(entry).apply(entry, this.revision);
+      case 'letters':
+      case 'letterState':
+        return this.letters.apply(entry);
+      case 'revision':
+        this.revision++;
+        this.replay = entry;
+        this.params = { ...this.params, ...entry.params };
+        return;
+      case 'answer':
+        (this.answered ??= new Map()).set(entry.command, entry);
+    }
+  }
+
+  /** The same object for the same number, which is how rows are recognised from one revision to the next. */
+  datum(id: number): Datum {
+    const known = this.data.get(id);
+    if (!known) throw new Error(`The journal of run ${this.id} has no datum ${id}.`);
+    if (!('type' in known)) return known;
+    const datum = datumFrom(known, this.blobs);
+    datum.id = id;
+    this.data.set(id, datum);
+    return datum;
+  }
+
+  value(ref: ValueRef): Value {
+    return fromForm(ref, (id) => this.datum(id));
+  }
+
+  private actorFor({ path, kind }: ActorEntry): ActorHistory {
+    let actor = this.actors.get(path);
+    if (!actor) {
+      actor = new ActorHistory(path, kind, this.revision);
+      this.actors.set(path, actor);
+      this.actors.get(parentPath(path))?.children.push(actor);
+    }
+    return actor;
+  }
+}

@@ -1,0 +1,75 @@
+import type { Params, Progress } from './entries.ts';
+import type { Failure } from './failure.ts';
+import type { Ranges } from './ranges.ts';
+import type { Value } from './value.ts';
+
+/** One attempt at one unit of work, as a supervisor asks it of an executor. */
+export interface Task<V = Value> {
+  /** The pipeline whose graph has the node, and the node's key in it. */
+  readonly pipeline: string;
+  readonly node: string;
+  readonly runId: string;
+  readonly revision: number;
+  readonly path: string;
+  readonly params: Params;
+  /** Mixed into idempotency keys: 0, or the revision of a replay that asked for fresh ones. */
+  readonly salt: number;
+  readonly attempt: number;
+  /** For each call; 0 for none. */
+  readonly timeoutMs: number;
+  /** The earliest time at which a supervisor will stop waiting. */
+  readonly deadlineAt: number;
+  readonly pool: string;
+  /** Set once lost workers point at this unit, so that the next crash can be laid to its charge. */
+  readonly apart: boolean;
+  readonly input: V;
+  /** For a fan-out: the inputs that are not cut. */
+  readonly others?: V | undefined;
+  readonly rows?: RowWork | undefined;
+}
+
+/** How to go through the rows of `input`. */
+export interface RowWork {
+  /** The place of each in its chunk. */
+  readonly places: Ranges;
+  /** The attempt that each is on, if they differ. */
+  readonly attempts?: readonly number[] | undefined;
+  /** How many calls may be in flight. */
+  readonly lanes: number;
+  /** For a vector join. */
+  readonly k?: number | undefined;
+}
+
+/** One call that failed: for a row, or for a batch of them. */
+export interface FailedCall {
+  readonly places: readonly number[];
+  readonly inputs: readonly unknown[];
+  readonly failure: Failure;
+}
+
+/** What a supervisor hears of a task. It hears nothing after one for which `endsTask` is true. */
+export type Report<V = Value> =
+  | { readonly type: 'unplaced'; readonly waitingFor: string }
+  | { readonly type: 'started'; readonly worker: string }
+  | { readonly type: 'progress'; readonly progress: Progress }
+  /** The next rows from a source. */
+  | { readonly type: 'yielded'; readonly value: V }
+  /** Outcomes for some rows: `value` has an output for each of `places`. */
+  | {
+      readonly type: 'rows';
+      readonly places: Ranges;
+      readonly value: V;
+      readonly failed: readonly FailedCall[];
+      readonly isLast: boolean;
+    }
+  | { readonly type: 'returned'; readonly value: V }
+  | { readonly type: 'failed'; readonly failure: Failure }
+  /** Its worker is gone: by a crash, or else by handing the task back. */
+  | { readonly type: 'lost'; readonly crashed: boolean };
+
+/** An executor that is given a promise waits for it before it goes on. */
+export type Reporter = (report: Report) => Promise<void> | undefined;
+
+export function endsTask(report: Report<unknown>): boolean {
+  return report.type === 'rows' ? report.isLast : ['returned', 'failed', 'lost'].includes(report.type);
+}

@@ -1,0 +1,127 @@
+import { setField } from './copy.ts';
+import { Datum } from './datum.ts';
+import { allOf, andThen, type Eventually } from './eventually.ts';
+
+/** The most rows in one stored chunk. */
+export const chunkRows = 1000;
+
+export interface Slice {
+  readonly datum: Datum;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** Rows as slices of chunks. Cutting and merging move slices, never rows, so a row keeps its identity. */
+export class Rows {
+  readonly slices: Slice[] = [];
+  count = 0;
+
+  static concat(parts: Iterable<Rows>): Rows {
+    const rows = new Rows();
+    for (const part of parts) for (const { datum, from, to } of part.slices) rows.add(datum, from, to);
+    return rows;
+  }
+
+  /** Only while the rows are being put together. */
+  add(datum: Datum, from = 0, to = datum.rows): this {
+    if (to <= from) return this;
+    const last = this.slices.at(-1);
+    if (last?.datum === datum && last.to === from) this.slices[this.slices.length - 1] = { datum, from: last.from, to };
+    else this.slices.push({ datum, from, to });
+    this.count += to - from;
+    return this;
+  }
+
+  slice(start: number, end: number): Rows {
+    const rows = new Rows();
+    let position = 0;
+    for (const { datum, from, to } of this.slices) {
+      if (position >= end) break;
+      rows.add(datum, from + Math.max(0, start - position), Math.min(to, from + end - position));
+      position += to - from;
+    }
+    return rows;
+  }
+
+  /** Consecutive parts of `size` rows; the last may be shorter. */
+  *cut(size: number): Generator<Rows> {
+    let part = new Rows();
+    for (const { datum, from, to } of this.slices) {
+      for (let at = from; at < to;) {
+        const end = Math.min(to, at + size - part.count);
+        part.add(datum, at, end);
+        at = end;
+        if (part.count < size) continue;
+        yield part;
+        part = new Rows();
+      }
+    }
+    if (part.count > 0) yield part;
+  }
+
+  /** The shared rows: copy them before anyone can change them. */
+  load(): Eventually<unknown[]> {
+    const datums = [...new Set(this.slices.map((slice) => slice.datum))];
+    return andThen(allOf(datums.map((datum) => datum.load())), (chunks) => {
+      const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
+      const rows: unknown[] = [];
+      for (const { datum, from, to } of this.slices) {
+        const chunk = loaded.get(datum) as unknown[];
+        for (let index = from; index < to; index++) rows.push(chunk[index]);
+      }
+      return rows;
+    });
+  }
+
+  /** The shared rows a chunk at a time, reading a few ahead. */
+  async *batches(): AsyncGenerator<unknown[]> {
+    const ahead: Promise<unknown[]>[] = [];
+    for (const part of this.cut(chunkRows)) {
+      const loading = Promise.resolve(part.load());
+      // A failure is thrown when its turn comes, not as an unhandled rejection before.
+      loading.catch(() => undefined);
+      if (ahead.push(loading) > 2) yield await (ahead.shift() as Promise<unknown[]>);
+    }
+    for (const loading of ahead) yield await loading;
+  }
+}
+
+/** An object of values, as a node with several inputs or outputs has. */
+export class Fields {
+  constructor(readonly fields: ReadonlyMap<string, Value>) {}
+
+  load(): Eventually<Record<string, unknown>> {
+    const names = [...this.fields.keys()];
+    return andThen(allOf([...this.fields.values()].map((value) => value.load())), (loaded) => {
+      const object: Record<string, unknown> = {};
+      names.forEach((name, index) => setField(object, name, loaded[index]));
+      return object;
+    });
+  }
+}
+
+/** What passes between nodes. Supervisors hold these, and load one only when they must look inside. */
+export type Value = Datum | Rows | Fields;
+
+/** Takes over `data`. A long array is cut into chunks, so that part of it can be loaded alone. */
+export function valueOf(data: unknown): Datum | Rows {
+  if (!Array.isArray(data) || data.length <= chunkRows) return Datum.of(data);
+  const rows = new Rows();
+  for (let from = 0; from < data.length; from += chunkRows) rows.add(Datum.of(data.slice(from, from + chunkRows)));
+  return rows;
+}
+
+/** Undefined unless the value is an array. */
+export function rowsOf(value: Value): Rows | undefined {
+  if (value instanceof Rows) return value;
+  return value instanceof Datum && value.rows >= 0 ? new Rows().add(value) : undefined;
+}
+
+export function rowCount(value: Value | undefined): number | undefined {
+  if (value instanceof Rows) return value.count;
+  return value instanceof Datum && value.rows >= 0 ? value.rows : undefined;
+}
+
+export function isNothing(value: Value): boolean {
+  return value instanceof Datum && value.rows < 0 && !value.blob && (value.load() ?? null) === null;
+}

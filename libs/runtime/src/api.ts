@@ -1,0 +1,270 @@
+import type { FailureCallback, Loss, Pipeline } from '@spillway/graph';
+import type { NatsOptions } from '@spillway/nats';
+import type {
+  ActorKind,
+  Failure,
+  FailureKind,
+  FinalStatus,
+  LetterState,
+  Logger,
+  LossKind,
+  Params,
+  PlannedWork,
+  Progress,
+  RowStream,
+  RunStatus,
+} from '@spillway/protocol';
+
+export interface RuntimeOptions {
+  /** What this process can run. With neither these nor `modules`, it only submits and inspects. */
+  readonly pipelines?: readonly Pipeline[];
+  /** Paths of `.ts`, `.mjs` or `.js` files; every pipeline that they export is loaded. */
+  readonly modules?: readonly string[];
+  /** Where the embedded engine keeps its data. Default `.spillway`. */
+  readonly dir?: string;
+  /** A server's URL, or the NATS client's options, to use a cluster instead of the embedded engine. */
+  readonly nats?: string | NatsOptions;
+  /** Keeps apart deployments that share a server or a directory. */
+  readonly namespace?: string;
+  /** A label for this worker's code, which a replay can ask for. */
+  readonly version?: string;
+  /** How many steps, partitions and chunks this process runs at once. Default 512. */
+  readonly concurrency?: number;
+  /** The pools whose nodes this process runs. Default `['default']`; on the embedded engine, all. */
+  readonly pools?: readonly string[];
+  /** `'remote'` sends every handler call through the engine's messages, also to this process. Default `'auto'`. */
+  readonly placement?: 'auto' | 'remote';
+  /** How long a silent worker keeps its runs, on NATS. Default 20000. */
+  readonly leaseMs?: number;
+  /** How long `close` waits for handlers that are running. Default 25000. */
+  readonly drainMs?: number;
+  /** Called for each final failure in a run that this process supervises. */
+  readonly onError?: FailureCallback;
+  /** Default: JSON lines on stderr, from the level `info`. */
+  readonly logger?: Logger;
+}
+
+export interface SubmitOptions {
+  readonly params?: Params;
+  /** The same key gives the same run of this pipeline, while that run is retained. */
+  readonly key?: string;
+  /** Cancels the run. */
+  readonly signal?: AbortSignal;
+  /** Fails the run this long after it was submitted. */
+  readonly deadlineMs?: number;
+}
+
+export interface ResultOptions {
+  /** `false` leaves `value` undefined, for a result that is too large to load: read it with `rows`. */
+  readonly value?: boolean;
+}
+
+export interface RunOptions extends SubmitOptions, ResultOptions {
+  /** `false` stores nothing, for online requests: no inspection, dead letters or takeover. */
+  readonly durable?: boolean;
+}
+
+/** Where a pipeline takes an array, it also takes a stream of rows, which is stored as it is read. */
+export type RunInput<I> = I | (I extends readonly (infer Row)[] ? AsyncIterable<Row> : never);
+
+export interface RunResult<T = unknown> {
+  readonly id: string;
+  readonly status: 'succeeded' | 'degraded';
+  readonly revision: number;
+  readonly value: T;
+  readonly losses: readonly Loss[];
+}
+
+/** How a run ended, well or not. */
+export interface RunOutcome extends Omit<RunResult, 'status'> {
+  readonly status: FinalStatus;
+  readonly failure?: Failure;
+  /** For a dry run: what a replay would do. The rest describes the run as it stands. */
+  readonly plan?: readonly PlannedWork[];
+}
+
+/** One actor, and those that it supervises. Times are epoch milliseconds. */
+export interface ActorView {
+  readonly path: string;
+  readonly kind: ActorKind;
+  /** A state of its statechart. */
+  readonly state: string;
+  /** The revision in which it last did anything. */
+  readonly revision: number;
+  readonly attempt?: number;
+  readonly restarts?: number;
+  readonly worker?: string;
+  readonly startedAt?: number;
+  readonly endedAt?: number;
+  readonly rowsIn?: number;
+  readonly rowsOut?: number;
+  /** For a fan-out, in rows; for a step, what it gave to `ctx.progress`. */
+  readonly progress?: Progress;
+  /** Its last failure, also if a retry or a replay has since succeeded. */
+  readonly failure?: Failure;
+  /** When its next retry is due, or its time runs out. */
+  readonly timerAt?: number;
+  /** Why it is not getting on. */
+  readonly waitingFor?: string;
+  readonly children: readonly ActorView[];
+}
+
+export interface RunSummary {
+  readonly id: string;
+  readonly pipeline: string;
+  readonly status: RunStatus;
+  readonly revision: number;
+  readonly submittedAt: number;
+  readonly endedAt?: number;
+  readonly key?: string;
+  /** The run whose async call started this one. */
+  readonly parent?: string;
+  readonly openLetters: number;
+}
+
+/** The run's own actor, the root of the tree. */
+export interface RunView extends ActorView, RunSummary {}
+
+export interface PageOptions {
+  /** Default 100. */
+  readonly limit?: number;
+  /** The `next` of the page before. */
+  readonly cursor?: string;
+}
+
+export interface Page<T> {
+  readonly items: readonly T[];
+  /** Absent on the last page. */
+  readonly next?: string;
+}
+
+export interface RunFilter {
+  readonly pipeline?: string;
+  readonly status?: RunStatus;
+  /** A Date, or epoch milliseconds. */
+  readonly since?: Date | number;
+}
+
+export interface LetterFilter extends RunFilter {
+  readonly run?: string;
+  /** This path and everything under it, with or without the pipeline's name in front. */
+  readonly path?: string;
+  readonly kind?: FailureKind;
+  readonly code?: string;
+}
+
+export interface DeadLetter {
+  readonly id: string;
+  readonly runId: string;
+  readonly pipeline: string;
+  readonly path: string;
+  readonly state: LetterState;
+  /** When it last failed. */
+  readonly at: number;
+  /** What the node, partition, key or row was given. */
+  readonly input: unknown;
+  /** The last of `failures`. */
+  readonly failure: Failure;
+  /** One for each attempt, replays included. */
+  readonly failures: readonly Failure[];
+}
+
+/** The open letters that share a node, a kind and a code. */
+export interface LetterGroup {
+  readonly pipeline: string;
+  /** With `*` for the numbers of partitions, chunks and rounds. A filter's `path` takes it as it is. */
+  readonly path: string;
+  readonly kind: FailureKind;
+  readonly code?: string;
+  /** The message and id of one of them. */
+  readonly message: string;
+  readonly example: string;
+  readonly count: number;
+  readonly runs: number;
+}
+
+export interface ReplayOptions extends ResultOptions {
+  /** Replaces the input of the letter; there must be only one. */
+  readonly input?: unknown;
+  /** Laid over the run's params, for whatever runs from now on. */
+  readonly params?: Params;
+  /** Replay on a worker with this `version`. */
+  readonly version?: string;
+  /** Run again the steps that had succeeded, whose input changes, and that have no `onReplay`. */
+  readonly rerunSteps?: boolean;
+  /** Give the handlers new idempotency keys. */
+  readonly freshKeys?: boolean;
+  /** Run nothing, and give each run's `plan`. */
+  readonly dryRun?: boolean;
+}
+
+/** Letters by id, or all the open ones that match a filter. */
+export type LetterSelection = string | readonly string[] | LetterFilter;
+
+export interface DeadLetters {
+  /** Open letters, those of the latest runs first. */
+  list(filter?: LetterFilter & PageOptions): Promise<Page<DeadLetter>>;
+  /** Open letters by cause, the largest group first. */
+  groups(filter?: LetterFilter): Promise<LetterGroup[]>;
+  /** Also one that has been closed, while its run is retained. */
+  get(id: string): Promise<DeadLetter>;
+  /**
+   * Resolves with the outcome of each run that it touched, also one that failed again. Rejects with a `UsageError`,
+   * before anything has run, if a step would be repeated unasked, a run was cancelled, or no worker has the pipeline.
+   */
+  replay(letters: LetterSelection, options?: ReplayOptions): Promise<RunOutcome[]>;
+  /** Resolves with how many were open. */
+  discard(letters: LetterSelection): Promise<number>;
+}
+
+export interface WorkerInfo {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly version?: string;
+  readonly pipelines: readonly string[];
+  readonly pools: readonly string[];
+  readonly concurrency: number;
+  readonly startedAt: number;
+}
+
+/** The losses of one node and kind, over all runs, durable or not. */
+export interface LossTotal {
+  readonly pipeline: string;
+  readonly path: string;
+  readonly kind: LossKind;
+  readonly count: number;
+  readonly runs: number;
+  readonly lastAt: number;
+  /** The message of the latest failure. */
+  readonly message: string;
+}
+
+/** Every call rejects with a `UsageError` for an unknown run, letter, pipeline or option. */
+export interface Runtime {
+  /** Rejects with a `RunError` if the run fails or is cancelled. */
+  run<I, O>(pipeline: Pipeline<I, O>, input: RunInput<NoInfer<I>>, options?: RunOptions): Promise<RunResult<O>>;
+  run(pipeline: string, input?: unknown, options?: RunOptions): Promise<RunResult>;
+  /** Resolves with the run's id once the run is stored. From then on it reaches a final state whatever happens to workers. */
+  submit<I>(pipeline: Pipeline<I>, input: RunInput<NoInfer<I>>, options?: SubmitOptions): Promise<string>;
+  submit(pipeline: string, input?: unknown, options?: SubmitOptions): Promise<string>;
+  /** Waits for the run's latest revision to end. Rejects with a `RunError` if it failed or was cancelled. */
+  result<T = unknown>(id: string, options?: ResultOptions): Promise<RunResult<T>>;
+  /** The result as a stream; one that is not an array is a single row. It waits and fails as `result` does. */
+  rows<Row = unknown>(id: string): RowStream<Row>;
+  /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */
+  cancel(id: string): Promise<FinalStatus>;
+  inspect(id: string): Promise<RunView>;
+  /** A view now and after each change, until the run has ended or `signal` aborts. */
+  watch(id: string, options?: { readonly signal?: AbortSignal }): AsyncIterable<RunView>;
+  /** Durable runs, the most recently submitted or ended first. */
+  runs(filter?: RunFilter & PageOptions): Promise<Page<RunSummary>>;
+  workers(): Promise<Page<WorkerInfo>>;
+  /** Totals, the largest first. `since` defaults to a day ago. They trail the runs by up to a second. */
+  losses(filter?: Omit<RunFilter, 'status'>): Promise<LossTotal[]>;
+  readonly deadLetters: DeadLetters;
+  /** Resolves when this process supervises no run: child runs and resumed runs have ended too. */
+  idle(): Promise<void>;
+  /** Lets running handlers finish, hands back unfinished runs, and leaves nothing that keeps the process alive. */
+  close(): Promise<void>;
+}

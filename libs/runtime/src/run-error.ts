@@ -1,0 +1,31 @@
+import type { Loss } from '@spillway/graph';
+import type { ErrorRecord, Failure } from '@spillway/protocol';
+import type { RunOutcome } from './api.ts';
+
+/** A run failed or was cancelled. `cause` is the original error, rebuilt from `failure`. */
+export class RunError extends Error {
+  override readonly name = 'RunError';
+  readonly runId: string;
+  readonly status: 'failed' | 'cancelled';
+  readonly failure: Failure;
+  readonly losses: readonly Loss[];
+
+  constructor({ id, status, losses }: RunOutcome, failure: Failure) {
+    const told = failure.message.startsWith(failure.path) ? failure.message : `${failure.path}: ${failure.message}`;
+    super(status === 'cancelled' ? `Run ${id} was cancelled.` : `Run ${id} failed at ${told}`, {
+      cause: rebuilt(failure),
+    });
+    this.runId = id;
+    this.status = status === 'cancelled' ? status : 'failed';
+    this.failure = failure;
+    this.losses = losses;
+  }
+}
+
+function rebuilt({ message, code, classes, stack, fields, cause }: ErrorRecord): Error {
+  const error = new Error(message, cause && { cause: rebuilt(cause) });
+  const visible = Object.getOwnPropertyDescriptors({ ...fields, ...(code !== undefined && { code }) });
+  const name = { value: classes[0] ?? 'Error', writable: true, configurable: true };
+  error.stack = stack ?? `${name.value}: ${message}`;
+  return Object.defineProperties(error, { ...visible, name });
+}
