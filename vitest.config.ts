@@ -2,17 +2,25 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
-const { paths } = JSON.parse(readFileSync('tsconfig.base.json', 'utf8')).compilerOptions;
+interface TsConfig {
+  readonly compilerOptions: { readonly paths: Record<string, [string]> };
+}
+
+const root = import.meta.dirname;
+const { paths } = (JSON.parse(readFileSync(resolve(root, 'tsconfig.base.json'), 'utf8')) as TsConfig).compilerOptions;
 
 export default defineConfig({
   resolve: {
-    alias: Object.entries<string[]>(paths).map(([name, [file]]) => ({
+    alias: Object.entries(paths).map(([name, [file]]) => ({
       find: new RegExp(`^${name}$`),
-      replacement: resolve(file!),
+      replacement: resolve(root, file),
     })),
   },
   test: {
-    include: ['{libs,services,test}/**/*.test.ts'],
+    include: ['{libs,services,examples,test}/**/*.test.ts'],
+    globalSetup: 'test/support/global-setup.ts',
+    // Many tests start servers and workers of their own, so more at once only makes them time out.
+    maxWorkers: 2,
     testTimeout: 30_000,
     hookTimeout: 60_000,
   },

@@ -67,6 +67,7 @@ export class Delivery {
 
   close(): void {
     this.#state = 'closed';
+    clearImmediate(this.#wakeUp);
     for (const consumer of this.#consumers) this.remove(consumer);
   }
 
