@@ -1,0 +1,37 @@
+import { join } from 'node:path';
+import { ESLint } from 'eslint';
+import ts from 'typescript-eslint';
+import { expect, it } from 'vitest';
+
+const rule = '@nx/enforce-module-boundaries';
+const eslint = new ESLint({
+  cwd: join(import.meta.dirname, '../..'),
+  overrideConfig: ts.configs.disableTypeChecked,
+  ruleFilter: ({ ruleId }) => ruleId === rule,
+});
+
+async function complaints(project: string, code: string) {
+  const [result] = await eslint.lintText(code, { filePath: `${project}/src/sample.ts` });
+  return result?.messages.map(({ ruleId }) => ruleId);
+}
+
+it.each([
+  ['libs/protocol', "import '@spillway/policy';"],
+  ['libs/graph', "import '@spillway/embedded';"],
+  ['libs/embedded', "import 'spillway';"],
+  ['libs/embedded', "import '@spillway/nats';"],
+  ['libs/graph', "import '../../protocol/src/engine.ts';"],
+  ['libs/runtime', "import 'nats';"],
+  ['libs/embedded', "await import('nats');"],
+  ['services/cli', "import 'nats';"],
+])('%s may not %s', async (project, code) => {
+  expect(await complaints(project, code)).toEqual([rule]);
+});
+
+it.each([
+  ['libs/graph', "import '@spillway/policy';"],
+  ['libs/nats', "import 'nats';"],
+  ['services/cli', "import 'spillway';"],
+])('%s may %s', async (project, code) => {
+  expect(await complaints(project, code)).toEqual([]);
+});
