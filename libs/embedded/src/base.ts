@@ -1,7 +1,6 @@
-import { closeSync, existsSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { ABORT, open, type RootDatabase } from 'lmdb';
-import { checkDataFile } from './data-file.ts';
+import { checkDataFile, prepareLockFile } from './lmdb-files.ts';
 import { numberAt, packNumbers } from './fields.ts';
 import type { Change } from './overlay.ts';
 
@@ -31,8 +30,7 @@ export class Base {
 
   static async open(dir: string): Promise<Base> {
     checkDataFile(join(dir, 'data.mdb'));
-    // Closing a lock file that LMDB has open would drop this process's locks on it.
-    if (!existsSync(join(dir, 'lock.mdb'))) closeSync(openSync(join(dir, 'lock.mdb'), 'a', 0o600));
+    prepareLockFile(join(dir, 'lock.mdb'));
     const base = new Base(
       open<Uint8Array, Buffer>({
         path: dir,

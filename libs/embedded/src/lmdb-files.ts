@@ -1,5 +1,6 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readSync, statfsSync, statSync } from 'node:fs';
 import { endianness } from 'node:os';
+import { dirname } from 'node:path';
 
 // Offsets in an LMDB meta page on a 64-bit, little-endian machine.
 const magicAt = 24;
@@ -8,6 +9,8 @@ const pageSizeAt = 48;
 const treesAt = [48, 96];
 const metaBytes = 160;
 const noPage = 0xffff_ffff_ffff_ffffn;
+
+const newStoreBytes = 128 * 1024;
 
 /**
  * Throws if the file is not LMDB's, or has been cut short. LMDB maps the file and trusts it, so it would answer either
@@ -28,6 +31,18 @@ export function checkDataFile(path: string): void {
     }
   } finally {
     closeSync(fd);
+  }
+}
+
+/** Makes the lock file private. Throws if the disk has no room for it: LMDB fills it through a map, and would get SIGBUS. */
+export function prepareLockFile(path: string): void {
+  const existing = statSync(path, { throwIfNoEntry: false });
+  // Closing a lock file that LMDB has open would drop this process's locks on it.
+  if (!existing) closeSync(openSync(path, 'a', 0o600));
+  if (existing?.blocks) return;
+  const disk = statfsSync(dirname(path));
+  if (disk.blocks > 0 && disk.bavail * disk.bsize < newStoreBytes) {
+    throw Object.assign(new Error('no space left on device'), { code: 'ENOSPC' });
   }
 }
 
