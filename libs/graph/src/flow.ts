@@ -35,6 +35,7 @@ export interface Round<S, E, X> {
 }
 
 type RowsRef<R = unknown> = Ref<readonly R[]>;
+type RowsInput = RowsRef | Readonly<Record<string, Ref>>;
 type Element<A> = A extends readonly (infer R)[] ? R : never;
 type Flat<T> = { [K in keyof T]: T[K] } & unknown;
 type With<R, Added> = Flat<Omit<R, keyof Added> & Added>;
@@ -85,33 +86,33 @@ export interface Flow {
 
   /** Calls `handler` for each row, or for its column `on`. The result replaces the row, or becomes its column `as`. */
   map<
-    I extends Input,
+    I extends RowsInput,
     V,
     By extends keyof I & string = never,
     On extends Columns<RowOf<I, By>> = never,
     As extends string = never,
-    const P extends O.MapOptions = NoOptions,
+    const P extends object = NoOptions,
   >(
     name: string,
     rows: I,
     handler: Handler<Among<I, By, Column<RowOf<I, By>, On>>, V>,
     options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions,
-  ): Ref<Placed<RowOf<I, By>, As, V | NullRow<P>>[]>;
+  ): Ref<Placed<RowOf<I, By>, NoInfer<As>, V | NullRow<P>>[]>;
 
   /** As `map`, for many rows in a call. The handler returns one result for each, in order. */
   mapBatches<
-    I extends Input,
+    I extends RowsInput,
     V extends readonly unknown[] | null,
     By extends keyof I & string = never,
     On extends Columns<RowOf<I, By>> = never,
     As extends string = never,
-    const P extends O.MapBatchesOptions = NoOptions,
+    const P extends object = NoOptions,
   >(
     name: string,
     rows: I,
     handler: Handler<Among<I, By, Column<RowOf<I, By>, On>[]>, V>,
     options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapBatchesOptions,
-  ): Ref<Placed<RowOf<I, By>, As, Element<V> | Extract<V, null> | NullRow<P>>[]>;
+  ): Ref<Placed<RowOf<I, By>, NoInfer<As>, Element<V> | Extract<V, null> | NullRow<P>>[]>;
 
   /** Cuts rows into partitions, runs each apart, and joins their rows in order. */
   partition<I extends Input, V extends readonly unknown[] | null, By extends keyof I & string = never>(
@@ -151,7 +152,7 @@ export interface Flow {
     rows: RowsRef<R>,
     lookup: Handler<NonNullable<Column<R, On>>, V> | BatchedLookup<NonNullable<Column<R, On>>, V>,
     options: O.JoinOptions & { readonly on: On; readonly type: Type; readonly as?: As; readonly many?: Many },
-  ): Ref<Matched<R, Many extends true ? Element<V> : NonNullable<V>, As, Type>[]>;
+  ): Ref<Matched<R, Many extends true ? Element<V> : NonNullable<V>, NoInfer<As>, Type>[]>;
 
   /** Searches once for each row, with its column `on`, and gives a row for each match. */
   vectorJoin<R, M, On extends Columns<R>, Type extends 'inner' | 'left', As extends string = never>(
@@ -159,7 +160,7 @@ export interface Flow {
     rows: RowsRef<R>,
     search: (vector: NonNullable<Column<R, On>>, k: number, ctx: Context) => readonly M[] | PromiseLike<readonly M[]>,
     options: O.VectorJoinOptions & { readonly on: On; readonly type: Type; readonly as?: As },
-  ): Ref<Matched<R, M, As, Type>[]>;
+  ): Ref<Matched<R, M, NoInfer<As>, Type>[]>;
 
   /** The primary's result if it comes within `ms`; the fallback's if it is late or fails. */
   timein<T>(
