@@ -7,9 +7,18 @@ import { Store } from './store.ts';
 
 export const blobsDirectory = 'blobs';
 
+/** Whether a namespace has a store under `dir`, for a reader that must not make one. */
+export function hasStore(dir: string, namespace = 'default'): boolean {
+  return existsSync(join(homeOf(dir, namespace), blobsDirectory));
+}
+
+function homeOf(dir: string, namespace: string): string {
+  return resolve(dir, /^[a-z0-9][a-z0-9_-]{0,63}$/.test(namespace) ? namespace : `_${fileNameOf(namespace)}`);
+}
+
 /** Opens a namespace's store under `dir`, making it if need be. Every failure is a `UsageError`. */
 export async function openStore(dir: string, namespace: string, maxBytes: number, logger: Logger): Promise<Store> {
-  const home = resolve(dir, /^[a-z0-9][a-z0-9_-]{0,63}$/.test(namespace) ? namespace : `_${fileNameOf(namespace)}`);
+  const home = homeOf(dir, namespace);
   try {
     const made = makeDirectories(join(home, blobsDirectory));
     accessSync(home, constants.R_OK | constants.W_OK | constants.X_OK);

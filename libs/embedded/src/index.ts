@@ -1,1 +1,2 @@
+export { hasStore } from './directory.ts';
 export { openEmbeddedEngine, type EmbeddedOptions } from './engine.ts';
