@@ -33,6 +33,15 @@ export function setField(target: Record<string, unknown>, key: string, value: un
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** A shallow copy of `row`, with one field set. */
+export function withField(row: unknown, key: string, value: unknown): Record<string, unknown> {
+  const result: Record<string, unknown> = {};
+  // Faster than a spread followed by a new field, which makes V8 build the object twice.
+  if (typeof row === 'object') for (const name in row) setField(result, name, (row as Record<string, unknown>)[name]);
+  setField(result, key, value);
+  return result;
+}
+
 function copyAt(value: unknown, depth: number): unknown {
   if (typeof value !== 'object') {
     if (typeof value === 'function' || typeof value === 'symbol') throw new Refusal(`is a ${typeof value}`);

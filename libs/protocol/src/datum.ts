@@ -71,3 +71,7 @@ export class Datum {
     this.bytes = undefined;
   }
 }
+
+/** Null, in every run. It has a number of its own, so it is never recorded and never looks changed. */
+export const nothing = Datum.of(null);
+nothing.id = -1;

@@ -44,10 +44,13 @@ export type ActorKind =
   | 'capture'
   | 'call';
 
+/** Equal for two inputs of one run only if they are made of the same datums. */
+export type Stamp = number | string;
+
 /** How an actor ended, in full, so that it need not run again. */
 export interface Finish {
-  /** The revision in which what it hands on last changed. */
-  readonly changedAt: number;
+  /** Of what it read. */
+  readonly stamp: Stamp;
   /** Absent if it failed or was skipped. */
   readonly value?: ValueRef | undefined;
   readonly losses?: readonly (LossRecord & { readonly caught?: ValueRef | undefined })[] | undefined;
@@ -75,6 +78,8 @@ export interface RowCommit {
   readonly letters?: Ranges | undefined;
   /** The datum with a `Trouble` for each. */
   readonly troubles?: number | undefined;
+  /** A row of a capture's errors for each. */
+  readonly caught?: ValueRef | undefined;
 }
 
 /** A row that has failed. */
@@ -84,6 +89,8 @@ export interface Trouble {
   /** While it waits for a retry: the attempt to come, and when. */
   readonly attempt?: number;
   readonly dueAt?: number;
+  /** Its dead letter, if it has had one. */
+  readonly letter?: number | undefined;
 }
 
 /** What an actor may say of itself besides its state. Each field keeps its last value, except as noted. */
@@ -105,7 +112,11 @@ export interface ActorDetail {
   /** Its own dead letter. */
   readonly letter?: number | undefined;
   /** The input that a replay gave it in place of its own. */
-  readonly edit?: ValueRef | undefined;
+  readonly edit?: { readonly value: ValueRef; readonly inPlaceOf: Stamp } | undefined;
+  /** For a part or a chunk: of the inputs that are not cut. For a timein: of what its primary reads. */
+  readonly basis?: Stamp | undefined;
+  /** For a timein: why it gave up its primary; null while it has not. */
+  readonly gaveUp?: Failure | null | undefined;
   /** For a part or a chunk: its rows. Null once they are no longer in its node's input. */
   readonly span?: ValueRef | null | undefined;
   /** Added to its list of commits. */

@@ -1,4 +1,4 @@
-import type { BlobReader, Datum } from './datum.ts';
+import { nothing, type BlobReader, type Datum } from './datum.ts';
 import type {
   ActorDetail,
   ActorEntry,
@@ -35,11 +35,10 @@ export class ActorHistory {
   startedAt = 0;
   updatedAt = 0;
   detail: ActorDetail = {};
-  /** The revision of its first entry. */
-  readonly bornIn: number;
   /** How it last finished, which outlasts being cancelled in a later revision. */
   finished: (Finish & { readonly state: string; readonly revision: number }) | undefined;
-  editedIn = 0;
+  /** Whether it has begun again since. */
+  hasRestarted = false;
   readonly failures: Failure[] = [];
   readonly commits: (RowCommit & { readonly revision: number })[] = [];
   readonly children: ActorHistory[] = [];
@@ -47,13 +46,13 @@ export class ActorHistory {
   constructor(
     readonly path: string,
     public kind: ActorKind,
-    revision: number,
-  ) {
-    this.bornIn = revision;
-  }
+  ) {}
 
   apply(entry: ActorEntry, revision: number): void {
-    if (revision !== this.revision) this.startedAt = entry.at;
+    if (revision !== this.revision) {
+      this.startedAt = entry.at;
+      this.detail = { ...this.detail, restarts: undefined, crashes: undefined, progress: undefined };
+    }
     this.revision = revision;
     this.updatedAt = entry.at;
     this.state = entry.state;
@@ -62,7 +61,7 @@ export class ActorHistory {
     for (const [name, value] of Object.entries(entry)) if (value !== undefined) detail[name] = value;
     this.detail = detail;
     if (entry.failure) this.failures.push(entry.failure);
-    if (entry.edit !== undefined) this.editedIn = revision;
+    this.hasRestarted = !entry.finish && (this.hasRestarted || !isFinalState(entry.state));
     if (entry.finish) this.finished = { ...entry.finish, state: entry.state, revision };
     for (const commit of entry.commits ?? []) this.commits.push({ ...commit, revision });
   }
@@ -137,7 +136,7 @@ export class RunHistory {
 
   /** The same object for the same number, which is how rows are recognised from one revision to the next. */
   datum(id: number): Datum {
-    const known = this.data.get(id);
+    const known = id === nothing.id ? nothing : this.data.get(id);
     if (!known) throw new Error(`The journal of run ${this.id} has no datum ${id}.`);
     if (!('type' in known)) return known;
     const datum = datumFrom(known, this.blobs);
@@ -153,7 +152,7 @@ export class RunHistory {
   private actorFor({ path, kind }: ActorEntry): ActorHistory {
     let actor = this.actors.get(path);
     if (!actor) {
-      actor = new ActorHistory(path, kind, this.revision);
+      actor = new ActorHistory(path, kind);
       this.actors.set(path, actor);
       this.actors.get(parentPath(path))?.children.push(actor);
     }

@@ -20,14 +20,14 @@ export type {
   Subscription,
 } from './engine.ts';
 export { DefinitionError, PipelineError, UsageError, type PipelineErrorOptions } from './errors.ts';
-export { isFailureKind, isFatal, isTransient, ordinaryKinds } from './failure.ts';
+export { fatalKinds, isFailureKind, isFatal, isTransient, ordinaryKinds } from './failure.ts';
 export type { ErrorRecord, Failure, FailureKind } from './failure.ts';
 export type { Logger, LogMethod } from './logger.ts';
 export { inBatches, isAsyncIterable, rowStream, type RowStream } from './row-stream.ts';
 export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
 export { decode, digest, encode } from './codec.ts';
-export { copy, setField } from './copy.ts';
-export { Datum, type BlobAddress, type BlobReader } from './datum.ts';
+export { copy, setField, withField } from './copy.ts';
+export { Datum, nothing, type BlobAddress, type BlobReader } from './datum.ts';
 export { formatVersion } from './entries.ts';
 export type {
   ActorDetail,
@@ -40,6 +40,7 @@ export type {
   Finish,
   LettersEntry,
   LetterState,
+  LetterStateEntry,
   LossKind,
   LossRecord,
   Params,
@@ -49,6 +50,7 @@ export type {
   RevisionEntry,
   RowCommit,
   RowFate,
+  Stamp,
   SubmittedEntry,
   Trouble,
 } from './entries.ts';

@@ -36,6 +36,8 @@ export interface RowWork {
   readonly attempts?: readonly number[] | undefined;
   /** How many calls may be in flight. */
   readonly lanes: number;
+  /** When to stop and report the rows that have settled so far. */
+  readonly endsAt: number;
   /** For a vector join. */
   readonly k?: number | undefined;
 }

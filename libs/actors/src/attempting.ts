@@ -1,0 +1,113 @@
+import { decide, type Decision } from '@spillway/policy';
+import { endsTask, makeFailure, recordFailure } from '@spillway/protocol';
+import type { ActorDetail, Cancel, Failure, Report, RowWork, Value } from '@spillway/protocol';
+import { Actor } from './actor.ts';
+
+/** One lost worker is usually chance. From the second, the unit runs apart, so that a further crash is its own. */
+const restartsBeforeApart = 2;
+const mostCrashes = 3;
+
+/** What a subclass hears of an attempt: the reports that carry results. */
+export type Result = Extract<Report, { type: 'yielded' | 'rows' | 'returned' | 'failed' }>;
+
+/** An actor that has executors call a handler. It sees to queueing, waiting, and restarts after a lost worker. */
+export abstract class Attempting extends Actor {
+  /** For a part or a chunk: the inputs that are not cut. */
+  others: Value | undefined;
+  private restarts = 0;
+  private crashes = 0;
+  /** Stands for the current attempt: what comes from any other is late. */
+  private flight: { cancel?: Cancel } | undefined;
+
+  /** Makes the next attempt. */
+  protected abstract tryAgain(): void;
+
+  protected abstract hearResult(result: Result): void;
+
+  /** Takes up where the last worker left off. */
+  protected resume(): void {
+    const { state = 'pending', detail } = this.resumed ?? {};
+    this.restarts = detail?.restarts ?? 0;
+    this.crashes = detail?.crashes ?? 0;
+    this.restart(this.run.afterCrash && (state === 'queued' || state === 'running'), state === 'running');
+  }
+
+  protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork): void {
+    const { run, node, frame, options, attempt, restarts, crashes } = this;
+    this.enter('attempt.queued', restarts > 0 ? { ...detail, restarts, crashes } : detail);
+    const flight: typeof this.flight = {};
+    this.flight = flight;
+    const apart = restarts >= restartsBeforeApart;
+    run.afterCommit(() => {
+      // Past the deadline, a supervisor's timer is about to stop this actor.
+      if (this.flight !== flight || (frame.deadlineAt < this.now && !run.doomedAt)) return;
+      const task = {
+        ...{ pipeline: node.body.graph.name, node: node.key, runId: run.id, revision: run.revision, path: this.path },
+        params: frame.params,
+        salt: run.salt,
+        attempt,
+        timeoutMs: options.timeoutMs ?? frame.settings.NODE_EXEC_TIMEOUT,
+        deadlineAt: frame.deadlineAt,
+        pool: options.pool ?? 'default',
+        apart,
+        input,
+        others: this.others,
+        rows,
+      };
+      flight.cancel = run.host.dispatch(task, (report) => {
+        this.tell(() => this.flight === flight && this.hearReport(report, apart));
+        const holdsUp = report.type === 'yielded' || (report.type === 'started' && apart);
+        return holdsUp ? run.committed() : undefined;
+      });
+    });
+  }
+
+  /** Waits without holding a slot, or its turn in a fan-out. */
+  protected waitUntil(timerAt: number, detail: ActorDetail, next: () => void): void {
+    const { supervisor } = this.place;
+    this.enter('retry.scheduled', { ...detail, timerAt });
+    supervisor.lend?.(this);
+    this.setTimer(timerAt, () => (supervisor.reclaim ? supervisor.reclaim(this, () => this.tell(next)) : next()));
+  }
+
+  /** A predicate that throws is a fault in the definition, and must not hide the failure that it was asked about. */
+  protected decide(failure: Failure): { decision: Decision; failure: Failure } {
+    try {
+      return { decision: decide(this.options, failure, this.run.host.random), failure };
+    } catch (error) {
+      const thrown = recordFailure(error, this.here());
+      const message = `A predicate in its policy threw "${thrown.message}" when asked about: ${failure.message}`;
+      return { decision: { kind: 'raise' }, failure: { ...thrown, kind: 'definition', message, cause: failure } };
+    }
+  }
+
+  protected override halt(): void {
+    this.flight?.cancel?.();
+    this.flight = undefined;
+  }
+
+  private hearReport(report: Report, apart: boolean): void {
+    if (endsTask(report)) this.flight = undefined;
+    switch (report.type) {
+      case 'unplaced':
+        return this.note({ waitingFor: report.waitingFor });
+      case 'started':
+        if (apart) return this.enter('attempt.started', { worker: report.worker });
+        return this.note({ worker: report.worker, waitingFor: undefined }, 'attempt.started');
+      case 'progress':
+        return this.note({ progress: report.progress });
+      case 'lost':
+        return this.restart(report.crashed, this.state === 'running');
+      default:
+        return this.hearResult(report);
+    }
+  }
+
+  private restart(crashed: boolean, wasRunning: boolean): void {
+    if (crashed && wasRunning && this.restarts >= restartsBeforeApart) this.crashes++;
+    if (crashed) this.restarts++;
+    if (this.crashes < mostCrashes) return this.tryAgain();
+    const message = `Its worker died ${mostCrashes} times while running it apart from other suspects. Look for an exit, a native crash or a lack of memory in its handler, then replay it.`;
+    this.fail(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
+  }
+}

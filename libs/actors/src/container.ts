@@ -1,0 +1,36 @@
+import type { Body } from '@spillway/graph';
+import type { Failure, Value } from '@spillway/protocol';
+import { Actor, type StopReason } from './actor.ts';
+import type { Frame } from './frame.ts';
+import type { Failed, Succeeded } from './outcome.ts';
+import { Scope } from './scope.ts';
+
+/** An actor that runs one body at a time. */
+export abstract class Container extends Actor {
+  protected inner: Scope | undefined;
+
+  protected runBody(
+    body: Body,
+    { entry, frame = this.frame }: { entry?: Value | undefined; frame?: Frame },
+    done: (outcome: Succeeded | Failed) => void,
+  ): void {
+    // A handler that blocks the thread can keep the deadline's timer from firing first.
+    const timely = (outcome: Succeeded | Failed): void =>
+      this.now > this.endsAt ? this.expire(this.overrun()) : done(outcome);
+    this.inner = new Scope(this, body, frame, body.parent && this.place.scope, timely);
+    this.inner.start(entry);
+  }
+
+  /** Goes on once all that `body` reads from outside is ready. If any of it is lost, the actor is cancelled instead. */
+  protected whenReady(body: Body, next: () => void): void {
+    this.place.scope?.whenReady(body.imports, (lost) => this.tell(() => (lost ? this.end(lost) : next())));
+  }
+
+  protected override expire(failure: Failure): void {
+    this.fail(failure, this.input, this.inner?.losses());
+  }
+
+  protected override halt(reason: StopReason): void {
+    this.inner?.stop(reason);
+  }
+}

@@ -1,0 +1,6 @@
+export { charts } from './charts.ts';
+export { Ledger } from './ledger.ts';
+export { publicLoss } from './losses.ts';
+export type { Host, Recorder } from './ports.ts';
+export { planReplay } from './replay-plan.ts';
+export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run-actor.ts';

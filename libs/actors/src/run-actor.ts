@@ -1,0 +1,154 @@
+import type { Node } from '@spillway/graph';
+import { defaultSettings } from '@spillway/policy';
+import { joinRanges, makeFailure, nothing } from '@spillway/protocol';
+import type { ActorEntry, Failure, FailurePlace, FinalStatus, LossRecord, Params, Value } from '@spillway/protocol';
+import type { Actor, Place } from './actor.ts';
+import { AsyncCallActor, CallActor } from './call.ts';
+import { CaptureActor } from './capture.ts';
+import { Container } from './container.ts';
+import { entering, until } from './frame.ts';
+import { JoinActor } from './join.ts';
+import { LoopActor } from './loop.ts';
+import { LossesActor } from './losses.ts';
+import { MapActor } from './map.ts';
+import type { Outcome } from './outcome.ts';
+import { PartitionActor } from './partition.ts';
+import { Run, type RunSetup } from './run.ts';
+import { StepActor } from './step.ts';
+import { TimeinActor } from './timein.ts';
+import { UnionActor } from './union.ts';
+import { WhenActor } from './when.ts';
+
+const actorClasses: Partial<Record<Node['kind'], new (place: Place) => Actor>> = {
+  union: UnionActor,
+  partition: PartitionActor,
+  map: MapActor,
+  mapBatches: MapActor,
+  join: JoinActor,
+  vectorJoin: JoinActor,
+  timein: TimeinActor,
+  when: WhenActor,
+  loop: LoopActor,
+  capture: CaptureActor,
+  call: CallActor,
+  losses: LossesActor,
+};
+
+function spawn(place: Place): Actor {
+  return new (place.node.options.async ? AsyncCallActor : (actorClasses[place.node.kind] ?? StepActor))(place);
+}
+
+/** How a revision of a run ended. */
+export interface RunEnd<V = Value> {
+  readonly status: FinalStatus;
+  readonly revision: number;
+  readonly value?: V | undefined;
+  readonly losses: readonly LossRecord[];
+  readonly failure?: Failure | undefined;
+}
+
+export interface RunRequest {
+  readonly params: Params | undefined;
+  readonly deadlineAt: number | undefined;
+}
+
+function cancellation(place: FailurePlace): Failure {
+  return makeFailure({ kind: 'cancelled', code: 'CANCELLED', message: 'The run was cancelled.' }, place);
+}
+
+/** The entry that cancels a run which no worker is supervising. */
+export function cancelledEntry(run: number, place: FailurePlace): ActorEntry {
+  const { path, at } = place;
+  return { type: 'actor', run, path, kind: 'run', state: 'cancelled', at, failure: cancellation(place) };
+}
+
+/** The root of a run's actors, for one revision. `done` is called once the end is stored. */
+export class RunActor extends Container {
+  constructor(
+    setup: RunSetup,
+    private readonly request: RunRequest,
+    private readonly done: (end: RunEnd) => void,
+  ) {
+    const { graph } = setup;
+    super({
+      run: new Run(setup, spawn),
+      supervisor: { hear: () => undefined, absorberOf: () => undefined },
+      path: graph.name,
+      kind: 'run',
+      node: graph.body.nodes[0] as Node,
+      scope: undefined,
+      frame: {
+        params: request.params ?? {},
+        settings: defaultSettings,
+        callers: [],
+        round: null,
+        deadlineAt: Infinity,
+      },
+    });
+  }
+
+  cancel(): void {
+    this.tell(() => {
+      const failure = cancellation(this.here());
+      this.stop('cancelled', { failure });
+      this.conclude({ status: 'cancelled', revision: this.run.revision, losses: [], failure });
+    });
+  }
+
+  /** Stops all work and says nothing more, since another worker has the run or will have it. */
+  relinquish(): void {
+    this.tell(() => {
+      this.run.ledger = undefined;
+      this.stop('cancelled');
+    });
+  }
+
+  protected begin(): void {
+    const { run, past } = this;
+    run.environment = past ? past.detail.environment : run.host.environment();
+    // A replay comes long after the caller has stopped waiting.
+    run.deadlineAt = this.endsAt = (run.revision === 1 ? this.request.deadlineAt : undefined) ?? Infinity;
+    this.enter('body.started', run.environment && { environment: run.environment });
+    const frame = until(entering(this.frame, run.graph, run.environment), this.endsAt);
+    if (this.now >= this.endsAt) return this.expire(this.overrun());
+    if (this.endsAt < Infinity) this.watchDeadline();
+    this.runBody(run.graph.body, { entry: this.input, frame }, (outcome) =>
+      this.end(outcome.type === 'succeeded' && !outcome.value ? { ...outcome, value: nothing } : outcome),
+    );
+  }
+
+  protected override overrun(): Failure {
+    const message = 'The run did not finish before its deadline.';
+    return makeFailure({ kind: 'deadline', code: 'RUN_DEADLINE', message }, this.here());
+  }
+
+  protected override expire(failure: Failure): void {
+    this.halt('cancelled');
+    super.expire(failure);
+  }
+
+  protected override end(outcome: Outcome): void {
+    const { ledger, revision } = this.run;
+    const failed = outcome.type === 'failed' ? outcome : undefined;
+    super.end(outcome);
+    if (ledger && (revision > 1 || ledger.history.openLetters > 0)) {
+      const standing = joinRanges([failed?.letters ?? [], ...outcome.losses.map((loss) => loss.letters)]);
+      ledger.reopen(standing);
+      // A run that failed has not been everywhere, so it cannot say that the other letters are of no more use.
+      if (!failed) ledger.abandonInside(this.path, standing);
+    }
+    const losses = outcome.losses.map(({ path, kind, count, failure, letters }) => ({
+      path,
+      kind,
+      count,
+      failure,
+      letters,
+    }));
+    const value = outcome.type === 'succeeded' ? outcome.value : undefined;
+    this.conclude({ status: this.state as FinalStatus, revision, value, losses, failure: failed?.failure });
+  }
+
+  private conclude(end: RunEnd): void {
+    this.run.afterCommit(() => this.done(end));
+  }
+}

@@ -1,0 +1,111 @@
+import type { FailureCallback, Graph, Node } from '@spillway/graph';
+import { copy, Fifo, type Failure, type Params } from '@spillway/protocol';
+import type { Actor, Place } from './actor.ts';
+import type { Ledger } from './ledger.ts';
+import type { Host } from './ports.ts';
+
+export interface RunSetup {
+  readonly id: string;
+  readonly graph: Graph;
+  readonly host: Host;
+  /** Absent for a run that is not durable. */
+  readonly ledger?: Ledger | undefined;
+  /** Whether the worker that had this run before was lost without handing it back. */
+  readonly afterCrash?: boolean;
+}
+
+/** What the actors of one revision of a run share. */
+export class Run {
+  readonly id: string;
+  readonly graph: Graph;
+  readonly host: Host;
+  readonly revision: number;
+  readonly afterCrash: boolean;
+  /** Mixed into idempotency keys. */
+  readonly salt: number;
+  ledger: Ledger | undefined;
+  environment: Params | undefined;
+  deadlineAt = Infinity;
+  /** The path of a capture that has decided that the run must fail. */
+  doomedAt: string | undefined;
+  private readonly mailbox = new Fifo<() => void>();
+  private isDelivering = false;
+
+  constructor(
+    { id, graph, host, ledger, afterCrash = false }: RunSetup,
+    readonly spawn: (place: Place) => Actor,
+  ) {
+    this.id = id;
+    this.graph = graph;
+    this.host = host;
+    this.ledger = ledger;
+    this.afterCrash = afterCrash;
+    this.revision = ledger?.history.revision ?? 1;
+    this.salt = ledger?.history.replay?.freshKeys ? this.revision : 0;
+  }
+
+  /** Messages are handled one at a time, in order, so no actor is re-entered and no chain of nodes deepens the stack. */
+  post(message: () => void): void {
+    this.mailbox.push(message);
+    if (this.isDelivering) return;
+    this.isDelivering = true;
+    try {
+      for (let next = this.mailbox.shift(); next; next = this.mailbox.shift()) next();
+    } finally {
+      this.isDelivering = false;
+    }
+  }
+
+  /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
+  afterCommit(effect: () => void): void {
+    if (this.ledger) this.ledger.recorder.afterCommit(effect);
+    else effect();
+  }
+
+  committed(): Promise<void> | undefined {
+    return this.ledger && new Promise((resolve) => this.afterCommit(resolve));
+  }
+
+  /** Logs a failure that a policy retries or turns into null. */
+  log(node: Node, failure: Failure, retryInMs?: number): void {
+    const { path, attempt, kind, code, message, at } = failure;
+    const fields = { runId: this.id, path, attempt, kind, code, retryInMs };
+    this.host.logger.warn(fields, retryInMs === undefined ? message : `Retrying in ${retryInMs} ms: ${message}`);
+    if (!node.options.logPath) return;
+    const event = retryInMs === undefined ? 'error' : 'retry';
+    const line = {
+      time: new Date(at).toISOString(),
+      event,
+      ...fields,
+      message,
+      classes: failure.classes,
+      stack: failure.stack,
+    };
+    this.host.appendLine(node.options.logPath, line);
+  }
+
+  /** Calls the callbacks for a failure that will not be retried. */
+  announce(node: Node, failure: Failure): void {
+    const own = node.body.graph;
+    const callbacks = [
+      node.options.onFailure,
+      own.onError,
+      own !== this.graph && this.graph.onError,
+      this.host.onError,
+    ];
+    if (!callbacks.some(Boolean)) return;
+    const call = async (callback: FailureCallback): Promise<void> => {
+      try {
+        await callback(copy(failure), { id: this.id, pipeline: this.graph.name });
+      } catch (error) {
+        const fields = { runId: this.id, path: failure.path, err: error };
+        this.host.logger.error(
+          fields,
+          `A failure callback threw: ${error instanceof Error ? error.message : 'not an Error'}`,
+        );
+      }
+    };
+    // Outside the mailbox, so that a callback which cancels the run finds it at rest.
+    this.afterCommit(() => queueMicrotask(() => callbacks.forEach((callback) => callback && void call(callback))));
+  }
+}

@@ -1,0 +1,81 @@
+import { edgesOf } from '@spillway/graph';
+import { quorum } from '@spillway/policy';
+import { chunkRows, Datum, Fields, joinRanges, Rows, type Value } from '@spillway/protocol';
+import { rowsOrNone } from './expect-rows.ts';
+import { tooFewSucceeded } from './outcome.ts';
+import { StepActor } from './step.ts';
+
+/** Up to here, interleaved rows stay in their chunks. Beyond it, a slice for each row would cost more than a copy. */
+const mostSlices = 4 * chunkRows;
+
+/** Round-robin, in parts of about one chunk. */
+function* interleave(branches: readonly Rows[]): Generator<Rows> {
+  const turns = Math.ceil(chunkRows / branches.length);
+  const cutters = branches.map((branch) => branch.cut(turns));
+  for (;;) {
+    const windows = cutters.flatMap((cutter) => (cutter.next().value as Rows | undefined) ?? []);
+    if (windows.length === 0) return;
+    const singles = windows.map(({ slices }) =>
+      slices.flatMap(({ datum, from, to }) => Array.from({ length: to - from }, (_, at) => ({ datum, at: from + at }))),
+    );
+    const part = new Rows();
+    const longest = Math.max(...windows.map((window) => window.count));
+    for (let turn = 0; turn < longest; turn++) {
+      for (const rows of singles) {
+        const row = rows[turn];
+        if (row) part.add(row.datum, row.at, row.at + 1);
+      }
+    }
+    yield part;
+  }
+}
+
+/** Merges the branches that survived. With a custom merge it goes on as a step. */
+export class UnionActor extends StepActor {
+  protected override begin(): void {
+    const outcomes = edgesOf(this.node.input).map((edge) => this.place.scope?.outcomeOf(edge.node));
+    const lost = outcomes.filter((outcome) => outcome?.type === 'lost');
+    const [total, succeeded] = [outcomes.length, outcomes.length - lost.length];
+    const needed = quorum(this.options.minSuccess ?? 1, total);
+    if (succeeded < needed) {
+      const causes = [...new Set(lost.map((branch) => branch.cause))];
+      const shortfall = {
+        of: 'branches',
+        total,
+        succeeded,
+        needed,
+        causes: causes.map((cause) => cause.failure),
+      } as const;
+      return this.fallShort(tooFewSucceeded(shortfall, this.here()), joinRanges(causes.map((cause) => cause.letters)));
+    }
+    // An edited input is plain data, not fields.
+    if (!(this.input instanceof Fields)) return this.node.handler ? super.begin() : this.succeed(this.input);
+    const names = edgesOf(this.node.input).map((edge) => edge.node.key);
+    const branches = [...this.input.fields.values()].map((value, at) => rowsOrNone(value, `The branch ${names[at]}`));
+    if (!this.node.handler) return this.merge(branches.filter((branch) => branch.count > 0));
+    this.input = new Fields(new Map(branches.map((branch, at) => [String(at), branch])));
+    super.begin();
+  }
+
+  protected override reads(): (Value | string | undefined)[] {
+    return this.place.scope?.glance(edgesOf(this.node.input)) ?? [];
+  }
+
+  private merge(branches: readonly Rows[]): void {
+    const rowsIn = branches.reduce((total, branch) => total + branch.count, 0);
+    this.note({ rowsIn }, 'branches.settled');
+    if (this.options.order === 'concat' || branches.length < 2) return this.succeed(Rows.concat(branches));
+    if (rowsIn <= mostSlices) return this.succeed(Rows.concat(interleave(branches)));
+    this.with(this.copyOut(interleave(branches)), (rows) => this.succeed(rows));
+  }
+
+  private async copyOut(parts: Iterable<Rows>): Promise<Rows> {
+    const rows = new Rows();
+    for (const part of parts) {
+      const chunk = Datum.of(await part.load());
+      if (!(await this.store(chunk))) break;
+      rows.add(chunk);
+    }
+    return rows;
+  }
+}
