@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -7,16 +7,12 @@ export const root = fileURLToPath(new URL('..', import.meta.url));
 export const dist = join(root, 'dist');
 
 /** The package's modules, by their names in `dist`. */
-export const libraries = present({
+export const libraries = {
   index: 'libs/runtime/src/index.ts',
   connectors: 'libs/connectors/src/index.ts',
-});
+};
 
-export const programs = present({ cli: 'services/cli/src/main.ts' });
-
-function present(entries: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(join(root, file))));
-}
+export const programs = { cli: 'services/cli/src/main.ts' };
 
 /** A process that started from an earlier build may still import that build's chunks. */
 const keepOldChunksMs = 15 * 60_000;
