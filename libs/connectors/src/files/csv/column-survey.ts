@@ -1,0 +1,133 @@
+import type { ColumnType } from '../columns.ts';
+import type { ReadOptions } from '../options.ts';
+import { problemAt, quoted } from '../problems.ts';
+import { expectations, spellingsOf, type Spelling } from '../spellings.ts';
+import type { HeaderColumn } from './header.ts';
+
+interface Cell {
+  readonly line: number;
+  readonly text: string;
+}
+
+/** How well a column's cells fit one type. */
+class Fit {
+  readonly type: ColumnType;
+  readonly #all: readonly Spelling[];
+  /** The spellings that fit every cell of this type so far. */
+  spellings: readonly Spelling[];
+  count = 0;
+  /** The first cell that is not of this type. */
+  stranger: Cell | undefined;
+  /** The first cell that is of this type, but spelled unlike those before it. */
+  clash: Cell | undefined;
+  /** For each spelling, the first cell that it read differently from the leading one. */
+  readonly doubts = new Map<Spelling, Cell>();
+
+  constructor(type: Exclude<ColumnType, 'text'>, options: ReadOptions) {
+    this.type = type;
+    this.spellings = this.#all = spellingsOf(type, options);
+  }
+
+  add(text: string, line: number): boolean {
+    const { spellings } = this;
+    if (spellings.length === 1 && spellings[0]!.read(text) !== undefined) return Boolean(++this.count);
+    const values = spellings.map(({ read }) => read(text));
+    const leading = values.find((value) => value !== undefined);
+    if (leading === undefined) {
+      if (spellings === this.#all || !this.#all.some(({ read }) => read(text) !== undefined)) return false;
+      this.clash ??= { line, text };
+    } else {
+      spellings.forEach((spelling, index) => {
+        const differs = values[index] !== undefined && !Object.is(Number(values[index]), Number(leading));
+        if (differs && !this.doubts.has(spelling)) this.doubts.set(spelling, { line, text });
+      });
+      if (values.includes(undefined)) this.spellings = spellings.filter((_, index) => values[index] !== undefined);
+    }
+    this.count++;
+    return true;
+  }
+}
+
+const shortInteger = /^-?(0|[1-9]\d*)$/;
+/** Postcodes, account and telephone numbers: reading them as numbers would lose characters. */
+const code = /^(0\d+|\+\d+)$/;
+const mayBeTyped = /\d|^(true|false|nan|-?inf(inity)?)$/i;
+const shortYear = /^\d\d?\/\d\d?\/\d\d( \d|$)/;
+
+/** Sees every cell of a column, then says how to read them all. */
+export class ColumnSurvey {
+  readonly #column: HeaderColumn;
+  readonly #fits: Fit[];
+  readonly #options: ReadOptions;
+  #count = 0;
+  #hasCodes = false;
+  #shortYears = 0;
+  #first: Cell | undefined;
+
+  constructor(column: HeaderColumn, options: ReadOptions) {
+    const { declared } = column;
+    const types = declared === 'text' ? [] : declared ? [declared] : (['number', 'timestamp', 'boolean'] as const);
+    this.#column = column;
+    this.#options = options;
+    this.#fits = types.map((type) => new Fit(type, options));
+  }
+
+  add(text: string, line: number): void {
+    const fits = this.#fits;
+    const { declared } = this.#column;
+    if (fits.length === 0 || this.#hasCodes) return;
+    this.#count++;
+    this.#first ??= { line, text };
+    let taker: Fit | undefined;
+    if (declared) {
+      taker = fits.find((fit) => fit.add(text, line));
+    } else if (shortInteger.test(text)) {
+      // The commonest cell reads the same in every spelling.
+      (taker = fits[0]!).count++;
+    } else if (mayBeTyped.test(text) || this.#options.dateFormat) {
+      this.#hasCodes = code.test(text);
+      taker = fits.find((fit) => fit.add(text, line));
+      if (!taker && shortYear.test(text)) this.#shortYears++;
+    }
+    for (const fit of fits) if (fit !== taker) fit.stranger ??= { line, text };
+  }
+
+  /** The column's spelling, or undefined for text. Throws if its cells are mixed or ambiguous. */
+  conclude(path: string, delimiter: string): Spelling | undefined {
+    const { name, declared } = this.#column;
+    const problem = ({ line, text }: Cell, cause: string, ...fixes: (string | undefined)[]): Error => {
+      const fix = `${fixes.filter(Boolean).join(', ')} or declare ${quoted(`${name}:text`)} in columns.`;
+      return problemAt(path, line, `${quoted(text)} in column ${quoted(name)} ${cause}. ${fix}`);
+    };
+    if (this.#hasCodes || this.#count === 0) return undefined;
+    if (this.#shortYears === this.#count) {
+      throw problem(this.#first!, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
+    }
+    const fit = this.#fits.find(({ count }) => declared || count * 2 > this.#count);
+    if (!fit) return undefined;
+
+    const { noun, setting } = expectations[fit.type === 'timestamp' && !declared ? 'date' : fit.type];
+    if (fit.stranger) {
+      const cause = `is not ${noun}${declared ? '' : ', unlike most of the column'}`;
+      throw problem(fit.stranger, cause, 'Correct or remove it', setting, 'list it in nullValues');
+    }
+    if (fit.clash) throw problem(fit.clash, 'is spelled unlike the values above it', 'Spell them all one way');
+
+    const [spelling, rival] = fit.spellings as [Spelling, Spelling?];
+    const doubt = rival && fit.doubts.get(rival);
+    const isNumber = fit.type === 'number' || fit.type === 'integer';
+    // Programs that write a decimal comma separate with semicolons, so elsewhere a point is a decimal point.
+    const isSettled = isNumber && delimiter !== ';' && (delimiter === ',' || !doubt?.text.includes(','));
+    if (doubt && !isSettled) {
+      throw problem(doubt, 'can be read in two ways', `Set ${spelling.setting} or ${rival.setting},`);
+    }
+    if (isNumber && delimiter === ',' && !this.#options.decimal && spelling.setting === 'decimal ","') {
+      throw problem(
+        this.#first!,
+        'is among values with a comma, which may be numbers or lists',
+        `Set ${spelling.setting}`,
+      );
+    }
+    return spelling;
+  }
+}

@@ -1,0 +1,116 @@
+import { UsageError } from '@spillway/protocol';
+import type { ColumnType } from '../columns.ts';
+import type { ReadOptions } from '../options.ts';
+import { problemAt, quoted } from '../problems.ts';
+import { spellingsOf } from '../spellings.ts';
+import { unescapeFormula } from './formulas.ts';
+import type { CsvRecord } from './records.ts';
+
+export interface Header {
+  /** Rows start after this line; 0 if the file has no header. */
+  readonly line: number;
+  readonly columns: readonly HeaderColumn[];
+}
+
+export interface HeaderColumn {
+  readonly name: string;
+  /** Its place in a record. */
+  readonly position: number;
+  readonly declared: ColumnType | undefined;
+}
+
+const fold = (name: string): string => name.normalize().trim().replace(/\s+/g, ' ').toLowerCase();
+const extent = ({ cells }: CsvRecord): number => cells.findLastIndex(Boolean) + 1;
+
+function looksLikeData(cell: string): boolean {
+  return (['number', 'date', 'boolean'] as const).some((type) =>
+    spellingsOf(type, {}).some(({ read }) => read(cell) !== undefined),
+  );
+}
+
+/** Decides which row names the columns. Throws where a title or a row of data could be taken for it. */
+export function findHeader(path: string, records: readonly CsvRecord[], options: ReadOptions): Header {
+  const declared = Object.entries(options.columns ?? {});
+  if (options.header === false) {
+    if (declared.length === 0) throw new UsageError(`${path}: with no header, columns must name every column. Set it.`);
+    if (declared.some(([name]) => /^\d+$/.test(name))) {
+      throw new UsageError(
+        `${path}: with no header, a name in columns cannot be a number, as it loses its place. Rename it.`,
+      );
+    }
+    return { line: 0, columns: declared.map(([name, type], position) => ({ name, position, declared: type })) };
+  }
+  const [first] = records;
+  if (!first) return { line: 0, columns: [] };
+
+  const namesOf = ({ cells }: CsvRecord): string[] =>
+    options.escapeFormulas === false ? cells : cells.map(unescapeFormula);
+  const lacking = (record: CsvRecord): string[] =>
+    declared.map(([name]) => name).filter((name) => !namesOf(record).some((cell) => fold(cell) === fold(name)));
+  // Declared names say which row is the header, so a title above it is no longer in doubt.
+  const header = (options.header ? [first] : records).find((record) => lacking(record).length === 0);
+  if (!header) {
+    const found = first.cells.slice(0, 20).map(quoted).join(', ');
+    const fix = 'Correct columns, or set header to false if the file has none.';
+    throw problemAt(path, first.line, `the header has no column ${quoted(lacking(first)[0]!)}, only ${found}. ${fix}`);
+  }
+  const below = records.slice(records.indexOf(header) + 1);
+  if (!options.header && declared.length === 0) checkIsHeader(path, header, below, options);
+
+  const names = namesOf(header).slice(0, extent(header));
+  const columns = names.flatMap((cell, position): HeaderColumn[] => {
+    // pandas and R write their row index under an empty first name.
+    const isIndex = position === 0 && below.some(({ cells }) => cells[0]);
+    if (!cell && !isIndex) return [];
+    const match =
+      declared.find(([name]) => name === cell) ??
+      declared.find(([name]) => fold(name) === fold(cell) && !names.includes(name));
+    return [{ name: match?.[0] ?? (cell || 'column1'), position, declared: match?.[1] }];
+  });
+  const seen = new Set<string>();
+  for (const { name } of columns) {
+    if (seen.has(name)) {
+      throw problemAt(
+        path,
+        header.line,
+        `two columns are named ${quoted(name)}. Rename one, or set skipLines if this is not the header.`,
+      );
+    }
+    seen.add(name);
+  }
+  return { line: header.line, columns };
+}
+
+function checkIsHeader(path: string, first: CsvRecord, below: readonly CsvRecord[], options: ReadOptions): void {
+  const filled = ({ cells }: CsvRecord): number => cells.filter(Boolean).length;
+  const couldBeHeader = (record: CsvRecord): boolean => !record.cells.some(looksLikeData);
+  const widest = below.find((record) => filled(record) === Math.max(...below.map(filled)));
+  const [second, third] = below;
+
+  const isWider = widest && filled(widest) > filled(first) + (first.cells[0] ? 0 : 1) && couldBeHeader(widest);
+  const standsApart =
+    options.skipLines === undefined &&
+    second &&
+    second.line > first.line + 1 &&
+    third?.line === second.line + 1 &&
+    !first.cells.some((cell) => /[\r\n]/.test(cell)) &&
+    couldBeHeader(second);
+  const better = isWider ? widest : standsApart ? second : undefined;
+  if (better) {
+    throw problemAt(
+      path,
+      first.line,
+      `${quoted(first.cells.filter(Boolean).join(' '))} looks like a title, with the header on line ${better.line}. ` +
+        `Set skipLines to ${better.line - 1}; if line ${first.line} is the header, set header to true and check delimiter.`,
+    );
+  }
+  const value = first.cells.find(looksLikeData);
+  if (value !== undefined) {
+    throw problemAt(
+      path,
+      first.line,
+      `${quoted(value)} looks like data, not a column's name. Set header to true if it is a name, ` +
+        'skipLines if the header is further down, or header to false, with columns, if there is none.',
+    );
+  }
+}

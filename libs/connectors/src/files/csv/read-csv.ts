@@ -1,0 +1,98 @@
+import type { ReadOptions } from '../options.ts';
+import { rowMaker, type Fields } from '../plain.ts';
+import { problemAt, quoted } from '../problems.ts';
+import type { Spelling } from '../spellings.ts';
+import { ColumnSurvey } from './column-survey.ts';
+import { findDialect } from './dialect.ts';
+import { unescapeFormula } from './formulas.ts';
+import { findHeader, type Header } from './header.ts';
+import { readRecords, type CsvRecord, type Dialect } from './records.ts';
+
+/** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
+export async function* readCsv(path: string, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Fields[]> {
+  const { dialect, records: sample } = await findDialect(path, usualDelimiter, options);
+  const header = findHeader(path, sample, options);
+  const { columns } = header;
+  const isNull = nullTest(options);
+  const spellings = await survey(path, dialect, header, options);
+  const readText = options.escapeFormulas === false ? (text: string) => text : unescapeFormula;
+  const readers = spellings.map((spelling) => spelling?.read ?? readText);
+  const newRow = rowMaker(columns.map(({ name }) => name));
+
+  for await (const records of readBody(path, dialect, header)) {
+    yield records.map(({ line, cells }) => {
+      const row = newRow();
+      for (let index = 0; index < columns.length; index++) {
+        const { name, position } = columns[index]!;
+        const text = cells[position]!;
+        if (isNull(text)) continue;
+        const value = readers[index]!(text);
+        if (value === undefined)
+          throw problemAt(path, line, 'the file changed while it was being read. Read it again.');
+        row[name] = value;
+      }
+      return row;
+    });
+  }
+}
+
+function nullTest({ nullValues = [] }: ReadOptions): (text: string) => boolean {
+  return (text) => text === '' || nullValues.includes(text);
+}
+
+/** The records below the header, each with a cell for every column and no value outside them. */
+async function* readBody(path: string, dialect: Dialect, header: Header): AsyncGenerator<CsvRecord[]> {
+  const named = new Set(header.columns.map(({ position }) => position));
+  const width = (header.columns.at(-1)?.position ?? -1) + 1;
+  const expected = `${header.line > 0 ? `the header on line ${header.line}` : 'columns'} names ${named.size}`;
+  for await (const all of readRecords(path, dialect)) {
+    const records = all[0]!.line > header.line ? all : all.filter(({ line }) => line > header.line);
+    for (const { line, cells } of records) {
+      if (cells.length === width && named.size === width) continue;
+      if (cells.length < width) {
+        const found = `${quoted(cells.join(dialect.delimiter))} has ${cells.length} ${cells.length === 1 ? 'cell' : 'cells'}`;
+        throw problemAt(path, line, `${found}, but ${expected}. Add the missing cells, or remove the line.`);
+      }
+      const stray = cells.findIndex((text, position) => text !== '' && !named.has(position));
+      if (stray < 0) continue;
+      throw problemAt(
+        path,
+        line,
+        `${quoted(cells[stray]!)} in cell ${stray + 1} is in no column: ${expected}. ` +
+          `Name the column, put quotes around cells that hold ${quoted(dialect.delimiter)}, or set skipLines to pass a title.`,
+      );
+    }
+    if (records.length > 0) yield records;
+  }
+}
+
+async function survey(
+  path: string,
+  dialect: Dialect,
+  header: Header,
+  options: ReadOptions,
+): Promise<(Spelling | undefined)[]> {
+  const { columns } = header;
+  const isNull = nullTest(options);
+  const surveys = columns.map((column) => new ColumnSurvey(column, options));
+  let last: CsvRecord | undefined;
+  for await (const records of readBody(path, dialect, header)) {
+    for (const { line, cells } of records) {
+      for (let index = 0; index < columns.length; index++) {
+        const text = cells[columns[index]!.position]!;
+        if (!isNull(text)) surveys[index]!.add(text, line);
+      }
+    }
+    last = records.at(-1);
+  }
+  if (last) checkIsNotTotal(path, last, header);
+  return surveys.map((column) => column.conclude(path, dialect.delimiter));
+}
+
+function checkIsNotTotal(path: string, { line, cells }: CsvRecord, header: Header): void {
+  const [label, ...others] = header.columns.filter(({ position }) => cells[position]);
+  if (!label || label.declared === 'text' || !/^((grand |sub)?totals?|sum):?$/i.test(cells[label.position]!)) return;
+  if (!others.some(({ position }) => /\d/.test(cells[position]!))) return;
+  const fix = `Remove it, or declare ${quoted(`${label.name}:text`)} in columns to keep it as a row.`;
+  throw problemAt(path, line, `the last row looks like totals, not data. ${fix}`);
+}

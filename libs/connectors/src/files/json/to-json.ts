@@ -1,0 +1,56 @@
+import { isoDate } from '../iso-date.ts';
+import { numeralOf } from '../numbers.ts';
+import { checkDepth, simplify, type Fields } from '../plain.ts';
+
+/**
+ * JSON that keeps what `JSON.stringify` drops or refuses. A BigInt is written in full; NaN and the infinities as
+ * text; a Set or a typed array as an array; a Map as an object, or as pairs if a key is not text.
+ * Throws a UsageError for a function, a symbol, a promise or a cycle.
+ */
+export function toJson(value: unknown, indent = 0): string {
+  return write(value, ' '.repeat(indent), indent > 0 ? '\n' : '', 0);
+}
+
+const needsEscape = /["\\\0-\x1f\ud800-\udfff]/;
+
+function writeText(text: string): string {
+  return needsEscape.test(text) ? JSON.stringify(text) : `"${text}"`;
+}
+
+const labels = new Map<string, string>();
+
+/** Rows repeat their keys, so each is escaped once. */
+function labelOf(key: string): string {
+  let label = labels.get(key);
+  if (label === undefined) {
+    if (labels.size >= 1000) labels.clear();
+    labels.set(key, (label = `${writeText(key)}:`));
+  }
+  return label;
+}
+
+function write(given: unknown, step: string, margin: string, depth: number): string {
+  if (typeof given === 'string') return writeText(given);
+  if (typeof given === 'number') return Number.isFinite(given) ? numeralOf(given) : `"${given}"`;
+  if (given instanceof Date) return `"${isoDate(given)}"`;
+  checkDepth(depth);
+  let value = simplify(given);
+  if (value === null || typeof value === 'boolean' || typeof value === 'bigint') return `${value}`;
+  if (typeof value !== 'object' || value instanceof Date) return write(value, step, margin, depth);
+  if (value instanceof Map) {
+    value = [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
+  }
+
+  const inner = margin + step;
+  let body = '';
+  if (Array.isArray(value) || value instanceof Uint8Array) {
+    for (const item of value) body += (body ? ',' : '') + inner + write(item, step, inner, depth + 1);
+    return body ? `[${body}${margin}]` : '[]';
+  }
+  for (const key in value as Fields) {
+    const item = (value as Fields)[key];
+    if (item === undefined) continue;
+    body += (body ? ',' : '') + inner + labelOf(key) + (step && ' ') + write(item, step, inner, depth + 1);
+  }
+  return body ? `{${body}${margin}}` : '{}';
+}

@@ -1,0 +1,71 @@
+import { constants, rmSync } from 'node:fs';
+import { access, chmod, mkdtemp, open, realpath, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { UsageError } from '@spillway/protocol';
+import { reasonOf } from './problems.ts';
+
+/** Where a writer works. */
+export interface Draft {
+  /** The name that the user gave, for messages. */
+  readonly path: string;
+  /** The file to create. */
+  readonly file: string;
+  /** A second name, for a file that is thrown away. */
+  readonly scratch: string;
+}
+
+interface Target {
+  readonly file: string;
+  /** The permissions of the file being replaced. */
+  readonly mode: number | undefined;
+}
+
+function unlessMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+}
+
+/** Follows links, and throws a UsageError unless a file can be put there. */
+export async function findTarget(path: string): Promise<Target> {
+  try {
+    const existing = await stat(path).catch(unlessMissing);
+    if (existing ? !existing.isFile() : /[/\\]$/.test(path)) throw new Error('it is not a regular file');
+    const file = existing ? await realpath(path) : resolve(path);
+    if (existing) await access(file, constants.W_OK);
+    await access(dirname(file), constants.W_OK | constants.X_OK);
+    return { file, mode: existing?.mode };
+  } catch (cause) {
+    throw new UsageError(
+      `${path} cannot be written: ${reasonOf(cause)}. Name a file in a writable folder that exists.`,
+      {
+        cause,
+      },
+    );
+  }
+}
+
+const openFolders = new Set<string>();
+
+function removeOpenFolders(): void {
+  for (const folder of openFolders) rmSync(folder, { recursive: true, force: true });
+}
+
+/** Has `write` make a file beside `path`, then renames it into place. On any failure `path` is untouched. */
+export async function writeWhole(path: string, write: (draft: Draft) => Promise<void>): Promise<void> {
+  const target = await findTarget(path);
+  const folder = await mkdtemp(join(dirname(target.file), '.spillway-tmp-'));
+  // process.exit() runs no finally block.
+  if (openFolders.size === 0) process.on('exit', removeOpenFolders);
+  openFolders.add(folder);
+  try {
+    const file = join(folder, 'output');
+    await write({ path, file, scratch: join(folder, 'scratch') });
+    const handle = await open(file, 'r+');
+    await handle.sync().finally(() => handle.close());
+    if (target.mode !== undefined) await chmod(file, target.mode);
+    await rename(file, target.file);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+    openFolders.delete(folder);
+    if (openFolders.size === 0) process.off('exit', removeOpenFolders);
+  }
+}

@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+
+/** One connection, used until anything goes wrong with it. */
+export interface RedisConnection {
+  readonly isBroken: boolean;
+  /** Waits for the connection too, and rejects if both together take over the time limit. */
+  mget(keys: string[]): Promise<(Buffer | null)[]>;
+  close(): Promise<void>;
+}
+
+export class NoAnswer extends Error {}
+
+async function connect(url: string, signal: AbortSignal, onError: () => void) {
+  const { createClient, RESP_TYPES } = await import('@redis/client');
+  signal.throwIfAborted();
+  const client = createClient({
+    url,
+    // RESP2 works with every server version and proxy.
+    RESP: 2,
+    // Retrying is the policy's decision; the client would queue commands while it tried.
+    socket: { reconnectStrategy: false, connectTimeout: 0, signal },
+    commandOptions: { timeout: undefined },
+  });
+  client.on('error', onError);
+  await client.connect();
+  // The time limit's timer keeps the process alive while a command is out.
+  client.unref();
+  return client.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer });
+}
+
+export function openConnection(url: string, timeoutMs: number): RedisConnection {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const pending = new Set<Promise<unknown>>();
+  let hasFailed = false;
+  const ready = connect(url, signal, () => (hasFailed = true));
+  ready.catch(() => controller.abort());
+
+  return {
+    get isBroken() {
+      return hasFailed || signal.aborted;
+    },
+    async mget(keys) {
+      // A server that has stopped answering would hold up every later command too, so the socket goes.
+      const timer = setTimeout(() => controller.abort(new NoAnswer(`no answer in ${timeoutMs} ms`)), timeoutMs);
+      const reply = ready.then((client) => client.mGet(keys));
+      pending.add(reply);
+      try {
+        return await reply;
+      } catch (error) {
+        throw signal.reason instanceof NoAnswer ? signal.reason : error;
+      } finally {
+        clearTimeout(timer);
+        pending.delete(reply);
+      }
+    },
+    async close() {
+      await Promise.allSettled(pending);
+      controller.abort();
+    },
+  };
+}
+
+/** Rejects with the signal's reason as soon as it aborts; the shared connection carries on. */
+export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  const done = new AbortController();
+  const aborted = once(signal, 'abort', { signal: done.signal }).then(() => Promise.reject(signal.reason));
+  return Promise.race([work, aborted]).finally(() => done.abort());
+}

@@ -1,0 +1,114 @@
+import { isUtf8 } from 'node:buffer';
+import { PipelineError, UsageError, type FailureKind } from '@spillway/protocol';
+import { parseJson } from '../files/json/parse-json.ts';
+import { quoted } from '../files/problems.ts';
+import { keyText, type LookupContext } from './lookup.ts';
+import { openConnection, unlessAborted, type RedisConnection } from './redis-connection.ts';
+
+export interface RedisLookupOptions {
+  /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
+  readonly url: string;
+  /** Put before each key. */
+  readonly prefix?: string;
+  /** How long one batch may take, connecting included. Default: 5000. */
+  readonly timeoutMs?: number;
+}
+
+export interface RedisLookup<Row> {
+  /** The rows of the keys that have one, under the keys as they were given. */
+  getMany<Key>(keys: readonly Key[], ctx?: LookupContext): Promise<Map<Key, Row>>;
+  /** Lets lookups in flight finish, then disconnects. A later lookup connects again. */
+  close(): Promise<void>;
+}
+
+/**
+ * A join's batched lookup over JSON values in Redis: one MGET for each batch, connected on first use and again after
+ * a failure. Rejects with a PipelineError: `network` in an outage, `permissionDenied` for refused credentials, and
+ * `invalidData` for a value that is not JSON.
+ */
+export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupOptions): RedisLookup<Row> {
+  const { url, prefix = '', timeoutMs = 5000 } = options;
+  const server = serverOf(url);
+  if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
+    throw new UsageError('redisLookup: timeoutMs must be from 1 to 2147483647.');
+  let connection: RedisConnection | undefined;
+
+  return {
+    async getMany<Key>(keys: readonly Key[], ctx?: LookupContext) {
+      ctx?.signal?.throwIfAborted();
+      const rows = new Map<Key, Row>();
+      if (keys.length === 0) return rows;
+      const names = keys.map((key) => prefix + keyText(key));
+      if (!connection || connection.isBroken) connection = openConnection(url, timeoutMs);
+      const reply = connection.mget(names).catch((error: unknown) => Promise.reject(failureOf(server, error)));
+      (await unlessAborted(reply, ctx?.signal)).forEach((bytes, index) => {
+        const row = bytes === null ? null : rowOf(server, names[index]!, bytes);
+        if (row !== null) rows.set(keys[index]!, row as Row);
+      });
+      return rows;
+    },
+    async close() {
+      const closing = connection;
+      connection = undefined;
+      await closing?.close();
+    },
+  };
+}
+
+/** The server's name for messages, without credentials. */
+function serverOf(url: string): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (
+    parsed?.host &&
+    /^rediss?:$/.test(parsed.protocol) &&
+    /^\/?\d*$/.test(parsed.pathname) &&
+    !/[?#]|%(?![\da-f]{2})/i.test(url)
+  ) {
+    return `Redis at ${parsed.host}`;
+  }
+  throw new UsageError(
+    'redisLookup: url is not like redis://user:password@host:6379/0. Percent-encode any special characters in the password.',
+  );
+}
+
+function rowOf(server: string, key: string, bytes: Buffer): unknown {
+  try {
+    if (isUtf8(bytes)) return parseJson(bytes.toString());
+  } catch {
+    // The parser's message would quote the value.
+  }
+  throw new PipelineError(`${server}: the value of ${quoted(key)} is not JSON. Store the row as JSON text.`, {
+    kind: 'invalidData',
+    code: 'INVALID_JSON',
+  });
+}
+
+const refusals: [RegExp, FailureKind, string][] = [
+  [
+    /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR .*(AUTH|password))/,
+    'permissionDenied',
+    'refused access. Check the user and password in the URL, and their rights',
+  ],
+  [/^(LOADING|BUSY|TRYAGAIN|MASTERDOWN|CLUSTERDOWN|ERR max number)/, 'network', 'is not ready for lookups'],
+  [
+    /^(MOVED|ASK|CROSSSLOT)/,
+    'logic',
+    'is part of a Redis Cluster, which is not supported. Use a single server or a proxy',
+  ],
+  [/^ERR DB index/, 'logic', 'has no such database. Correct the number in the URL'],
+  [/^ERR\b/, 'unknown', 'refused the lookup'],
+];
+
+/** The server's own text is left out, as is the cause: an "unknown command" reply repeats the arguments of AUTH. */
+function failureOf(server: string, error: unknown): PipelineError {
+  const { code, message } = error as NodeJS.ErrnoException;
+  const refusal = refusals.find(([reply]) => reply.test(message));
+  if (refusal) {
+    const word = message.split(' ')[0]!;
+    return new PipelineError(`${server} ${refusal[2]} (${word}).`, { kind: refusal[1], code: word });
+  }
+  return new PipelineError(`${server} cannot be reached: ${code ?? message}.`, {
+    kind: 'network',
+    code: code ?? 'REDIS_UNAVAILABLE',
+  });
+}
