@@ -1,0 +1,116 @@
+import { isAsyncIterable, parseLetterId } from '@spillway/protocol';
+import {
+  loadPipelines,
+  UsageError,
+  type LetterFilter,
+  type Params,
+  type PlannedWork,
+  type RunOutcome,
+  type Runtime,
+} from 'spillway';
+import { checkOutput } from 'spillway/connectors';
+import { exitStatus, statusOf } from '../exit-status.ts';
+import { following } from '../follow.ts';
+import { inputFrom } from '../input.ts';
+import { selectionIn, type SelectionOptions } from '../letter-selection.ts';
+import { summarise, writeOutput, type OutcomeOptions } from '../outcome.ts';
+import { untilAborted, withSession, type Session } from '../session.ts';
+import { printJson } from '../terminal/json.ts';
+import { printListing, type Listing } from '../terminal/listing.ts';
+import { note } from '../terminal/streams.ts';
+import { counted, number } from '../terminal/text.ts';
+import { announceResumed, finishOthers } from '../unfinished-runs.ts';
+
+interface ReplayOptions extends OutcomeOptions, SelectionOptions {
+  readonly input?: string;
+  readonly param?: Params;
+  readonly rerunSteps?: boolean;
+  readonly freshKeys?: boolean;
+  readonly workerVersion?: string;
+  readonly dryRun?: boolean;
+}
+
+const none = 'No open dead letters match.';
+const mostSummarised = 5;
+
+const actions: Readonly<Record<PlannedWork['action'], string>> = {
+  replay: 'replay its letters',
+  run: 'run for the first time',
+  rerun: 'run again',
+  update: 'run for what changes',
+  skip: 'keep its result',
+  refuse: 'refuse the replay: set its onReplay, or add --rerun-steps',
+};
+
+const plan: Listing<PlannedWork & { readonly id: string }> = {
+  none,
+  columns: { RUN: ({ id }) => id, NODE: ({ path }) => path, WOULD: ({ action }) => actions[action] },
+};
+
+export async function replay(ids: string[], options: ReplayOptions): Promise<number> {
+  const { output, param: params, rerunSteps, freshKeys, workerVersion: version, dryRun } = options;
+  const selection = selectionIn(ids, options);
+  const pipelines = await loadPipelines(options.module ?? []);
+  if (output !== undefined) await checkOutput(output);
+  const input = await whole(await inputFrom({ input: options.input }));
+  await announceResumed(pipelines, options);
+
+  return withSession({ ...options, pipelines }, async (session) => {
+    const { runtime, signal } = session;
+    const { only, several } = await runsOf(runtime, selection);
+    if (several && output !== undefined) {
+      throw new UsageError('--output takes the result of one run, and these letters are of several. Add --run RUN.');
+    }
+    const settings = { input, params, rerunSteps, freshKeys, version, dryRun, value: false };
+    const replaying = runtime.deadLetters.replay(selection, settings);
+    const outcomes = await untilAborted(only ? following(runtime, only, replaying) : replaying, signal);
+    session.flushLogs();
+    if (options.json) await printJson({ items: outcomes });
+    if (dryRun) {
+      const items = outcomes.flatMap(({ id, plan = [] }) => plan.map((work) => ({ id, ...work })));
+      if (!options.json) await printListing({ items }, plan);
+      return exitStatus.succeeded;
+    }
+    await report(session, outcomes, options);
+    await finishOthers(session, options);
+    return statusOf(outcomes, options.allowDegraded);
+  });
+}
+
+async function report(session: Session, outcomes: readonly RunOutcome[], options: ReplayOptions): Promise<void> {
+  if (outcomes.length === 0) {
+    note(none);
+    return;
+  }
+  const notable = outcomes.length === 1 ? outcomes : outcomes.filter(({ status }) => status !== 'succeeded');
+  for (const outcome of notable.slice(0, mostSummarised)) {
+    await writeOutput(session, outcome, options);
+    await summarise(session.runtime, outcome, options);
+  }
+  if (outcomes.length === 1) return;
+  const counts = new Map<string, number>();
+  for (const { status } of outcomes) counts.set(status, (counts.get(status) ?? 0) + 1);
+  const tally = [...counts].map(([status, count]) => `${number(count)} ${status}`);
+  note(`Replayed ${counted(outcomes.length, 'run')}: ${tally.join(', ')}.`);
+}
+
+/** Which runs the letters belong to, found without listing the letters. */
+async function runsOf(
+  { deadLetters }: Runtime,
+  selection: string[] | LetterFilter,
+): Promise<{ only?: string; several: boolean }> {
+  const groups = Array.isArray(selection)
+    ? selection.map((example) => ({ example, runs: 1 }))
+    : await deadLetters.groups(selection);
+  const runs = new Set(groups.map(({ example }) => parseLetterId(example)?.runId));
+  const several = runs.size > 1 || groups.some((group) => group.runs > 1);
+  return { only: several ? undefined : [...runs][0], several };
+}
+
+/** A letter's input is one value, so a file of rows is loaded. */
+async function whole(input: unknown): Promise<unknown> {
+  if (!isAsyncIterable(input)) return input;
+  const rows: unknown[] = [];
+  for await (const row of input) rows.push(row);
+  return rows;
+}

@@ -1,0 +1,42 @@
+import { isFinalState } from '@spillway/protocol';
+import { loadPipelines, UsageError, type Runtime } from 'spillway';
+import { checkOutput } from 'spillway/connectors';
+import { commandLine } from '../connection.ts';
+import { statusOf } from '../exit-status.ts';
+import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
+import { untilAborted, withSession } from '../session.ts';
+import { note } from '../terminal/streams.ts';
+import { announceResumed, finishOthers } from '../unfinished-runs.ts';
+
+export async function result(id: string, options: OutcomeOptions): Promise<number> {
+  const pipelines = await loadPipelines(options.module ?? []);
+  if (options.output !== undefined) await checkOutput(options.output);
+  await announceResumed(pipelines, options);
+
+  return withSession({ ...options, pipelines }, async (session) => {
+    const { runtime, signal } = session;
+    await checkWorker(runtime, id, options);
+    const outcome = await untilAborted(outcomeOf(runtime, id, options), signal);
+    await deliver(session, outcome, options);
+    await finishOthers(session, options);
+    return statusOf([outcome], options.allowDegraded);
+  });
+}
+
+/** A cluster's workers come and go, so there the wait goes on. In a directory, nothing would end it. */
+async function checkWorker(runtime: Runtime, id: string, options: OutcomeOptions): Promise<void> {
+  // In this order, so that a worker that ends the run and leaves is not missed twice.
+  const workers = await runtime.workers();
+  const { status, pipeline } = await runtime.inspect(id);
+  if (isFinalState(status)) return;
+  if (workers.items.some(({ pipelines }) => pipelines.includes(pipeline))) {
+    note(`Waiting for run ${id}.`);
+    return;
+  }
+  const problem = `Run ${id} has not ended, and no worker has the pipeline ${pipeline}.`;
+  if (options.nats) {
+    note(`${problem} Waiting for one: ${commandLine(['worker', 'MODULE'], options)}`);
+    return;
+  }
+  throw new UsageError(`${problem} Resume it with: ${commandLine(['result', id, '--module', 'MODULE'], options)}`);
+}

@@ -1,0 +1,29 @@
+import type { PageOptions, RunFilter, RunSummary } from 'spillway';
+import type { GlobalOptions } from '../connection.ts';
+import { exitStatus } from '../exit-status.ts';
+import { readPage } from '../session.ts';
+import { printListing, type Listing } from '../terminal/listing.ts';
+import { ago, duration } from '../terminal/time.ts';
+
+const listing: Listing<RunSummary> = {
+  none: 'No runs.',
+  columns: {
+    RUN: ({ id }) => id,
+    PIPELINE: ({ pipeline }) => pipeline,
+    STATUS: ({ status }) => status,
+    SUBMITTED: ({ submittedAt }) => ago(submittedAt),
+    TOOK: ({ submittedAt, endedAt, revision }) =>
+      endedAt && revision === 1 ? duration(endedAt - submittedAt) : undefined,
+    REVISION: ({ revision }) => (revision > 1 ? revision : undefined),
+    LETTERS: ({ openLetters }) => openLetters || undefined,
+    PARENT: ({ parent }) => parent,
+    KEY: ({ key }) => key,
+  },
+};
+
+export async function runs(options: GlobalOptions & RunFilter & PageOptions): Promise<number> {
+  const { pipeline, status, since, limit, cursor } = options;
+  const page = await readPage(options, (runtime) => runtime.runs({ pipeline, status, since, limit, cursor }));
+  await printListing(page, listing, options.json);
+  return exitStatus.succeeded;
+}

@@ -1,0 +1,46 @@
+import { UsageError } from '@spillway/protocol';
+import type { RuntimeOptions } from 'spillway';
+import { quoted } from './terminal/text.ts';
+
+/** What every command takes. An empty value, as from an empty variable, is no value. */
+export interface GlobalOptions {
+  readonly dir?: string;
+  readonly nats?: string;
+  readonly namespace?: string;
+  readonly creds?: string;
+  readonly nkey?: string;
+  readonly tlsCa?: string;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly json?: boolean;
+  readonly verbose?: boolean;
+}
+
+export type Connection = Pick<RuntimeOptions, 'dir' | 'nats' | 'namespace'>;
+
+/** Throws a `UsageError` for credentials that cannot be used. */
+export async function connectionOf(options: GlobalOptions): Promise<Connection> {
+  const { nats: url, creds: credsFile, nkey: nkeyFile, tlsCa: caFile, tlsCert: certFile, tlsKey: keyFile } = options;
+  const namespace = options.namespace || undefined;
+  const hasFiles = credsFile || nkeyFile || caFile || certFile || keyFile;
+  if (!url && hasFiles) throw new UsageError('Credentials and TLS files are for a cluster. Add --nats URL.');
+  if (!url) return { dir: options.dir || '.spillway', namespace };
+  if (!hasFiles) return { nats: url, namespace };
+  const { natsOptionsFrom } = await import('@spillway/nats');
+  return { nats: natsOptionsFrom({ url, credsFile, nkeyFile, caFile, certFile, keyFile }), namespace };
+}
+
+/** A command to paste that reaches the same store. Passwords are left out, and so is what the environment gives. */
+export function commandLine(words: readonly string[], options: GlobalOptions): string {
+  const { dir, nats, namespace, creds, nkey, tlsCa, tlsCert, tlsKey } = options;
+  const settings = { dir, nats, namespace, creds, nkey, 'tls-ca': tlsCa, 'tls-cert': tlsCert, 'tls-key': tlsKey };
+  const flags = Object.entries(settings).flatMap(([name, value]) => {
+    if (!value || value === process.env[`SPILLWAY_${name.toUpperCase().replace('-', '_')}`]) return [];
+    return [`--${name}`, name === 'nats' ? value.replace(/(^|,|\/\/)(?![^@]*:\/\/)[^@]*@/g, '$1***@') : value];
+  });
+  return ['spillway', ...words, ...flags].map(quoted).join(' ');
+}
+
+export function repeatedFlag(flag: string, values: readonly string[] = []): string[] {
+  return values.flatMap((value) => [flag, value]);
+}

@@ -1,0 +1,84 @@
+import { resolve } from 'node:path';
+import { UsageError } from '@spillway/protocol';
+import { openRuntime, type Page, type Pipeline, type Runtime } from 'spillway';
+import { connectionOf, type GlobalOptions } from './connection.ts';
+import { exitStatus, Interrupted } from './exit-status.ts';
+import { readableLogger } from './terminal/logger.ts';
+import { note } from './terminal/streams.ts';
+
+/** What a command works with. */
+export interface Session {
+  readonly runtime: Runtime;
+  /** Aborted by Ctrl-C. */
+  readonly signal: AbortSignal;
+  /** Says how many log lines were held back, so that what is printed next comes last. */
+  readonly flushLogs: () => void;
+}
+
+export interface SessionOptions extends GlobalOptions {
+  readonly pipelines?: readonly Pipeline[];
+  readonly version?: string;
+  /** Make the store if there is none. */
+  readonly create?: boolean;
+}
+
+/** A command that is over has no use for a handler that ignores its signal. */
+const drainMs = 1000;
+
+/**
+ * Opens a runtime for `work` and closes it afterwards. After Ctrl-C, `work` is expected to stop: see `untilAborted`.
+ * A second Ctrl-C exits at once.
+ */
+export async function withSession<T>(options: SessionOptions, work: (session: Session) => Promise<T>): Promise<T> {
+  const { pipelines, version, create, verbose } = options;
+  const absent = !create && (await whyNoStore(options));
+  if (absent) throw new UsageError(absent);
+  const logger = readableLogger(note, verbose);
+  const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, version, logger, drainMs });
+  const interruption = new AbortController();
+  const interrupt = (): void => {
+    if (interruption.signal.aborted) process.exit(exitStatus.interrupted);
+    interruption.abort(new Interrupted());
+  };
+  process.on('SIGINT', interrupt);
+  try {
+    return await work({ runtime, signal: interruption.signal, flushLogs: () => logger.flush() });
+  } finally {
+    await runtime.close();
+    logger.flush();
+    process.off('SIGINT', interrupt);
+  }
+}
+
+/** As `withSession`, for work that Ctrl-C may simply walk away from. */
+export function withRuntime<T>(options: SessionOptions, work: (runtime: Runtime) => Promise<T>): Promise<T> {
+  return withSession(options, ({ runtime, signal }) => untilAborted(work(runtime), signal));
+}
+
+/** A listing, which is empty where there is no store. */
+export async function readPage<T>(
+  options: GlobalOptions,
+  read: (runtime: Runtime) => Promise<Page<T> | T[]>,
+): Promise<Page<T>> {
+  const absent = await whyNoStore(options);
+  if (absent) note(absent);
+  const found = absent ? [] : await withRuntime(options, read);
+  return Array.isArray(found) ? { items: found } : found;
+}
+
+/** Rejects with the signal's reason if it aborts first. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    signal.addEventListener('abort', abort);
+    if (signal.aborted) abort();
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+export async function whyNoStore(options: GlobalOptions): Promise<string | undefined> {
+  const { dir, namespace } = await connectionOf(options);
+  if (dir === undefined || (await import('@spillway/embedded')).hasStore(dir, namespace)) return undefined;
+  const store = namespace ? `store of the namespace ${namespace}` : 'store';
+  return `There is no ${store} in ${resolve(dir)}. Choose another with --dir, or a cluster with --nats.`;
+}

@@ -1,0 +1,56 @@
+import { isFinalState } from '@spillway/protocol';
+import { MultiBar } from 'cli-progress';
+import type { ActorView, Progress } from 'spillway';
+import { brief, number } from './text.ts';
+import { duration } from './time.ts';
+
+export interface ProgressBar {
+  show(run: ActorView): void;
+  /** Erases it. */
+  stop(): void;
+}
+
+/** One line on stderr about the largest node at work: rows done, rate, time left and losses. */
+export function progressBar(): ProgressBar {
+  const bars = new MultiBar({
+    stream: process.stderr,
+    format: '{bar} {text}',
+    barsize: 16,
+    barCompleteChar: '█',
+    barIncompleteChar: '░',
+    // Cuts the line to fit. The default turns the terminal's wrapping off, and a kill would leave it so.
+    linewrap: true,
+    forceRedraw: true,
+    clearOnComplete: true,
+  });
+  const bar = bars.create(1, 0, { text: 'starting' });
+  // A resumed or replayed node begins part-way, which must not count towards its rate.
+  const firstSeen = new Map<string, { at: number; done: number }>();
+
+  const describe = (path: string, { done, total, lost }: Progress): string => {
+    const first = firstSeen.get(path) ?? { at: performance.now(), done };
+    firstSeen.set(path, first);
+    const perMs = (done - first.done) / (performance.now() - first.at);
+    const pace = perMs > 0 ? `  ${rate(perMs * 1000)}/s  ${duration((total - done) / perMs)} left` : '';
+    return `${number(done)}/${number(total)}${pace}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
+  };
+
+  return {
+    show(run) {
+      const { path, state, progress } = busiest(run);
+      bar.setTotal(progress?.total || 1);
+      bar.update(progress?.done ?? 0, { text: brief(progress ? describe(path, progress) : `${state}  ${path}`) });
+    },
+    stop: () => bars.stop(),
+  };
+}
+
+function rate(perSecond: number): string {
+  return perSecond < 10 ? perSecond.toPrecision(2) : number(perSecond);
+}
+
+function busiest(actor: ActorView): ActorView {
+  if (actor.progress) return actor;
+  const atWork = actor.children.filter(({ state }) => state !== 'pending' && !isFinalState(state)).map(busiest);
+  return atWork.sort((a, b) => (b.progress?.total ?? 0) - (a.progress?.total ?? 0))[0] ?? actor;
+}

@@ -1,0 +1,35 @@
+import type { Pipeline, RunSummary } from 'spillway';
+import type { GlobalOptions } from './connection.ts';
+import { untilAborted, whyNoStore, withRuntime, type Session } from './session.ts';
+import { note } from './terminal/streams.ts';
+
+const mostNamed = 5;
+
+/**
+ * Names the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first, as a client,
+ * since a short run could be over before a runtime that resumes it had listed it.
+ */
+export async function announceResumed(pipelines: readonly Pipeline[], options: GlobalOptions): Promise<void> {
+  if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return;
+  const orphans = await withRuntime(options, async (runtime) => {
+    const served = new Set((await runtime.workers()).items.flatMap((worker) => worker.pipelines));
+    const found: RunSummary[] = [];
+    for (const { name: pipeline } of pipelines.filter(({ name }) => !served.has(name))) {
+      for (const status of ['running', 'pending'] as const) {
+        found.push(...(await runtime.runs({ pipeline, status, limit: mostNamed + 1 })).items);
+      }
+    }
+    return found;
+  });
+  for (const { id, pipeline } of orphans.slice(0, mostNamed)) {
+    note(`Resuming run ${id} of ${pipeline}, which an earlier process left unfinished.`);
+  }
+  if (orphans.length > mostNamed) note('Resuming other unfinished runs too.');
+}
+
+/** Waits for the resumed and child runs of this process, unless a cluster has other workers to hand them to. */
+export async function finishOthers({ runtime, signal }: Session, options: GlobalOptions): Promise<void> {
+  if (options.nats && (await runtime.workers()).items.length > 1) return;
+  const notice = setTimeout(() => note('Waiting for resumed and child runs. Ctrl-C leaves them for later.'), 500);
+  await untilAborted(runtime.idle(), signal).finally(() => clearTimeout(notice));
+}

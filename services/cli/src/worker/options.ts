@@ -1,0 +1,22 @@
+import type { GlobalOptions } from '../connection.ts';
+
+export interface WorkerOptions extends GlobalOptions {
+  readonly concurrency?: number;
+  readonly processes?: number;
+  readonly pool?: readonly string[];
+  readonly workerVersion?: string;
+  readonly leaseMs?: number;
+  readonly drainMs?: number;
+  /** Set on the children of `--processes`. */
+  readonly supervised?: boolean;
+}
+
+export interface Ready {
+  readonly pipelines: readonly string[];
+  readonly pids: readonly number[];
+}
+
+/** What a child of `--processes` tells its parent. */
+export type ChildReport =
+  | { readonly spillway: 'ready'; readonly pipelines: readonly string[] }
+  | { readonly spillway: 'failed'; readonly message: string; readonly status: number };
