@@ -1,0 +1,23 @@
+import type { Socket } from 'node:net';
+import type { NatsConnection } from 'nats';
+
+interface ClientInternals {
+  readonly protocol: { readonly transport: { readonly socket?: Socket }; prepare(): unknown };
+}
+
+/**
+ * nats 2.29 leaves the socket of a timed-out reconnection open. It keeps the process alive, and when it closes at last
+ * the client takes its healthy connection for lost. Returns a function that destroys the current socket.
+ *
+ * The keeper thread is sent this function as text, so it may use nothing from outside itself.
+ */
+export function destroyAbandonedSockets(connection: NatsConnection): () => void {
+  const { protocol } = connection as unknown as ClientInternals;
+  const destroy = (): void => void protocol.transport.socket?.destroy();
+  const prepare = protocol.prepare.bind(protocol);
+  protocol.prepare = () => {
+    destroy();
+    return prepare();
+  };
+  return destroy;
+}

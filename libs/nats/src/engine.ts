@@ -1,0 +1,79 @@
+import type { Engine } from '@spillway/protocol';
+import { natsBlobs } from './blobs.ts';
+import { natsBus } from './bus.ts';
+import { clientOptions, connectFirst } from './connect.ts';
+import { Gate } from './gate.ts';
+import { natsIndexes } from './indexes.ts';
+import { JetStream } from './jetstream.ts';
+import { Keeper } from './keeper.ts';
+import { ANSWER_MS, Link } from './link.ts';
+import { natsLogs } from './logs.ts';
+import { Names } from './names.ts';
+import { Parcels } from './parcels.ts';
+import { natsPresence } from './presence.ts';
+import { planFor, provision } from './provision.ts';
+import { NatsQueues } from './queues.ts';
+import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
+import { ensureStreams, fullnessOf } from './streams.ts';
+import { parseConnection } from './urls.ts';
+import { succeedsWithin } from './waiting.ts';
+
+/**
+ * Connects, and creates the namespace's streams if they are missing. From then on the engine reconnects for ever.
+ * Rejects with a `UsageError`, leaving nothing open, if the server cannot be reached, refuses us or will not do.
+ */
+export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine> {
+  const settings = settingsFrom(options);
+  const connectionOptions = clientOptions(parseConnection(settings.connection));
+  const connection = await connectFirst(connectionOptions);
+  const link = new Link(connection, connectionOptions, settings.logger);
+  const jetStream = new JetStream(link);
+  const names = new Names(settings.namespace);
+  try {
+    const plan = planFor(link.place, connection.info!, settings);
+    await provision(jetStream, names, plan);
+    // The server may have come back with an empty store.
+    link.on('reconnected', () => {
+      ensureStreams(jetStream, names, plan).catch((error: unknown) =>
+        settings.logger.debug({ err: error }, 'The streams could not be checked'),
+      );
+    });
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+  return assemble(jetStream, names, new Keeper(connectionOptions, settings), settings);
+}
+
+function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: Settings): Engine {
+  const { link } = jetStream;
+  const gate = new Gate();
+  const parcels = new Parcels(link);
+  const queues = new NatsQueues(jetStream, gate, keeper, names.stream('queues'), settings.leaseMs);
+  let closed: Promise<void> | undefined;
+
+  async function close(): Promise<void> {
+    const parcelsLeft = link.isConnected && succeedsWithin(parcels.collected(), ANSWER_MS);
+    await Promise.all([gate.close(), queues.stopPulling(), parcelsLeft]);
+    // Only now, so that the next holder sees this one's last writes and no pull of ours takes a message back.
+    queues.releaseAll();
+    parcels.discardAll();
+    await Promise.all([keeper.close(link.isConnected), link.close()]);
+  }
+
+  return {
+    bus: natsBus(link, gate, parcels, names.prefix('bus')),
+    queues,
+    logs: natsLogs(jetStream, gate, names.stream('logs')),
+    blobs: natsBlobs(jetStream, gate, names.stream('blobs')),
+    indexes: natsIndexes(jetStream, gate, names),
+    presence: natsPresence(link, gate, keeper, names.prefix('presence')),
+    maxRecordBytes: link.maxBytes,
+    clustered: true,
+    async fullness() {
+      gate.requireOpen();
+      return fullnessOf(jetStream, names);
+    },
+    close: () => (closed ??= close()),
+  };
+}

@@ -1,0 +1,4 @@
+export type { ConnectionOptions as NatsOptions } from 'nats';
+export { natsOptionsFrom, type NatsFiles } from './credentials.ts';
+export { openNatsEngine } from './engine.ts';
+export type { NatsEngineOptions } from './settings.ts';

@@ -1,0 +1,52 @@
+import type { Indexes } from '@spillway/protocol';
+import type { StreamInfo } from 'nats';
+import type { Gate } from './gate.ts';
+import type { JetStream, Stored } from './jetstream.ts';
+import { nameOf, tokenOf, type Names } from './names.ts';
+import { readRange, type Range } from './read-range.ts';
+
+const FIRST_WINDOW = 16;
+const MOST_PER_WINDOW = 2048;
+
+/** An index is a stream that keeps one message for each subject, and an entry's position is its sequence. */
+export function natsIndexes(jetStream: JetStream, gate: Gate, names: Names): Indexes {
+  return {
+    put: (index, key, bytes) =>
+      gate.write(async () => {
+        await jetStream.store(names.prefix(index) + tokenOf(key), bytes);
+      }),
+
+    remove: (index, key) =>
+      gate.write(() => jetStream.purge(names.stream(index).name, names.prefix(index) + tokenOf(key))),
+
+    async *scan(index, before = Infinity) {
+      gate.requireOpen();
+      const { name: stream, prefix } = names.stream(index);
+      const { state } = await jetStream.call<StreamInfo>(`STREAM.INFO.${stream}`);
+      const range = { stream, filter: `${prefix}>`, from: state.first_seq, to: Math.min(state.last_seq, before - 1) };
+      if (state.messages === 0) return;
+      for await (const { subject, sequence, bytes } of readBackwards(jetStream, range)) {
+        yield { key: nameOf(subject.slice(prefix.length)), position: sequence, bytes };
+      }
+    },
+  };
+}
+
+/** Streams only read forwards, so this steps back by windows, which widen over gaps and narrow where entries crowd. */
+async function* readBackwards(jetStream: JetStream, range: Range): AsyncGenerator<Stored> {
+  let width = FIRST_WINDOW;
+  for (let to = range.to; to >= range.from;) {
+    const from = Math.max(range.from, to - width + 1);
+    const window: Stored[] = [];
+    for await (const stored of readRange(jetStream, { ...range, from, to })) {
+      if (window.push(stored) > MOST_PER_WINDOW) break;
+    }
+    if (window.length > MOST_PER_WINDOW) {
+      width = Math.ceil((to - from + 1) / 4);
+      continue;
+    }
+    yield* window.reverse();
+    to = from - 1;
+    if (window.length <= MOST_PER_WINDOW / 4) width *= 4;
+  }
+}

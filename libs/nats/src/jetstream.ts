@@ -1,0 +1,139 @@
+import { EngineError, isEngineError, type EngineErrorCode } from '@spillway/protocol';
+import type { ApiError, Msg, MsgHdrs } from 'nats';
+import { ANSWER_MS, NO_BYTES, type Link } from './link.ts';
+
+/** The server's error numbers. */
+export const Refusal = {
+  accountFull: 10002,
+  noPeers: 10005,
+  consumerNotFound: 10014,
+  serverFull: 10023,
+  messageNotFound: 10037,
+  notEnabledForAccount: 10039,
+  storageFull: 10047,
+  streamNameInUse: 10058,
+  streamNotFound: 10059,
+  wrongLastSequence: 10071,
+  notEnabled: 10076,
+  storeFailed: 10077,
+  writeInFlight: 10164,
+} as const;
+
+export interface Stored {
+  readonly subject: string;
+  readonly sequence: number;
+  readonly bytes: Uint8Array;
+}
+
+interface Selector {
+  readonly seq?: number;
+  readonly next_by_subj?: string;
+  readonly last_by_subj?: string;
+}
+
+interface MessageResponse {
+  readonly message: { readonly subject: string; readonly seq: number; readonly data?: string; readonly hdrs?: string };
+}
+
+/** What the server said, if `error` is its refusal of a call. */
+export function refusalIn(error: unknown): ApiError | undefined {
+  const cause = error instanceof EngineError ? error.cause : undefined;
+  return typeof cause === 'object' && cause !== null && 'description' in cause ? (cause as ApiError) : undefined;
+}
+
+export function isRefusal(error: unknown, ...numbers: number[]): boolean {
+  return numbers.includes(refusalIn(error)?.err_code ?? 0);
+}
+
+/** JetStream's wire API. The client's wrapper adds its own timers, retries and checks to every call. */
+export class JetStream {
+  readonly link: Link;
+
+  constructor(link: Link) {
+    this.link = link;
+  }
+
+  call<Response>(endpoint: string, body?: object, timeoutMs: number = ANSWER_MS): Promise<Response> {
+    const bytes = body ? Buffer.from(JSON.stringify(body)) : NO_BYTES;
+    return this.link.request(`$JS.API.${endpoint}`, bytes, timeoutMs).then(responseIn<Response>, unanswered);
+  }
+
+  /** Resolves with the stored message's sequence. */
+  store(subject: string, bytes: Uint8Array, headers?: MsgHdrs): Promise<number> {
+    if (bytes.length > this.link.maxBytes) {
+      return Promise.reject(new RangeError(`A record of ${bytes.length} bytes is over ${this.link.maxBytes}.`));
+    }
+    return this.link.request(subject, bytes, ANSWER_MS, headers).then(sequenceIn, unanswered);
+  }
+
+  /** Asks the stream's leader, since a direct get may be answered by a replica that is behind. */
+  async get(stream: string, selector: Selector): Promise<(Stored & { readonly headers: string }) | undefined> {
+    try {
+      const { message } = await this.call<MessageResponse>(`STREAM.MSG.GET.${stream}`, selector);
+      const bytes = Buffer.from(message.data ?? '', 'base64');
+      return { subject: message.subject, sequence: message.seq, bytes, headers: atob(message.hdrs ?? '') };
+    } catch (error) {
+      if (isRefusal(error, Refusal.messageNotFound)) return undefined;
+      throw error;
+    }
+  }
+
+  async purge(stream: string, filter: string): Promise<void> {
+    await this.call(`STREAM.PURGE.${stream}`, { filter });
+  }
+}
+
+function responseIn<Response>(message: Msg): Response {
+  const response = JSON.parse(message.string()) as Response & { readonly error?: ApiError };
+  const { error } = response;
+  if (error) throw new EngineError(codeOf(error), `JetStream refused: ${error.description}.`, { cause: error });
+  return response;
+}
+
+function sequenceIn(message: Msg): number {
+  return responseIn<{ seq: number }>(message).seq;
+}
+
+function unanswered(error: unknown): never {
+  if (!isEngineError(error, 'noResponders')) throw error;
+  throw new EngineError('unavailable', 'JetStream is not answering; it may be starting or electing a leader.', {
+    cause: error,
+  });
+}
+
+function codeOf({ err_code, description }: ApiError): EngineErrorCode {
+  switch (err_code) {
+    case Refusal.wrongLastSequence:
+      return 'conflict';
+    case Refusal.accountFull:
+    case Refusal.serverFull:
+    case Refusal.storageFull:
+      return 'full';
+    case Refusal.storeFailed:
+      return /maximum|no space/.test(description) ? 'full' : 'unavailable';
+    default:
+      return 'unavailable';
+  }
+}
+
+export interface Delivery {
+  readonly streamSequence: number;
+  readonly consumerSequence: number;
+  /** How many more messages the consumer had to deliver. */
+  readonly pending: number;
+}
+
+/** Reads an ack subject, in the short form or the one that starts with a domain and an account. */
+export function deliveryOf(ackSubject: string): Delivery {
+  const tokens = ackSubject.split('.');
+  const at = tokens.length === 9 ? 5 : 7;
+  return {
+    streamSequence: Number(tokens[at]),
+    consumerSequence: Number(tokens[at + 1]),
+    pending: Number(tokens[at + 3]),
+  };
+}
+
+export function nanos(ms: number): number {
+  return Math.round(ms * 1e6);
+}

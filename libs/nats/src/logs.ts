@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LogRecord, Logs } from '@spillway/protocol';
+import type { Gate } from './gate.ts';
+import { isRefusal, Refusal, type JetStream, type Stored } from './jetstream.ts';
+import { header } from './link.ts';
+import { tokenOf, type Stream } from './names.ts';
+import { readRange } from './read-range.ts';
+
+/** A log is one subject of the stream, and a record's sequence is the stream's. */
+export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefix }: Stream): Logs {
+  async function appendAfter(subject: string, bytes: Uint8Array, expected: number): Promise<number> {
+    const condition = header('Nats-Expected-Last-Subject-Sequence', expected);
+    for (let waitMs = 1; ; waitMs *= 2) {
+      try {
+        return await jetStream.store(subject, bytes, condition);
+      } catch (error) {
+        // Newer clusters refuse while a rival's write is being replicated. It is a conflict only if that write lands.
+        if (!isRefusal(error, Refusal.writeInFlight) || waitMs > 1000) throw error;
+        await sleep(waitMs);
+      }
+    }
+  }
+
+  return {
+    append(log, bytes, expected) {
+      const subject = prefix + tokenOf(log);
+      return gate.write(() =>
+        expected === undefined ? jetStream.store(subject, bytes) : appendAfter(subject, bytes, expected),
+      );
+    },
+
+    async *read(log, after) {
+      gate.requireOpen();
+      const filter = prefix + tokenOf(log);
+      const last = await jetStream.get(stream, { last_by_subj: filter });
+      if (!last || last.sequence <= after) return;
+      for await (const stored of readRange(jetStream, { stream, filter, from: after + 1, to: last.sequence })) {
+        yield recordOf(stored);
+      }
+    },
+
+    async last(log) {
+      gate.requireOpen();
+      const stored = await jetStream.get(stream, { last_by_subj: prefix + tokenOf(log) });
+      return stored && recordOf(stored);
+    },
+
+    remove: (log) => gate.write(() => jetStream.purge(stream, prefix + tokenOf(log))),
+  };
+}
+
+function recordOf({ sequence, bytes }: Stored): LogRecord {
+  return { sequence, bytes };
+}

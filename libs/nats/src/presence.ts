@@ -1,0 +1,68 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { isEngineError, type Presence } from '@spillway/protocol';
+import type { Gate } from './gate.ts';
+import type { Keeper } from './keeper.ts';
+import { NO_BYTES, type Link } from './link.ts';
+import { tokenOf } from './names.ts';
+
+const PROBE_MS = 1000;
+/** Nobody knows how many workers there are, so a roll call ends when none has answered for this long. */
+const QUIET_MS = 200;
+/** After this process reconnects, others may still be on their way back. */
+const RECONNECT_GRACE_MS = 3000;
+
+/** A worker is a subscription on its keeper thread, which the server drops as soon as the process dies. */
+export function natsPresence(link: Link, gate: Gate, keeper: Keeper, prefix: string): Presence {
+  const everyone = `${prefix}all`;
+  const subjectOf = (worker: string): string => `${prefix}one.${tokenOf(worker)}`;
+  let reconnectedAt = -Infinity;
+  link.on('reconnected', () => (reconnectedAt = performance.now()));
+
+  return {
+    async announce(worker, bytes) {
+      gate.requireOpen();
+      if (bytes.length > link.maxBytes) {
+        throw new RangeError(`A worker's description of ${bytes.length} bytes is over ${link.maxBytes}.`);
+      }
+      keeper.answer(`probe ${worker}`, subjectOf(worker), NO_BYTES);
+      keeper.answer(`list ${worker}`, everyone, bytes);
+      await keeper.ready();
+    },
+
+    async probe(worker) {
+      gate.requireOpen();
+      try {
+        await link.request(subjectOf(worker), NO_BYTES, PROBE_MS);
+        return 'alive';
+      } catch (error) {
+        if (isEngineError(error, 'noResponders')) {
+          return performance.now() - reconnectedAt < RECONNECT_GRACE_MS ? 'silent' : 'gone';
+        }
+        // Silence says something about the worker only if the server itself still answers.
+        await link.flush();
+        return 'silent';
+      }
+    },
+
+    async list() {
+      gate.requireOpen();
+      const descriptions: Uint8Array[] = [];
+      const inbox = link.newInbox();
+      const subscription = link.subscribe(inbox, (message) => {
+        if (!message.headers?.code) descriptions.push(message.data);
+      });
+      try {
+        link.publish(everyone, NO_BYTES, inbox);
+        await link.flush();
+        for (let heard = -1; heard < descriptions.length;) {
+          heard = descriptions.length;
+          await sleep(QUIET_MS);
+          await nextTurn();
+        }
+        return descriptions;
+      } finally {
+        subscription.unsubscribe();
+      }
+    },
+  };
+}

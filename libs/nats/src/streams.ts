@@ -1,0 +1,81 @@
+import type { JetStreamAccountStats, StreamInfo } from 'nats';
+import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
+import type { Names, StreamKind } from './names.ts';
+
+interface Shape {
+  /** Its part of the namespace's `maxBytes`. */
+  readonly share: number;
+  readonly retention: 'limits' | 'workqueue';
+  readonly perSubject: 1 | -1;
+}
+
+// Each index has a stream to itself, so that scanning a small one never wades through a large one.
+const SHAPES: Record<StreamKind, Shape> = {
+  logs: { share: 0.4, retention: 'limits', perSubject: -1 },
+  blobs: { share: 0.4, retention: 'limits', perSubject: 1 },
+  queues: { share: 0.05, retention: 'workqueue', perSubject: -1 },
+  runs: { share: 0.05, retention: 'limits', perSubject: 1 },
+  letters: { share: 0.05, retention: 'limits', perSubject: 1 },
+  losses: { share: 0.05, retention: 'limits', perSubject: 1 },
+};
+const KINDS = Object.keys(SHAPES) as StreamKind[];
+
+/** A cluster can leave a request unanswered while another process creates the same stream, so ask again soon. */
+const SETUP_ANSWER_MS = 2000;
+
+export interface StreamPlan {
+  readonly defaultReplicas: number;
+  /** These two also change streams that exist. */
+  readonly replicas: number | undefined;
+  readonly maxBytes: number | undefined;
+}
+
+/** Creates the streams that are missing. Any number of processes may do so at once. */
+export async function ensureStreams(jetStream: JetStream, names: Names, plan: StreamPlan): Promise<void> {
+  // One at a time: older servers count a stream's reservation twice when creations overlap.
+  for (const kind of KINDS) await ensureStream(jetStream, names, kind, plan);
+}
+
+async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind, plan: StreamPlan): Promise<void> {
+  const { name, prefix } = names.stream(kind);
+  const { share, retention, perSubject } = SHAPES[kind];
+  const maxBytes = plan.maxBytes === undefined ? undefined : Math.floor(plan.maxBytes * share);
+  const ask = (verb: string, body?: object): Promise<StreamInfo> =>
+    jetStream.call(`STREAM.${verb}.${name}`, body, SETUP_ANSWER_MS);
+
+  const { config } = await ask('INFO').catch((error: unknown) => {
+    if (!isRefusal(error, Refusal.streamNotFound)) throw error;
+    return ask('CREATE', {
+      name,
+      subjects: [`${prefix}>`],
+      retention,
+      storage: 'file',
+      discard: 'new',
+      allow_direct: false,
+      max_msgs_per_subject: perSubject,
+      max_bytes: maxBytes ?? -1,
+      num_replicas: plan.replicas ?? plan.defaultReplicas,
+    });
+  });
+  const wanted = { max_bytes: maxBytes ?? config.max_bytes, num_replicas: plan.replicas ?? config.num_replicas };
+  if (wanted.max_bytes !== config.max_bytes || wanted.num_replicas !== config.num_replicas) {
+    await ask('UPDATE', { ...config, ...wanted });
+  }
+}
+
+/** The server's own `max_file_store` does not count, because clients cannot see it. */
+export async function fullnessOf(jetStream: JetStream, names: Names): Promise<number> {
+  const [account, ...streams] = await Promise.all([
+    jetStream.call<JetStreamAccountStats>('INFO'),
+    ...KINDS.map((kind) => jetStream.call<StreamInfo>(`STREAM.INFO.${names.stream(kind).name}`)),
+  ]);
+  const shares = [
+    ...[account, ...Object.values(account.tiers ?? {})].map((tier) => shareOf(tier.storage, tier.limits.max_storage)),
+    ...streams.map(({ state, config }) => shareOf(state.bytes, config.max_bytes)),
+  ];
+  return Math.min(1, Math.max(...shares));
+}
+
+function shareOf(used: number, limit: number): number {
+  return limit > 0 ? used / limit : 0;
+}
