@@ -43,6 +43,7 @@ export abstract class Attempting extends Actor {
       if (this.flight !== flight || (frame.deadlineAt < this.now && !run.doomedAt)) return;
       const task = {
         ...{ pipeline: node.body.graph.name, node: node.key, runId: run.id, revision: run.revision, path: this.path },
+        isDurable: run.ledger !== undefined,
         params: frame.params,
         salt: run.salt,
         attempt,

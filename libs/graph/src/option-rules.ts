@@ -20,6 +20,11 @@ export const rule = {
   positive: [v.pipe(v.number(), v.safeInteger(), v.minValue(1)), 'a whole number, 1 or more'],
   schema: [v.custom(isSchema), 'a Standard Schema, such as one from zod or valibot'],
   params: [v.record(v.string(), paramValue), 'an object of text, numbers and booleans'],
+  moment: [v.union([v.date(), v.number()]), 'a Date, or epoch milliseconds'],
+  logger: [
+    v.object({ debug: v.function(), info: v.function(), warn: v.function(), error: v.function() }),
+    'an object with debug, info, warn and error methods',
+  ],
   anything: [v.unknown(), 'anything'],
   oneOf: (...choices: string[]): Rule => [v.picklist(choices), choices.map((choice) => `'${choice}'`).join(' or ')],
   listOf: ([schema, wanted]: Rule): Rule => [v.array(schema), `a list, each item ${wanted}`],

@@ -11,8 +11,9 @@ export class Fifo<T> {
     this.items.push(item);
   }
 
-  peek(): T | undefined {
-    return this.items[this.head];
+  /** Takes the newest item, if `accepts` it. */
+  popIf(accepts: (item: T) => boolean): T | undefined {
+    return this.size > 0 && accepts(this.items.at(-1) as T) ? this.items.pop() : undefined;
   }
 
   shift(): T | undefined {

@@ -70,12 +70,13 @@ export class ActorHistory {
 /** The fold of one run's entries. Inspection, takeover and replay all read this. */
 export class RunHistory {
   submitted: SubmittedEntry | undefined;
-  revision = 1;
-  /** What began the current revision, unless it is the first. */
-  replay: RevisionEntry | undefined;
+  /** What began each revision after the first. */
+  readonly replays: RevisionEntry[] = [];
   /** The params of the submission, overlaid by those of each replay. */
   params: Params | undefined;
   lastDatum = 0;
+  /** How many entries it has taken. */
+  changes = 0;
   readonly actors = new Map<string, ActorHistory>();
   private readonly data = new Map<number, DatumEntry | Datum>();
   private book: LetterBook | undefined;
@@ -87,6 +88,15 @@ export class RunHistory {
     readonly submittedAt: number,
     private readonly blobs: BlobReader,
   ) {}
+
+  get revision(): number {
+    return this.replays.length + 1;
+  }
+
+  /** What began the current revision, unless it is the first. */
+  get replay(): RevisionEntry | undefined {
+    return this.replays.at(-1);
+  }
 
   get root(): ActorHistory | undefined {
     return this.actors.get(this.pipeline);
@@ -110,6 +120,7 @@ export class RunHistory {
   }
 
   apply(entry: Entry): void {
+    this.changes++;
     switch (entry.type) {
       case 'submitted':
         this.submitted = entry;
@@ -125,8 +136,7 @@ export class RunHistory {
       case 'letterState':
         return this.letters.apply(entry);
       case 'revision':
-        this.revision++;
-        this.replay = entry;
+        this.replays.push(entry);
         this.params = { ...this.params, ...entry.params };
         return;
       case 'answer':
@@ -142,6 +152,13 @@ export class RunHistory {
     const datum = datumFrom(known, this.blobs);
     datum.id = id;
     this.data.set(id, datum);
+    return datum;
+  }
+
+  /** Numbers a datum that is about to be recorded. */
+  adopt(datum: Datum): Datum {
+    datum.id = ++this.lastDatum;
+    this.data.set(datum.id, datum);
     return datum;
   }
 

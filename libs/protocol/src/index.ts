@@ -77,3 +77,4 @@ export { loadTroubles, packTroubles } from './troubles.ts';
 export { fromWire, storedDatum, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
 export { chunkRows, Fields, isNothing, rowCount, Rows, rowsOf, valueOf, type Slice, type Value } from './value.ts';
+export { decodeMessage, encodeMessage, FormatError } from './message.ts';

@@ -17,20 +17,24 @@ export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown>
   return typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
 }
 
-/** Regroups any rows into arrays of `size`; the last may be shorter. */
-export async function* inBatches<Row>(rows: AsyncIterable<Row> | Iterable<Row>, size: number): AsyncIterable<Row[]> {
+/** Regroups any rows into arrays of `size`; the last may be shorter. `take` sees each row before the next is asked for. */
+export async function* inBatches<Row>(
+  rows: AsyncIterable<Row> | Iterable<Row>,
+  size: number,
+  take: (row: Row) => Row = (row) => row,
+): AsyncIterable<Row[]> {
   let batch: Row[] = [];
   if ('batches' in rows) {
     for await (const given of (rows as RowStream<Row>).batches()) {
       for (const row of given) {
-        if (batch.push(row) < size) continue;
+        if (batch.push(take(row)) < size) continue;
         yield batch;
         batch = [];
       }
     }
   } else {
     for await (const row of rows) {
-      if (batch.push(row) < size) continue;
+      if (batch.push(take(row)) < size) continue;
       yield batch;
       batch = [];
     }

@@ -10,6 +10,7 @@ export interface Task<V = Value> {
   readonly node: string;
   readonly runId: string;
   readonly revision: number;
+  readonly isDurable: boolean;
   readonly path: string;
   readonly params: Params;
   /** Mixed into idempotency keys: 0, or the revision of a replay that asked for fresh ones. */

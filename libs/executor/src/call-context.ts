@@ -1,0 +1,100 @@
+import { paramIn, type Context } from '@spillway/graph';
+import { parseBoolean, parseNumber } from '@spillway/policy';
+import { DefinitionError, digest, type Logger, type LogMethod, type ParamValue } from '@spillway/protocol';
+import type { Job } from './job.ts';
+
+/** Made for every row, so all but the plain fields are worked out only when they are read. */
+export class CallContext implements Context {
+  #controller: AbortController | undefined;
+  #reason: Error | undefined;
+  #isOver = false;
+  readonly #job: Job;
+  readonly #identity: unknown;
+  readonly #input: unknown;
+  #endsAt = Infinity;
+
+  /** `identity` tells the call from others of its task. `input` is the original, which the handler cannot change. */
+  constructor(
+    job: Job,
+    readonly attempt: number,
+    identity: unknown,
+    input: unknown,
+  ) {
+    this.#job = job;
+    this.#identity = identity;
+    this.#input = input;
+  }
+
+  get runId(): string {
+    return this.#job.task.runId;
+  }
+
+  get revision(): number {
+    return this.#job.task.revision;
+  }
+
+  get path(): string {
+    return this.#job.task.path;
+  }
+
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      if (this.#reason) this.#controller.abort(this.#reason);
+      else if (!this.#isOver) this.#job.watch(this.#controller);
+    }
+    return this.#controller.signal;
+  }
+
+  get idempotencyKey(): string {
+    const { runId, path, salt } = this.#job.task;
+    return digest([runId, path, salt, this.#identity, this.#input]);
+  }
+
+  get remainingMs(): number {
+    return Math.max(0, Math.min(this.#endsAt, this.#job.task.deadlineAt) - this.#job.tools.clock.now());
+  }
+
+  get log(): Logger {
+    const { runId, path, attempt } = this;
+    const { logger } = this.#job.tools;
+    const at =
+      (level: keyof Logger): LogMethod =>
+      (fields: Record<string, unknown> | string, message?: string) =>
+        typeof fields === 'string'
+          ? logger[level]({ runId, path, attempt }, fields)
+          : logger[level]({ ...fields, runId, path, attempt }, message ?? '');
+    return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+  }
+
+  get get(): Context['get'] {
+    return ((name: string, fallback?: ParamValue) => {
+      const value = paramIn(this.#job.task.params, name);
+      if (value === undefined || fallback === undefined) return value ?? fallback;
+      const parse = { number: parseNumber, boolean: parseBoolean }[typeof fallback as string] ?? String;
+      const parsed = parse(value);
+      if (parsed !== undefined) return parsed;
+      throw new DefinitionError(`The param '${name}' is ${JSON.stringify(value)}. Set it to a ${typeof fallback}.`);
+    }) as Context['get'];
+  }
+
+  get progress(): Context['progress'] {
+    return (done, total) => {
+      if (!this.#isOver)
+        void this.#job.report({ type: 'progress', progress: { done: Number(done), total: Number(total) } });
+    };
+  }
+
+  static limit(context: CallContext, endsAt: number): void {
+    context.#endsAt = endsAt;
+  }
+
+  /** With a reason, its signal is aborted. */
+  static end(context: CallContext, reason?: Error): void {
+    context.#isOver = true;
+    context.#reason ??= reason;
+    if (!context.#controller) return;
+    context.#job.unwatch(context.#controller);
+    if (reason) context.#controller.abort(reason);
+  }
+}

@@ -1,0 +1,126 @@
+import { endsTask, Fifo, fromWire, toWire } from '@spillway/protocol';
+import type { BlobReader, Cancel, Report, Reporter, Task, WireValue } from '@spillway/protocol';
+import { cancelTicket, type Executor, type Ticket } from './executor.ts';
+import type { Service } from './job-receiver.ts';
+import type { JobSender } from './job-sender.ts';
+import { Outbox } from './outbox.ts';
+import type { Wire } from './peer-watch.ts';
+
+const explainAfterMs = 300;
+
+export interface DispatcherOptions {
+  readonly wire: Wire;
+  readonly executor: Executor;
+  readonly sender: JobSender;
+  readonly blobs: BlobReader;
+  /** The pools whose tasks this worker takes. */
+  readonly pools: ReadonlySet<string>;
+  readonly placement: 'auto' | 'remote';
+}
+
+function taskSubject(pool: string, pipeline: string): string {
+  return `task/${pool}/${pipeline}`;
+}
+
+/** Finds each task an executor: this worker's while it has room, otherwise whichever other has. */
+export class Dispatcher {
+  private readonly remote = new Map<string, { waiting: Fifo<Ticket>; outbox: Outbox<Ticket> }>();
+  private readonly overflow: Outbox<Ticket>;
+
+  constructor(private readonly options: DispatcherOptions) {
+    const { wire, executor } = options;
+    this.overflow = new Outbox(wire.clock, {
+      next: () => executor.takeSpare(),
+      offer: (ticket) => this.offer(ticket),
+      refused: (ticket) => executor.add(ticket),
+    });
+  }
+
+  dispatch(task: Task, report: Reporter): Cancel {
+    const { wire, executor, pools, placement } = this.options;
+    const ticket: Ticket = { task, report, isMovable: wire.engine.clustered };
+    if (placement === 'auto' && pools.has(task.pool)) executor.add(ticket);
+    else this.sendAway(ticket);
+    return () => cancelTicket(ticket);
+  }
+
+  /** Offers other workers the tasks that wait here. */
+  shed(): void {
+    this.overflow.pump();
+  }
+
+  /** Takes the tasks of `pipelines` from other supervisors. */
+  service(pipelines: readonly string[]): Service {
+    const { executor, blobs, pools } = this.options;
+    return {
+      subjects: [...pools].flatMap((pool) => pipelines.map((pipeline) => taskSubject(pool, pipeline))),
+      hasRoom: () => executor.hasRoom(),
+      start(payload, line) {
+        const given = payload as Task<WireValue>;
+        const task = {
+          ...given,
+          input: fromWire(given.input, blobs),
+          others: given.others && fromWire(given.others, blobs),
+        };
+        const report: Reporter = (news) => {
+          const wired = 'value' in news ? { ...news, value: toWire(news.value) } : news;
+          const mayBeLost = news.type === 'progress' || (news.type === 'started' && !task.apart && !line.isStale);
+          return mayBeLost ? void line.mention(wired) : line.send(wired, endsTask(news));
+        };
+        const ticket: Ticket = { task, report, isMovable: false };
+        executor.add(ticket);
+        return () => cancelTicket(ticket);
+      },
+    };
+  }
+
+  close(): void {
+    this.overflow.close();
+    for (const { outbox } of this.remote.values()) outbox.close();
+  }
+
+  private sendAway(ticket: Ticket): void {
+    const { pool, pipeline } = ticket.task;
+    const subject = taskSubject(pool, pipeline);
+    let lane = this.remote.get(subject);
+    if (!lane) {
+      const waiting = new Fifo<Ticket>();
+      const explained = new WeakSet<Ticket>();
+      const outbox = new Outbox<Ticket>(this.options.wire.clock, {
+        next: () => waiting.shift(),
+        offer: (next) => this.offer(next),
+        refused: (refused, forMs) => {
+          if (refused.isOver) return;
+          waiting.push(refused);
+          if (forMs < explainAfterMs || explained.has(refused)) return;
+          explained.add(refused);
+          void refused.report({
+            type: 'unplaced',
+            waitingFor: `a worker of the pool '${pool}' that has '${pipeline}' and a free slot`,
+          });
+        },
+      });
+      this.remote.set(subject, (lane = { waiting, outbox }));
+    }
+    lane.waiting.push(ticket);
+    lane.outbox.pump();
+  }
+
+  private offer(ticket: Ticket): Promise<boolean> {
+    if (ticket.isOver) return Promise.resolve(true);
+    const { task } = ticket;
+    const tell = (report: Report): Promise<void> | undefined => (ticket.isOver ? undefined : ticket.report(report));
+    const { accepted, cancel } = this.options.sender.offer({
+      subject: taskSubject(task.pool, task.pipeline),
+      payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
+      isLast: (report) => endsTask(report as Report<WireValue>),
+      hear: (given) => {
+        const report = given as Report<WireValue>;
+        return tell('value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report);
+      },
+      lost: (crashed) => void tell({ type: 'lost', crashed }),
+    });
+    ticket.stop = cancel;
+    return accepted;
+  }
+}

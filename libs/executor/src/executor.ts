@@ -1,0 +1,158 @@
+import type { Registry } from '@spillway/graph';
+import { DefinitionError, Fifo, recordFailure } from '@spillway/protocol';
+import type { Cancel, Clock, Logger, Report, Reporter, Task } from '@spillway/protocol';
+import { Handlers } from './handlers.ts';
+import { Job, type Tools } from './job.ts';
+import { performRows } from './perform-rows.ts';
+import { performStep } from './perform-step.ts';
+
+/** How long tasks may hold the thread before I/O, and other workers, get a turn. */
+const sliceMs = 10;
+
+export interface ExecutorOptions {
+  readonly worker: string;
+  readonly registry: Registry;
+  readonly concurrency: number;
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
+
+/** A task that waits for a slot, or has one. */
+export interface Ticket {
+  readonly task: Task;
+  readonly report: Reporter;
+  /** Whether another worker may be given it while it waits. */
+  readonly isMovable: boolean;
+  isOver?: boolean;
+  /** Stops it, wherever it has got to. */
+  stop?: Cancel | undefined;
+}
+
+/** Calls handlers, a bounded number at a time. It makes one attempt at a task and reports what happened. */
+export class Executor {
+  /** Called when a slot may have come free, and when tasks are left waiting. */
+  onChange: () => void = () => undefined;
+  private readonly waiting = new Fifo<Ticket>();
+  private readonly running = new Set<Job>();
+  private readonly handlers = new Handlers();
+  private readonly tools: Tools;
+  private isScheduled = false;
+  private sliceEndsAt: number | undefined;
+  /** Whether the last slice ran out with tasks still waiting. */
+  private isShortOfTime = false;
+  private isSuspectRunning = false;
+  private readonly suspects = new Fifo<Ticket>();
+
+  constructor(private readonly options: ExecutorOptions) {
+    const { worker, clock, logger } = options;
+    this.tools = { worker, clock, logger, functionOf: (node) => this.handlers.functionOf(node) };
+  }
+
+  get load(): number {
+    return this.running.size + this.waiting.size + this.suspects.size;
+  }
+
+  /** Whether it should be given more, besides `promised` tasks that are on their way: in slots, and in time. */
+  hasRoom(promised = 0): boolean {
+    return this.load + promised < this.options.concurrency && !(this.isShortOfTime && this.waiting.size > 1);
+  }
+
+  add(ticket: Ticket): void {
+    (ticket.task.apart ? this.suspects : this.waiting).push(ticket);
+    this.schedule();
+  }
+
+  /** Gives up the task that would wait longest, if another worker may have it. */
+  takeSpare(): Ticket | undefined {
+    const isStuck = this.isShortOfTime || this.running.size >= this.options.concurrency;
+    return isStuck ? this.waiting.popIf((ticket) => ticket.isMovable) : undefined;
+  }
+
+  /** Has chunks stop after the rows in flight. */
+  windDown(): void {
+    for (const job of this.running) job.isWindingDown = true;
+  }
+
+  close(): Promise<void> {
+    return this.handlers.close(this.options.logger);
+  }
+
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    queueMicrotask(() => this.startSome());
+  }
+
+  private startSome(): void {
+    const { clock, concurrency } = this.options;
+    if (this.sliceEndsAt === undefined) {
+      this.sliceEndsAt = clock.now() + sliceMs;
+      clock.soon(() => {
+        this.isShortOfTime = clock.now() >= (this.sliceEndsAt as number);
+        this.sliceEndsAt = undefined;
+        this.onChange();
+        // After I/O has had a turn, so that the offers and results of this slice have left.
+        if (this.waiting.size > 0 && this.running.size < concurrency) clock.soon(() => this.schedule());
+        else this.isShortOfTime = false;
+      });
+    }
+    while (this.running.size < concurrency && clock.now() < this.sliceEndsAt) {
+      const ticket = (this.isSuspectRunning ? undefined : this.suspects.shift()) ?? this.waiting.shift();
+      if (!ticket) break;
+      if (!ticket.isOver) this.start(ticket);
+    }
+    this.isScheduled = false;
+  }
+
+  private start(ticket: Ticket): void {
+    const { task } = ticket;
+    const { worker, registry, clock } = this.options;
+    const report: Reporter = (news) => (ticket.isOver ? undefined : ticket.report(news));
+    const failed = (error: unknown): Report => {
+      return {
+        type: 'failed',
+        failure: recordFailure(error, { path: task.path, attempt: task.attempt, worker, at: clock.now() }),
+      };
+    };
+    const node = registry.find(task.pipeline)?.nodes.get(task.node);
+    if (!node)
+      return void report(
+        failed(new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`)),
+      );
+    const job = new Job(task, node, report, this.tools);
+    const free = (): void => {
+      if (!this.running.delete(job)) return;
+      if (task.apart) this.isSuspectRunning = false;
+      this.schedule();
+    };
+    const finish = (last: Report): void => {
+      free();
+      void report(last);
+      ticket.isOver = true;
+    };
+    const perform = (): void => {
+      try {
+        const last = ticket.isOver ? undefined : task.rows ? performRows(job, task.rows) : performStep(job);
+        if (last instanceof Promise) last.catch(failed).then(finish, finish);
+        else if (last) finish(last);
+      } catch (error) {
+        finish(failed(error));
+      }
+    };
+    this.running.add(job);
+    this.isSuspectRunning ||= task.apart;
+    ticket.stop = () => {
+      free();
+      job.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
+    };
+    const allowed = report({ type: 'started', worker });
+    if (allowed) void allowed.then(perform);
+    else perform();
+  }
+}
+
+export function cancelTicket(ticket: Ticket): void {
+  if (ticket.isOver) return;
+  ticket.isOver = true;
+  ticket.stop?.();
+}

@@ -1,0 +1,118 @@
+import { validate, type AnyFunction } from '@spillway/graph';
+import {
+  andThen,
+  copy,
+  makeFailure,
+  recordFailure,
+  type Eventually,
+  type Failure,
+  type FailurePlace,
+} from '@spillway/protocol';
+import { CallContext } from './call-context.ts';
+import type { Job } from './job.ts';
+
+/** Tells a call that failed from any result. */
+export class Thrown {
+  constructor(readonly failure: Failure) {}
+}
+
+export interface Invocation<T> {
+  /** Calls the handler. */
+  call(handler: AnyFunction, context: CallContext): unknown;
+  /** Checks and copies what it returned. */
+  take(result: unknown): Eventually<T>;
+}
+
+export function placeOf({ task, tools }: Job, attempt: number): FailurePlace {
+  return { path: task.path, attempt, worker: tools.worker, at: tools.clock.now() };
+}
+
+/** A copy of a handler's result, once it has met the node's `output` schema. */
+export function checked(job: Job, result: unknown): Eventually<unknown> {
+  const { output } = job.node.options;
+  if (!output) return copy(result, 'result');
+  return validate(output, result, 'The result', 'invalidData').then(() => copy(result, 'result'));
+}
+
+/** One call, under the task's timeout. It never throws or rejects, and a handler that does not wait costs no promise. */
+export function invoke<T>(
+  job: Job,
+  handler: AnyFunction,
+  context: CallContext,
+  how: Invocation<T>,
+): Eventually<T | Thrown> {
+  const { clock } = job.tools;
+  const { timeoutMs } = job.task;
+  const endsAt = timeoutMs > 0 ? clock.now() + timeoutMs : Infinity;
+  CallContext.limit(context, endsAt);
+  let result: unknown;
+  try {
+    result = how.call(handler, context);
+    if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
+      return settle(job, context, endsAt, how, result);
+  } catch (error) {
+    return settle(job, context, endsAt, undefined, error);
+  }
+  const settled = Promise.resolve(result).then(
+    (value) => settle(job, context, endsAt, how, value),
+    (error: unknown) => settle<T>(job, context, endsAt, undefined, error),
+  );
+  if (endsAt === Infinity) return settled;
+  return new Promise((resolve) => {
+    const cancel = clock.at(endsAt, () => resolve(timedOut(job, context)));
+    const disarm = { abort: cancel };
+    job.watch(disarm);
+    void settled.then((outcome) => {
+      cancel();
+      job.unwatch(disarm);
+      resolve(outcome);
+    });
+  });
+}
+
+/** Without `how`, `given` is what the handler threw. */
+function settle<T>(
+  job: Job,
+  context: CallContext,
+  endsAt: number,
+  how: Invocation<T> | undefined,
+  given: unknown,
+): Eventually<T | Thrown> {
+  // A handler that blocks the thread keeps the timer from firing, but is late all the same.
+  if (endsAt < Infinity && job.tools.clock.now() > endsAt) return timedOut(job, context);
+  CallContext.end(context);
+  const thrown = (error: unknown): Thrown => new Thrown(recordFailure(error, placeOf(job, context.attempt)));
+  if (!how) return thrown(given);
+  try {
+    const taken = how.take(given);
+    return taken instanceof Promise ? taken.catch(thrown) : taken;
+  } catch (error) {
+    return thrown(error);
+  }
+}
+
+function timedOut(job: Job, context: CallContext): Thrown {
+  const message = `The handler did not finish within its timeout of ${job.task.timeoutMs} ms.`;
+  CallContext.end(context, new DOMException(message, 'TimeoutError'));
+  const failure = makeFailure(
+    { kind: 'timeout', code: 'ATTEMPT_TIMEOUT', message, imposed: true },
+    placeOf(job, context.attempt),
+  );
+  return new Thrown({ ...failure, classes: ['TimeoutError', ...failure.classes] });
+}
+
+/** A class that cannot be opened fails each call with that error, under the node's policy. */
+export function handlerOf(job: Job): Eventually<AnyFunction> {
+  const found = job.tools.functionOf(job.node);
+  if (!(found instanceof Promise)) return found;
+  return found.catch((error: unknown) => () => {
+    throw error;
+  });
+}
+
+/** The handler's argument: `own` alone, or in its place among the inputs that go whole. */
+export function argumentMaker(job: Job): Eventually<(own: unknown) => unknown> {
+  const { by } = job.node.options;
+  if (by === undefined || !job.task.others) return (own) => copy(own);
+  return andThen(job.task.others.load(), (others) => (own: unknown) => copy({ ...(others as object), [by]: own }));
+}

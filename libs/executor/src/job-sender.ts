@@ -1,0 +1,107 @@
+import { decodeMessage, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
+import { receiverSubject, senderSubject, type Offer, type OfferReply, type PeerMessage } from './job-messages.ts';
+import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
+
+const acceptWithinMs = 2000;
+
+export interface Outgoing {
+  readonly subject: string;
+  readonly payload: object;
+  /** Whether it is the job's last report. */
+  isLast(report: unknown): boolean;
+  /** The worker waits for a promise before it sends more. */
+  hear(report: unknown): Promise<void> | undefined;
+  /** The worker that had it has died, or else has handed it back. */
+  lost(crashed: boolean): void;
+}
+
+interface Sent {
+  readonly outgoing: Outgoing;
+  worker?: string;
+  sequence: number;
+}
+
+/** Has other processes do jobs: offers each once, passes on its reports, and notices when its worker is lost. */
+export class JobSender {
+  isClosed = false;
+  private readonly sent = new Map<number, Sent>();
+  private lastJob = 0;
+  private readonly watch: PeerWatch;
+  private readonly subscription: Subscription;
+
+  constructor(private readonly wire: Wire) {
+    this.watch = new PeerWatch(wire, {
+      shared: () => this.byWorker(),
+      ask: (peer, jobs) => [receiverSubject(peer), { type: 'stillHeld', from: wire.id, jobs }],
+      lose: (_peer, job, isDead) => {
+        const sent = this.sent.get(job);
+        if (this.sent.delete(job)) sent?.outgoing.lost(isDead);
+      },
+    });
+    const receive = receiving(wire.logger, (message, reply) => void this.receive(message as PeerMessage, reply));
+    this.subscription = wire.engine.bus.subscribe(senderSubject(wire.id), receive);
+  }
+
+  /** `accepted` resolves with false if no worker took it, in which case nothing more is heard of it. */
+  offer(outgoing: Outgoing): { accepted: Promise<boolean>; cancel: Cancel } {
+    const job = ++this.lastJob;
+    const sent: Sent = { outgoing, sequence: 0 };
+    this.sent.set(job, sent);
+    const cancel = (): void => {
+      if (this.sent.delete(job)) this.recall(job, sent);
+    };
+    return { accepted: this.place(job, sent), cancel };
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.watch.stop();
+    this.subscription.stop();
+    for (const [job, sent] of this.sent) {
+      this.sent.delete(job);
+      this.recall(job, sent);
+      sent.outgoing.lost(false);
+    }
+  }
+
+  private async place(job: number, sent: Sent): Promise<boolean> {
+    const { id, engine, clock } = this.wire;
+    const offer: Offer = { from: id, job, sentAt: clock.now(), payload: sent.outgoing.payload };
+    const bytes = encodeMessage(offer);
+    // A large job needs time to cross.
+    const reply = await engine.bus.request(sent.outgoing.subject, bytes, acceptWithinMs + bytes.length / 5000).then(
+      (answer) => decodeMessage(answer) as OfferReply,
+      (): OfferReply => ({}),
+    );
+    sent.worker = reply.worker;
+    if (!this.sent.has(job)) this.recall(job, sent);
+    else if (reply.worker) this.watch.start();
+    else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost(false);
+    return reply.worker !== undefined || sent.sequence > 0;
+  }
+
+  private recall(job: number, { worker, sequence }: Sent): void {
+    if (!worker || sequence === Infinity) return;
+    const message: PeerMessage = { type: 'cancel', from: this.wire.id, job };
+    this.wire.engine.bus.publish(receiverSubject(worker), encodeMessage(message));
+  }
+
+  private async receive(message: PeerMessage, reply: (content: object) => void): Promise<void> {
+    if ('jobs' in message) return reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
+    if (message.type !== 'report') return;
+    const { job, sequence, report } = message;
+    const sent = this.sent.get(job);
+    if (!sent || sequence <= sent.sequence) return reply({ forgotten: sent ? [] : [job] });
+    const isLast = sent.outgoing.isLast(report);
+    sent.sequence = isLast ? Infinity : sequence;
+    if (isLast) this.sent.delete(job);
+    await sent.outgoing.hear(report);
+    reply({ forgotten: [] });
+  }
+
+  private byWorker(): Map<string, number[]> {
+    const shared = new Map<string, number[]>();
+    for (const [job, { worker }] of this.sent) if (worker && !shared.get(worker)?.push(job)) shared.set(worker, [job]);
+    return shared;
+  }
+}

@@ -1,0 +1,112 @@
+import type { AnyFunction } from '@spillway/graph';
+import { numbersIn, rangesOf, valueOf } from '@spillway/protocol';
+import type { Cancel, FailedCall, Report, RowWork } from '@spillway/protocol';
+import { CallContext } from './call-context.ts';
+import { argumentMaker, handlerOf, invoke, Thrown } from './invoke.ts';
+import type { Job } from './job.ts';
+import { rowCalls, type RowCalls } from './row-calls.ts';
+
+/** Slow rows are reported this often, so that a crash repeats little paid work. */
+const reportEveryMs = 1000;
+/** A failure is reported sooner, since it may stop the node. */
+const reportFailureMs = 50;
+/** Handlers that never wait give way to I/O this often. */
+const giveWayEveryMs = 20;
+
+/** Makes one attempt at each row of a chunk, and reports every outcome. It decides nothing. */
+export async function performRows(job: Job, work: RowWork): Promise<Report> {
+  const [handler, rows, argument] = await Promise.all([handlerOf(job), job.task.input.load(), argumentMaker(job)]);
+  return new RowAttempt(job, work, handler, rows as unknown[]).run(rowCalls(job, argument));
+}
+
+class RowAttempt {
+  private readonly places: number[];
+  private next = 0;
+  private done: { at: number; output: unknown }[] = [];
+  private failed: FailedCall[] = [];
+  private reportAt = Infinity;
+  private cancelReport: Cancel | undefined;
+  private giveWayAt = 0;
+  private isOver = false;
+
+  constructor(
+    private readonly job: Job,
+    private readonly work: RowWork,
+    private readonly handler: AnyFunction,
+    private readonly rows: readonly unknown[],
+  ) {
+    this.places = numbersIn(work.places);
+  }
+
+  async run(calls: RowCalls): Promise<Report> {
+    const { job, work } = this;
+    const { clock } = job.tools;
+    this.giveWayAt = clock.now() + giveWayEveryMs;
+    let cancelDeadline: Cancel | undefined;
+    await new Promise<unknown>((resolve, reject) => {
+      job.watch({ abort: resolve });
+      if (work.endsAt < Infinity) {
+        cancelDeadline = clock.at(work.endsAt, () =>
+          job.abort(new DOMException("The node's deadline has passed.", 'TimeoutError')),
+        );
+      }
+      const lanes = calls.isBatched
+        ? [this.batch(calls)]
+        : Array.from({ length: Math.min(work.lanes, this.rows.length) }, () => this.lane(calls));
+      Promise.all(lanes).then(resolve, reject);
+    });
+    cancelDeadline?.();
+    this.isOver = true;
+    return this.takeReport();
+  }
+
+  private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
+    const { job, rows, places } = this;
+    const context = new CallContext(job, job.task.attempt, this.work.places, rows);
+    const outcome = await invoke(job, this.handler, context, calls.of(rows));
+    if (this.isLate()) return;
+    if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
+    else this.done = outcome.map((output, at) => ({ at, output }));
+  }
+
+  private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
+    const { job, rows, places, work } = this;
+    const { clock } = job.tools;
+    while (this.next < rows.length && !job.reason && !job.isWindingDown) {
+      const at = this.next++;
+      const [row, place] = [rows[at], places[at] as number];
+      const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, row);
+      let outcome = invoke(job, this.handler, context, calls.of(row));
+      if (outcome instanceof Promise) outcome = await outcome;
+      const now = clock.now();
+      if (job.reason || now > work.endsAt) return;
+      if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
+      else this.done.push({ at, output: outcome });
+      this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
+      if (now < this.giveWayAt) continue;
+      await new Promise<void>((resolve) => clock.soon(resolve));
+      this.giveWayAt = clock.now() + giveWayEveryMs;
+    }
+  }
+
+  private isLate(): boolean {
+    return this.job.reason !== undefined || this.job.tools.clock.now() > this.work.endsAt;
+  }
+
+  private reportBy(time: number): void {
+    if (time >= this.reportAt) return;
+    this.cancelReport?.();
+    this.reportAt = time;
+    this.cancelReport = this.job.tools.clock.at(time, () => void this.job.report(this.takeReport()));
+  }
+
+  private takeReport(): Report {
+    const { failed } = this;
+    const done = this.done.sort((a, b) => a.at - b.at);
+    this.cancelReport?.();
+    [this.done, this.failed, this.reportAt] = [[], [], Infinity];
+    const places = rangesOf(done.map(({ at }) => this.places[at] as number));
+    failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
+    return { type: 'rows', places, value: valueOf(done.map(({ output }) => output)), failed, isLast: this.isOver };
+  }
+}

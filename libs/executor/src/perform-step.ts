@@ -1,0 +1,90 @@
+import { show, type AnyFunction } from '@spillway/graph';
+import {
+  allOf,
+  andThen,
+  chunkRows,
+  copy,
+  Datum,
+  inBatches,
+  nothing,
+  PipelineError,
+  rowsOf,
+  valueOf,
+} from '@spillway/protocol';
+import type { Eventually, Report, Rows, Value } from '@spillway/protocol';
+import { CallContext } from './call-context.ts';
+import { argumentMaker, checked, handlerOf, invoke, Thrown, type Invocation } from './invoke.ts';
+import type { Job } from './job.ts';
+
+/** Makes the one call of a step, a source, a reduce or a partition. */
+export function performStep(job: Job): Eventually<Report> {
+  const { task, node } = job;
+  // A reduce is known by where its rows are stored, since they need not fit in memory.
+  const input = node.kind === 'reduce' ? undefined : task.input.load();
+  return andThen(allOf<unknown>([handlerOf(job), input, argumentMaker(job)]), (loaded) => {
+    const [handler, given, argument] = loaded as [AnyFunction, unknown, (own: unknown) => unknown];
+    const context = new CallContext(job, task.attempt, undefined, given);
+    const how =
+      node.kind === 'source'
+        ? streaming(job, given)
+        : node.kind === 'reduce'
+          ? reducing(job)
+          : calling(job, () => argument(given));
+    return andThen(invoke(job, handler, context, how), (outcome): Report =>
+      outcome instanceof Thrown ? { type: 'failed', failure: outcome.failure } : { type: 'returned', value: outcome },
+    );
+  });
+}
+
+function taking(job: Job, result: unknown): Eventually<Value> {
+  if (job.node.kind === 'partition' && result !== null && !Array.isArray(result)) {
+    const message = `The handler returned ${show(result)}. A partition's handler must return an array of rows.`;
+    throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
+  }
+  return andThen(checked(job, result), valueOf);
+}
+
+function calling(job: Job, argument: () => unknown): Invocation<Value> {
+  return { call: (handler, context) => handler(argument(), context), take: (result) => taking(job, result) };
+}
+
+function reducing(job: Job): Invocation<Value> {
+  return {
+    async call(add, context) {
+      let total = copy(job.node.initial, 'initial');
+      for await (const batch of (rowsOf(job.task.input) as Rows).batches()) {
+        context.signal.throwIfAborted();
+        for (const row of batch) {
+          total = add(total, copy(row), context);
+          if (typeof (total as PromiseLike<unknown> | undefined)?.then !== 'function') continue;
+          total = await total;
+          context.signal.throwIfAborted();
+        }
+      }
+      return total;
+    },
+    take: (result) => taking(job, result),
+  };
+}
+
+function streaming(job: Job, input: unknown): Invocation<Value> {
+  return {
+    async call(handler, context) {
+      const rows = await handler(copy(input), context);
+      if (typeof rows !== 'object' || rows === null || !(Symbol.asyncIterator in rows || Symbol.iterator in rows)) {
+        throw new PipelineError(`The handler returned ${show(rows)}. A source must yield rows.`, {
+          kind: 'schema',
+          code: 'WRONG_TYPE',
+        });
+      }
+      const { signal } = context;
+      const take = (row: unknown): unknown => (signal.throwIfAborted(), copy(row, 'row'));
+      for await (const batch of inBatches(rows as Iterable<unknown>, chunkRows, take)) {
+        if (job.node.options.output) for (const row of batch) await checked(job, row);
+        signal.throwIfAborted();
+        await job.report({ type: 'yielded', value: Datum.of(batch) });
+      }
+    },
+    take: () => nothing,
+  };
+}

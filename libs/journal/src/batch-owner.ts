@@ -1,0 +1,212 @@
+import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
+import type { Graph } from '@spillway/graph';
+import { isFinalState, type RunHistory, type RunStatus, type SubmittedEntry } from '@spillway/protocol';
+import { BatchHistory } from './batch-history.ts';
+import { listBatch } from './catalog.ts';
+import { entriesFor, listEnded, readCommands, type Command } from './commands.ts';
+import type { BatchHeader, Holder, RecordHead } from './records.ts';
+import { answerReplay, type ReplayCommand } from './replay.ts';
+import type { Store } from './store.ts';
+import { JournalWriter, type WriterOwner } from './writer.ts';
+
+/** `outrun`: the journal moved on before the claim. `fenced`: another worker claimed it later. */
+export type Parting = 'closed' | 'handedBack' | 'outrun' | 'fenced' | 'broken';
+
+export interface OwnerTools {
+  readonly store: Store;
+  readonly host: Host;
+  readonly version: string | undefined;
+  /** Called once the end is stored. */
+  ended(history: RunHistory, header: BatchHeader, end: RunEnd): void;
+}
+
+export interface Tenancy {
+  readonly holder: Holder;
+  readonly afterCrash: boolean;
+  /** Called once the claim is stored. */
+  claimed(): void;
+  parted(how: Parting): void;
+}
+
+/** Supervises the runs of one batch, from its claim to its closing record. Nothing runs before the claim is stored. */
+export class BatchOwner implements WriterOwner {
+  private readonly writer: JournalWriter;
+  private readonly header: BatchHeader;
+  private readonly runs: RunHistory[];
+  private readonly actors: (RunActor | undefined)[] = [];
+  private readonly answered = new Set<string>();
+  private pending: Command[] = [];
+  private commandSequence = 0;
+  private obeying: Promise<void> | undefined;
+  private isClaimed = false;
+  private isListedWithLetters: boolean;
+  private phase: 'owning' | 'handingBack' | 'parting' | 'parted' = 'owning';
+
+  constructor(
+    private readonly tools: OwnerTools,
+    private readonly history: BatchHistory,
+    private readonly tenancy: Tenancy,
+  ) {
+    this.header = history.header as BatchHeader;
+    this.runs = history.runs;
+    this.isListedWithLetters = history.hasOpenLetters;
+    this.writer = new JournalWriter(tools.store, history.batch, history.sequence, this);
+  }
+
+  /** Whether a handler's result, or anything else, is on its way to the journal. */
+  get isWriting(): boolean {
+    return !this.writer.isIdle || this.obeying !== undefined;
+  }
+
+  start(known?: { commands: Command[]; sequence: number }): void {
+    this.commandSequence = known?.sequence ?? 0;
+    this.writer.force();
+    this.runs.forEach((run, number) => isFinalState(run.status) || this.supervise(number, this.tenancy.afterCrash));
+    if (known?.commands.length) this.obey(known.commands);
+  }
+
+  hasAnswered(command: string): boolean {
+    return this.answered.has(command) && !this.pending.some(({ id }) => id === command) && this.writer.isIdle;
+  }
+
+  /** Reads the commands that have been stored since it last looked. */
+  checkCommands(): void {
+    this.obey();
+  }
+
+  /** Stops its runs where they are, and says in the journal that nobody has the batch. */
+  handBack(): void {
+    if (this.phase !== 'owning') return;
+    this.phase = 'handingBack';
+    for (const actor of this.actors) actor?.relinquish();
+    this.writer.force();
+  }
+
+  head(): ReturnType<WriterOwner['head']> {
+    const hasNewLetters = !this.isListedWithLetters && this.history.hasOpenLetters;
+    this.isListedWithLetters ||= hasNewLetters;
+    const before = hasNewLetters ? listBatch(this.tools.store, 'letters', this.history.batch, this.header) : undefined;
+    const isClosed =
+      this.phase === 'owning' &&
+      !this.obeying &&
+      this.pending.length === 0 &&
+      this.actors.every((actor) => !actor || actor.hasEnded);
+    if (!isClosed && this.phase === 'owning') return { head: { holder: this.tenancy.holder }, before };
+    this.phase = 'parting';
+    return { head: { isClosed }, before };
+  }
+
+  written({ holder, isClosed }: RecordHead): void {
+    if (!this.isClaimed) this.tenancy.claimed();
+    this.isClaimed = true;
+    if (holder) return;
+    this.writer.stop();
+    if (!isClosed) return this.part('handedBack');
+    const { batch, hasOpenLetters } = this.history;
+    const runs = this.runs.map((_, number) => ({ status: this.statusOf(number) }));
+    listEnded(this.tools.store, { batch, header: this.header, hasOpenLetters, runs }, this.isListedWithLetters).then(
+      () => this.part('closed'),
+      (error: unknown) => this.stopped(error),
+    );
+  }
+
+  stopped(error?: unknown): void {
+    if (this.phase === 'parted') return;
+    this.writer.stop();
+    for (const actor of this.actors) actor?.relinquish();
+    if (error)
+      this.tools.store.logger.error(
+        { batch: this.history.batch, err: error },
+        `A batch was put back. ${(error as Error).message}`,
+      );
+    this.part(error ? 'broken' : this.isClaimed ? 'fenced' : 'outrun');
+  }
+
+  private part(how: Parting): void {
+    this.phase = 'parted';
+    this.tenancy.parted(how);
+  }
+
+  private statusOf(number: number): RunStatus {
+    return (this.actors[number]?.state as RunStatus | undefined) ?? (this.runs[number] as RunHistory).status;
+  }
+
+  private supervise(number: number, afterCrash: boolean): void {
+    const { host } = this.tools;
+    const history = this.runs[number] as RunHistory;
+    const { input, deadlineAt } = history.submitted as SubmittedEntry;
+    const ledger = new Ledger(number, history, this.writer);
+    const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
+    const actor = new RunActor(setup, { params: history.params, deadlineAt }, (end) => {
+      this.tools.ended(history, this.header, end);
+      if (this.pending.length > 0) this.obey([]);
+    });
+    this.actors[number] = actor;
+    actor.start(history.value(input));
+  }
+
+  /** Carries out the commands given, or else those newly stored, and those that were waiting. One round at a time. */
+  private obey(given?: readonly Command[]): void {
+    if (this.phase !== 'owning') return;
+    const round = async (): Promise<void> => {
+      const found = given ? undefined : await readCommands(this.tools.store, this.history.batch, this.commandSequence);
+      this.commandSequence = found?.sequence ?? this.commandSequence;
+      this.pending = [...this.pending, ...(given ?? found?.commands ?? []).filter((command) => this.isMine(command))];
+      for (const command of this.pending) if (command.type !== 'replay') this.carryOut(command);
+      await this.replayWhatHasEnded();
+    };
+    const current = (this.obeying ?? Promise.resolve()).then(round).then(
+      () => {
+        if (this.obeying === current) this.obeying = undefined;
+        this.writer.force();
+      },
+      (error: unknown) => this.stopped(error),
+    );
+    this.obeying = current;
+  }
+
+  private isMine(command: Command): boolean {
+    if (this.runs[command.run]?.answerTo(command.id)) return false;
+    return command.type !== 'replay' || command.version === undefined || command.version === this.tools.version;
+  }
+
+  private done(command: Command): void {
+    this.pending = this.pending.filter((other) => other !== command);
+    this.answered.add(command.id);
+  }
+
+  private carryOut(command: Command & { type: 'cancel' | 'discard' }): void {
+    if (this.phase !== 'owning') return;
+    const { host } = this.tools;
+    const history = this.runs[command.run] as RunHistory;
+    if (command.type === 'cancel') this.actors[command.run]?.cancel();
+    const run = { pipeline: history.pipeline, status: this.statusOf(command.run) };
+    for (const entry of entriesFor(command, run, host.worker, host.clock.now())) {
+      history.apply(entry);
+      this.writer.append(entry);
+    }
+    this.done(command);
+  }
+
+  /** A replay waits for the revision under way to end. */
+  private async replayWhatHasEnded(): Promise<void> {
+    const { store, host } = this.tools;
+    const isDue = (command: Command): command is ReplayCommand =>
+      command.type === 'replay' && isFinalState(this.statusOf(command.run));
+    const due = this.pending.filter(isDue);
+    if (due.some(({ run }) => this.actors[run])) {
+      // The actors do not keep the history up to date, so it is read again.
+      await new Promise<void>((resolve) => this.writer.afterCommit(resolve));
+      const { runs } = await BatchHistory.read(store, this.history.batch);
+      for (const { run } of due) [this.runs[run], this.actors[run]] = [runs[run] as RunHistory, undefined];
+    }
+    for (const command of due) {
+      if (this.phase !== 'owning' || this.actors[command.run]) continue;
+      this.done(command);
+      if (!answerReplay(command, this.runs[command.run] as RunHistory, host.registry, this.writer, host.clock.now()))
+        continue;
+      this.supervise(command.run, false);
+    }
+    if (due.some(({ run }) => this.actors[run])) await listBatch(store, 'runs', this.history.batch, this.header);
+  }
+}

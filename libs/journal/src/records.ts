@@ -1,0 +1,93 @@
+import { decodeMessage, encode, decode, encodeMessage, isEngineError } from '@spillway/protocol';
+import type { BlobAddress, Entry, LogRecord } from '@spillway/protocol';
+import type { Store } from './store.ts';
+
+/** The worker that has a batch, and the queue message that is its lease. */
+export interface Holder {
+  readonly worker: string;
+  readonly lease: string;
+}
+
+export interface BatchHeader {
+  readonly pipeline: string;
+  readonly at: number;
+  /** The process that waits for its results. */
+  readonly replyTo: string;
+}
+
+/** What a record says besides its items. It can be read without fetching them. */
+export interface RecordHead {
+  /** Tells a writer whether a write whose answer it missed is its own. */
+  readonly write: string;
+  /** Only on the first record of a journal. */
+  readonly header?: BatchHeader | undefined;
+  /** Absent while nobody has the batch. */
+  readonly holder?: Holder | undefined;
+  /** Set if every run had ended. */
+  readonly isClosed?: boolean | undefined;
+}
+
+export interface StoredRecord<Item = Entry> extends RecordHead {
+  /** In a blob, if they do not fit. */
+  readonly items: readonly Item[] | BlobAddress;
+}
+
+export function journalLog(batch: string): string {
+  return `journal/${batch}`;
+}
+
+export function commandLog(batch: string): string {
+  return `commands/${batch}`;
+}
+
+/** The bytes of a record of any size. */
+export async function sealRecord<Item>(
+  store: Store,
+  batch: string,
+  record: StoredRecord<Item>,
+  patienceMs: number,
+): Promise<Uint8Array> {
+  const bytes = encodeMessage(record);
+  if (bytes.length <= store.engine.maxRecordBytes) return bytes;
+  const items = store.blobs.newAddress(batch);
+  await store.blobs.write(items, encode(record.items), patienceMs);
+  return encodeMessage({ ...record, items });
+}
+
+export function headOf(record: Pick<LogRecord, 'bytes'>): RecordHead {
+  return decodeMessage(record.bytes) as RecordHead;
+}
+
+export async function openRecord<Item>(
+  store: Store,
+  bytes: Uint8Array,
+): Promise<RecordHead & { items: readonly Item[] }> {
+  const record = decodeMessage(bytes) as StoredRecord<Item>;
+  const { items } = record;
+  return { ...record, items: 'owner' in items ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
+}
+
+/** Appends exactly once, right after sequence `expected`. Resolves with undefined if another writer got there first. */
+export function appendAfter(
+  store: Store,
+  batch: string,
+  { expected, write, bytes }: { expected: number; write: string; bytes: Uint8Array },
+  patienceMs: number,
+): Promise<number | undefined> {
+  const { logs } = store.engine;
+  let tries = 0;
+  return store.persist(async () => {
+    tries++;
+    try {
+      return await logs.append(journalLog(batch), bytes, expected);
+    } catch (error) {
+      if (!isEngineError(error, 'conflict')) throw error;
+      if (tries === 1) return undefined;
+      // An earlier try may have been stored although its answer never came.
+      for await (const record of logs.read(journalLog(batch), expected)) {
+        return headOf(record).write === write ? record.sequence : undefined;
+      }
+      return undefined;
+    }
+  }, patienceMs);
+}

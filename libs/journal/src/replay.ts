@@ -1,0 +1,65 @@
+import { planReplay, type Recorder } from '@spillway/actors';
+import type { Registry } from '@spillway/graph';
+import { numbersIn, rangesOf, toForm, valueOf } from '@spillway/protocol';
+import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/protocol';
+import type { Command } from './commands.ts';
+
+export type ReplayCommand = Command & { readonly type: 'replay' };
+
+/**
+ * Answers a replay of a run that has ended. If there is something to run, it records the next revision, applies it to
+ * `history`, and returns true.
+ */
+export function answerReplay(
+  command: ReplayCommand,
+  history: RunHistory,
+  registry: Registry,
+  recorder: Recorder,
+  at: number,
+): boolean {
+  const { run, edit, params, freshKeys, rerunSteps = false } = command;
+  const answer = (what?: Pick<AnswerEntry, 'refusal' | 'plan'>): void =>
+    recorder.append({ type: 'answer', run, command: command.id, ...what });
+  if (history.status === 'cancelled') {
+    answer({ refusal: cancelledRefusal(history.id) });
+    return false;
+  }
+  const replayedSince = new Set(
+    history.replays.slice(command.seenRevision - 1).flatMap((replay) => numbersIn(replay.letters)),
+  );
+  const letters = numbersIn(command.letters).filter(
+    (number) => history.letters.stateOf(number) === 'open' && !replayedSince.has(number),
+  );
+  const plan =
+    letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: edit !== undefined, rerunSteps }) : [];
+  const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
+  answer(command.dryRun ? { plan } : { refusal });
+  if (command.dryRun || refusal || letters.length === 0) return false;
+  const editRef = edit && toForm(valueOf(edit[0]), (datum) => (recorder.keep(run, history.adopt(datum)), datum.id));
+  const revision: RevisionEntry = {
+    type: 'revision',
+    run,
+    at,
+    letters: rangesOf(letters),
+    edit: editRef,
+    params,
+    freshKeys,
+  };
+  recorder.append(revision);
+  history.apply(revision);
+  return true;
+}
+
+/** Why the plan must not be carried out; undefined if it may be. */
+export function refusalIn(runId: string, plan: readonly PlannedWork[]): string | undefined {
+  const paths = plan.filter((work) => work.action === 'refuse').map((work) => work.path);
+  if (paths.length === 0) return undefined;
+  return (
+    `Replaying run ${runId} would run ${paths.join(', ')} again, which had succeeded and may have side effects. Nothing was run. ` +
+    "Set onReplay: 'rerun' or 'skip' there, or replay with rerunSteps (--rerun-steps)."
+  );
+}
+
+export function cancelledRefusal(runId: string): string {
+  return `Run ${runId} was cancelled, so it cannot be replayed. Discard its letters, and submit a new run.`;
+}

@@ -1,0 +1,57 @@
+import { isEngineError, sleep, type Clock, type Engine, type Logger } from '@spillway/protocol';
+import { BlobStore } from './blob-store.ts';
+
+const retryMs = { first: 20, longest: 1000 };
+
+export interface StoreOptions {
+  readonly engine: Engine;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  /** Lower-case letters and digits, different at every call in any process. */
+  readonly uniqueId: () => string;
+}
+
+/** The engine, as the journal uses it. */
+export class Store {
+  readonly engine: Engine;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly uniqueId: () => string;
+  readonly blobs: BlobStore;
+  private isClosing = false;
+
+  constructor(options: StoreOptions) {
+    this.engine = options.engine;
+    this.clock = options.clock;
+    this.logger = options.logger;
+    this.uniqueId = options.uniqueId;
+    this.blobs = new BlobStore(this);
+  }
+
+  /**
+   * Repeats a call while the store cannot be reached, for up to `patienceMs`. With endless patience it also waits for a
+   * full store, since a run that has been accepted must be able to go on.
+   */
+  async persist<T>(call: () => Promise<T>, patienceMs: number): Promise<T> {
+    const until = this.clock.now() + patienceMs;
+    for (let pause = retryMs.first; ; pause = Math.min(pause * 2, retryMs.longest)) {
+      try {
+        return await call();
+      } catch (error) {
+        const mayPass =
+          isEngineError(error, 'unavailable') || (patienceMs === Infinity && isEngineError(error, 'full'));
+        if (!mayPass || this.isClosing || this.clock.now() > until) throw error;
+        if (pause === retryMs.first * 16) this.logger.warn({}, `Waiting for the store. ${(error as Error).message}`);
+        await sleep(this.clock, pause);
+      }
+    }
+  }
+
+  /** Stops all repeating. */
+  giveUp(): void {
+    this.isClosing = true;
+  }
+}
+
+/** How long a caller's request waits out an outage: longer than a leader election. */
+export const callerPatienceMs = 30_000;

@@ -1,0 +1,167 @@
+import { chunkRows, copy, Datum, digest, inBatches, Rows, runIdOf, toForm, UsageError } from '@spillway/protocol';
+import type { Entry, RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
+import { listBatch } from './catalog.ts';
+import { DatumKeeper } from './datum-keeper.ts';
+import { appendAfter, headOf, journalLog, sealRecord, type BatchHeader } from './records.ts';
+import { callerPatienceMs, type Store } from './store.ts';
+import { enqueue, queueOf } from './work-queue.ts';
+
+const batchLimit = { runs: 256, bytes: 256 * 1024 };
+/** Past this share of the store, the rest is kept for the runs that have been accepted. */
+const fullAt = 0.8;
+const checkFullnessEveryMs = 1000;
+const blobsInFlight = 8;
+
+export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input'>;
+
+export interface Submitted extends RunAddress {
+  readonly id: string;
+  /** Resolves once the run is stored and queued: with false if its key had been submitted before. */
+  readonly stored: Promise<boolean>;
+}
+
+class Draft {
+  readonly entries: Entry[] = [];
+  readonly keeper: DatumKeeper;
+  runs = 0;
+  bytes = 0;
+  stored!: Promise<boolean>;
+
+  constructor(
+    store: Store,
+    readonly batch: string,
+    readonly pipeline: string,
+  ) {
+    this.keeper = new DatumKeeper(store, batch, callerPatienceMs);
+  }
+
+  /** Numbers the run's datums from `lastId` on. */
+  keep(datum: Datum, id: number): number {
+    datum.id = id;
+    const entry = this.keeper.entryFor(this.runs, datum);
+    this.bytes += 64 + (entry.content instanceof Uint8Array ? entry.content.length : 0);
+    this.entries.push(entry);
+    return id;
+  }
+
+  add(input: Value, submission: Submission): number {
+    let lastId = 0;
+    const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
+    this.entries.push({ type: 'submitted', run: this.runs, input: ref, ...submission });
+    return this.runs++;
+  }
+}
+
+/** Stores new runs. Those of one pipeline that are submitted in the same tick share a journal and a lease. */
+export class Submitter {
+  private readonly open = new Map<string, Draft>();
+  private readonly writing = new Set<Promise<unknown>>();
+  private fullness: { at: number; share: Promise<number> } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly replyTo: string,
+  ) {}
+
+  /** Takes over `input`. */
+  submit(pipeline: string, input: Value, submission: Submission): Submitted {
+    const isAlone = submission.key !== undefined;
+    let draft = isAlone ? undefined : this.open.get(pipeline);
+    if (!draft) {
+      const fresh = (draft = this.newDraft(pipeline, submission));
+      fresh.stored = this.track(
+        new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() => {
+          if (this.open.get(pipeline) === fresh) this.open.delete(pipeline);
+          return this.write(fresh);
+        }),
+      );
+      if (!isAlone) this.open.set(pipeline, fresh);
+    }
+    const run = draft.add(input, submission);
+    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) this.open.delete(pipeline);
+    return { batch: draft.batch, run, id: runIdOf(draft.batch, run), stored: draft.stored };
+  }
+
+  /** Stores the rows as they are read. If reading fails there is no run. */
+  submitRows(pipeline: string, rows: AsyncIterable<unknown>, submission: Submission): Submitted {
+    const draft = this.newDraft(pipeline, submission);
+    const { batch } = draft;
+    const fill = async (): Promise<boolean> => {
+      const isKnown = submission.key !== undefined && (await this.store.engine.logs.last(journalLog(batch)));
+      if (isKnown) return this.requeue(draft);
+      const input = new Rows();
+      let count = 0;
+      try {
+        for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, `input[${count++}]`))) {
+          await this.checkRoom();
+          const datum = Datum.of(chunk);
+          if (draft.keep(datum, input.add(datum).slices.length) % blobsInFlight === 0) await draft.keeper.written();
+        }
+      } catch (error) {
+        await draft.keeper.written()?.catch(() => undefined);
+        // Under a key, another process may be storing the same run.
+        if (submission.key === undefined) await this.store.engine.blobs.remove(batch);
+        throw error;
+      }
+      draft.add(input, submission);
+      return this.write(draft);
+    };
+    return { batch, run: 0, id: runIdOf(batch, 0), stored: this.track(fill()) };
+  }
+
+  /** Resolves when the runs submitted so far are stored, or have failed to be. */
+  async flush(): Promise<void> {
+    await Promise.allSettled(this.writing);
+  }
+
+  private newDraft(pipeline: string, { key }: Submission): Draft {
+    return new Draft(this.store, key === undefined ? this.store.uniqueId() : digest([pipeline, key]), pipeline);
+  }
+
+  private track<T>(write: Promise<T>): Promise<T> {
+    const forget = (): boolean => this.writing.delete(write);
+    this.writing.add(write);
+    write.then(forget, forget);
+    return write;
+  }
+
+  private async write(draft: Draft): Promise<boolean> {
+    const { store } = this;
+    const { batch, pipeline } = draft;
+    await this.checkRoom();
+    await draft.keeper.written();
+    const header: BatchHeader = { pipeline, at: store.clock.now(), replyTo: this.replyTo };
+    const write = store.uniqueId();
+    const bytes = await sealRecord(store, batch, { write, header, items: draft.entries }, callerPatienceMs);
+    const sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
+    if (sequence === undefined) return this.requeue(draft);
+    const first =
+      store.engine.clustered && bytes.length < store.engine.maxRecordBytes / 2 ? { sequence, bytes } : undefined;
+    await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch, first })]);
+    return true;
+  }
+
+  /** Whoever submitted the key before may have died between storing the run and queueing it. */
+  private async requeue({ batch, pipeline }: Draft): Promise<boolean> {
+    const { store } = this;
+    const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
+    const header = last && headOf(last).header;
+    if (header)
+      await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch })]);
+    return false;
+  }
+
+  private async checkRoom(): Promise<void> {
+    const now = this.store.clock.now();
+    const known = this.fullness;
+    if (!known || now - known.at > checkFullnessEveryMs) {
+      this.fullness = { at: now, share: this.store.engine.fullness().catch(() => 0) };
+    }
+    const share = await (this.fullness as NonNullable<typeof known>).share;
+    if (share < fullAt) return;
+    throw new UsageError(
+      `The store is ${Math.floor(share * 100)}% full, so it takes no new runs; those under way can finish. ` +
+        'Give it more room, or replay or discard dead letters so that their runs can be removed.',
+    );
+  }
+}

@@ -1,0 +1,111 @@
+import type { Recorder } from '@spillway/actors';
+import type { Cancel, Datum, Entry } from '@spillway/protocol';
+import { DatumKeeper } from './datum-keeper.ts';
+import { appendAfter, sealRecord, type RecordHead } from './records.ts';
+import type { Store } from './store.ts';
+
+const passingStateMs = 100;
+
+export interface WriterOwner {
+  /** Asked as each record is put together. It may do what must be done before that record is stored. */
+  head(): { head: Omit<RecordHead, 'write'>; before?: Promise<unknown> | undefined };
+  written(head: RecordHead): void;
+  /** Nothing more will be written. Without an error, another writer has taken the journal over. */
+  stopped(error?: unknown): void;
+}
+
+/** Appends a batch's entries in groups, one write at a time, each only if nobody else has written since the last. */
+export class JournalWriter implements Recorder {
+  private readonly keeper: DatumKeeper;
+  private entries: Entry[] = [];
+  /** What waits for the entries not yet sent, and for those being written. */
+  private effects: (() => void)[] = [];
+  private effectsInFlight: (() => void)[] | undefined;
+  private isForced = false;
+  private isScheduled = false;
+  private isStopped = false;
+  private notes: (() => void)[] = [];
+  private cancelNotes: Cancel | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly batch: string,
+    private sequence: number,
+    private readonly owner: WriterOwner,
+  ) {
+    this.keeper = new DatumKeeper(store, batch, Infinity);
+  }
+
+  get isIdle(): boolean {
+    return !this.isScheduled && !this.effectsInFlight;
+  }
+
+  append(entry: Entry): void {
+    this.entries.push(entry);
+    this.schedule();
+  }
+
+  keep(run: number, datum: Datum): void {
+    if (!this.isStopped) this.append(this.keeper.entryFor(run, datum));
+  }
+
+  afterCommit(callback: () => void): void {
+    (this.entries.length === 0 && this.effectsInFlight ? this.effectsInFlight : this.effects).push(callback);
+    this.schedule();
+  }
+
+  later(callback: () => void): void {
+    const { clock } = this.store;
+    if (this.isStopped) return;
+    this.notes.push(callback);
+    this.cancelNotes ??= clock.at(clock.now() + passingStateMs, () => {
+      this.cancelNotes = undefined;
+      for (const note of this.notes.splice(0)) note();
+    });
+  }
+
+  /** Writes a record even if there are no entries, for the sake of its head. */
+  force(): void {
+    this.isForced = true;
+    this.schedule();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.cancelNotes?.();
+  }
+
+  private schedule(): void {
+    if (this.isScheduled || this.effectsInFlight || this.isStopped) return;
+    this.isScheduled = true;
+    this.store.clock.soon(() => {
+      this.isScheduled = false;
+      if (this.isStopped) return;
+      this.flush().catch((error: unknown) => {
+        this.stop();
+        this.owner.stopped(error);
+      });
+    });
+  }
+
+  private async flush(): Promise<void> {
+    const { store, batch, entries: items, effects, isForced } = this;
+    [this.entries, this.effects, this.effectsInFlight, this.isForced] = [[], [], effects, false];
+    let head: RecordHead | undefined;
+    if (items.length > 0 || isForced) {
+      const prepared = this.owner.head();
+      head = { ...prepared.head, write: store.uniqueId() };
+      const blobs = this.keeper.written();
+      if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
+      const bytes = await sealRecord(store, batch, { ...head, items }, Infinity);
+      const sequence = await appendAfter(store, batch, { expected: this.sequence, write: head.write, bytes }, Infinity);
+      if (this.isStopped) return;
+      if (sequence === undefined) return (this.stop(), this.owner.stopped());
+      this.sequence = sequence;
+    }
+    this.effectsInFlight = undefined;
+    for (const effect of effects) effect();
+    if (head) this.owner.written(head);
+    if (this.entries.length > 0 || this.effects.length > 0 || this.isForced) this.schedule();
+  }
+}

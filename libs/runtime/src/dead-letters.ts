@@ -1,0 +1,173 @@
+import type { RunEnd } from '@spillway/actors';
+import {
+  cancelledRefusal,
+  refusalIn,
+  sendCommands,
+  type BatchHistory,
+  type Order,
+  type ReplayTerms,
+  type Store,
+} from '@spillway/journal';
+import { copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEntry } from '@spillway/protocol';
+import pLimit from 'p-limit';
+import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from './api.ts';
+import type { Page, PageOptions, ReplayOptions, RunOutcome, WorkerInfo } from './api.ts';
+import type { JournalReader, OpenRun } from './journal-reader.ts';
+import { findLetters, groupLetters, letterLoader } from './letter-search.ts';
+import { checkOptions } from './option-rules.ts';
+import { pageOf, parseCursor, type Cursor } from './paging.ts';
+import { endIn, outcomeOf } from './run-ends.ts';
+
+const batchesAtOnce = 32;
+
+type Chosen = OpenRun & { readonly letters: number[] };
+
+export interface LetterTools {
+  readonly id: string;
+  readonly store: Store;
+  readonly reader: JournalReader;
+  workers(): Promise<readonly WorkerInfo[]>;
+  /** Throws if the runtime is closed. */
+  checkOpen(): void;
+}
+
+export class DeadLetterOffice implements DeadLetters {
+  constructor(private readonly tools: LetterTools) {}
+
+  async list(filter: LetterFilter & PageOptions = {}): Promise<Page<DeadLetter>> {
+    this.tools.checkOpen();
+    checkOptions('deadLetters.list', filter);
+    const { store, reader } = this.tools;
+    const load = letterLoader();
+    async function* each(): AsyncGenerator<{ cursor: Cursor; load: () => Promise<DeadLetter> }> {
+      for await (const { position, number, run, letters } of findLetters(
+        store,
+        reader,
+        filter,
+        parseCursor(filter.cursor),
+      )) {
+        for (const letter of letters) yield { cursor: [position, number, letter], load: () => load(run, letter) };
+      }
+    }
+    return pageOf(each(), filter);
+  }
+
+  async groups(filter: LetterFilter = {}): Promise<LetterGroup[]> {
+    this.tools.checkOpen();
+    checkOptions('deadLetters', filter);
+    return groupLetters(findLetters(this.tools.store, this.tools.reader, filter));
+  }
+
+  async get(id: string): Promise<DeadLetter> {
+    const [{ run, letters }] = (await this.choose(id)) as [Chosen];
+    return letterLoader()(run, letters[0] as number);
+  }
+
+  async discard(selection: LetterSelection): Promise<number> {
+    const chosen = (await this.choose(selection))
+      .map((one) => ({ ...one, letters: one.letters.filter((letter) => one.run.letters.stateOf(letter) === 'open') }))
+      .filter(({ letters }) => letters.length > 0);
+    await this.order(chosen, ({ number, letters }) => ({ type: 'discard', run: number, letters: rangesOf(letters) }));
+    return chosen.reduce((total, { letters }) => total + letters.length, 0);
+  }
+
+  async replay(selection: LetterSelection, options: ReplayOptions = {}): Promise<RunOutcome[]> {
+    checkOptions('deadLetters.replay', options);
+    const { input, value, ...rest } = options;
+    const terms: ReplayTerms = { ...rest, edit: input === undefined ? undefined : [copy(input, 'input')] };
+    const chosen = await this.choose(selection);
+    await this.checkReplayable(chosen, terms);
+    // Taken now, so that a letter which someone else replays in the meantime is not replayed again.
+    const seen = new Map(
+      chosen.map(({ run }) => [run, isFinalState(run.status) ? run.revision : Math.max(1, run.revision - 1)]),
+    );
+    const ask = (given: ReplayTerms): Promise<AnswerEntry[]> =>
+      this.order(chosen, ({ number, run, letters }) => ({
+        ...given,
+        type: 'replay',
+        run: number,
+        letters: rangesOf(letters),
+        seenRevision: seen.get(run) ?? 1,
+      }));
+    if (chosen.length > 1 && !terms.dryRun && !terms.rerunSteps) {
+      const plans = await ask({ ...terms, dryRun: true });
+      refuseAny(plans.map(({ plan = [] }, at) => refusalIn(chosen[at]?.run.id ?? '', plan)));
+    }
+    const answers = await ask(terms);
+    refuseAny(answers.map(({ refusal }) => refusal));
+    const outcomes: RunOutcome[] = [];
+    for (const [at, { batch, run }] of chosen.entries()) {
+      await this.tools.reader.follow(batch, () => isFinalState(run.status));
+      const outcome = await outcomeOf(run.id, endIn(run) as RunEnd, value);
+      outcomes.push(terms.dryRun ? { ...outcome, plan: answers[at]?.plan ?? [] } : outcome);
+    }
+    return outcomes;
+  }
+
+  private async choose(selection: LetterSelection): Promise<Chosen[]> {
+    const { store, reader } = this.tools;
+    this.tools.checkOpen();
+    const chosen = new Map<string, Chosen>();
+    if (typeof selection !== 'string' && !Array.isArray(selection)) {
+      // Null is refused here, so that a missing argument never means every letter.
+      checkOptions('deadLetters', (selection as LetterFilter | undefined) ?? null);
+      for await (const found of findLetters(store, reader, selection as LetterFilter)) chosen.set(found.run.id, found);
+      return [...chosen.values()];
+    }
+    const batches = new Map<string, BatchHistory>();
+    for (const id of new Set<string>([selection].flat())) {
+      const { runId = '', number = 0 } = parseLetterId(id) ?? {};
+      const opened = chosen.get(runId) ?? (await reader.open(runId, batches).catch(unlessUnknown));
+      if (!opened?.run.letters.stateOf(number)) {
+        throw new UsageError(
+          `There is no dead letter '${id}' here. List the open ones with deadLetters.list, or spillway dlq list.`,
+        );
+      }
+      if (!chosen.get(runId)?.letters.push(number)) chosen.set(runId, { ...opened, letters: [number] });
+    }
+    for (const { letters } of chosen.values()) letters.sort((a, b) => a - b);
+    return [...chosen.values()];
+  }
+
+  private async checkReplayable(chosen: readonly Chosen[], { edit, version }: ReplayTerms): Promise<void> {
+    const count = chosen.reduce((total, { letters }) => total + letters.length, 0);
+    if (edit && count !== 1)
+      throw new UsageError(`An edited input is for one dead letter, and ${count} are chosen. Give the id of one.`);
+    refuseAny(chosen.map(({ run }) => (run.status === 'cancelled' ? cancelledRefusal(run.id) : undefined)));
+    const workers = chosen.length > 0 ? await this.tools.workers() : [];
+    for (const pipeline of new Set(chosen.map(({ run }) => run.pipeline))) {
+      if (
+        workers.some((worker) => worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version)
+      )
+        continue;
+      const which = version === undefined ? 'No worker' : `No worker of version '${version}'`;
+      throw new UsageError(
+        `${which} has the pipeline '${pipeline}', so nothing was replayed. Start one, or give its module (--module).`,
+      );
+    }
+  }
+
+  /** Sends an order for each chosen run, a batch at a time, and resolves with the answers in the same order. */
+  private async order(chosen: readonly Chosen[], orderFor: (one: Chosen) => Order): Promise<AnswerEntry[]> {
+    const { id: sender, store, reader } = this.tools;
+    const byBatch = new Map<BatchHistory, Chosen[]>();
+    for (const one of chosen) if (!byBatch.get(one.batch)?.push(one)) byBatch.set(one.batch, [one]);
+    const ids = new Map<BatchHistory, string>();
+    await pLimit(batchesAtOnce).map([...byBatch], async ([batch, runs]) => {
+      const id = await sendCommands(store, batch, runs.map(orderFor), sender);
+      ids.set(batch, id);
+      await reader.follow(batch, () => runs.every(({ run }) => run.answerTo(id)));
+    });
+    return chosen.map(({ batch, run }) => run.answerTo(ids.get(batch) ?? '') as AnswerEntry);
+  }
+}
+
+function refuseAny(refusals: readonly (string | undefined)[]): void {
+  const refusal = refusals.find(Boolean);
+  if (refusal) throw new UsageError(refusal);
+}
+
+function unlessUnknown(error: unknown): undefined {
+  if (error instanceof UsageError) return undefined;
+  throw error;
+}

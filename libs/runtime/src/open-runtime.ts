@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Registry } from '@spillway/graph';
+import { Store } from '@spillway/journal';
+import { systemClock, UsageError, type Engine, type Logger } from '@spillway/protocol';
+import type { Runtime, RuntimeOptions } from './api.ts';
+import { Client } from './client.ts';
+import { defaultLogger } from './default-logger.ts';
+import { loadPipelines } from './load-pipelines.ts';
+import { checkOptions } from './option-rules.ts';
+
+/**
+ * Opens a runtime on the embedded engine, or on NATS if `nats` is given. With pipelines it is also a worker, and at once
+ * resumes their unfinished runs. Rejects with a `UsageError` or a `DefinitionError` that says what to put right.
+ */
+export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  checkOptions('openRuntime', options);
+  const { pipelines = [], modules = [], leaseMs = 20_000, logger = defaultLogger() } = options;
+  const registry = new Registry([...pipelines, ...(await loadPipelines(modules))]);
+  const engine = await openEngine(options, leaseMs, logger);
+  const clock = systemClock;
+  const id = `${hostname().slice(0, 40)}-${process.pid}-${randomBytes(3).toString('hex')}`;
+  const store = new Store({ engine, clock, logger, uniqueId: uniqueIds() });
+  const client = new Client({
+    wire: { id, engine, clock, logger, leaseMs },
+    store,
+    registry,
+    random: Math.random,
+    options,
+  });
+  try {
+    await client.start();
+  } catch (error) {
+    await client.close();
+    throw error;
+  }
+  return client;
+}
+
+async function openEngine({ nats, dir, namespace }: RuntimeOptions, leaseMs: number, logger: Logger): Promise<Engine> {
+  if (nats === undefined) {
+    const { openEmbeddedEngine } = await import('@spillway/embedded');
+    return openEmbeddedEngine({ dir: dir ?? '.spillway', namespace, leaseMs, logger });
+  }
+  if (dir !== undefined)
+    throw new UsageError('openRuntime: dir is for the embedded engine, and nats is set too. Leave out one of them.');
+  const { openNatsEngine } = await import('@spillway/nats');
+  return openNatsEngine({ connection: nats, namespace, leaseMs, logger });
+}
+
+/** 64 random bits for the process, then a count. */
+function uniqueIds(): () => string {
+  const prefix = randomBytes(8).readBigUInt64BE().toString(36).padStart(13, '0');
+  let count = 0;
+  return () => prefix + (count++).toString(36);
+}

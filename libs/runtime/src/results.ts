@@ -1,0 +1,161 @@
+import type { RunEnd } from '@spillway/actors';
+import { receiving } from '@spillway/executor';
+import { BatchHistory, type Store } from '@spillway/journal';
+import {
+  encodeMessage,
+  isEngineError,
+  runIdOf,
+  UsageError,
+  type Cancel,
+  type RunAddress,
+  type Subscription,
+  type WireValue,
+} from '@spillway/protocol';
+import { endFromWire, endIn, endToWire } from './run-ends.ts';
+
+const tickMs = 25;
+/** A submitter is told of the end, and reads the journal only in case that message is lost. Anyone else must read it. */
+const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: tickMs, longest: 250 } };
+
+interface Waiter {
+  readonly run: number;
+  readonly resolve: (end: RunEnd) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+interface Awaited {
+  readonly byRun: Map<number, Waiter[]>;
+  pace: { first: number; longest: number };
+  pause: number;
+  pollAt: number;
+  history?: BatchHistory;
+}
+
+type Ends = [batch: string, run: number, end: RunEnd<WireValue>][];
+
+export function unknownRun(id: string): UsageError {
+  return new UsageError(
+    `There is no run '${id}' here. Check the id, and the directory, server and namespace; ended runs are not kept for ever.`,
+  );
+}
+
+export function closedError(): UsageError {
+  return new UsageError('The runtime is closed. A durable run goes on when a worker with its pipeline is next open.');
+}
+
+/** Gets the ends of durable runs to whoever waits for them. */
+export class Results {
+  /** Whether this process supervises the batch, and so will hear of its ends at first hand. */
+  isLocal: (batch: string) => boolean = () => false;
+  private readonly awaited = new Map<string, Awaited>();
+  private readonly outgoing = new Map<string, Ends>();
+  private readonly subscription: Subscription;
+  private cancelTick: Cancel | undefined;
+  private isClosed = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly id: string,
+  ) {
+    const receive = receiving(store.logger, (ends) => {
+      for (const [batch, run, end] of ends as Ends) this.settle(batch, run, endFromWire(end, store.blobs));
+    });
+    this.subscription = store.engine.bus.subscribe(`ends/${id}`, receive);
+  }
+
+  /** `submitted` is for the process that is submitting the run: it resolves with whether that made a new one. */
+  wait({ batch, run }: RunAddress, submitted?: Promise<boolean>): Promise<RunEnd> {
+    if (this.isClosed) return Promise.reject(closedError());
+    let awaited = this.awaited.get(batch);
+    if (!awaited) {
+      const fresh: Awaited = (awaited = { byRun: new Map(), pace: pollMs.untold, pause: 0, pollAt: Infinity });
+      this.awaited.set(batch, fresh);
+      if (!submitted) void this.poll(batch, fresh);
+      submitted?.then(
+        (isNew) =>
+          this.pollLater(
+            Object.assign(fresh, { pace: isNew && this.store.engine.clustered ? pollMs.told : pollMs.untold }),
+          ),
+        (error: unknown) => this.fail(batch, fresh, error),
+      );
+    } else if (!submitted && awaited.pollAt < Infinity)
+      void this.poll(batch, Object.assign(awaited, { pace: pollMs.untold }));
+    const { byRun } = awaited;
+    return new Promise((resolve, reject) => {
+      const waiter = { run, resolve, reject };
+      if (!byRun.get(run)?.push(waiter)) byRun.set(run, [waiter]);
+    });
+  }
+
+  /** Called by the run's supervisor. The ends of one tick go to each submitter in one message. */
+  announce(batch: string, run: number, end: RunEnd, replyTo: string): void {
+    this.settle(batch, run, end);
+    if (replyTo === this.id || end.revision > 1 || !this.store.engine.clustered) return;
+    if (this.outgoing.size === 0) queueMicrotask(() => this.send());
+    if (!this.outgoing.has(replyTo)) this.outgoing.set(replyTo, []);
+    this.outgoing.get(replyTo)?.push([batch, run, endToWire(end)]);
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.cancelTick?.();
+    this.subscription.stop();
+    for (const [batch, awaited] of this.awaited) this.fail(batch, awaited, closedError());
+  }
+
+  private send(): void {
+    for (const [replyTo, ends] of this.outgoing) this.store.engine.bus.publish(`ends/${replyTo}`, encodeMessage(ends));
+    this.outgoing.clear();
+  }
+
+  private settle(batch: string, run: number, end: RunEnd | UsageError): void {
+    const byRun = this.awaited.get(batch)?.byRun;
+    for (const waiter of byRun?.get(run) ?? [])
+      (end instanceof UsageError ? waiter.reject : waiter.resolve)(end as RunEnd);
+    if (byRun?.delete(run) && byRun.size === 0) this.awaited.delete(batch);
+  }
+
+  private fail(batch: string, awaited: Awaited, error: unknown): void {
+    if (this.awaited.get(batch) === awaited) this.awaited.delete(batch);
+    for (const waiter of [...awaited.byRun.values()].flat()) waiter.reject(error);
+  }
+
+  private pollLater(awaited: Awaited): void {
+    const { clock } = this.store;
+    awaited.pause = Math.min(awaited.pace.longest, Math.max(awaited.pace.first, awaited.pause * 2));
+    awaited.pollAt = clock.now() + awaited.pause;
+    this.tick();
+  }
+
+  private tick(): void {
+    const { clock } = this.store;
+    if (this.isClosed || this.awaited.size === 0) return;
+    this.cancelTick ??= clock.at(clock.now() + tickMs, () => {
+      this.cancelTick = undefined;
+      for (const [batch, awaited] of this.awaited) {
+        if (awaited.pollAt > clock.now()) continue;
+        if (this.isLocal(batch) && awaited.history === undefined) this.pollLater(awaited);
+        else void this.poll(batch, awaited);
+      }
+      this.tick();
+    });
+  }
+
+  private async poll(batch: string, awaited: Awaited): Promise<void> {
+    awaited.pollAt = Infinity;
+    const history = (awaited.history ??= new BatchHistory(this.store, batch));
+    try {
+      await history.refresh();
+    } catch (error) {
+      // A run that has been accepted outlasts any outage, and so does the wait for it.
+      if (!isEngineError(error, 'unavailable')) return this.fail(batch, awaited, error);
+      return this.pollLater(awaited);
+    }
+    for (const run of [...awaited.byRun.keys()]) {
+      const found = history.runs[run];
+      const end = found ? endIn(found) : unknownRun(runIdOf(batch, run));
+      if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
+    }
+    this.pollLater(awaited);
+  }
+}

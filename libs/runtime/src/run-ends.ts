@@ -1,0 +1,53 @@
+import { publicLoss, type RunEnd } from '@spillway/actors';
+import { andThen, copy, fromWire, isFinalState, toWire } from '@spillway/protocol';
+import type { BlobReader, Eventually, FinalStatus, RunHistory, WireValue } from '@spillway/protocol';
+import type { RunOutcome, RunResult } from './api.ts';
+import { RunError } from './run-error.ts';
+
+/** Undefined while the run's latest revision has not ended. */
+export function endIn(history: RunHistory): RunEnd | undefined {
+  const { root, revision, status } = history;
+  if (!root || !isFinalState(status)) return undefined;
+  if (status === 'cancelled' || !root.finished)
+    return { status: 'cancelled', revision, losses: [], failure: root.failures.at(-1) };
+  const { value, losses = [], failed } = root.finished;
+  return {
+    status: status as FinalStatus,
+    revision,
+    losses,
+    failure: failed?.failure,
+    value: value === undefined ? undefined : history.value(value),
+  };
+}
+
+export function endToWire(end: RunEnd): RunEnd<WireValue> {
+  return { ...end, value: end.value && toWire(end.value) };
+}
+
+export function endFromWire(end: RunEnd<WireValue>, blobs: BlobReader): RunEnd {
+  return { ...end, value: end.value && fromWire(end.value, blobs) };
+}
+
+/** The caller's own copy of how a run ended. */
+export function outcomeOf(
+  id: string,
+  { status, revision, value, losses, failure }: RunEnd,
+  withValue = true,
+): Eventually<RunOutcome> {
+  return andThen(withValue ? value?.load() : undefined, (data) => {
+    const outcome = {
+      id,
+      status,
+      revision,
+      value: copy(data),
+      losses: losses.map((loss) => copy(publicLoss(id, loss))),
+    };
+    return failure ? { ...outcome, failure: copy(failure) } : outcome;
+  });
+}
+
+/** Throws a `RunError` unless the run succeeded or was degraded. */
+export function resultOf(outcome: RunOutcome): RunResult {
+  if (outcome.failure) throw new RunError(outcome, outcome.failure);
+  return outcome as RunResult;
+}

@@ -1,0 +1,49 @@
+import { isFinalState, lastName, type ActorHistory, type RunHistory } from '@spillway/protocol';
+import type { ActorView, RunSummary, RunView } from './api.ts';
+
+/** Leaves out what is undefined, so that a view prints and compares as it reads. */
+function defined<T extends object>(fields: T): T {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+}
+
+export function summaryOf(history: RunHistory): RunSummary {
+  const { id, pipeline, status, revision, submittedAt, submitted, openLetters, root } = history;
+  const endedAt = isFinalState(status) ? root?.updatedAt : undefined;
+  return defined({
+    id,
+    pipeline,
+    status,
+    revision,
+    submittedAt,
+    endedAt,
+    key: submitted?.key,
+    parent: submitted?.parent,
+    openLetters,
+  });
+}
+
+/** `isHeld` says whether some worker has the run's batch. */
+export function viewOf(history: RunHistory, isHeld: boolean): RunView {
+  const { root, pipeline, status, revision } = history;
+  const tree = root ? actorView(root, undefined) : { path: pipeline, kind: 'run' as const, children: [] };
+  const waitingFor = isHeld || isFinalState(status) ? undefined : `a worker that has '${pipeline}'`;
+  return defined({ ...tree, endedAt: undefined, ...summaryOf(history), state: status, revision, waitingFor });
+}
+
+/** An actor that its last worker left at work has been stopped all the same, if its supervisor has ended since. */
+function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): ActorView {
+  const { path, kind, revision, startedAt, updatedAt, detail } = actor;
+  const { attempt, restarts, worker, rowsIn, rowsOut, progress, timerAt, waitingFor } = detail;
+  const stopped = supervisorsEnd === 'cancelled' ? 'cancelled' : 'abandoned';
+  const state = supervisorsEnd && !isFinalState(actor.state) ? stopped : actor.state;
+  const hasEnded = isFinalState(state);
+  const children = actor.children.map((child) => actorView(child, hasEnded ? state : undefined));
+  if (/^\d+$/.test(lastName(children[0]?.path ?? '')))
+    children.sort((a, b) => Number(lastName(a.path)) - Number(lastName(b.path)));
+  return defined({
+    ...{ path, kind, state, revision, attempt, restarts, worker, startedAt, rowsIn, rowsOut, progress },
+    ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
+    failure: actor.failures.at(-1),
+    children,
+  });
+}

@@ -1,0 +1,156 @@
+import { hostname } from 'node:os';
+import type { Host } from '@spillway/actors';
+import { Dispatcher, Executor, JobReceiver, type JobSender, type Wire } from '@spillway/executor';
+import type { Registry } from '@spillway/graph';
+import { Intake, registerPipelines, Rescue, type Store } from '@spillway/journal';
+import { settingsIn, type Random } from '@spillway/policy';
+import { encodeMessage, endsTask, parseRunId, sleep } from '@spillway/protocol';
+import type { Cancel, Reporter, RunAddress, Task } from '@spillway/protocol';
+import type { RuntimeOptions, WorkerInfo } from './api.ts';
+import { LogFiles } from './log-files.ts';
+import { LossCounter } from './loss-totals.ts';
+import { OnlineRuns } from './online-runs.ts';
+import type { Results } from './results.ts';
+
+/** At the start of a drain, short runs may still go on to their next nodes, and so finish. */
+const finishWithinMs = 1000;
+const handBackWithinMs = 10_000;
+const lookEveryMs = 5;
+
+export interface WorkerParts {
+  readonly wire: Wire;
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly sender: JobSender;
+  readonly results: Results;
+  readonly random: Random;
+  readonly options: RuntimeOptions;
+  readonly submitChild: Host['submitChild'];
+}
+
+/** The side of a runtime that has pipelines: it supervises runs and calls handlers, for itself and for others. */
+export class Worker {
+  readonly online: OnlineRuns;
+  readonly losses: LossCounter;
+  private readonly info: WorkerInfo;
+  private readonly executor: Executor;
+  private readonly dispatcher: Dispatcher;
+  private readonly intake: Intake;
+  private readonly logFiles: LogFiles;
+  private readonly rescue: Rescue | undefined;
+  private receiver: JobReceiver | undefined;
+  /** Tasks of this worker's runs whose handlers have started, wherever they are. */
+  private tasksRunning = 0;
+  private tasksWaiting = 0;
+  private isDispatching = true;
+
+  constructor(private readonly parts: WorkerParts) {
+    const { wire, store, registry, sender, results, options } = parts;
+    const { id, clock, logger, engine } = wire;
+    const { concurrency = 512, placement = 'auto', version, onError } = options;
+    const named = registry.all.flatMap((graph) => [...graph.nodes.values()].flatMap((node) => node.options.pool ?? []));
+    const pools = new Set(options.pools ?? ['default', ...(engine.clustered ? [] : named)]);
+    this.info = {
+      ...{ id, host: hostname(), pid: process.pid, ...(version !== undefined && { version }) },
+      ...{ pipelines: registry.names, pools: [...pools], concurrency, startedAt: clock.now() },
+    };
+    this.logFiles = new LogFiles(logger);
+    this.losses = new LossCounter(store, id);
+    this.executor = new Executor({ worker: id, registry, concurrency, clock, logger });
+    this.dispatcher = new Dispatcher({ wire, executor: this.executor, sender, blobs: store.blobs, pools, placement });
+    const host: Host = {
+      ...{ worker: id, clock, logger, registry, onError, random: parts.random, submitChild: parts.submitChild },
+      environment: () => settingsIn(process.env),
+      dispatch: (task, report) => this.dispatch(task, report),
+      appendLine: (file, line) => this.logFiles.append(file, line),
+    };
+    this.online = new OnlineRuns(host, this.losses);
+    this.intake = new Intake({
+      ...{ store, host, version },
+      hasRoom: (starting) => this.executor.hasRoom(starting),
+      onLease: () => this.rescue?.holding(),
+      ended: ({ id: runId, pipeline }, { replyTo }, end) => {
+        const { batch, run } = parseRunId(runId) as RunAddress;
+        if (end.revision === 1) this.losses.count(pipeline, end.losses);
+        results.announce(batch, run, end, replyTo);
+      },
+    });
+    this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
+    results.isLocal = (batch) => this.intake.owns(batch);
+  }
+
+  async start(): Promise<void> {
+    const { wire, store, registry } = this.parts;
+    await Promise.all([
+      wire.engine.presence.announce(wire.id, encodeMessage(this.info)),
+      registerPipelines(store, registry.names),
+    ]);
+    const services = [
+      this.dispatcher.service(registry.names),
+      this.online.service(store.blobs, () => this.executor.hasRoom()),
+    ];
+    const receiver = (this.receiver = new JobReceiver(wire, services));
+    this.executor.onChange = () => {
+      this.dispatcher.shed();
+      receiver.refresh();
+      this.intake.resume();
+    };
+    await Promise.all([this.intake.start(), wire.engine.bus.flush()]);
+    await this.rescue?.requeueOrphans(false);
+  }
+
+  /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
+  async idle(isClosed: () => boolean): Promise<void> {
+    for (let quiet = 0; quiet < 3 && !isClosed(); quiet = this.intake.size + this.online.size > 0 ? 0 : quiet + 1) {
+      await sleep(this.parts.wire.clock, quiet > 0 ? lookEveryMs : 4 * lookEveryMs);
+    }
+  }
+
+  /** Takes nothing new, lets running handlers finish for up to `drainMs`, and hands back the rest. */
+  async close(): Promise<void> {
+    const { wire, store, options } = this.parts;
+    const { drainMs = 25_000 } = options;
+    const began = wire.clock.now();
+    const isWorking = (): boolean =>
+      this.tasksRunning + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
+    this.receiver?.stopTaking();
+    await this.intake.stopTaking();
+    await this.waitWhile(() => isWorking() || this.tasksWaiting > 0, began + Math.min(drainMs, finishWithinMs));
+    this.isDispatching = false;
+    this.executor.windDown();
+    await this.waitWhile(isWorking, began + drainMs);
+    this.intake.handBack();
+    await this.receiver?.close({ type: 'lost', crashed: false });
+    this.online.cancelAll();
+    await this.waitWhile(() => this.intake.size > 0, wire.clock.now() + handBackWithinMs);
+    store.giveUp();
+    this.intake.drop();
+    this.rescue?.stop();
+    this.dispatcher.close();
+    await Promise.all([this.losses.flush(), this.executor.close()]);
+    this.logFiles.close();
+  }
+
+  private async waitWhile(isBusy: () => boolean, until: number): Promise<void> {
+    const { clock } = this.parts.wire;
+    while (isBusy() && clock.now() < until) await sleep(clock, lookEveryMs);
+  }
+
+  /** Counts the tasks under way, and while draining holds back those of durable runs. */
+  private dispatch(task: Task, report: Reporter): Cancel {
+    if (!this.isDispatching && task.isDurable) return () => undefined;
+    let phase: 'tasksWaiting' | 'tasksRunning' | undefined;
+    const enter = (next: typeof phase): void => {
+      if (phase) this[phase]--;
+      if (next) this[next]++;
+      phase = next;
+    };
+    enter('tasksWaiting');
+    const cancel = this.dispatcher.dispatch(task, (news) => {
+      if (news.type === 'started') enter('tasksRunning');
+      else if (endsTask(news)) enter(undefined);
+      return report(news);
+    });
+    return () => (enter(undefined), cancel());
+  }
+}
