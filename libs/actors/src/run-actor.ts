@@ -108,7 +108,8 @@ export class RunActor extends Container {
     run.environment = past ? past.detail.environment : run.host.environment();
     // A replay comes long after the caller has stopped waiting.
     run.deadlineAt = this.endsAt = (run.revision === 1 ? this.request.deadlineAt : undefined) ?? Infinity;
-    this.enter('body.started', run.environment && { environment: run.environment });
+    const { worker } = run.host;
+    this.enter('body.started', run.environment ? { worker, environment: run.environment } : { worker });
     const frame = until(entering(this.frame, run.graph, run.environment), this.endsAt);
     if (this.now >= this.endsAt) return this.expire(this.overrun());
     if (this.endsAt < Infinity) this.watchDeadline();
