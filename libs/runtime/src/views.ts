@@ -43,7 +43,7 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
   return defined({
     ...{ path, kind, state, revision, attempt, restarts, worker, startedAt, rowsIn, rowsOut, progress },
     ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
-    failure: actor.failures.at(-1),
+    failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
     children,
   });
 }
