@@ -50,6 +50,7 @@ export abstract class Attempting extends Actor {
         timeoutMs: options.timeoutMs ?? frame.settings.NODE_EXEC_TIMEOUT,
         deadlineAt: frame.deadlineAt,
         pool: options.pool ?? 'default',
+        version: run.ledger?.history.replay?.version,
         apart,
         input,
         others: this.others,

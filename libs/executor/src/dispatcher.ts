@@ -15,11 +15,12 @@ export interface DispatcherOptions {
   readonly blobs: BlobReader;
   /** The pools whose tasks this worker takes. */
   readonly pools: ReadonlySet<string>;
+  readonly version: string | undefined;
   readonly placement: 'auto' | 'remote';
 }
 
-function taskSubject(pool: string, pipeline: string): string {
-  return `task/${pool}/${pipeline}`;
+function taskSubject({ pool, pipeline, version }: Pick<Task, 'pool' | 'pipeline' | 'version'>): string {
+  return version === undefined ? `task/${pool}/${pipeline}` : `task/${pool}/${pipeline}/${version}`;
 }
 
 /** Finds each task an executor: this worker's while it has room, otherwise whichever other has. */
@@ -37,9 +38,11 @@ export class Dispatcher {
   }
 
   dispatch(task: Task, report: Reporter): Cancel {
-    const { wire, executor, pools, placement } = this.options;
+    const { wire, executor, pools, version, placement } = this.options;
     const ticket: Ticket = { task, report, isMovable: wire.engine.clustered };
-    if (placement === 'auto' && pools.has(task.pool)) executor.add(ticket);
+    // Without a cluster there is no other worker to wait for.
+    const fitsVersion = (task.version ?? version) === version || !wire.engine.clustered;
+    if (placement === 'auto' && pools.has(task.pool) && fitsVersion) executor.add(ticket);
     else this.sendAway(ticket);
     return () => cancelTicket(ticket);
   }
@@ -51,9 +54,10 @@ export class Dispatcher {
 
   /** Takes the tasks of `pipelines` from other supervisors. */
   service(pipelines: readonly string[]): Service {
-    const { executor, blobs, pools } = this.options;
+    const { executor, blobs, pools, version } = this.options;
+    const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline })));
     return {
-      subjects: [...pools].flatMap((pool) => pipelines.map((pipeline) => taskSubject(pool, pipeline))),
+      subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
       hasRoom: () => executor.hasRoom(),
       start(payload, line) {
         const given = payload as Task<WireValue>;
@@ -80,8 +84,8 @@ export class Dispatcher {
   }
 
   private sendAway(ticket: Ticket): void {
-    const { pool, pipeline } = ticket.task;
-    const subject = taskSubject(pool, pipeline);
+    const { pool, pipeline, version } = ticket.task;
+    const subject = taskSubject(ticket.task);
     let lane = this.remote.get(subject);
     if (!lane) {
       const waiting = new Fifo<Ticket>();
@@ -96,7 +100,7 @@ export class Dispatcher {
           explained.add(refused);
           void refused.report({
             type: 'unplaced',
-            waitingFor: `a worker of the pool '${pool}' that has '${pipeline}' and a free slot`,
+            waitingFor: `a worker of the pool '${pool}'${version === undefined ? '' : ` and version '${version}'`} that has '${pipeline}' and a free slot`,
           });
         },
       });
@@ -111,7 +115,7 @@ export class Dispatcher {
     const { task } = ticket;
     const tell = (report: Report): Promise<void> | undefined => (ticket.isOver ? undefined : ticket.report(report));
     const { accepted, cancel } = this.options.sender.offer({
-      subject: taskSubject(task.pool, task.pipeline),
+      subject: taskSubject(task),
       payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
       isLast: (report) => endsTask(report as Report<WireValue>),
       hear: (given) => {

@@ -17,7 +17,7 @@ export function answerReplay(
   recorder: Recorder,
   at: number,
 ): boolean {
-  const { run, edit, params, freshKeys, rerunSteps = false } = command;
+  const { run, edit, params, freshKeys, version, rerunSteps = false } = command;
   const answer = (what?: Pick<AnswerEntry, 'refusal' | 'plan'>): void =>
     recorder.append({ type: 'answer', run, command: command.id, ...what });
   if (history.status === 'cancelled') {
@@ -44,6 +44,7 @@ export function answerReplay(
     edit: editRef,
     params,
     freshKeys,
+    version,
   };
   recorder.append(revision);
   history.apply(revision);

@@ -198,6 +198,8 @@ export interface RevisionEntry {
   readonly edit?: ValueRef | undefined;
   readonly params?: Params | undefined;
   readonly freshKeys?: boolean | undefined;
+  /** Only workers of this version call its handlers. */
+  readonly version?: string | undefined;
 }
 
 /** What a replay would do to one node. */

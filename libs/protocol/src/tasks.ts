@@ -21,6 +21,8 @@ export interface Task<V = Value> {
   /** The earliest time at which a supervisor will stop waiting. */
   readonly deadlineAt: number;
   readonly pool: string;
+  /** Set when a replay asked for the workers of one version. */
+  readonly version?: string | undefined;
   /** Set once lost workers point at this unit, so that the next crash can be laid to its charge. */
   readonly apart: boolean;
   readonly input: V;

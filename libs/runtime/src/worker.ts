@@ -57,7 +57,10 @@ export class Worker {
     this.logFiles = new LogFiles(logger);
     this.losses = new LossCounter(store, id);
     this.executor = new Executor({ worker: id, registry, concurrency, clock, logger });
-    this.dispatcher = new Dispatcher({ wire, executor: this.executor, sender, blobs: store.blobs, pools, placement });
+    this.dispatcher = new Dispatcher({
+      ...{ wire, executor: this.executor, sender, blobs: store.blobs },
+      ...{ pools, version, placement },
+    });
     const host: Host = {
       ...{ worker: id, clock, logger, registry, onError, random: parts.random, submitChild: parts.submitChild },
       environment: () => settingsIn(process.env),
