@@ -134,7 +134,13 @@ async function startServer(options: NatsServerOptions): Promise<NatsServer> {
       if (wipe) await rm(store, { recursive: true, force: true });
       running = await launcher.launch(configFile);
     },
-    freeze: async () => running?.signal('SIGSTOP'),
+    async freeze() {
+      await running?.signal('SIGSTOP');
+      // The signal takes a moment to stop every thread.
+      const answers = (): Promise<unknown> =>
+        fetch(`${server.monitorUrl}/varz`, { signal: AbortSignal.timeout(200) }).catch(() => false);
+      for (let attempt = 0; attempt < 100 && (await answers()); attempt++) await sleep(10);
+    },
     thaw: async () => running?.signal('SIGCONT'),
     async stop() {
       await end('SIGKILL');

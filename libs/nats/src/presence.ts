@@ -6,6 +6,8 @@ import { NO_BYTES, type Link } from './link.ts';
 import { tokenOf } from './names.ts';
 
 const PROBE_MS = 1000;
+/** A probe that reaches the server just before it notices a death is swallowed, so it is sent again while we wait. */
+const REPEAT_PROBE_AT_MS = [5, 20, 80, 300];
 /** Nobody knows how many workers there are, so a roll call ends when none has answered for this long. */
 const QUIET_MS = 200;
 /** After this process reconnects, others may still be on their way back. */
@@ -32,7 +34,7 @@ export function natsPresence(link: Link, gate: Gate, keeper: Keeper, prefix: str
     async probe(worker) {
       gate.requireOpen();
       try {
-        await link.request(subjectOf(worker), NO_BYTES, PROBE_MS);
+        await ping(link, subjectOf(worker));
         return 'alive';
       } catch (error) {
         if (isEngineError(error, 'noResponders')) {
@@ -65,4 +67,13 @@ export function natsPresence(link: Link, gate: Gate, keeper: Keeper, prefix: str
       }
     },
   };
+}
+
+function ping(link: Link, subject: string): Promise<unknown> {
+  let repeats: NodeJS.Timeout[] = [];
+  return new Promise((resolve, reject) => {
+    const send = (): void => void link.request(subject, NO_BYTES, PROBE_MS).then(resolve, reject);
+    repeats = REPEAT_PROBE_AT_MS.map((atMs) => setTimeout(send, atMs));
+    send();
+  }).finally(() => repeats.forEach(clearTimeout));
 }

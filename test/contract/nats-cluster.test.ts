@@ -1,0 +1,55 @@
+import { randomBytes } from 'node:crypto';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { logsStreamOf, startNatsCluster, type NatsCluster } from '../support/nats-server.ts';
+import { bytesOf, digestOf, eventually, numbers, take, textsIn, writeMany } from './contract-kit.ts';
+import { raceWriters } from './contract-logs.ts';
+import { engineForTest, onceAvailable } from './nats-kit.ts';
+
+let cluster: NatsCluster;
+beforeAll(async () => void (cluster = await startNatsCluster()), 300_000);
+afterAll(() => cluster?.stop());
+
+it('lets many engines create the streams and a queue at once, on three replicas', async () => {
+  const engines = await Promise.all(numbers(6).map((index) => engineForTest(cluster.servers[index % 3]!.url)));
+  const takers = await Promise.all(engines.slice(0, 3).map((engine) => take(engine, 'shared')));
+  await engines[5]!.queues.enqueue('shared', bytesOf('work'));
+  await eventually(() => expect(takers.flatMap((taker) => taker.texts())).toEqual(['work']));
+  for (const { monitorUrl } of cluster.servers) {
+    await eventually(async () => expect(await (await fetch(`${monitorUrl}/jsz`)).json()).toMatchObject({ streams: 6 }));
+  }
+});
+
+it('lets exactly one of the writers on different servers win each of 300 races', async () => {
+  const engines = await Promise.all(cluster.servers.map((server) => engineForTest(server.url)));
+  await raceWriters(engines, 'contested', 300);
+});
+
+it('moves large values and long logs between servers', async () => {
+  const [one, two] = [await engineForTest(cluster.servers[0]!.url), await engineForTest(cluster.servers[1]!.url)];
+  two.bus.subscribe('echo', (bytes, reply) => reply(bytes), 'g');
+  const value = randomBytes(5 * one.maxRecordBytes);
+  await one.blobs.put('o', 'n', value);
+  await writeMany(2000, (index) => one.logs.append('long', bytesOf(index)));
+  for (const { blobs, logs } of [one, two]) {
+    expect(digestOf(await blobs.get('o', 'n'))).toBe(digestOf(value));
+    expect(await textsIn(logs.read('long', 0))).toEqual(numbers(2000).map(String));
+  }
+  expect(digestOf(await one.bus.request('echo', value, 10_000))).toBe(digestOf(value));
+});
+
+it('keeps its records and goes on consuming when its server, the leader of the logs, is killed', async () => {
+  await engineForTest(cluster.url);
+  const engine = await engineForTest((await cluster.leader(logsStreamOf())).url);
+  const taker = await take(engine, 'q');
+  const sequence = await engine.logs.append('l', bytesOf('before'), 0);
+
+  const killed = await cluster.killLeader(logsStreamOf());
+  expect((await onceAvailable(() => engine.logs.last('l')))?.sequence).toBe(sequence);
+  await engine.logs.append('l', bytesOf('after'), sequence);
+  await onceAvailable(() => engine.queues.enqueue('q', bytesOf('work')));
+  await eventually(() => expect(taker.texts()).toContain('work'), 30_000);
+
+  await killed.restart();
+  const returned = await engineForTest(killed.url);
+  expect(await onceAvailable(() => textsIn(returned.logs.read('l', 0)))).toEqual(['before', 'after']);
+}, 90_000);
