@@ -41,7 +41,9 @@ export class Run {
     this.ledger = ledger;
     this.afterCrash = afterCrash;
     this.revision = ledger?.history.revision ?? 1;
-    this.salt = ledger?.history.replay?.freshKeys ? this.revision : 0;
+    // Fresh keys stay in force: a later replay must not go back to keys that were given up.
+    const freshAt = ledger?.history.replays.findLastIndex((replay) => replay.freshKeys) ?? -1;
+    this.salt = freshAt < 0 ? 0 : freshAt + 2;
   }
 
   /** Messages are handled one at a time, in order, so no actor is re-entered and no chain of nodes deepens the stack. */
