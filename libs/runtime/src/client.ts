@@ -299,6 +299,11 @@ export class Client implements Api.Runtime {
       deadlineAt,
     };
     const local = registry.find(pipeline) && this.worker?.online.start(request);
+    if (!local && !wire.engine.clustered) {
+      throw new UsageError(
+        `This runtime does not have '${pipeline}', and without NATS a run with durable: false stays in its own process. Add it to pipelines, or make the run durable.`,
+      );
+    }
     return { id: request.id, ...(local ?? runElsewhere(request, this.sender, wire, store.blobs)) };
   }
 
