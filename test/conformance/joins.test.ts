@@ -187,11 +187,13 @@ onBothEngines('Joins', (it) => {
     ).toBe('schema');
   });
 
-  it('J3: an inner join whose lookups all fail has failed, with the causes', async ({ site }) => {
-    const { failure } = await site.fail(joining('inner'), rowsOf(500, 501));
+  it('J3: an inner join whose lookups all fail has failed, with each sort of cause', async ({ site }) => {
+    const lookup: Lookup = (id) => (id === 1 ? fail(fault('network', 'down')) : find(id));
+
+    const { failure } = await site.fail(joining('inner', lookup), rowsOf(500, 1));
 
     expect(failure.path).toBe('p/j');
-    expect(failure.causes?.map(({ message }) => message).sort()).toEqual(['bad 500', 'bad 501']);
+    expect(failure.causes?.map(({ message }) => message).sort()).toEqual(['bad 500', 'down']);
   });
 
   it('J3: with minSuccess: 0, such a join is empty', async ({ site }) => {

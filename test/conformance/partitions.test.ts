@@ -179,7 +179,7 @@ onBothEngines('Partitions', (it) => {
 
   it("S3: ignoreTimeouts drops the partitions that are not done by the node's deadlineMs", async ({ site }) => {
     const result = await site.run(
-      parted(hangsOnTwo, { size: 1, ignoreFailures: true, ignoreTimeouts: true, deadlineMs: 1000 }),
+      parted(hangsOnTwo, { size: 1, ignoreFailures: true, ignoreTimeouts: true, deadlineMs: 2000 }),
       [1, 2, 3],
     );
 

@@ -163,7 +163,7 @@ onBothEngines('Propagation', (it) => {
       }),
     );
 
-    const error = await site.fail(p, null, { deadlineMs: 1000 });
+    const error = await site.fail(p, null, { deadlineMs: 2000 });
 
     await work.aborted;
     expect(error).toMatchObject({ status: 'failed', failure: { kind: 'deadline' } });

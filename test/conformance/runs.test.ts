@@ -100,7 +100,7 @@ onBothEngines('Runs', (it) => {
     ['row', (flow, rows, work) => flow.map('a', rows, work, retry.fixed(1, 1))],
     ['partition', (flow, rows, work) => flow.partition('a', rows, work, { size: 1, ...retry.fixed(1, 1) })],
   ] satisfies [string, (flow: Flow, rows: Rows, work: (_: unknown, ctx: Context) => never) => Ref][])(
-    "R1: a %s's idempotency key is the same across retries and replays, until freshKeys",
+    "R1: a %s's idempotency key is the same across retries and replays, but for one with freshKeys",
     async ([, body], { site }) => {
       const keys: string[] = [];
       const runtime = await site.worker([
@@ -112,8 +112,9 @@ onBothEngines('Runs', (it) => {
 
       await runtime.deadLetters.replay({ run: runId });
       await runtime.deadLetters.replay({ run: runId }, { freshKeys: true });
+      await runtime.deadLetters.replay({ run: runId });
 
-      expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 0, 4, 4]);
+      expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 0, 4, 4, 4, 4]);
     },
   );
 
@@ -249,7 +250,7 @@ onBothEngines('Runs', (it) => {
         flow.partition('parts', rows, refusing(2), { size: 1, ignoreFailures: true, ...retry.fixed(1, 1) }),
       );
       const worker = await site.worker([p]);
-      const runtime = from === 'worker' ? worker : await site.client();
+      const runtime = from === 'worker' ? worker : await site.onlineCaller(worker);
 
       const result = await runtime.run(p, [1, 2, 3], { durable: false });
 
@@ -281,8 +282,9 @@ onBothEngines('Runs', (it) => {
 
   it('R7: its caller gets an error when its supervisor goes away', async ({ site }) => {
     const work = hanging();
-    const [worker, client] = [await site.worker([single(work.handler)]), await site.client()];
-    const outcome = Promise.allSettled([client.run('p', 1, { durable: false })]);
+    const worker = await site.worker([single(work.handler)]);
+    const caller = await site.onlineCaller(worker);
+    const outcome = Promise.allSettled([caller.run('p', 1, { durable: false })]);
     await work.started;
 
     await worker.close();

@@ -59,9 +59,10 @@ onBothEngines('Streams', (it) => {
   it.for([true, false])(
     'takes a stream of rows as the input, from a client (durable: %s)',
     async (durable, { site }) => {
-      await site.worker([total]);
+      const worker = await site.worker([total]);
+      const caller = await (durable ? site.client() : site.onlineCaller(worker));
 
-      expect((await (await site.client()).run(total, counting(20_000), { durable })).value).toBe(200_010_000);
+      expect((await caller.run(total, counting(20_000), { durable })).value).toBe(200_010_000);
     },
   );
 

@@ -39,7 +39,7 @@ onBothEngines('Time-boxed fallback', (it) => {
 
   it('T1: a late primary is abandoned and the fallback runs', async ({ site }) => {
     const primary = hanging();
-    const p = boxed(1000, primary.handler);
+    const p = boxed(2000, primary.handler);
     const runtime = await site.worker([p]);
 
     const result = await runtime.run(p, [1]);

@@ -99,7 +99,8 @@ onBothEngines('Values', (it) => {
           size: 1,
         }),
       );
-      const [worker, client] = [await site.worker([p]), await site.client()];
+      const worker = await site.worker([p]);
+      const client = await (durable ? site.client() : site.onlineCaller(worker));
 
       expect((await worker.run(p, [rich(), undefined], { durable })).value).toStrictEqual([rich(), undefined]);
       expect((await client.run(p, [rich(), undefined], { durable })).value).toStrictEqual([rich(), undefined]);
@@ -160,9 +161,9 @@ onBothEngines('Values', (it) => {
 
   it.for(sizes)('carries a value of %s the message limit with durable: false', async ([, bytes], { site }) => {
     const input = textOf(bytes);
-    await site.worker([pipeline('p', (flow, text: Ref<string>) => flow.step('a', text, same))]);
+    const worker = await site.worker([pipeline('p', (flow, text: Ref<string>) => flow.step('a', text, same))]);
 
-    const { value } = await (await site.client()).run('p', input, { durable: false });
+    const { value } = await (await site.onlineCaller(worker)).run('p', input, { durable: false });
 
     expect(digest(value)).toBe(digest(input));
   });

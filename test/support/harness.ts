@@ -54,6 +54,11 @@ export class Site {
     return this.open({});
   }
 
+  /** Who starts a run with `durable: false`: a client, or `worker` itself where messages stay in one process. */
+  async onlineCaller(worker: Runtime): Promise<Runtime> {
+    return this.store.nats ? this.client() : worker;
+  }
+
   async open(options: RuntimeOptions): Promise<Runtime> {
     const keep =
       (level: keyof Logger): Logger['info'] =>
