@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState, UsageError } from '@spillway/protocol';
 import type { ActorView, Runtime } from 'spillway';
 import type { ProgressBar } from './terminal/progress-bar.ts';
 import { note } from './terminal/streams.ts';
@@ -13,8 +13,10 @@ const lookEveryMs = 2000;
 /** Resolves as `work` does. Meanwhile it shows the run's progress on a terminal, and says anywhere why the run waits. */
 export async function following<T>(runtime: Runtime, id: string, work: Promise<T>): Promise<T> {
   const ended = new AbortController();
-  // A broken display must not cost the result, and `work` meets the same fault if it matters.
-  follow(runtime, id, ended.signal).catch(() => {});
+  // A broken display must not cost the result.
+  follow(runtime, id, ended.signal).catch((error: unknown) => {
+    if (!ended.signal.aborted && !(error instanceof UsageError)) note(brief(`Progress is not shown: ${String(error)}`));
+  });
   try {
     return await work;
   } finally {

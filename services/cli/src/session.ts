@@ -17,7 +17,6 @@ export interface Session {
 
 export interface SessionOptions extends GlobalOptions {
   readonly pipelines?: readonly Pipeline[];
-  readonly version?: string;
   /** Make the store if there is none. */
   readonly create?: boolean;
 }
@@ -30,11 +29,11 @@ const drainMs = 1000;
  * A second Ctrl-C exits at once.
  */
 export async function withSession<T>(options: SessionOptions, work: (session: Session) => Promise<T>): Promise<T> {
-  const { pipelines, version, create, verbose } = options;
+  const { pipelines, create, verbose } = options;
   const absent = !create && (await whyNoStore(options));
   if (absent) throw new UsageError(absent);
   const logger = readableLogger(note, verbose);
-  const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, version, logger, drainMs });
+  const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, drainMs });
   const interruption = new AbortController();
   const interrupt = (): void => {
     if (interruption.signal.aborted) process.exit(exitStatus.interrupted);

@@ -92,14 +92,17 @@ function rowsOf({ state, progress, rowsIn, rowsOut }: ActorView): string | undef
 }
 
 function noteOn(actor: ActorView, now: number): string | undefined {
-  const { state, failure, waitingFor, timerAt, restarts, children } = actor;
+  const { kind, state, failure, waitingFor, timerAt, restarts, progress, children } = actor;
   // A failure is told once, where it began.
   const isOwn = failure && !children.some((child) => child.failure?.path === failure.path);
+  // Rows fail inside chunks, which are folded away.
+  const rowFailure = children.find((child) => child.kind === 'chunk' && child.failure)?.failure;
   const notes = [
     waitingFor && `waits for ${waitingFor}`,
     timerAt !== undefined && `${state === 'waiting' ? 'retry' : 'times out'} in ${duration(timerAt - now)}`,
     restarts && counted(restarts, 'restart'),
-    isOwn && `${state === 'succeeded' ? 'earlier: ' : ''}${causeOf(failure)}`,
+    progress?.lost && rowFailure && `${number(progress.lost)} lost, ${causeOf(rowFailure)}`,
+    isOwn && `${state === 'succeeded' && kind !== 'chunk' ? 'earlier: ' : ''}${causeOf(failure)}`,
   ];
   return notes.filter(Boolean).join('; ') || undefined;
 }

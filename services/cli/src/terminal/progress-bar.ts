@@ -25,14 +25,17 @@ export function progressBar(): ProgressBar {
   });
   const bar = bars.create(1, 0, { text: 'starting' });
   // A resumed or replayed node begins part-way, which must not count towards its rate.
-  const firstSeen = new Map<string, { at: number; done: number }>();
+  const paces = new Map<string, { at: number; done: number; latest: number; perMs: number }>();
 
   const describe = (path: string, { done, total, lost }: Progress): string => {
-    const first = firstSeen.get(path) ?? { at: performance.now(), done };
-    firstSeen.set(path, first);
-    const perMs = (done - first.done) / (performance.now() - first.at);
-    const pace = perMs > 0 ? `  ${rate(perMs * 1000)}/s  ${duration((total - done) / perMs)} left` : '';
-    return `${number(done)}/${number(total)}${pace}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
+    const pace = paces.get(path) ?? { at: performance.now(), done, latest: done, perMs: 0 };
+    paces.set(path, pace);
+    // Rows are counted in bursts, so a rate taken between two of them would be too low.
+    if (done !== pace.latest) pace.perMs = (done - pace.done) / (performance.now() - pace.at);
+    pace.latest = done;
+    const { perMs } = pace;
+    const speed = perMs > 0 ? `  ${rate(perMs * 1000)}/s  ${duration((total - done) / perMs)} left` : '';
+    return `${number(done)}/${number(total)}${speed}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
   };
 
   return {
