@@ -1,0 +1,65 @@
+import type { DeadLetter, Page, RunOutcome } from 'spillway';
+import { expect, it } from 'vitest';
+import { expectRefusal, fixture, onBothEngines, runIdIn, type Shell } from './shell.ts';
+
+const module = fixture('pipelines.ts');
+
+async function degraded(shell: Shell, pipeline: string, rows: number[]): Promise<string> {
+  return runIdIn(await shell.run('run', module, pipeline, '--input', shell.write('in.json', rows)));
+}
+
+onBothEngines('dlq', (newShell) => {
+  it('groups, lists, shows, edits and discards letters', async () => {
+    const shell = newShell();
+    const id = await degraded(shell, 'doubled', [-1, -2, -3, 4]);
+    expect((await shell.run('dlq', 'list')).stdout).toMatch(
+      /2 +1 +doubled\/double\S* +\S+ +invalidData NEGATIVE: .*\n +1 +1 +doubled\/double\S* +\S+ +invalidData MINUS_ONE/,
+    );
+    expect((await shell.run('inspect', id)).stdout).toMatch(/double +degraded .* 3 lost, invalidData/);
+    const { items } = await shell.json<Page<DeadLetter>>('dlq', 'list', '--letters', '--code', 'MINUS_ONE');
+    expect(items.map(({ input }) => input)).toEqual([-1]);
+    const letter = items[0]?.id ?? '';
+    expect((await shell.run('dlq', 'show', letter)).stdout).toMatch(/: open\n\nInput\n +-1\n.*-1 is negative/s);
+
+    expect(await shell.json('dlq', 'discard', '--code', 'NEGATIVE')).toEqual({ discarded: 2 });
+    await shell.run('dlq', 'replay', letter, '-m', module, '-i', shell.write('edit.json', 10), '-o', 'out.json');
+    expect(JSON.parse(shell.read('out.json'))).toEqual([20, 8]);
+    expect(await shell.run('dlq', 'list', '--run', id)).toMatchObject({
+      stdout: '',
+      stderr: 'No open dead letters.\n',
+    });
+  });
+
+  it('exports every page, and replays the letters of many runs in one command', async () => {
+    const shell = newShell();
+    await degraded(shell, 'doubled', Array<number>(2500).fill(-2));
+    await degraded(shell, 'doubled', [-3]);
+    const lines = (await shell.run('dlq', 'export')).stdout.trimEnd().split('\n');
+    expect(new Set(lines.map((line) => (JSON.parse(line) as DeadLetter).id)).size).toBe(2501);
+    expect(await shell.paste('spillway dlq export | head -c 1')).toEqual({ status: 0, stdout: '{', stderr: '' });
+
+    expectRefusal(await shell.run('dlq', 'replay', '--all', '-m', module, '-o', 'out.json'), /Add --run RUN/);
+    expect(await shell.run('dlq', 'replay', '--all', '-m', module, '-p', 'lenient=true')).toMatchObject({
+      status: 0,
+      stderr: 'Replayed 2 runs: 2 succeeded.\n',
+    });
+  });
+
+  it('repeats a step only when asked, and replays on the worker that is asked for', async () => {
+    const shell = newShell();
+    const id = await degraded(shell, 'summed', [1, -2]);
+    const replay = ['dlq', 'replay', '--run', id, '--param', 'lenient=true'];
+    expectRefusal(await shell.run(...replay), /worker/);
+    await shell.worker(module, '--worker-version', 'v2');
+    expect((await shell.run(...replay, '--dry-run')).stdout).toMatch(/summed\/sum +refuse/);
+    expectRefusal(await shell.run(...replay), /summed\/sum/);
+    const healed = await shell.json<Page<RunOutcome>>(
+      ...replay,
+      '--rerun-steps',
+      '--fresh-keys',
+      '--worker-version',
+      'v2',
+    );
+    expect(healed.items).toMatchObject([{ id, status: 'succeeded', revision: 2 }]);
+  });
+});

@@ -1,0 +1,136 @@
+import type { Page, RunOutcome, RunSummary } from 'spillway';
+import { describe, expect, it } from 'vitest';
+import { eventually, expectRefusal, fixture, onBothEngines, runIdIn, Shell } from './shell.ts';
+
+const module = fixture('pipelines.ts');
+
+onBothEngines('run', (newShell) => {
+  it('prints only the result on stdout, and gives the same run for the same key', async () => {
+    const shell = newShell();
+    const first = await shell.run('run', module, 'echo', '--param', 'zip=00501', '--key', 'k');
+    expect(first).toMatchObject({ status: 0, stdout: '"00501"\n' });
+    expect(first.stderr).toContain('a handler prints');
+    expect(await shell.json('run', module, 'echo', '--key', 'k')).toEqual({
+      id: runIdIn(first),
+      status: 'succeeded',
+      revision: 1,
+      value: '00501',
+      losses: [],
+    });
+    expect((await shell.run('runs')).stdout).toMatch(new RegExp(`^${runIdIn(first)} +echo +succeeded .* k$`, 'm'));
+    expectRefusal(await shell.run('result', 'nothing-0'), /nothing-0/);
+  });
+
+  it('exits with 3 when degraded, and prints the command that heals the output', async () => {
+    const shell = newShell();
+    const run = await shell.run(
+      'run',
+      module,
+      'doubled',
+      '-i',
+      shell.write('in.json', [1, -2, 3]),
+      '-o',
+      'my out.jsonl',
+    );
+    expect(run).toMatchObject({ status: 3, stdout: '' });
+    expect(run.stderr).toContain('doubled/double: 1 held as dead letters (invalidData NEGATIVE: -2 is negative)');
+    expect(shell.read('my out.jsonl')).toBe('2\n6\n');
+    expect((await shell.run('losses')).stdout).toMatch(/1 +1 +doubled\/double +deadLetter .*-2 is negative/);
+    expect(await shell.run('result', runIdIn(run), '--allow-degraded')).toMatchObject({
+      status: 0,
+      stdout: '[\n  2,\n  6\n]\n',
+    });
+
+    const replay = /spillway dlq replay .*/.exec(run.stderr)?.[0];
+    expect(await shell.paste(`${replay} --param lenient=true`)).toMatchObject({ status: 0 });
+    expect(shell.read('my out.jsonl')).toBe('2\n-4\n6\n');
+  });
+
+  it('exits with 1 when the run fails, and writes no output', async () => {
+    const shell = newShell();
+    const run = await shell.paste(`echo -5 | spillway run '${module}' single --input - --output out.json --json`);
+    expect(run.status).toBe(1);
+    expect(JSON.parse(run.stdout)).toMatchObject({ status: 'failed', failure: { path: 'single/double' } });
+    expect(run.stderr).toMatch(/failed at single\/double.\n +invalidData NEGATIVE: -5 is negative\n.*dlq replay/s);
+    expect(shell.has('out.json')).toBe(false);
+  });
+
+  it('cancels the run on Ctrl-C and exits with 130', async () => {
+    const shell = newShell();
+    const run = shell.start('run', module, 'gated');
+    await eventually(() => expect(shell.read('calls')).toContain('second'));
+    run.child.kill('SIGINT');
+    expect((await run.ended).status).toBe(130);
+    expect((await shell.json<Page<RunSummary>>('runs', '--status', 'cancelled')).items).toHaveLength(1);
+  });
+
+  it('can be watched and cancelled from other processes', async () => {
+    const shell = newShell();
+    const run = shell.start('run', module, 'gated');
+    const id = await run.printed(/Run (\S+) of gated started/);
+    const watch = shell.start('inspect', id, '--watch');
+    await watch.printed(/└ second +running/);
+    expect(await shell.json('cancel', id)).toEqual({ id, status: 'cancelled' });
+    expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining('was cancelled') });
+    expect(await watch.ended).toMatchObject({ status: 0, stdout: expect.stringContaining('gated: cancelled') });
+  });
+
+  it('waits for a child run', async () => {
+    const shell = newShell();
+    const run = shell.start('run', module, 'parent');
+    await run.printed(/Waiting for resumed and child runs/);
+    shell.write('open');
+    const child = JSON.parse((await run.ended).stdout) as string;
+    expect(await shell.json('inspect', child)).toMatchObject({ pipeline: 'gated', status: 'succeeded' });
+  });
+});
+
+describe('run', () => {
+  it('reads CSV with declared columns', async () => {
+    const shell = new Shell();
+    shell.write('in.csv', 'zip,count\n10001,2\n');
+    await shell.run('run', module, 'echo', '-i', 'in.csv', '--columns', 'zip:text,count:integer', '-o', 'out.jsonl');
+    expect(JSON.parse(shell.read('out.jsonl'))).toEqual({ zip: '10001', count: 2 });
+  });
+
+  it('names the line of a malformed input', async () => {
+    const shell = new Shell();
+    expectRefusal(await shell.run('run', module, 'echo', '-i', shell.write('in.jsonl', '1\n{oops\n')), /line 2/);
+  });
+
+  it('fails at its deadline', async () => {
+    const { failure } = await new Shell().json<RunOutcome>('run', module, 'gated', '--deadline-ms', '1');
+    expect(failure?.kind).toBe('deadline');
+  });
+
+  it('needs no name for the only pipeline, and exits though the module holds a timer', async () => {
+    expect(await new Shell().run('run', fixture('holds-a-timer.mjs'))).toMatchObject({ status: 0, stdout: '42\n' });
+  });
+});
+
+describe('an embedded run that is killed', () => {
+  async function killedRun(shell: Shell): Promise<string> {
+    const run = shell.start('run', module, 'gated');
+    const id = await run.printed(/Run (\S+) of gated started/);
+    await eventually(async () => expect((await shell.run('inspect', id)).stdout).toMatch(/first +succeeded/));
+    run.child.kill('SIGKILL');
+    await run.ended;
+    shell.write('open');
+    return id;
+  }
+
+  it('resumes at the next start, without running its finished nodes again', async () => {
+    const shell = new Shell();
+    const id = await killedRun(shell);
+    expect((await shell.run('run', module, 'echo')).stderr).toContain(`Resuming run ${id} of gated`);
+    expect(await shell.run('result', id)).toMatchObject({ status: 0, stdout: '"through"\n' });
+    expect(shell.read('calls').match(/first/g)).toHaveLength(1);
+  });
+
+  it('makes result say what to start, and resumes with --module', async () => {
+    const shell = new Shell();
+    const id = await killedRun(shell);
+    expectRefusal(await shell.run('result', id), new RegExp(`spillway result ${id} --module MODULE`));
+    expect(await shell.run('result', id, '--module', module)).toMatchObject({ status: 0, stdout: '"through"\n' });
+  });
+});
