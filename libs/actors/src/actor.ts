@@ -323,7 +323,7 @@ export abstract class Actor {
   private lastDetail(outcome: Succeeded | Failed, absorbed: Failure | undefined): ActorDetail | undefined {
     const { ledger } = this.run;
     if (!ledger) return undefined;
-    const finish = ledger.finishOf(outcome, this.stamp());
+    const finish = ledger.finishOf(outcome, this.stamp(), this.node.shape);
     const isStillLost =
       outcome.type === 'failed' ? outcome.letters[0] === this.letter : outcome.losses[0]?.letters[0] === this.letter;
     if (this.letter && !isStillLost) ledger.close([this.letter], 'replayed');

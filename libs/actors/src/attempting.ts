@@ -36,7 +36,7 @@ export abstract class Attempting extends Actor {
     const { run, node, frame, options, attempt, restarts, crashes } = this;
     this.enter('attempt.queued', restarts > 0 ? { ...detail, restarts, crashes } : detail);
     const flight: typeof this.flight = {};
-    this.flight = flight;
+    this.setFlight(flight);
     const apart = restarts >= restartsBeforeApart;
     run.afterCommit(() => {
       // Past the deadline, a supervisor's timer is about to stop this actor.
@@ -52,6 +52,7 @@ export abstract class Attempting extends Actor {
         pool: options.pool ?? 'default',
         version: run.ledger?.history.replay?.version,
         apart,
+        isIsolated: options.isolate,
         input,
         others: this.others,
         rows,
@@ -85,11 +86,16 @@ export abstract class Attempting extends Actor {
 
   protected override halt(): void {
     this.flight?.cancel?.();
-    this.flight = undefined;
+    this.setFlight(undefined);
+  }
+
+  private setFlight(flight: typeof this.flight): void {
+    this.run.attempting += Number(flight !== undefined) - Number(this.flight !== undefined);
+    this.flight = flight;
   }
 
   private hearReport(report: Report, apart: boolean): void {
-    if (endsTask(report)) this.flight = undefined;
+    if (endsTask(report)) this.setFlight(undefined);
     switch (report.type) {
       case 'unplaced':
         return this.note({ waitingFor: report.waitingFor });
@@ -99,17 +105,21 @@ export abstract class Attempting extends Actor {
       case 'progress':
         return this.note({ progress: report.progress });
       case 'lost':
-        return this.restart(report.crashed, this.state === 'running');
+        return this.restart(report.crashed, this.state === 'running', report.ownCrash);
       default:
         return this.hearResult(report);
     }
   }
 
-  private restart(crashed: boolean, wasRunning: boolean): void {
-    if (crashed && wasRunning && this.restarts >= restartsBeforeApart) this.crashes++;
+  private restart(crashed: boolean, wasRunning: boolean, ownCrash?: string): void {
+    if (ownCrash !== undefined || (crashed && wasRunning && this.restarts >= restartsBeforeApart)) this.crashes++;
     if (crashed) this.restarts++;
     if (this.crashes < mostCrashes) return this.tryAgain();
-    const message = `Its worker died ${mostCrashes} times while running it apart from other suspects. Look for an exit, a native crash or a lack of memory in its handler, then replay it.`;
+    const deaths =
+      ownCrash === undefined
+        ? `Its worker died ${mostCrashes} times while running it apart from other suspects`
+        : `Its thread died ${mostCrashes} times (${ownCrash})`;
+    const message = `${deaths}. Look for an exit, a native crash or a lack of memory in its handler, then replay it.`;
     this.fail(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
   }
 }

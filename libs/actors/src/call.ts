@@ -35,7 +35,7 @@ export class AsyncCallActor extends Container {
   protected begin(): void {
     const { node, run, path } = this;
     const input = this.input as Value;
-    const callee = node.callee?.name ?? (this.options.pipeline as string);
+    const callee = node.callee?.name ?? this.options.pipeline ?? '';
     const key = digest([run.id, path, run.salt, run.ledger?.stampOf([input])]);
     const submit = async (): Promise<string> => {
       try {

@@ -82,13 +82,19 @@ export class Ledger {
     return digest(read.map((value) => (typeof value === 'string' ? value : this.refOf(value))));
   }
 
-  finishOf(outcome: Succeeded | Failed, stamp: Stamp): Finish {
+  finishOf(outcome: Succeeded | Failed, stamp: Stamp, shape: number): Finish {
     const value = this.refOf(outcome.value);
-    if (outcome.type === 'succeeded' && outcome.losses.length === 0) return { stamp, value };
+    if (outcome.type === 'succeeded' && outcome.losses.length === 0) return { stamp, shape, value };
     const losses = outcome.losses.map((loss) => ({ ...loss, caught: this.refOf(loss.caught) }));
-    if (outcome.type === 'succeeded') return { stamp, value, losses };
+    if (outcome.type === 'succeeded') return { stamp, shape, value, losses };
     const { failure, letters, round, halts } = outcome;
-    return { stamp, value, losses, failed: { failure, letters, round, halts, input: this.refOf(outcome.input) } };
+    return {
+      stamp,
+      shape,
+      value,
+      losses,
+      failed: { failure, letters, round, halts, input: this.refOf(outcome.input) },
+    };
   }
 
   outcomeOf({ failed, ...finish }: Finish): Succeeded | Failed {

@@ -40,8 +40,9 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
       ? edgesOf(node.input)
       : node.uses.filter((edge) => !node.after.includes(edge) || edgesOf(node.input).includes(edge));
     // What was lost on the way can change even where a step keeps its result.
+    const isRewired = (past?.finished?.shape ?? node.shape) !== node.shape;
     const isInputNew =
-      read.some(isNew) || (node.kind === 'losses' && touched.size > 0 && (past?.detail.rowsOut ?? 0) > 0);
+      isRewired || read.some(isNew) || (node.kind === 'losses' && touched.size > 0 && (past?.detail.rowsOut ?? 0) > 0);
     const finished = past?.finished;
     if (replayed.has(path)) add(path, 'replay');
     else if (!finished) {

@@ -26,6 +26,8 @@ export class Run {
   ledger: Ledger | undefined;
   environment: Params | undefined;
   deadlineAt = Infinity;
+  /** How many of its attempts are under way. */
+  attempting = 0;
   /** The path of a capture that has decided that the run must fail. */
   doomedAt: string | undefined;
   private readonly mailbox = new Fifo<() => void>();

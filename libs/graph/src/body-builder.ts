@@ -1,5 +1,5 @@
 import { contradictionIn } from '@spillway/policy';
-import { DefinitionError, type Params } from '@spillway/protocol';
+import { DefinitionError, digest, type Params } from '@spillway/protocol';
 import { edgesOf, type Body, type Edge, type Graph, type Node, type NodeKind, type Wiring } from './graph.ts';
 import { dynamicOptions } from './node-rules.ts';
 import { problemIn, rule, show, type Rules } from './option-rules.ts';
@@ -104,11 +104,13 @@ export class BodyBuilder {
     this.checkName(name);
     const { options = {}, rules = {}, required = [] } = draft;
     const isObject = typeof options === 'object' && options !== null;
-    const given = isObject ? Object.entries(options).filter(([, value]) => value !== undefined) : [];
+    const given = isObject
+      ? Object.entries<unknown>(options as Record<string, unknown>).filter(([, value]) => value !== undefined)
+      : [];
     const dynamic = given.filter(
       ([option, value]) => option in rules && dynamicOptions.has(option) && (isParam(value) || isEdge(value)),
     ) as [string, Param | Edge][];
-    const fixed = Object.fromEntries(given.filter((pair) => !dynamic.includes(pair)));
+    const fixed = Object.fromEntries(given.filter(([option]) => !dynamic.some(([taken]) => taken === option)));
     const missing = required.find((option) => !given.some(([key]) => key === option));
     const problem =
       problemIn(isObject ? fixed : options, rules) ??
@@ -132,7 +134,13 @@ export class BodyBuilder {
     const uses = isLazy ? [...needs, ...imports] : needs;
     const local = (edges: Edge[]): Node[] => [...new Set(edges.map((e) => e.node))].filter((n) => n.body === this.body);
     const needed = local(needs);
+    const wires = input && 'node' in input ? [['', input] as const] : [...(input ?? [])];
+    const shape = Number.parseInt(
+      digest([kind, wires.map(([field, { node, port }]) => [field, node.key, port])]).slice(0, 7),
+      16,
+    );
     const node: Node = {
+      shape,
       ...{ kind, name, key: name ? `${this.key}/${name}` : this.key, body: this.body, index: this.body.nodes.length },
       ...{ input, options, rules: draft.rules ?? {}, dynamic, variables: this.variables },
       ...{ after, needs, uses, users: [], waiters: [], waits: needed.length },
@@ -165,7 +173,10 @@ export class BodyBuilder {
   }
 
   private checkName(name: string): void {
-    const problem = problemIn({ "a node's name": name ?? null }, { "a node's name": rule.name });
+    const problem = problemIn(
+      { "a node's name": (name as string | undefined) ?? null },
+      { "a node's name": rule.name },
+    );
     if (problem) this.refuse('', problem);
     this.checkOpen(name);
     if (/^\d+$/.test(name)) this.refuse(name, 'numbers name partitions and rounds. Add a letter to the name.');

@@ -48,5 +48,5 @@ export function raising(code: string, template: string): AnyFunction {
 
 function textOf(value: unknown): string {
   if (value instanceof Date) return value.toJSON();
-  return typeof value === 'object' ? show(value) : String(value as string);
+  return typeof value === 'string' || typeof value === 'bigint' ? value.toString() : show(value);
 }

@@ -1,6 +1,6 @@
 import type { Failure, LossKind, ParamValue } from '@spillway/protocol';
 import type { Context } from './context.ts';
-import type { BatchedLookup, Handler } from './handler.ts';
+import type { BatchedLookup, Handler, HandlerFunction } from './handler.ts';
 import type * as O from './options.ts';
 import type { Pipeline } from './pipeline-type.ts';
 import type { Dynamic, Input, Ref, ValueOf } from './ref.ts';
@@ -37,9 +37,9 @@ export interface Round<S, E, X> {
 type RowsRef<R = unknown> = Ref<readonly R[]>;
 type RowsInput = RowsRef | Readonly<Record<string, Ref>>;
 type Element<A> = A extends readonly (infer R)[] ? R : never;
-type Flat<T> = { [K in keyof T]: T[K] } & unknown;
+type Flat<T> = { [K in keyof T]: T[K] };
 type With<R, Added> = Flat<Omit<R, keyof Added> & Added>;
-type NoOptions = Record<never, never>;
+type NoOptions = object;
 
 /** The row type of the input that is cut. */
 type RowOf<I, By> = Element<I extends Ref<infer T> ? T : By extends keyof I ? ValueOf<I[By]> : never>;
@@ -60,6 +60,13 @@ type Cutting<I, By> = I extends RowsRef ? unknown : I extends Ref ? never : { re
 /** Adds nodes to a pipeline. Each call throws a `DefinitionError` that names the node if it cannot work as written. */
 export interface Flow {
   /** Calls `handler` once, with the whole input. */
+  step<I extends Input, V, const P extends O.StepOptions = NoOptions>(
+    name: string,
+    input: I,
+    handler: HandlerFunction<ValueOf<I>, V>,
+    options?: P,
+  ): Ref<V | O.NullUnder<P>>;
+  // eslint-disable-next-line @typescript-eslint/unified-signatures -- a generic function is only inferred against a lone signature
   step<I extends Input, V, const P extends O.StepOptions = NoOptions>(
     name: string,
     input: I,

@@ -23,6 +23,7 @@ export interface ResolvedOptions extends Policy {
   readonly logPath?: string;
   readonly output?: StandardSchemaV1;
   readonly pool?: string;
+  readonly isolate?: boolean;
   readonly onReplay?: 'rerun' | 'skip';
   readonly ignoreFailures?: boolean;
   readonly ignoreTimeouts?: boolean;
@@ -73,6 +74,8 @@ export interface Node {
   readonly name: string;
   /** The names of the pipeline, the containers and the node, joined by `/`. */
   readonly key: string;
+  /** A hash of its kind and of where its input comes from. */
+  readonly shape: number;
   readonly body: Body;
   /** Its place in `body.nodes`. */
   readonly index: number;

@@ -34,9 +34,9 @@ export function pipeline<I, R extends Input>(
   build: (flow: Flow, input: Ref<I>) => R,
 ): Pipeline<I, ValueOf<R>>;
 export function pipeline(given: string | (PipelineOptions & { input?: StandardSchemaV1 }), build: unknown): Pipeline {
-  const options = typeof given === 'object' ? given : { name: given };
-  const problem = problemIn({ ...options, name: options?.name ?? null }, rules);
-  if (problem) throw new DefinitionError(`pipeline ${show(options?.name)}: ${problem}`);
+  const options = Object(given) === given ? (given as Exclude<typeof given, string>) : { name: given as string };
+  const problem = problemIn({ ...options, name: (options.name as string | undefined) ?? null }, rules);
+  if (problem) throw new DefinitionError(`pipeline ${show(options.name)}: ${problem}`);
   const { name, input: schema, params = {}, onError } = options;
   const graph = { name, params, onError, nodes: new Map() } as Graph;
   const builder = new BodyBuilder(graph, name);

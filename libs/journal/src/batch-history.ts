@@ -1,5 +1,6 @@
-import { isFinalState, RunHistory, runIdOf, type Entry, type LogRecord } from '@spillway/protocol';
-import { journalLog, openRecord, type BatchHeader, type Holder } from './records.ts';
+import { isFinalState, RunHistory, runIdOf, type Entry, type LogRecord, type MoveEntry } from '@spillway/protocol';
+import { appendAfter, openRecord, sealRecord, type BatchHeader, type Holder, type Snapshot } from './records.ts';
+import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
 /** The fold of one batch's journal, as far as it has been read. */
@@ -8,11 +9,21 @@ export class BatchHistory {
   header: BatchHeader | undefined;
   holder: Holder | undefined;
   sequence = 0;
+  snapshot: Snapshot | undefined;
+  records = 0;
+  hasBlobs = false;
+  /** How often a worker has claimed it from one that had not handed it back. */
+  takeovers = 0;
   readonly runs: RunHistory[] = [];
+  /** The runs that have left for batches of their own. */
+  readonly moves = new Map<number, MoveEntry['stage']>();
+  private readonly tracked = new Map<number, BatchHistory | undefined>();
 
+  /** `continued` is the history so far of the run that has moved to this batch. */
   constructor(
     private readonly store: Store,
     readonly batch: string,
+    private readonly continued?: RunHistory,
   ) {}
 
   static async read(store: Store, batch: string): Promise<BatchHistory> {
@@ -21,36 +32,88 @@ export class BatchHistory {
     return history;
   }
 
-  get hasEnded(): boolean {
-    return this.runs.every((run) => isFinalState(run.status));
+  /** The numbers of the runs that have not moved out. */
+  get present(): number[] {
+    return [...this.runs.keys()].filter((number) => !this.moves.has(number));
+  }
+
+  get unfinished(): number[] {
+    return this.present.filter((number) => !isFinalState((this.runs[number] as RunHistory).status));
   }
 
   get hasOpenLetters(): boolean {
-    return this.runs.some((run) => run.openLetters > 0);
+    return this.runs.some((run, number) => run.openLetters > 0 && !this.moves.has(number));
   }
 
-  /** Folds in what has been appended since. Resolves with whether there was anything. One call at a time. */
-  async refresh(): Promise<boolean> {
-    const before = this.sequence;
+  /** Has `refresh` keep `runs[number]` up to date wherever the run goes, also once this batch has been removed. */
+  track(number: number): void {
+    if (!this.tracked.has(number)) this.tracked.set(number, undefined);
+  }
+
+  /** The batch that has a tracked run now, and its number there. */
+  homeOf(number: number): { home: BatchHistory; run: number } {
+    const moved = this.tracked.get(number);
+    return moved?.header ? { home: moved, run: 0 } : { home: this, run: number };
+  }
+
+  /** Folds in what has been appended since. One call at a time. */
+  async refresh(): Promise<void> {
     await this.store.persist(async () => {
-      for await (const record of this.store.engine.logs.read(journalLog(this.batch), this.sequence))
-        await this.take(record);
+      for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
     }, callerPatienceMs);
-    return this.sequence !== before;
+    await this.catchUp();
+  }
+
+  /** Reads the batches that tracked runs have moved to. */
+  async catchUp(): Promise<void> {
+    const gone = [...this.tracked].filter(([number]) => !this.header || this.moves.has(number));
+    await Promise.all(
+      gone.map(async ([number, known]) => {
+        const moved = known ?? new BatchHistory(this.store, runIdOf(this.batch, number), this.runs[number]);
+        this.tracked.set(number, moved);
+        await moved.refresh();
+        if (moved.runs[0]) this.runs[number] = moved.runs[0];
+      }),
+    );
   }
 
   async take({ sequence, bytes }: LogRecord): Promise<void> {
-    const { header, holder, items } = await openRecord<Entry>(this.store, bytes);
+    const { header, holder, snapshot, items, isSpilled } = await openRecord<Entry>(this.store, bytes);
+    if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     this.header ??= header;
     this.holder = holder;
+    this.snapshot = snapshot;
     this.sequence = sequence;
-    for (const entry of items) this.apply(entry);
+    this.records++;
+    this.hasBlobs ||=
+      isSpilled || items.some((entry) => entry.type === 'datum' && !(entry.content instanceof Uint8Array));
+    if (header && this.continued) this.runs[0] = this.continued;
+    // The first record of a moved run repeats what is known of it, but for where its blobs are.
+    for (const entry of items) if (!header || !this.continued || entry.type === 'datum') this.apply(entry);
   }
 
-  apply(entry: Entry): void {
-    const { pipeline, at } = this.header as BatchHeader;
-    (this.runs[entry.run] ??= new RunHistory(runIdOf(this.batch, entry.run), pipeline, at, this.store.blobs)).apply(
-      entry,
-    );
+  /**
+   * Becomes the owner for one write, for someone who is not supervising any run. Resolves with false if another writer got
+   * there first. A dead holder stays on record, so that the next owner still knows that it died.
+   */
+  async append(items: readonly Entry[]): Promise<boolean> {
+    const { store, batch, holder, snapshot, sequence } = this;
+    const write = store.uniqueId();
+    const bytes = await sealRecord(store, batch, { write, holder, snapshot, items }, callerPatienceMs);
+    const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
+    await this.refresh();
+    return written !== undefined;
+  }
+
+  private apply(entry: Entry): void {
+    const { pipeline, at, isMoved } = this.header as BatchHeader;
+    if (entry.type === 'move') this.moves.set(entry.run, entry.stage);
+    const run = (this.runs[entry.run] ??= new RunHistory(
+      isMoved ? this.batch : runIdOf(this.batch, entry.run),
+      pipeline,
+      at,
+      this.store.blobs,
+    ));
+    run.apply(entry);
   }
 }

@@ -2,10 +2,12 @@ import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
 import { isFinalState, type RunHistory, type RunStatus, type SubmittedEntry } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
-import { listBatch } from './catalog.ts';
-import { entriesFor, listEnded, readCommands, type Command } from './commands.ts';
+import { listBatch, listEnded } from './catalog.ts';
+import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
+import { isMostlyOver } from './moves.ts';
 import type { BatchHeader, Holder, RecordHead } from './records.ts';
 import { answerReplay, type ReplayCommand } from './replay.ts';
+import { recordsPerSnapshot, takeSnapshot } from './snapshots.ts';
 import type { Store } from './store.ts';
 import { JournalWriter, type WriterOwner } from './writer.ts';
 
@@ -39,6 +41,7 @@ export class BatchOwner implements WriterOwner {
   private commandSequence = 0;
   private obeying: Promise<void> | undefined;
   private isClaimed = false;
+  private recordsSinceSnapshot: number;
   private isListedWithLetters: boolean;
   private phase: 'owning' | 'handingBack' | 'parting' | 'parted' = 'owning';
 
@@ -50,6 +53,7 @@ export class BatchOwner implements WriterOwner {
     this.header = history.header as BatchHeader;
     this.runs = history.runs;
     this.isListedWithLetters = history.hasOpenLetters;
+    this.recordsSinceSnapshot = history.records % recordsPerSnapshot;
     this.writer = new JournalWriter(tools.store, history.batch, history.sequence, this);
   }
 
@@ -61,8 +65,17 @@ export class BatchOwner implements WriterOwner {
   start(known?: { commands: Command[]; sequence: number }): void {
     this.commandSequence = known?.sequence ?? 0;
     this.writer.force();
-    this.runs.forEach((run, number) => isFinalState(run.status) || this.supervise(number, this.tenancy.afterCrash));
+    for (const number of this.history.unfinished) this.supervise(number, this.tenancy.afterCrash);
     if (known?.commands.length) this.obey(known.commands);
+  }
+
+  /** Whether a few runs, none of which is at work just now, keep open a batch that has otherwise ended. */
+  get hasStragglers(): boolean {
+    const open = this.actors.filter((actor) => actor && !actor.hasEnded) as RunActor[];
+    return (
+      isMostlyOver(this.history, open.length, this.tools.host.clock.now()) &&
+      open.every((actor) => actor.run.attempting === 0)
+    );
   }
 
   hasAnswered(command: string): boolean {
@@ -83,6 +96,7 @@ export class BatchOwner implements WriterOwner {
   }
 
   head(): ReturnType<WriterOwner['head']> {
+    const { snapshot } = this.history;
     const hasNewLetters = !this.isListedWithLetters && this.history.hasOpenLetters;
     this.isListedWithLetters ||= hasNewLetters;
     const before = hasNewLetters ? listBatch(this.tools.store, 'letters', this.history.batch, this.header) : undefined;
@@ -91,20 +105,22 @@ export class BatchOwner implements WriterOwner {
       !this.obeying &&
       this.pending.length === 0 &&
       this.actors.every((actor) => !actor || actor.hasEnded);
-    if (!isClosed && this.phase === 'owning') return { head: { holder: this.tenancy.holder }, before };
+    if (!isClosed && this.phase === 'owning') return { head: { holder: this.tenancy.holder, snapshot }, before };
     this.phase = 'parting';
-    return { head: { isClosed }, before };
+    return { head: { isClosed, snapshot }, before };
   }
 
   written({ holder, isClosed }: RecordHead): void {
     if (!this.isClaimed) this.tenancy.claimed();
     this.isClaimed = true;
-    if (holder) return;
+    if (holder) return this.countRecord();
     this.writer.stop();
     if (!isClosed) return this.part('handedBack');
-    const { batch, hasOpenLetters } = this.history;
-    const runs = this.runs.map((_, number) => ({ status: this.statusOf(number) }));
-    listEnded(this.tools.store, { batch, header: this.header, hasOpenLetters, runs }, this.isListedWithLetters).then(
+    const { batch, hasOpenLetters, present, records, snapshot, moves, hasBlobs } = this.history;
+    const statuses = present.map((number) => this.statusOf(number));
+    const letters = hasOpenLetters ? 'open' : this.isListedWithLetters || moves.size > 0 ? 'closed' : 'none';
+    const isPlain = records === 1 && !snapshot && !hasBlobs && !this.writer.hasBlobs && this.commandSequence === 0;
+    listEnded(this.tools.store, { batch, header: this.header, statuses, letters, isPlain }).then(
       () => this.part('closed'),
       (error: unknown) => this.stopped(error),
     );
@@ -120,6 +136,18 @@ export class BatchOwner implements WriterOwner {
         `A batch was put back. ${(error as Error).message}`,
       );
     this.part(error ? 'broken' : this.isClaimed ? 'fenced' : 'outrun');
+  }
+
+  private countRecord(): void {
+    const { history } = this;
+    if (++this.recordsSinceSnapshot !== recordsPerSnapshot) return;
+    // It only makes reading faster, so one that fails is left to the next.
+    void takeSnapshot(this.tools.store, history.batch, history.snapshot)
+      .then(
+        (snapshot) => (history.snapshot = snapshot),
+        () => undefined,
+      )
+      .then(() => (this.recordsSinceSnapshot = 0));
   }
 
   private part(how: Parting): void {
@@ -151,7 +179,10 @@ export class BatchOwner implements WriterOwner {
     const round = async (): Promise<void> => {
       const found = given ? undefined : await readCommands(this.tools.store, this.history.batch, this.commandSequence);
       this.commandSequence = found?.sequence ?? this.commandSequence;
-      this.pending = [...this.pending, ...(given ?? found?.commands ?? []).filter((command) => this.isMine(command))];
+      this.pending = [
+        ...this.pending,
+        ...unanswered(this.history, given ?? found?.commands ?? []).filter((command) => this.isMine(command)),
+      ];
       for (const command of this.pending) if (command.type !== 'replay') this.carryOut(command);
       await this.replayWhatHasEnded();
     };
@@ -166,7 +197,8 @@ export class BatchOwner implements WriterOwner {
   }
 
   private isMine(command: Command): boolean {
-    if (this.runs[command.run]?.answerTo(command.id)) return false;
+    // A command whose storing was repeated is in the log twice.
+    if (this.answered.has(command.id) && !this.pending.some(({ id }) => id === command.id)) return false;
     return command.type !== 'replay' || command.version === undefined || command.version === this.tools.version;
   }
 

@@ -1,14 +1,20 @@
-import { decodeMessage, encodeMessage, isEngineError, type RunStatus } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, isEngineError, type RunHistory, type RunStatus } from '@spillway/protocol';
+import type { BatchHistory } from './batch-history.ts';
 import type { BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
-/** Enough of a batch to pass over it in a listing. Its journal has the truth. */
+/** Enough of a batch to pass over it in a listing or a sweep. Its journal has the truth. */
 export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
-  /** Both absent until all its runs have ended. */
-  readonly endedAt?: number;
-  readonly statuses?: readonly RunStatus[];
+  /** Absent until all its runs have ended. */
+  readonly ended?: {
+    readonly at: number;
+    readonly runs: number;
+    readonly statuses: readonly RunStatus[];
+    readonly hasOpenLetters: boolean;
+    readonly isPlain: boolean;
+  };
 }
 
 export interface Listed extends BatchListing {
@@ -16,21 +22,49 @@ export interface Listed extends BatchListing {
   readonly position: number;
 }
 
+export interface EndedBatch {
+  readonly batch: string;
+  readonly header: BatchHeader;
+  /** One for each run that it still has. */
+  readonly statuses: readonly RunStatus[];
+  readonly letters: 'none' | 'open' | 'closed';
+  /** Set if it is known to have no blobs and no commands. */
+  readonly isPlain?: boolean;
+}
+
 export function listBatch(
   store: Store,
   index: 'runs' | 'letters',
   batch: string,
   { pipeline, at }: BatchHeader,
-  statuses?: readonly RunStatus[],
+  ended?: BatchListing['ended'],
 ): Promise<void> {
-  const listing: BatchListing = statuses
-    ? { pipeline, at, endedAt: store.clock.now(), statuses: [...new Set(statuses)] }
-    : { pipeline, at };
-  return store.persist(() => store.engine.indexes.put(index, batch, encodeMessage(listing)), callerPatienceMs);
+  const bytes = encodeMessage({ pipeline, at, ended } satisfies BatchListing);
+  return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
 }
 
-export function unlistLetters(store: Store, batch: string): Promise<void> {
-  return store.persist(() => store.engine.indexes.remove('letters', batch), callerPatienceMs);
+/** Updates the indexes for a batch whose runs have all ended. */
+export async function listEnded(
+  store: Store,
+  { batch, header, statuses, letters, isPlain = false }: EndedBatch,
+): Promise<void> {
+  const ended = { at: store.clock.now(), runs: statuses.length, statuses: [...new Set(statuses)] };
+  await Promise.all([
+    listBatch(store, 'runs', batch, header, {
+      ...ended,
+      hasOpenLetters: letters === 'open',
+      isPlain: isPlain && letters === 'none',
+    }),
+    letters === 'closed' && store.persist(() => store.engine.indexes.remove('letters', batch), callerPatienceMs),
+  ]);
+}
+
+/** As `listEnded`, from what the journal says. It does nothing if a run is unfinished. */
+export async function relist(store: Store, history: BatchHistory): Promise<void> {
+  const { batch, header } = history;
+  if (!header || history.unfinished.length > 0) return;
+  const statuses = history.present.map((number) => (history.runs[number] as RunHistory).status);
+  await listEnded(store, { batch, header, statuses, letters: history.hasOpenLetters ? 'open' : 'closed' });
 }
 
 /** Newest first. */
@@ -54,7 +88,8 @@ export async function registerPipelines(store: Store, own: readonly string[]): P
     if (own.every((name) => names.includes(name))) return;
     const bytes = encodeMessage([...new Set([...names, ...own])]);
     try {
-      return void (await store.persist(() => store.engine.logs.append(pipelineLog, bytes, sequence), callerPatienceMs));
+      await store.persist(() => store.engine.logs.append(pipelineLog, bytes, sequence), callerPatienceMs);
+      return;
     } catch (error) {
       if (!isEngineError(error, 'conflict')) throw error;
     }

@@ -1,8 +1,16 @@
 import { cancelledEntry } from '@spillway/actors';
-import { isFinalState, type Entry, type Params, type Ranges, type RunHistory } from '@spillway/protocol';
-import { BatchHistory } from './batch-history.ts';
-import { listBatch, unlistLetters } from './catalog.ts';
-import { appendAfter, commandLog, openRecord, sealRecord, type BatchHeader } from './records.ts';
+import {
+  isFinalState,
+  type AnswerEntry,
+  type Entry,
+  type Params,
+  type Ranges,
+  type RunHistory,
+} from '@spillway/protocol';
+import type { BatchHistory } from './batch-history.ts';
+import { relist } from './catalog.ts';
+import { moveOut } from './moves.ts';
+import { commandLog, openRecord, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, nudge, queueOf } from './work-queue.ts';
 
@@ -61,70 +69,73 @@ export function entriesFor(
 }
 
 /**
- * Has `orders` carried out on runs of one batch, and resolves with the id that each run's journal will answer.
- * A cancel or a discard is written at once if no living worker has the batch. Otherwise it is stored for the owner.
+ * Has `orders`, which are all of one type, carried out on runs of one batch. Resolves with the journal's answer to each.
+ * `wait` passes a little time between looks at the journal.
  */
-export async function sendCommands(
+export async function command(
   store: Store,
   history: BatchHistory,
   orders: readonly Order[],
   sender: string,
-): Promise<string> {
-  const { batch } = history;
+  wait: () => Promise<void>,
+): Promise<AnswerEntry[]> {
   const id = store.uniqueId();
-  const commands = orders.map((order) => ({ ...order, id }));
-  const [first] = commands;
-  if (first?.type !== 'replay' && (await writeUnowned(store, history, commands, sender))) return id;
-  const bytes = await sealRecord(store, batch, { write: id, items: commands }, callerPatienceMs);
-  await store.persist(() => store.engine.logs.append(commandLog(batch), bytes), callerPatienceMs);
-  const queue = queueOf((history.header as BatchHeader).pipeline, first?.type === 'replay' ? first.version : undefined);
-  await enqueue(store, queue, { batch, command: id });
-  await history.refresh();
-  if (history.holder) nudge(store, history.holder.worker, batch);
-  return id;
+  const answerTo = ({ run }: Order): AnswerEntry | undefined => history.runs[run]?.answerTo(id);
+  const sentTo = new Map<Order, BatchHistory>();
+  for (const { run } of orders) history.track(run);
+  await history.catchUp();
+  for (;;) {
+    // A run that moves leaves its unanswered commands behind, so they are sent after it.
+    const unsent = new Map<BatchHistory, Command[]>();
+    for (const order of orders.filter((one) => !answerTo(one))) {
+      const { home, run } = history.homeOf(order.run);
+      if (sentTo.get(order) === home) continue;
+      sentTo.set(order, home);
+      if (!unsent.get(home)?.push({ ...order, run, id })) unsent.set(home, [{ ...order, run, id }]);
+    }
+    await Promise.all([...unsent].map(([home, commands]) => send(store, home, commands, sender)));
+    if (orders.every(answerTo)) return orders.map(answerTo) as AnswerEntry[];
+    await wait();
+    await history.refresh();
+  }
 }
 
-/** Becomes the batch's owner for one write. Resolves with false if a living worker has it. */
+/** A cancel or a discard is written at once if no living worker has the batch. Anything else is stored for the owner. */
+async function send(store: Store, history: BatchHistory, commands: readonly Command[], sender: string): Promise<void> {
+  const { batch } = history;
+  const first = commands[0] as Command;
+  if (first.type !== 'replay' && (await writeUnowned(store, history, commands, sender))) return;
+  const bytes = await sealRecord(store, batch, { write: first.id, items: commands }, callerPatienceMs);
+  await store.persist(() => store.engine.logs.append(commandLog(batch), bytes), callerPatienceMs);
+  const queue = queueOf((history.header as BatchHeader).pipeline, first.type === 'replay' ? first.version : undefined);
+  await enqueue(store, queue, { batch, command: first.id });
+  await history.refresh();
+  if (history.holder) nudge(store, history.holder.worker, batch);
+}
+
+/** Resolves with false if a living worker has the batch. */
 async function writeUnowned(
   store: Store,
   history: BatchHistory,
   commands: readonly Command[],
   sender: string,
 ): Promise<boolean> {
-  const { batch } = history;
   for (;;) {
-    const { holder, sequence } = history;
+    const { holder } = history;
     if (holder && (await store.engine.presence.probe(holder.worker)) !== 'gone') return false;
-    const items = commands.flatMap((command) =>
-      command.type === 'replay'
+    if (!(await moveOut(store, history, []))) continue;
+    const items = commands.flatMap((one) =>
+      one.type === 'replay' || history.moves.has(one.run)
         ? []
-        : entriesFor(command, history.runs[command.run] as RunHistory, sender, store.clock.now()),
+        : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.now()),
     );
-    const write = store.uniqueId();
-    // The holder stays, so that the next owner still knows that it died.
-    const bytes = await sealRecord(store, batch, { write, holder, items }, callerPatienceMs);
-    const isWritten = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
-    await history.refresh();
-    if (!isWritten) continue;
-    if (history.hasEnded) await listEnded(store, history, true);
+    if (history.holder?.worker !== holder?.worker || !(await history.append(items))) continue;
+    await relist(store, history);
     return true;
   }
 }
 
-/** Updates the indexes for a batch whose runs have all ended. */
-export async function listEnded(
-  store: Store,
-  {
-    batch,
-    header,
-    hasOpenLetters,
-    runs,
-  }: Pick<BatchHistory, 'batch' | 'header' | 'hasOpenLetters'> & { runs: readonly Pick<RunHistory, 'status'>[] },
-  hadLetters: boolean,
-): Promise<void> {
-  const statuses = runs.map((run) => run.status);
-  await Promise.all([
-    listBatch(store, 'runs', batch, header as BatchHeader, statuses),
-    hadLetters && !hasOpenLetters && unlistLetters(store, batch),
-  ]);
+/** The commands that are still to be carried out in this batch. */
+export function unanswered(history: BatchHistory, commands: readonly Command[]): Command[] {
+  return commands.filter(({ id, run }) => !history.moves.has(run) && !history.runs[run]?.answerTo(id));
 }

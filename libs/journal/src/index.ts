@@ -1,9 +1,11 @@
 export { BatchHistory } from './batch-history.ts';
 export { knownPipelines, listedBatches, registerPipelines, type Listed } from './catalog.ts';
-export { sendCommands, type Order, type ReplayTerms } from './commands.ts';
+export { command, type Order, type ReplayTerms } from './commands.ts';
 export { Intake } from './intake.ts';
 export type { BatchHeader } from './records.ts';
 export { cancelledRefusal, refusalIn } from './replay.ts';
 export { Rescue } from './rescue.ts';
 export { Store } from './store.ts';
 export { Submitter, type Submission, type Submitted } from './submitter.ts';
+export { setAsideMessages, type SetAside } from './aside.ts';
+export { Sweeper, type Retention } from './sweeper.ts';

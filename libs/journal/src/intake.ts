@@ -1,13 +1,14 @@
-import { decodeMessage, FormatError, type Consumption, type Lease, type Subscription } from '@spillway/protocol';
-import { BatchHistory } from './batch-history.ts';
+import { FormatError, type Cancel, type Consumption, type Lease, type Subscription } from '@spillway/protocol';
+import { receiving } from '@spillway/executor';
+import { setAside } from './aside.ts';
 import { BatchOwner, type OwnerTools, type Parting } from './batch-owner.ts';
-import { listEnded, readCommands } from './commands.ts';
-import { headOf, journalLog } from './records.ts';
-import { nudge, nudgeSubject, queueOf, type WorkMessage } from './work-queue.ts';
+import { examine } from './claim.ts';
+import { longRunMs } from './moves.ts';
+import { nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
 
 /** Runs that only wait for a timer need no slot, but they do need memory. */
 const mostRuns = 100_000;
-const comeBackMs = { forOwner: 200, afterError: 5000, unreadable: 60_000 };
+const comeBackMs = { forOwner: 200, forOtherCode: 1000, afterError: 5000 };
 
 export interface IntakeTools extends OwnerTools {
   /** Whether there is room for more runs, besides `starting` that have not asked for a slot yet. */
@@ -17,6 +18,7 @@ export interface IntakeTools extends OwnerTools {
 }
 
 interface Held {
+  readonly queue: string;
   lease: Lease;
   owner?: BatchOwner;
   runs: number;
@@ -31,6 +33,7 @@ export class Intake {
   private runs = 0;
   private starting = 0;
   private isTaking = true;
+  private cancelWatch: Cancel | undefined;
 
   constructor(private readonly tools: IntakeTools) {}
 
@@ -54,14 +57,16 @@ export class Intake {
 
   async start(): Promise<void> {
     const { store, host } = this.tools;
-    this.nudges = store.engine.bus.subscribe(nudgeSubject(host.worker), (bytes) => {
-      this.held.get(this.decode(bytes)?.batch ?? '')?.owner?.checkCommands();
-    });
-    const consumer = {
-      hasRoom: () => this.runs < mostRuns && this.tools.hasRoom(this.starting),
-      receive: (lease: Lease) => this.receive(lease),
-    };
-    this.consumptions = await Promise.all(this.queues.map((queue) => store.engine.queues.consume(queue, consumer)));
+    const nudged = receiving(store.logger, (message) =>
+      this.held.get((message as WorkMessage).batch)?.owner?.checkCommands(),
+    );
+    this.nudges = store.engine.bus.subscribe(nudgeSubject(host.worker), nudged);
+    const hasRoom = (): boolean => this.runs < mostRuns && this.tools.hasRoom(this.starting);
+    this.consumptions = await Promise.all(
+      this.queues.map((queue) =>
+        store.engine.queues.consume(queue, { hasRoom, receive: (lease) => this.receive(queue, lease) }),
+      ),
+    );
   }
 
   resume(): void {
@@ -75,6 +80,7 @@ export class Intake {
 
   handBack(): void {
     this.nudges?.stop();
+    this.cancelWatch?.();
     for (const { owner } of this.held.values()) owner?.handBack();
   }
 
@@ -83,25 +89,19 @@ export class Intake {
     for (const { owner } of this.held.values()) owner?.stopped();
   }
 
-  private decode(bytes: Uint8Array): WorkMessage | undefined {
+  private receive(queue: string, lease: Lease): void {
+    let message: WorkMessage;
     try {
-      const message = decodeMessage(bytes) as WorkMessage;
-      if (typeof message.batch === 'string') return message;
-      throw new FormatError('It names no batch.');
+      message = readWorkMessage(lease.bytes);
     } catch (error) {
-      this.tools.store.logger.error({}, `A message in the work queue cannot be read. ${(error as Error).message}`);
-      return undefined;
+      return this.putBack(queue, lease, error);
     }
-  }
-
-  private receive(lease: Lease): void {
-    const message = this.decode(lease.bytes);
-    if (!message) return lease.release(comeBackMs.unreadable);
     const known = this.held.get(message.batch);
     if (!known) {
       this.tools.onLease();
-      const held: Held = { lease, runs: 0, starting: 0 };
+      const held: Held = { queue, lease, runs: 0, starting: 0 };
       this.held.set(message.batch, held);
+      this.watchForStragglers();
       return this.take(message, held);
     }
     if (known.lease.id === lease.id) {
@@ -115,44 +115,39 @@ export class Intake {
     }
   }
 
+  private putBack(queue: string, lease: Lease, error: unknown): void {
+    const { store } = this.tools;
+    const retry = (cause: unknown): void => {
+      store.logger.error(
+        { queue },
+        `A batch could not be taken on, and will be tried again. ${(cause as Error).message}`,
+      );
+      lease.release(comeBackMs.afterError);
+    };
+    if (error instanceof FormatError) setAside(store, queue, lease, error.message).then(() => lease.ack(), retry);
+    else retry(error);
+  }
+
   private take(message: WorkMessage, held: Held): void {
     this.count(held, 1, 1);
-    this.claim(message, held).catch((error: unknown) => {
-      this.tools.store.logger.error(
-        { batch: message.batch },
-        `A batch could not be taken on. ${(error as Error).message}`,
-      );
-      this.leave(message, held, (lease) =>
-        lease.release(error instanceof FormatError ? comeBackMs.unreadable : comeBackMs.afterError),
-      );
-    });
+    this.claim(message, held).catch((error: unknown) =>
+      this.leave(message, held, (lease) => this.putBack(held.queue, lease, error)),
+    );
   }
 
   private async claim(message: WorkMessage, held: Held): Promise<void> {
     const { store, host } = this.tools;
-    const { batch, first, command } = message;
-    const history = new BatchHistory(store, batch);
-    // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
-    if (first) await history.take(first);
-    else if (await this.deferToHolder(message, held)) return;
-    else await history.refresh();
-    const isFresh =
-      history.runs.every((run) => run.status === 'pending' && run.revision === 1) && !command && !history.holder;
-    const known = isFresh ? undefined : await readCommands(store, batch, 0);
-    const isAnswered = known?.commands.every(({ id, run }) => history.runs[run]?.answerTo(id)) ?? true;
-    if (!history.header || (history.hasEnded && isAnswered && !history.holder)) {
-      // Its last owner may have died between closing it and saying so in the indexes.
-      if (history.header && !command) await listEnded(store, history, true);
-      return this.leave(message, held, (lease) => lease.ack());
+    const verdict = await examine(store, host.registry, message, held.lease.id);
+    if (verdict.type !== 'claim') {
+      const { type } = verdict;
+      return this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));
     }
-    const previous = history.holder;
-    const afterCrash = previous !== undefined && (await store.engine.presence.probe(previous.worker)) !== 'alive';
-    if (previous && !afterCrash && previous.lease !== held.lease.id) return this.take({ batch, command }, held);
     if (!this.isTaking) return this.leave(message, held, (lease) => lease.release(0));
+    const { history, afterCrash, commands } = verdict;
     if (afterCrash)
       store.logger.info(
-        { batch, from: previous.worker },
-        `Resuming runs of ${history.header.pipeline} whose worker is gone.`,
+        { batch: message.batch, from: history.holder?.worker },
+        `Resuming runs of ${history.header?.pipeline ?? ''} whose worker is gone.`,
       );
     this.count(held, history.runs.length, history.runs.length);
     held.owner = new BatchOwner(this.tools, history, {
@@ -161,19 +156,21 @@ export class Intake {
       claimed: () => this.count(held, held.runs, 0),
       parted: (how) => this.parted(message, held, how),
     });
-    held.owner.start(known);
+    held.owner.start(commands);
   }
 
-  /** Resolves with true if a living worker has the batch under another message, and this one has been dealt with. */
-  private async deferToHolder(message: WorkMessage, held: Held): Promise<boolean> {
-    const { store } = this.tools;
-    const last = await store.engine.logs.last(journalLog(message.batch));
-    const holder = last && headOf(last).holder;
-    if (!holder || holder.lease === held.lease.id || (await store.engine.presence.probe(holder.worker)) !== 'alive')
-      return false;
-    if (message.command) nudge(store, holder.worker, message.batch);
-    this.leave(message, held, (lease) => (message.command ? lease.release(comeBackMs.forOwner) : lease.ack()));
-    return true;
+  /** A batch that is handed back has its stragglers moved out by whoever takes it next. */
+  private watchForStragglers(): void {
+    const { clock } = this.tools.store;
+    this.cancelWatch ??= clock.at(
+      clock.now() + longRunMs,
+      () => {
+        this.cancelWatch = undefined;
+        for (const { owner } of this.held.values()) if (owner?.hasStragglers) owner.handBack();
+        if (this.held.size > 0) this.watchForStragglers();
+      },
+      { keepAlive: false },
+    );
   }
 
   private parted(message: WorkMessage, held: Held, how: Parting): void {

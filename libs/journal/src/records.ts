@@ -13,6 +13,14 @@ export interface BatchHeader {
   readonly at: number;
   /** The process that waits for its results. */
   readonly replyTo: string;
+  /** Set if its one run was moved here from a shared batch. The batch is then named by that run's id. */
+  readonly isMoved?: boolean;
+}
+
+/** A blob with a stretch of the journal's records, up to `sequence`, and the snapshot before it. */
+export interface Snapshot {
+  readonly address: BlobAddress;
+  readonly sequence: number;
 }
 
 /** What a record says besides its items. It can be read without fetching them. */
@@ -23,6 +31,7 @@ export interface RecordHead {
   readonly header?: BatchHeader | undefined;
   /** Absent while nobody has the batch. */
   readonly holder?: Holder | undefined;
+  readonly snapshot?: Snapshot | undefined;
   /** Set if every run had ended. */
   readonly isClosed?: boolean | undefined;
 }
@@ -46,9 +55,11 @@ export async function sealRecord<Item>(
   batch: string,
   record: StoredRecord<Item>,
   patienceMs: number,
+  onSpill?: () => void,
 ): Promise<Uint8Array> {
   const bytes = encodeMessage(record);
   if (bytes.length <= store.engine.maxRecordBytes) return bytes;
+  onSpill?.();
   const items = store.blobs.newAddress(batch);
   await store.blobs.write(items, encode(record.items), patienceMs);
   return encodeMessage({ ...record, items });
@@ -61,10 +72,11 @@ export function headOf(record: Pick<LogRecord, 'bytes'>): RecordHead {
 export async function openRecord<Item>(
   store: Store,
   bytes: Uint8Array,
-): Promise<RecordHead & { items: readonly Item[] }> {
+): Promise<RecordHead & { items: readonly Item[]; isSpilled: boolean }> {
   const record = decodeMessage(bytes) as StoredRecord<Item>;
   const { items } = record;
-  return { ...record, items: 'owner' in items ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
+  const isSpilled = 'owner' in items;
+  return { ...record, isSpilled, items: isSpilled ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
 }
 
 /** Appends exactly once, right after sequence `expected`. Resolves with undefined if another writer got there first. */

@@ -1,4 +1,4 @@
-import { planReplay, type Recorder } from '@spillway/actors';
+import { misfitOf, planReplay, type Recorder } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
 import { numbersIn, rangesOf, toForm, valueOf } from '@spillway/protocol';
 import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/protocol';
@@ -22,6 +22,13 @@ export function answerReplay(
     recorder.append({ type: 'answer', run, command: command.id, ...what });
   if (history.status === 'cancelled') {
     answer({ refusal: cancelledRefusal(history.id) });
+    return false;
+  }
+  const misfit = misfitOf(history, registry, history.revision + 1);
+  if (misfit) {
+    answer({
+      refusal: `Run ${history.id} does not fit this worker's code: ${misfit} there. Give the new node a new name, or replay on the old version.`,
+    });
     return false;
   }
   const replayedSince = new Set(

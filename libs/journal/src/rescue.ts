@@ -1,7 +1,7 @@
-import { decodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
+import type { Cancel, Subscription } from '@spillway/protocol';
 import { headOf, journalLog } from './records.ts';
 import type { Store } from './store.ts';
-import { enqueue, type WorkMessage } from './work-queue.ts';
+import { enqueue, readWorkMessage } from './work-queue.ts';
 
 const subject = 'holding';
 const sayEveryMs = 1000;
@@ -45,7 +45,7 @@ export class Rescue {
     const { store } = this;
     const isGone = new Map<string, Promise<boolean>>();
     const rescue = async (queue: string, bytes: Uint8Array): Promise<void> => {
-      const { batch, command } = decodeMessage(bytes) as WorkMessage;
+      const { batch, command } = readWorkMessage(bytes);
       const last = await store.engine.logs.last(journalLog(batch));
       const { holder, isClosed } = last ? headOf(last) : { isClosed: true, holder: undefined };
       if (holder && !isGone.has(holder.worker)) {

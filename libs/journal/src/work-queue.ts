@@ -1,4 +1,4 @@
-import { encodeMessage, type LogRecord } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, FormatError, type LogRecord } from '@spillway/protocol';
 import { callerPatienceMs, type Store } from './store.ts';
 
 /** Asks a worker to take a batch on. Its lease is the lease on the batch. Sending one twice does no harm. */
@@ -8,6 +8,14 @@ export interface WorkMessage {
   readonly first?: LogRecord | undefined;
   /** The command that it was sent for. */
   readonly command?: string | undefined;
+}
+
+/** Throws a `FormatError` for anything else. */
+export function readWorkMessage(bytes: Uint8Array): WorkMessage {
+  const message = decodeMessage(bytes) as Partial<WorkMessage>;
+  if (typeof message.batch !== 'string' || !/^[0-9a-z-]{1,80}$/.test(message.batch))
+    throw new FormatError('It names no batch.');
+  return message as WorkMessage;
 }
 
 export function queueOf(pipeline: string, version?: string): string {

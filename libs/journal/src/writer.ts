@@ -16,6 +16,7 @@ export interface WriterOwner {
 
 /** Appends a batch's entries in groups, one write at a time, each only if nobody else has written since the last. */
 export class JournalWriter implements Recorder {
+  hasBlobs = false;
   private readonly keeper: DatumKeeper;
   private entries: Entry[] = [];
   /** What waits for the entries not yet sent, and for those being written. */
@@ -82,7 +83,6 @@ export class JournalWriter implements Recorder {
       this.isScheduled = false;
       if (this.isStopped) return;
       this.flush().catch((error: unknown) => {
-        this.stop();
         this.owner.stopped(error);
       });
     });
@@ -97,15 +97,20 @@ export class JournalWriter implements Recorder {
       head = { ...prepared.head, write: store.uniqueId() };
       const blobs = this.keeper.written();
       if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
-      const bytes = await sealRecord(store, batch, { ...head, items }, Infinity);
+      const bytes = await sealRecord(store, batch, { ...head, items }, Infinity, () => (this.hasBlobs = true));
+      this.hasBlobs ||= blobs !== undefined;
       const sequence = await appendAfter(store, batch, { expected: this.sequence, write: head.write, bytes }, Infinity);
       if (this.isStopped) return;
-      if (sequence === undefined) return (this.stop(), this.owner.stopped());
+      if (sequence === undefined) return this.owner.stopped();
       this.sequence = sequence;
     }
     this.effectsInFlight = undefined;
     for (const effect of effects) effect();
     if (head) this.owner.written(head);
-    if (this.entries.length > 0 || this.effects.length > 0 || this.isForced) this.schedule();
+    if (this.hasMore()) this.schedule();
+  }
+
+  private hasMore(): boolean {
+    return this.entries.length > 0 || this.effects.length > 0 || this.isForced;
   }
 }

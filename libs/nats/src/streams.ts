@@ -16,7 +16,8 @@ const SHAPES: Record<StreamKind, Shape> = {
   queues: { share: 0.05, retention: 'workqueue', perSubject: -1 },
   runs: { share: 0.05, retention: 'limits', perSubject: 1 },
   letters: { share: 0.05, retention: 'limits', perSubject: 1 },
-  losses: { share: 0.05, retention: 'limits', perSubject: 1 },
+  losses: { share: 0.03, retention: 'limits', perSubject: 1 },
+  aside: { share: 0.02, retention: 'limits', perSubject: 1 },
 };
 const KINDS = Object.keys(SHAPES) as StreamKind[];
 

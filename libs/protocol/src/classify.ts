@@ -39,7 +39,11 @@ function statedKind({ classes, code, fields }: ErrorRecord): FailureKind | undef
   return byCode.get(code ?? '') ?? (typeof status === 'number' ? kindOfStatus(status) : undefined);
 }
 
-function classKind({ classes }: ErrorRecord): FailureKind | undefined {
+/** V8 gives a failed allocation no class or code of its own. It is known by the built-in frame that threw it. */
+const failedAllocation = /^RangeError: Array buffer allocation failed\n\s+at new \w*ArrayBuffer \(<anonymous>\)/;
+
+function classKind({ classes, stack = '' }: ErrorRecord): FailureKind | undefined {
+  if (failedAllocation.test(stack)) return 'outOfMemory';
   for (const name of classes) {
     const kind = byClass.get(name);
     if (kind) return kind;

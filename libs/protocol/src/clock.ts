@@ -3,8 +3,8 @@ export type Cancel = () => void;
 /** Time, in epoch milliseconds. Everything above the engines reads it from here, so that tests can advance it. */
 export interface Clock {
   now(): number;
-  /** Calls back once, not before `time` and never inside this call. Any length works. */
-  at(time: number, callback: () => void): Cancel;
+  /** Calls back once, not before `time` and never inside this call. Any length works. Housekeeping sets `keepAlive: false`. */
+  at(time: number, callback: () => void, options?: { readonly keepAlive: boolean }): Cancel;
   /** Calls back after pending I/O has had its turn. */
   soon(callback: () => void): void;
 }
@@ -13,8 +13,11 @@ const longestTimeout = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  at(time, callback) {
-    const arm = (): NodeJS.Timeout => setTimeout(check, Math.max(0, Math.min(time - Date.now(), longestTimeout)));
+  at(time, callback, options) {
+    const arm = (): NodeJS.Timeout => {
+      const timeout = setTimeout(check, Math.max(0, Math.min(time - Date.now(), longestTimeout)));
+      return options?.keepAlive === false ? timeout.unref() : timeout;
+    };
     const check = (): void => {
       if (Date.now() >= time) callback();
       else timer = arm();

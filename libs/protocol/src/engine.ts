@@ -116,7 +116,7 @@ export interface IndexEntry {
   readonly bytes: Uint8Array;
 }
 
-export type IndexName = 'runs' | 'letters' | 'losses';
+export type IndexName = 'runs' | 'letters' | 'losses' | 'aside';
 
 /** The latest value of each key, in the order of writing. */
 export interface Indexes {

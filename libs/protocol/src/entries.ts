@@ -51,6 +51,8 @@ export type Stamp = number | string;
 export interface Finish {
   /** Of what it read. */
   readonly stamp: Stamp;
+  /** Of how its node was wired, which a deploy may change. */
+  readonly shape: number;
   /** Absent if it failed or was skipped. */
   readonly value?: ValueRef | undefined;
   readonly losses?: readonly (LossRecord & { readonly caught?: ValueRef | undefined })[] | undefined;
@@ -218,6 +220,13 @@ export interface AnswerEntry {
   readonly plan?: readonly PlannedWork[] | undefined;
 }
 
+/** The last entries of a run in a shared batch. It goes on in a journal named by its id, which exists once it has `moved`. */
+export interface MoveEntry {
+  readonly type: 'move';
+  readonly run: number;
+  readonly stage: 'moving' | 'moved';
+}
+
 /** A run's state is the fold of its entries. `run` is its number in its batch. */
 export type Entry =
-  SubmittedEntry | DatumEntry | ActorEntry | LettersEntry | LetterStateEntry | RevisionEntry | AnswerEntry;
+  SubmittedEntry | DatumEntry | ActorEntry | LettersEntry | LetterStateEntry | RevisionEntry | AnswerEntry | MoveEntry;

@@ -139,6 +139,8 @@ export class RunHistory {
         this.replays.push(entry);
         this.params = { ...this.params, ...entry.params };
         return;
+      case 'move':
+        return;
       case 'answer':
         (this.answered ??= new Map()).set(entry.command, entry);
     }

@@ -43,6 +43,7 @@ export type {
   LetterStateEntry,
   LossKind,
   LossRecord,
+  MoveEntry,
   Params,
   ParamValue,
   PlannedWork,

@@ -56,7 +56,7 @@ function recordError(thrown: unknown, outer: readonly unknown[]): ErrorRecord {
 function classesOf(error: object): string[] {
   const names: string[] = [];
   for (let link: unknown = Object.getPrototypeOf(error); link; link = Object.getPrototypeOf(link)) {
-    if (link !== Object.prototype) names.push((link as object).constructor.name);
+    if (link !== Object.prototype) names.push(link.constructor.name);
   }
   // A DOMException, for one, tells its sort by name alone.
   const name = read(error, 'name');

@@ -25,6 +25,8 @@ export interface Task<V = Value> {
   readonly version?: string | undefined;
   /** Set once lost workers point at this unit, so that the next crash can be laid to its charge. */
   readonly apart: boolean;
+  /** Whether it needs a thread as well as a slot. */
+  readonly isIsolated?: boolean | undefined;
   readonly input: V;
   /** For a fan-out: the inputs that are not cut. */
   readonly others?: V | undefined;
@@ -69,8 +71,8 @@ export type Report<V = Value> =
     }
   | { readonly type: 'returned'; readonly value: V }
   | { readonly type: 'failed'; readonly failure: Failure }
-  /** Its worker is gone: by a crash, or else by handing the task back. */
-  | { readonly type: 'lost'; readonly crashed: boolean };
+  /** Its worker is gone: by a crash, or else by handing the task back. `ownCrash` tells how its isolated thread died. */
+  | { readonly type: 'lost'; readonly crashed: boolean; readonly ownCrash?: string };
 
 /** An executor that is given a promise waits for it before it goes on. */
 export type Reporter = (report: Report) => Promise<void> | undefined;

@@ -1,4 +1,5 @@
 import type { FailureCallback, Loss, Pipeline } from '@spillway/graph';
+import type { Retention, SetAside } from '@spillway/journal';
 import type { NatsOptions } from '@spillway/nats';
 import type {
   ActorKind,
@@ -14,6 +15,8 @@ import type {
   RowStream,
   RunStatus,
 } from '@spillway/protocol';
+
+export type { Retention, SetAside };
 
 export interface RuntimeOptions {
   /** What this process can run. With neither these nor `modules`, it only submits and inspects. */
@@ -34,6 +37,12 @@ export interface RuntimeOptions {
   readonly pools?: readonly string[];
   /** `'remote'` sends every handler call through the engine's messages, also to this process. Default `'auto'`. */
   readonly placement?: 'auto' | 'remote';
+  /** Give every worker of a store the same. */
+  readonly retention?: Retention;
+  /** The store's capacity. Past 60% the oldest ended runs are removed, and past 80% new runs are refused. */
+  readonly maxBytes?: number;
+  /** Copies of each stream, on NATS. Default 3 on a cluster. */
+  readonly replicas?: number;
   /** How long a silent worker keeps its runs, on NATS. Default 20000. */
   readonly leaseMs?: number;
   /** How long `close` waits for handlers that are running. Default 25000. */
@@ -263,6 +272,8 @@ export interface Runtime {
   /** Totals, the largest first. `since` defaults to a day ago. They trail the runs by up to a second. */
   losses(filter?: Omit<RunFilter, 'status'>): Promise<LossTotal[]>;
   readonly deadLetters: DeadLetters;
+  /** The latest 1,000 queue messages that were damaged or too new to read. A worker that can read one takes it back. */
+  setAside(): Promise<SetAside[]>;
   /** Resolves when this process supervises no run: child runs and resumed runs have ended too. */
   idle(): Promise<void>;
   /** Lets running handlers finish, hands back unfinished runs, and leaves nothing that keeps the process alive. */

@@ -1,9 +1,9 @@
 import type { Host, RunEnd } from '@spillway/actors';
-import { JobSender, type Wire } from '@spillway/executor';
+import { JobSender, type Isolation, type Wire } from '@spillway/executor';
 import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from '@spillway/graph';
 import {
   knownPipelines,
-  sendCommands,
+  setAsideMessages,
   Submitter,
   type Store,
   type Submission,
@@ -42,6 +42,7 @@ export interface RuntimeParts {
   readonly wire: Wire;
   readonly store: Store;
   readonly registry: Registry;
+  readonly isolation?: Isolation | undefined;
   readonly random: Random;
   readonly options: Api.RuntimeOptions;
 }
@@ -65,11 +66,10 @@ export class Client implements Api.Runtime {
     this.knownNames = new Set(registry.names);
     this.submitter = new Submitter(store, wire.id);
     this.results = new Results(store, wire.id);
-    this.reader = new JournalReader(store);
+    this.reader = new JournalReader(store, wire.id);
     this.sender = new JobSender(wire);
     const workers = async (): Promise<readonly Api.WorkerInfo[]> => (await this.workers()).items;
     this.deadLetters = new DeadLetterOffice({
-      id: wire.id,
       store,
       reader: this.reader,
       workers,
@@ -141,8 +141,8 @@ export class Client implements Api.Runtime {
     this.checkOpen();
     const { batch, number, run } = await this.reader.open(id);
     if (!isFinalState(run.status)) {
-      const command = await sendCommands(this.store, batch, [{ type: 'cancel', run: number }], this.parts.wire.id);
-      await this.reader.follow(batch, () => run.answerTo(command) !== undefined && isFinalState(run.status));
+      await this.reader.command(batch, [{ type: 'cancel', run: number }]);
+      await this.reader.follow(batch, () => isFinalState(run.status));
     }
     return run.status as FinalStatus;
   }
@@ -155,11 +155,11 @@ export class Client implements Api.Runtime {
   async *watch(id: string, options?: { readonly signal?: AbortSignal }): AsyncGenerator<Api.RunView> {
     this.checkOpen();
     checkOptions('watch', options);
-    const { batch, run } = await this.reader.open(id);
+    const { batch, number, run } = await this.reader.open(id);
     const isWanted = (): boolean => !options?.signal?.aborted && !this.closing;
     for (;;) {
       const { changes } = run;
-      const holder = isFinalState(run.status) ? undefined : batch.holder?.worker;
+      const holder = isFinalState(run.status) ? undefined : batch.homeOf(number).home.holder?.worker;
       yield viewOf(run, holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone');
       if (isFinalState(run.status)) return;
       while (run.changes === changes) {
@@ -192,6 +192,13 @@ export class Client implements Api.Runtime {
     checkOptions('losses', filter);
     await this.worker?.losses.flush();
     return readLossTotals(this.store, filter);
+  }
+
+  async setAside(): Promise<Api.SetAside[]> {
+    this.checkOpen();
+    const messages: Api.SetAside[] = [];
+    for await (const message of setAsideMessages(this.store)) if (messages.push(message) === 1000) break;
+    return messages;
   }
 
   async idle(): Promise<void> {

@@ -2,7 +2,6 @@ import type { RunEnd } from '@spillway/actors';
 import {
   cancelledRefusal,
   refusalIn,
-  sendCommands,
   type BatchHistory,
   type Order,
   type ReplayTerms,
@@ -23,7 +22,6 @@ const batchesAtOnce = 32;
 type Chosen = OpenRun & { readonly letters: number[] };
 
 export interface LetterTools {
-  readonly id: string;
   readonly store: Store;
   readonly reader: JournalReader;
   workers(): Promise<readonly WorkerInfo[]>;
@@ -110,7 +108,7 @@ export class DeadLetterOffice implements DeadLetters {
     const chosen = new Map<string, Chosen>();
     if (typeof selection !== 'string' && !Array.isArray(selection)) {
       // Null is refused here, so that a missing argument never means every letter.
-      checkOptions('deadLetters', (selection as LetterFilter | undefined) ?? null);
+      checkOptions('deadLetters', (selection as unknown) ?? null);
       for await (const found of findLetters(store, reader, selection as LetterFilter)) chosen.set(found.run.id, found);
       return [...chosen.values()];
     }
@@ -149,16 +147,14 @@ export class DeadLetterOffice implements DeadLetters {
 
   /** Sends an order for each chosen run, a batch at a time, and resolves with the answers in the same order. */
   private async order(chosen: readonly Chosen[], orderFor: (one: Chosen) => Order): Promise<AnswerEntry[]> {
-    const { id: sender, store, reader } = this.tools;
     const byBatch = new Map<BatchHistory, Chosen[]>();
     for (const one of chosen) if (!byBatch.get(one.batch)?.push(one)) byBatch.set(one.batch, [one]);
-    const ids = new Map<BatchHistory, string>();
+    const answers = new Map<Chosen, AnswerEntry>();
     await pLimit(batchesAtOnce).map([...byBatch], async ([batch, runs]) => {
-      const id = await sendCommands(store, batch, runs.map(orderFor), sender);
-      ids.set(batch, id);
-      await reader.follow(batch, () => runs.every(({ run }) => run.answerTo(id)));
+      const given = await this.tools.reader.command(batch, runs.map(orderFor));
+      runs.forEach((one, at) => answers.set(one, given[at] as AnswerEntry));
     });
-    return chosen.map(({ batch, run }) => run.answerTo(ids.get(batch) ?? '') as AnswerEntry);
+    return chosen.map((one) => answers.get(one) as AnswerEntry);
   }
 }
 

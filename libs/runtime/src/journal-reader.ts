@@ -1,5 +1,5 @@
-import { BatchHistory, type Store } from '@spillway/journal';
-import { parseRunId, sleep, type RunHistory } from '@spillway/protocol';
+import { BatchHistory, command, type Order, type Store } from '@spillway/journal';
+import { parseRunId, sleep, type AnswerEntry, type RunHistory } from '@spillway/protocol';
 import { closedError, unknownRun } from './results.ts';
 
 export interface OpenRun {
@@ -8,11 +8,14 @@ export interface OpenRun {
   readonly run: RunHistory;
 }
 
-/** Reads runs from their journals, for any process. */
+/** Reads runs from their journals and follows them, for any process. */
 export class JournalReader {
   private isClosed = false;
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly id: string,
+  ) {}
 
   /** `known` lets one call that names many runs read each batch once. */
   async open(id: string, known = new Map<string, BatchHistory>()): Promise<OpenRun> {
@@ -20,21 +23,33 @@ export class JournalReader {
     if (!address) throw unknownRun(id);
     const batch = known.get(address.batch) ?? (await BatchHistory.read(this.store, address.batch));
     known.set(address.batch, batch);
+    batch.track(address.run);
+    if (!batch.header || batch.moves.has(address.run)) await batch.catchUp();
     const run = batch.runs[address.run];
     if (!run) throw unknownRun(id);
     return { batch, number: address.run, run };
   }
 
-  /** Keeps reading the batch until `isReached`. It looks often at first, then five times a second. */
+  /** Resolves with the answer to each order, once it is in the journal. */
+  command(batch: BatchHistory, orders: readonly Order[]): Promise<AnswerEntry[]> {
+    return command(this.store, batch, orders, this.id, this.pacer());
+  }
+
+  /** Keeps reading the batch until `isReached`. */
   async follow(batch: BatchHistory, isReached: () => boolean): Promise<void> {
-    for (let pause = 2; !isReached(); pause = Math.min(200, pause * 1.5)) {
-      await sleep(this.store.clock, pause);
-      if (this.isClosed) throw closedError();
-      await batch.refresh();
-    }
+    for (const wait = this.pacer(); !isReached(); await batch.refresh()) await wait();
   }
 
   close(): void {
     this.isClosed = true;
+  }
+
+  /** Short waits at first, then five a second. */
+  private pacer(): () => Promise<void> {
+    let pause = 1;
+    return async () => {
+      await sleep(this.store.clock, (pause = Math.min(200, pause * 1.5)));
+      if (this.isClosed) throw closedError();
+    };
   }
 }

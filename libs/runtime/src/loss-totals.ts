@@ -36,7 +36,8 @@ export class LossCounter {
     const period = Math.floor(lastAt / periodMs);
     if (period !== this.period) {
       void this.flush();
-      [this.totals, this.period] = [new Map(), period];
+      this.totals = new Map();
+      this.period = period;
     }
     const seen = new Set<string>();
     for (const { kind, count, failure, ...loss } of losses) {

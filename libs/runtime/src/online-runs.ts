@@ -68,7 +68,10 @@ export class OnlineRuns {
         let isDropped = false;
         const { ended, cancel } = this.start({ ...request, input: fromWire(request.input, blobs) });
         void ended.then((end) => (isDropped ? undefined : line.send(endToWire(end), true)));
-        return () => ((isDropped = true), cancel());
+        return () => {
+          isDropped = true;
+          cancel();
+        };
       },
     };
   }

@@ -1,7 +1,7 @@
 import { problemIn, rule, type Rules } from '@spillway/graph';
 import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/protocol';
 
-const signal = rule.instanceOf(AbortSignal as never, 'an AbortSignal');
+const signal = rule.instanceOf(AbortSignal, 'an AbortSignal');
 const result: Rules = { value: rule.flag };
 const submit: Rules = { params: rule.params, key: rule.text, signal, deadlineMs: rule.time };
 const page: Rules = { limit: rule.positive, cursor: rule.text };
@@ -29,11 +29,15 @@ const rules = {
     concurrency: rule.positive,
     pools: rule.listOf(rule.name),
     placement: rule.oneOf('auto', 'remote'),
+    retention: rule.anything,
+    maxBytes: rule.positive,
+    replicas: rule.positive,
     leaseMs: rule.positive,
     drainMs: rule.time,
     onError: rule.callback,
     logger: rule.logger,
   },
+  retention: { maxAgeMs: rule.time, maxRuns: rule.count },
   submit,
   run: { ...submit, ...result, durable: rule.flag },
   result,

@@ -48,16 +48,17 @@ export async function* findRuns(
       const { position } = group[at] as Listed;
       for (let number = position === from?.[0] ? from[1] : batch.runs.length - 1; number >= 0; number--) {
         const run = batch.runs[number];
-        if (run && (status === undefined || run.status === status)) yield { position, batch, number, run };
+        if (run && batch.moves.get(number) !== 'moved' && (status ?? run.status) === run.status)
+          yield { position, batch, number, run };
       }
     }
   }
   const group: Listed[] = [];
   for await (const listed of listedBatches(store, index, from && from[0] + 1)) {
     // Entries are in the order of writing, so once an ending is too early, so is every submission further on.
-    if ((listed.endedAt ?? Infinity) < since - 60_000) break;
+    if ((listed.ended?.at ?? Infinity) < since - 60_000) break;
     const mayMatch = listed.at >= since && (pipeline ?? listed.pipeline) === listed.pipeline;
-    if (!mayMatch || (status !== undefined && listed.statuses?.includes(status) === false)) continue;
+    if (!mayMatch || (status !== undefined && listed.ended?.statuses.includes(status) === false)) continue;
     if (group.push(listed) === batchesAtOnce) yield* read(group.splice(0));
   }
   yield* read(group);

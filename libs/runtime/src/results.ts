@@ -28,7 +28,8 @@ interface Awaited {
   pace: { first: number; longest: number };
   pause: number;
   pollAt: number;
-  history?: BatchHistory;
+  polledAt?: number;
+  history?: BatchHistory | undefined;
 }
 
 type Ends = [batch: string, run: number, end: RunEnd<WireValue>][];
@@ -143,7 +144,12 @@ export class Results {
 
   private async poll(batch: string, awaited: Awaited): Promise<void> {
     awaited.pollAt = Infinity;
+    // After a long silence the batch may have been removed, with the record of where its runs went.
+    if (this.store.clock.now() - (awaited.polledAt ?? 0) > 30_000) awaited.history = undefined;
+    awaited.polledAt = this.store.clock.now();
     const history = (awaited.history ??= new BatchHistory(this.store, batch));
+    const runs = [...awaited.byRun.keys()];
+    for (const run of runs) history.track(run);
     try {
       await history.refresh();
     } catch (error) {
@@ -151,7 +157,7 @@ export class Results {
       if (!isEngineError(error, 'unavailable')) return this.fail(batch, awaited, error);
       return this.pollLater(awaited);
     }
-    for (const run of [...awaited.byRun.keys()]) {
+    for (const run of runs) {
       const found = history.runs[run];
       const end = found ? endIn(found) : unknownRun(runIdOf(batch, run));
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);

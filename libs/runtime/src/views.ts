@@ -26,7 +26,8 @@ export function summaryOf(history: RunHistory): RunSummary {
 export function viewOf(history: RunHistory, isHeld: boolean): RunView {
   const { root, pipeline, status, revision } = history;
   const tree = root ? actorView(root, undefined) : { path: pipeline, kind: 'run' as const, children: [] };
-  const waitingFor = isHeld || isFinalState(status) ? undefined : `a worker that has '${pipeline}'`;
+  const waitingFor =
+    isHeld || isFinalState(status) ? undefined : (root?.detail.waitingFor ?? `a worker that has '${pipeline}'`);
   return defined({ ...tree, endedAt: undefined, ...summaryOf(history), state: status, revision, waitingFor });
 }
 

@@ -1,0 +1,96 @@
+import { misfitOf } from '@spillway/actors';
+import type { Registry } from '@spillway/graph';
+import type { RunHistory } from '@spillway/protocol';
+import { BatchHistory } from './batch-history.ts';
+import { relist } from './catalog.ts';
+import { readCommands, unanswered, type Command } from './commands.ts';
+import { isMostlyOver, moveOut } from './moves.ts';
+import { headOf, journalLog } from './records.ts';
+import type { Store } from './store.ts';
+import { nudge, type WorkMessage } from './work-queue.ts';
+
+/** What to do with a message of the work queue. */
+export type Verdict =
+  /** There is nothing left for it to do. */
+  | { readonly type: 'drop' }
+  /** It is for a living owner, or for a worker whose code fits. */
+  | { readonly type: 'forOwner' | 'forOtherCode' }
+  | {
+      readonly type: 'claim';
+      readonly history: BatchHistory;
+      readonly afterCrash: boolean;
+      readonly commands: { commands: Command[]; sequence: number } | undefined;
+    };
+
+/** Reads the batch that a message names, and first moves out the runs that should not stay in it. */
+export async function examine(
+  store: Store,
+  registry: Registry,
+  { batch, first, command }: WorkMessage,
+  lease: string,
+): Promise<Verdict> {
+  const { logs, presence } = store.engine;
+  const history = new BatchHistory(store, batch);
+  if (first) {
+    // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
+    await history.take(first);
+    return { type: 'claim', history, afterCrash: false, commands: undefined };
+  }
+  for (;;) {
+    const last = await logs.last(journalLog(batch));
+    if (!last) return { type: 'drop' };
+    const { holder, header } = headOf(last);
+    const isAlive = holder !== undefined && (await presence.probe(holder.worker)) === 'alive';
+    // The same message delivered again is taken over, since its holder can no longer answer for it. That is no crash.
+    if (isAlive && holder.lease !== lease && !header) {
+      if (command) nudge(store, holder.worker, batch);
+      return { type: command ? 'forOwner' : 'drop' };
+    }
+    await (header && !history.header ? history.take(last) : history.refresh());
+    if (history.holder?.worker !== holder?.worker) continue;
+    const afterCrash = holder !== undefined && !isAlive;
+    if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
+    const commands = await readCommands(store, batch, 0);
+    const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
+    if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
+  }
+}
+
+/** Undefined if another writer got in between. */
+async function prepare(
+  store: Store,
+  registry: Registry,
+  history: BatchHistory,
+  commands: readonly Command[],
+  afterCrash: boolean,
+): Promise<'claim' | 'drop' | 'forOtherCode' | undefined> {
+  const { unfinished, runs } = history;
+  const misfits = unfinished.flatMap((number) => {
+    const run = runs[number] as RunHistory;
+    const misfit = commands.some((one) => one.type === 'cancel' && one.run === number)
+      ? undefined
+      : misfitOf(run, registry, run.revision);
+    return misfit === undefined ? [] : [{ number, run, misfit }];
+  });
+  const [unfit] = misfits;
+  if (unfit?.run.root && runs.length === 1) {
+    const { path, state, detail } = unfit.run.root;
+    const waitingFor = `a worker whose code fits it: ${unfit.misfit} on the one that tried`;
+    if (detail.waitingFor === waitingFor) return 'forOtherCode';
+    store.logger.warn({ runId: unfit.run.id }, `Run ${unfit.run.id} waits for ${waitingFor}.`);
+    return (await history.append([
+      { type: 'actor', run: 0, path, kind: 'run', state, at: store.clock.now(), waitingFor },
+    ]))
+      ? 'forOtherCode'
+      : undefined;
+  }
+  // One crash is usually chance. After a second, the runs part, so that one which kills workers takes fewer with it.
+  const shouldPart =
+    (afterCrash && history.takeovers > 0) || isMostlyOver(history, unfinished.length, store.clock.now());
+  const leaving = runs.length === 1 ? [] : shouldPart ? unfinished : misfits.map(({ number }) => number);
+  if (!(await moveOut(store, history, leaving))) return undefined;
+  if (history.unfinished.length > 0 || history.holder || unanswered(history, commands).length > 0) return 'claim';
+  // Its last owner may have died between closing it and saying so in the indexes.
+  await relist(store, history);
+  return 'drop';
+}

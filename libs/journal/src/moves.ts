@@ -1,0 +1,64 @@
+import { isFinalState, runIdOf, type Entry, type RunHistory } from '@spillway/protocol';
+import pLimit from 'p-limit';
+import type { BatchHistory } from './batch-history.ts';
+import { listBatch, listEnded } from './catalog.ts';
+import { appendAfter, openRecord, sealRecord, type BatchHeader } from './records.ts';
+import { readJournal } from './snapshots.ts';
+import { callerPatienceMs, type Store } from './store.ts';
+import { enqueue, queueOf } from './work-queue.ts';
+
+const movesAtOnce = 32;
+/** A run that takes longer than this has no business in a shared batch. */
+export const longRunMs = 60_000;
+
+/** Whether `unfinished` runs are all that keeps an old batch, and so the other runs in it, from being closed and removed. */
+export function isMostlyOver({ header, runs }: BatchHistory, unfinished: number, now: number): boolean {
+  return unfinished > 0 && unfinished <= runs.length / 2 && now - (header?.at ?? now) > longRunMs;
+}
+
+/**
+ * Gives each of the runs a batch of its own, and completes any move that was left half done. Nobody may be supervising them.
+ * Resolves with false if another writer got in between; `history` is then up to date, and it can be asked again.
+ *
+ * The move is recorded first. That fences the old journal, so the copy is the same whoever makes it, and a run is never live
+ * in two places.
+ */
+export async function moveOut(store: Store, history: BatchHistory, numbers: readonly number[]): Promise<boolean> {
+  const staged = (runs: readonly number[], stage: 'moving' | 'moved'): Entry[] =>
+    runs.map((run) => ({ type: 'move', run, stage }));
+  if (numbers.length > 0 && !(await history.append(staged(numbers, 'moving')))) return false;
+  const copies = new Map<number, Entry[]>();
+  for (const [number, stage] of history.moves) if (stage === 'moving') copies.set(number, []);
+  if (copies.size === 0) return true;
+  await store.persist(async () => {
+    for (const entries of copies.values()) entries.length = 0;
+    for await (const { bytes } of readJournal(store, history.batch, 0)) {
+      for (const entry of (await openRecord<Entry>(store, bytes)).items)
+        if (entry.type !== 'move') copies.get(entry.run)?.push({ ...entry, run: 0 });
+    }
+  }, callerPatienceMs);
+  await pLimit(movesAtOnce).map([...copies], ([number, entries]) => settleIn(store, history, number, entries));
+  return history.append(staged([...copies.keys()], 'moved'));
+}
+
+async function settleIn(store: Store, from: BatchHistory, number: number, entries: Entry[]): Promise<void> {
+  const batch = runIdOf(from.batch, number);
+  for (const [at, entry] of entries.entries()) {
+    if (entry.type !== 'datum' || entry.content instanceof Uint8Array) continue;
+    // Copied, so that the old batch can be removed with all its blobs.
+    const content = { ...entry.content, owner: batch };
+    await store.blobs.write(content, await store.blobs.bytesAt(entry.content), callerPatienceMs);
+    entries[at] = { ...entry, content };
+  }
+  const header = { ...(from.header as BatchHeader), isMoved: true };
+  const write = store.uniqueId();
+  const { status, openLetters } = from.runs[number] as RunHistory;
+  const holder = isFinalState(status) ? undefined : from.holder;
+  const bytes = await sealRecord(store, batch, { write, header, holder, items: entries }, callerPatienceMs);
+  await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
+  if (openLetters > 0) await listBatch(store, 'letters', batch, header);
+  if (isFinalState(status))
+    await listEnded(store, { batch, header, statuses: [status], letters: openLetters > 0 ? 'open' : 'none' });
+  else
+    await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
+}

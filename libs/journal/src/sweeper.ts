@@ -1,0 +1,163 @@
+import {
+  decodeMessage,
+  encodeMessage,
+  FormatError,
+  isEngineError,
+  type Cancel,
+  type RunHistory,
+} from '@spillway/protocol';
+import pLimit from 'p-limit';
+import { takeBack } from './aside.ts';
+import { BatchHistory } from './batch-history.ts';
+import { listedBatches, relist, type Listed } from './catalog.ts';
+import { moveOut } from './moves.ts';
+import { commandLog, journalLog } from './records.ts';
+import type { Store } from './store.ts';
+
+/** How long runs that have ended are kept. Unfinished runs, and runs with open dead letters, are always kept. */
+export interface Retention {
+  /** Default 7 days. */
+  readonly maxAgeMs?: number;
+  /** Default 1,000,000. */
+  readonly maxRuns?: number;
+}
+
+const turnLog = 'sweeper';
+const sweepEveryMs = 60_000;
+/** Whatever the caps, a caller has this long to fetch a result. */
+const youngMs = 60_000;
+/** Past this share of the store, the oldest runs go, so that it does not fill up and refuse new ones. */
+const crowdedAt = 0.6;
+const removalsAtOnce = 16;
+const mostRemembered = 200_000;
+
+/** Removes what retention no longer keeps. The workers take turns, by a lease in a log. */
+export class Sweeper {
+  private cancel: Cancel | undefined;
+  private sweeping: Promise<void> | undefined;
+  private isStopped = false;
+  private readonly maxAgeMs: number;
+  private readonly maxRuns: number;
+  private readonly periodMs: number;
+
+  constructor(
+    private readonly store: Store,
+    private readonly queues: readonly string[],
+    { maxAgeMs = 7 * 86_400_000, maxRuns = 1_000_000 }: Retention = {},
+  ) {
+    this.maxAgeMs = maxAgeMs;
+    this.maxRuns = maxRuns;
+    this.periodMs = Math.max(100, Math.min(sweepEveryMs, maxAgeMs / 4));
+  }
+
+  start(): void {
+    const { clock, logger } = this.store;
+    this.sweeping = this.round()
+      .catch((error: unknown) => {
+        if (!this.isStopped) logger.warn({}, `Old runs could not be removed this time. ${(error as Error).message}`);
+      })
+      .then(() => {
+        if (!this.isStopped)
+          this.cancel = clock.at(clock.now() + this.periodMs, () => this.start(), { keepAlive: false });
+      });
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    this.cancel?.();
+    await this.sweeping;
+  }
+
+  private async round(): Promise<void> {
+    const { store } = this;
+    await takeBack(store, this.queues);
+    const began = store.clock.now();
+    const turn = await this.takeTurn(began);
+    if (turn === undefined) return;
+    const readMs = await this.sweep(began);
+    // Reading a large index is kept to a twentieth of one worker's time.
+    if (readMs * 20 > this.periodMs)
+      await store.engine.logs.append(turnLog, encodeMessage({ until: began + readMs * 20, turn }));
+  }
+
+  private async takeTurn(now: number): Promise<number | undefined> {
+    const { logs } = this.store.engine;
+    const last = await logs.last(turnLog);
+    const { until = 0, turn = 0 } = last ? (decodeMessage(last.bytes) as { until?: number; turn?: number }) : {};
+    if (until > now) return undefined;
+    const isLong = turn % 100 === 99;
+    if (isLong) await logs.remove(turnLog);
+    try {
+      await logs.append(
+        turnLog,
+        encodeMessage({ until: now + this.periodMs, turn: turn + 1 }),
+        isLong ? 0 : (last?.sequence ?? 0),
+      );
+      return turn + 1;
+    } catch (error) {
+      if (isEngineError(error, 'conflict')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Resolves with how long it took to read the index. */
+  private async sweep(now: number): Promise<number> {
+    const { store } = this;
+    const expired: Listed[] = [];
+    let spare: Listed[] = [];
+    let newer = 0;
+    for await (const listed of listedBatches(store, 'runs')) {
+      const { ended } = listed;
+      if (this.isStopped || expired.length >= mostRemembered) break;
+      if (!ended || (ended.hasOpenLetters && ended.runs === 1)) continue;
+      const age = now - ended.at;
+      if (age > this.maxAgeMs || (newer >= this.maxRuns && age > youngMs)) expired.push(listed);
+      else if (age > youngMs && spare.push(listed) > 2 * mostRemembered) spare = spare.slice(mostRemembered);
+      newer += ended.runs;
+    }
+    const readMs = store.clock.now() - now;
+    await this.removeAll(expired);
+    while (spare.length > 0 && !this.isStopped && (await store.engine.fullness()) > crowdedAt) {
+      await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
+    }
+    for await (const { key, bytes } of store.engine.indexes.scan('losses')) {
+      if (this.isStopped) break;
+      const totals = decodeMessage(bytes) as { lastAt: number }[];
+      if (totals.every(({ lastAt }) => now - lastAt > this.maxAgeMs)) await store.engine.indexes.remove('losses', key);
+    }
+    return readMs;
+  }
+
+  private async removeAll(batches: readonly Listed[]): Promise<void> {
+    await pLimit(removalsAtOnce).map(batches.toReversed(), async (listed) => {
+      try {
+        if (!this.isStopped) await this.remove(listed);
+      } catch (error) {
+        // A journal that a newer version wrote is that version's to remove.
+        if (!(error instanceof FormatError)) throw error;
+      }
+    });
+  }
+
+  /** The journal goes first and the index entry last, so that a removal which is cut short is finished by the next sweep. */
+  private async remove({ batch, ended }: Listed): Promise<void> {
+    const { logs, blobs, indexes } = this.store.engine;
+    if (!ended?.isPlain && !(await this.vacate(batch))) return;
+    await logs.remove(journalLog(batch));
+    if (!ended?.isPlain)
+      await Promise.all([logs.remove(commandLog(batch)), blobs.remove(batch), indexes.remove('letters', batch)]);
+    await indexes.remove('runs', batch);
+  }
+
+  /** Moves out the runs that have open letters. Resolves with whether nothing is left that must be kept. */
+  private async vacate(batch: string): Promise<boolean> {
+    const { store } = this;
+    const history = await BatchHistory.read(store, batch);
+    if (history.holder && (await store.engine.presence.probe(history.holder.worker)) !== 'gone') return false;
+    if (history.unfinished.length > 0) return false;
+    const lettered = history.present.filter((number) => (history.runs[number] as RunHistory).openLetters > 0);
+    if (history.runs.length > 1 || lettered.length === 0) return moveOut(store, history, lettered);
+    await relist(store, history);
+    return false;
+  }
+}
