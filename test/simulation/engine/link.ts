@@ -1,0 +1,119 @@
+import type { Cancel } from '@spillway/protocol';
+import { engineError } from './errors.ts';
+import type { Server } from './server.ts';
+
+/** Runs a callback in a process: later if that is frozen, never if it is dead. */
+export type Enter = (callback: () => void) => void;
+
+/** `cut`: neither end knows yet. `reconnecting`: both do. */
+type State = 'connected' | 'cut' | 'reconnecting' | 'ended';
+
+/** One process's connection to the server. */
+export class Link {
+  state: State = 'connected';
+  reconnectedAt = -Infinity;
+  private isFrozen = false;
+  private stalledUntil = 0;
+  private silentSince: number | undefined;
+  private readonly lastArrival = { up: 0, down: 0 };
+  private readonly pending = new Set<(error: Error) => void>();
+
+  constructor(
+    readonly name: string,
+    private readonly server: Server,
+    private readonly enter: Enter,
+  ) {}
+
+  /** Whether the server has its subscriptions. */
+  get isAttached(): boolean {
+    return this.state === 'connected' || this.state === 'cut';
+  }
+
+  get isResponsive(): boolean {
+    return this.silentSince === undefined;
+  }
+
+  /** When the server last heard it renew its leases. */
+  get heardAt(): number {
+    return this.silentSince ?? this.server.clock.now();
+  }
+
+  become(state: State): void {
+    if (this.state === 'ended') return;
+    if (this.state === 'reconnecting') this.reconnectedAt = this.server.clock.now();
+    this.state = state;
+    this.review();
+    if (!this.isAttached) for (const fail of [...this.pending]) this.after(0, () => fail(this.outage()));
+    else this.server.queues.dispatch();
+  }
+
+  freeze(isFrozen: boolean): void {
+    this.isFrozen = isFrozen;
+    this.review();
+  }
+
+  /** Holds up all traffic, in order, as TCP does through a partition that the connection survives. */
+  stall(ms: number): void {
+    const { clock } = this.server;
+    this.stalledUntil = Math.max(this.stalledUntil, clock.now() + ms);
+    this.review();
+    clock.at(this.stalledUntil, () => this.review());
+  }
+
+  send(arrive: () => void, isWordOnLease = false): void {
+    if (this.state === 'connected') this.hop('up', arrive, isWordOnLease);
+  }
+
+  /** `missed` tells the simulation, not the process, that it did not arrive. */
+  deliver(arrive: () => void, missed?: () => void): void {
+    const land = (): void => (this.state === 'connected' ? this.enter(arrive) : missed?.());
+    if (this.state !== 'connected' || !this.hop('down', land)) missed?.();
+  }
+
+  /** A round trip. Giving up on it does not stop the request, which may still be served. */
+  call<T>(timeoutMs: number, serve: (answer: (result: T | Error) => void) => void): Promise<T> {
+    if (!this.isAttached) return Promise.reject(this.outage());
+    return new Promise((resolve, reject) => {
+      const settle = (result: T | Error): void => {
+        if (!this.pending.delete(settle)) return;
+        cancel();
+        if (result instanceof Error) reject(result);
+        else resolve(result);
+      };
+      const cancel = this.after(timeoutMs, () => settle(engineError('unavailable', 'No answer came in time.')));
+      this.pending.add(settle);
+      this.send(() => serve((result) => this.deliver(() => settle(result))));
+    });
+  }
+
+  /** A timer in the process that takes no notice of the time of day. */
+  after(ms: number, callback: () => void): Cancel {
+    const { clock } = this.server;
+    return clock.at(clock.now() + ms, () => this.enter(callback));
+  }
+
+  private hop(way: 'up' | 'down', arrive: () => void, isWordOnLease = false): boolean {
+    const { clock, weather } = this.server;
+    const mishapMs = weather.mishapMs(isWordOnLease);
+    if (mishapMs === Infinity) return false;
+    const latencyMs = weather.latencyMs();
+    const now = clock.now();
+    const at = Math.max(now + latencyMs, this.lastArrival[way], this.stalledUntil);
+    if (at + mishapMs > now) clock.at(at + mishapMs, arrive);
+    else clock.soon(arrive);
+    this.lastArrival[way] = at;
+    return true;
+  }
+
+  private review(): void {
+    const now = this.server.clock.now();
+    const isSilent = this.state !== 'connected' || this.isFrozen || this.stalledUntil > now;
+    this.silentSince = isSilent ? (this.silentSince ?? now) : undefined;
+  }
+
+  private outage(): Error {
+    return this.state === 'ended'
+      ? engineError('closed', 'The engine is closed.')
+      : engineError('unavailable', 'The server cannot be reached.');
+  }
+}
