@@ -1,0 +1,113 @@
+import type { Cluster } from './cluster.ts';
+import type { Process } from './process.ts';
+import { leaseMs, type World } from './world.ts';
+
+/** Faults begin within this time. */
+const stormMs = 6000;
+/** Longer than any caller's patience. */
+const longOutageMs = 35_000;
+
+const kinds = [
+  ...['crash', 'vanish', 'drain', 'pause', 'partition', 'stall', 'reconnect'],
+  ...['election', 'serverRestart', 'loss', 'delay', 'repetition'],
+] as const;
+type Kind = (typeof kinds)[number];
+
+/** Injects a seed's faults. Each seed has only some kinds, so that no kind drowns out the rarer effects of another. */
+export class Faults {
+  private losses = 0;
+  private drains = 0;
+  private hasHadOutage = false;
+  private endsAt = 0;
+  /** Faults that wait for a write or an acknowledgement, to strike its process at the worst moment. */
+  private ambushes: { writesLeft: number; kind: Kind }[] = [];
+
+  constructor(
+    private readonly world: World,
+    private readonly cluster: Cluster,
+  ) {}
+
+  /** How many times a worker has died, or could have been taken for dead: as can one that drains and cannot say so. */
+  get workersLost(): number {
+    return this.losses + (this.hasHadOutage ? this.drains : 0);
+  }
+
+  /** Resolves when every fault is over. */
+  async strikeAndHeal(): Promise<void> {
+    const { dice, timeline, trace, rates } = this.world;
+    const chosen = Array.from({ length: dice.between(1, 5) }, () => dice.pick(kinds));
+    for (let count = dice.between(1, 3); count > 0; count--) {
+      timeline.at(timeline.now() + dice.between(0, stormMs - 200), () => {
+        if (this.cluster.living.length > 0) this.strike(dice.pick(chosen), dice.pick(this.cluster.living));
+      });
+    }
+    // Counted in writes, so that they fall where the work is, and often on the recovery from the one before.
+    for (let count = dice.between(1, 12), writesLeft = dice.between(0, 20); count > 0; count--)
+      this.ambushes.push({ writesLeft: (writesLeft += dice.scaled(1, 30)), kind: dice.pick(chosen) });
+    if (dice.chance(0.5)) rates.lateWord = 0.6 * dice.next();
+    await this.world.sleep(stormMs);
+    this.ambushes = [];
+    await this.world.sleep(10);
+    await this.world.sleep(this.endsAt - timeline.now());
+    rates.lateWord = 0;
+    trace.add('faults', 'are over');
+  }
+
+  noteWrite(id: string): void {
+    const { dice, timeline } = this.world;
+    for (const ambush of this.ambushes) {
+      const victim = --ambush.writesLeft === 0 && this.cluster.living.find((one) => one.id === id);
+      if (victim) timeline.at(timeline.now() + dice.between(0, 3), () => this.strike(ambush.kind, victim));
+    }
+  }
+
+  private strike(kind: Kind, victim: Process): void {
+    const { dice, timeline, trace, server, rates } = this.world;
+    if (victim.state === 'dead') return;
+    const ms = dice.chance(0.005) ? longOutageMs : dice.pick([dice.scaled(10, leaseMs), dice.between(1, 2 * leaseMs)]);
+    const until = (end: () => void): void => {
+      this.endsAt = Math.max(this.endsAt, timeline.now() + ms);
+      timeline.at(timeline.now() + ms, end);
+    };
+    const lose = ({ id }: Process): void => void (this.losses += Number(id.startsWith('w')));
+    const sever = (one: Process, state: 'cut' | 'reconnecting'): void => {
+      if (one.link.state !== 'connected') return;
+      lose(one);
+      one.link.become(state);
+      until(() => one.state === 'dead' || one.link.become('connected'));
+    };
+    const worsen = (rate: keyof typeof rates, most: number): void => {
+      rates[rate] = most * dice.next();
+      until(() => (rates[rate] = 0));
+    };
+    trace.add('faults', `${kind} at ${victim.id} for ${ms} ms`);
+    this.hasHadOutage ||= ['election', 'serverRestart', 'loss', 'delay'].includes(kind);
+    switch (kind) {
+      case 'crash':
+        return (lose(victim), victim.kill(dice.between(0, 10)));
+      case 'vanish':
+        return (lose(victim), victim.kill(ms), until(() => undefined));
+      case 'drain':
+        return (this.drains++, victim.drain());
+      case 'pause':
+        return (lose(victim), victim.freeze(ms), until(() => undefined));
+      case 'partition':
+        return sever(victim, 'cut');
+      case 'stall':
+        return (lose(victim), victim.link.stall(ms), until(() => undefined));
+      case 'reconnect':
+        return sever(victim, 'reconnecting');
+      case 'election':
+        return (server.stopStore(ms), until(() => undefined));
+      case 'serverRestart':
+        for (const one of this.cluster.living) sever(one, 'reconnecting');
+        return (server.stopStore(ms + dice.between(0, 300)), (this.endsAt += 300), undefined);
+      case 'loss':
+        return worsen('lost', 0.4);
+      case 'delay':
+        return worsen('late', 0.4);
+      case 'repetition':
+        return worsen('repeated', 0.6);
+    }
+  }
+}

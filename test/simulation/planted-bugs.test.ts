@@ -1,0 +1,55 @@
+import { expect, it } from 'vitest';
+import { failuresAmong } from './seeds.ts';
+import type { Sabotage } from './world.ts';
+
+async function findsWith(sabotage: Sabotage, symptom: RegExp): Promise<void> {
+  for await (const failure of failuresAmong(1, 100, sabotage)) {
+    expect(failure).toMatch(/^Seed (\d+) failed\.[^]*SEEDS=\1 npx vitest run/);
+    if (symptom.test(failure)) return;
+  }
+  expect.fail(`None of 100 seeds showed ${symptom}.`);
+}
+
+it('finds two results of one unit when appends are not fenced', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        logs: {
+          ...engine.logs,
+          // Creating a log is still checked, so that this is not found by a key submitted twice.
+          append: (log, bytes, expected) => engine.logs.append(log, bytes, expected === 0 ? 0 : undefined),
+        },
+      }),
+    },
+    /a unit has two results/,
+  ));
+
+it('finds a run that never ends when leases are acknowledged before the commit', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        queues: {
+          ...engine.queues,
+          consume: (queue, consumer) =>
+            engine.queues.consume(queue, {
+              hasRoom: () => consumer.hasRoom(),
+              receive: (lease) => (lease.ack(), consumer.receive(lease)),
+            }),
+        },
+      }),
+    },
+    /no answer has come to: (run|result)/,
+  ));
+
+it('finds a run that never ends when a timer that fell due during a takeover is lost', () =>
+  findsWith(
+    {
+      clock: (clock) => ({
+        ...clock,
+        at: (time, callback) => (time < clock.now() ? () => undefined : clock.at(time, callback)),
+      }),
+    },
+    /no answer has come to: (run|result)/,
+  ));

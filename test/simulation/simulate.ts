@@ -1,0 +1,97 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Audit, type Outcome } from './audit.ts';
+import { Cluster } from './cluster.ts';
+import type { Dice } from './dice.ts';
+import { Faults } from './faults.ts';
+import { hourMs } from './pipelines.ts';
+import { scenarios, type Scenario } from './scenarios.ts';
+import type { Trace } from './trace.ts';
+import { User, type Plan } from './user.ts';
+import { World, type Sabotage } from './world.ts';
+
+/** Once the faults are over, everything must end within this. */
+const recoveryMs = 90_000;
+
+export interface Report {
+  readonly violations: readonly string[];
+  readonly outcomes: readonly Outcome[];
+  readonly trace: Trace;
+}
+
+const faultless = new Map<Scenario, Outcome>();
+
+/** How a scenario ends when nothing goes wrong. */
+export async function faultlessOutcome(scenario: Scenario): Promise<Outcome> {
+  if (!faultless.has(scenario)) {
+    const { violations, outcomes } = await play(new World(0, {}), [{ scenario, start: 'submit' }]);
+    if (violations.length > 0) throw new Error(`${scenario.pipeline} fails with no faults: ${violations.join('\n')}`);
+    faultless.set(scenario, outcomes[0] as Outcome);
+  }
+  return faultless.get(scenario) as Outcome;
+}
+
+/** Runs one seed: its users and its faults, then recovery, then the audit. */
+export async function simulate(seed: number, sabotage: Sabotage = {}): Promise<Report> {
+  const world = new World(seed, sabotage);
+  const plans = Array.from({ length: world.dice.between(2, 5) }, () => planBy(world.dice));
+  for (const { scenario } of plans) await faultlessOutcome(scenario);
+  return play(world, plans, faultless);
+}
+
+function planBy(dice: Dice): Plan {
+  return {
+    scenario: dice.pick(scenarios),
+    start: dice.pick(['run', 'run', 'submit', 'keyed', 'pair']),
+    cancelAfterMs: dice.chance(0.3) ? dice.scaled(1, 3000) : undefined,
+  };
+}
+
+/** Without `expected`, there are no faults. */
+async function play(world: World, plans: readonly Plan[], expected?: typeof faultless): Promise<Report> {
+  const { timeline, trace, server, dice, violations } = world;
+  const cluster = new Cluster(world, [...new Set(plans.map(({ scenario }) => scenario.pipeline))]);
+  const faults = new Faults(world, cluster);
+  const users = plans.map((plan, at) => new User(world, cluster, plan, `user${at}`));
+  let missing = (): string => 'the processes have not started';
+  let outcomes: Outcome[] | undefined;
+  server.observe = (id, event, bytes) => (trace.add(id, event, bytes), faults.noteWrite(id));
+
+  const recover = async (): Promise<void> => {
+    if (expected) await faults.strikeAndHeal();
+    timeline.at(timeline.now() + recoveryMs, () => violations.push(`R1: long after the last fault, ${missing()}.`));
+    if (plans.some(({ scenario }) => scenario.pipeline === 'sleeper')) void passHours(world);
+  };
+  const story = async (): Promise<void> => {
+    const roles = ['client', 'worker', 'worker', dice.pick(['client', 'worker'] as const)] as const;
+    await Promise.all(roles.map((role) => cluster.start(role)));
+    missing = () => `no answer has come to: ${users.flatMap((user) => [...user.awaiting]).join(', ')}`;
+    const acting = users.map((user) => world.sleep(dice.between(0, dice.pick([10, 3000]))).then(() => user.act()));
+    const [receipts] = await Promise.all([Promise.all(acting), recover()]);
+    missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
+    do await world.sleep(250);
+    while (server.queues.messages.size > 0 || timeline.now() <= world.lateUntil);
+    missing = () => 'a stored run has not ended';
+    const audit = new Audit(world, await cluster.start('client'), faults.workersLost, expected);
+    const found = await audit.check(receipts.flat());
+    missing = () => `these have not closed: ${cluster.living.map(({ id }) => id).join(', ')}`;
+    await cluster.stop();
+    outcomes = found;
+  };
+
+  const escaped = (error: unknown): void => void violations.push(`An error escaped: ${(error as Error).stack}`);
+  process.on('unhandledRejection', escaped).on('uncaughtException', escaped);
+  story().catch(escaped);
+  await timeline.runUntil(() => outcomes !== undefined || violations.length > 0).catch(escaped);
+  // Unhandled rejections are reported only now.
+  await nextTurn();
+  process.off('unhandledRejection', escaped).off('uncaughtException', escaped);
+  return { violations, outcomes: outcomes ?? [], trace };
+}
+
+async function passHours(world: World): Promise<void> {
+  for (let waited = 0; waited < recoveryMs; waited += 1500) {
+    await world.sleep(1500);
+    world.trace.add('calendar', 'moves on an hour');
+    world.timeline.leap(hourMs);
+  }
+}

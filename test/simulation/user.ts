@@ -1,0 +1,109 @@
+import { RunError, type RunOutcome, type RunResult } from 'spillway';
+import type { Cluster } from './cluster.ts';
+import type { Scenario } from './scenarios.ts';
+import type { World } from './world.ts';
+
+export type Heard = Pick<RunOutcome, 'id' | 'status' | 'value' | 'losses' | 'failure'>;
+
+export interface Plan {
+  readonly scenario: Scenario;
+  /** `keyed` submits the same key from two places. `pair` submits two runs in one tick, which share a batch. */
+  readonly start: 'run' | 'submit' | 'keyed' | 'pair';
+  readonly cancelAfterMs?: number;
+}
+
+/** What a user has been told about one run. */
+export interface Receipt {
+  readonly scenario: Scenario;
+  readonly id: string;
+  readonly heard: Heard;
+  readonly wasCancelled: boolean;
+}
+
+export function hear(result: Promise<RunResult>): Promise<Heard> {
+  return result.catch((error: unknown) => {
+    if (!(error instanceof RunError)) throw error;
+    return { id: error.runId, status: error.status, value: undefined, losses: error.losses, failure: error.failure };
+  });
+}
+
+/** Carries out a plan through the public API. */
+export class User {
+  /** For the report, if it never comes. */
+  readonly awaiting = new Set<string>();
+
+  constructor(
+    private readonly world: World,
+    private readonly cluster: Cluster,
+    private readonly plan: Plan,
+    private readonly name: string,
+  ) {}
+
+  async act(): Promise<Receipt[]> {
+    const { scenario, start } = this.plan;
+    const { pipeline, input } = scenario;
+    if (start === 'run') {
+      const heard = await this.call(`run ${pipeline}`, (runtime) => hear(runtime.run(pipeline, input)));
+      return [await this.followUp(heard, false)];
+    }
+    const key = start === 'keyed' ? this.name : undefined;
+    const submit = (count: number) =>
+      this.call(`submit ${pipeline}`, (runtime) =>
+        Promise.all(Array.from({ length: count }, () => runtime.submit(pipeline, input, { key }))),
+      );
+    if (start !== 'keyed') {
+      const ids = await submit(start === 'pair' ? 2 : 1);
+      return Promise.all(ids.map((id, at) => this.see(id, at === 0 ? this.plan.cancelAfterMs : undefined)));
+    }
+    const again = this.world.sleep(this.world.dice.scaled(1, 1000) - 1).then(() => submit(1));
+    const [id = ''] = await submit(1);
+    const [receipt, [other]] = await Promise.all([this.see(id, this.plan.cancelAfterMs), again]);
+    this.world.require(id === other, () => `R3: one key gave the runs ${id} and ${other}.`);
+    return [receipt];
+  }
+
+  private async see(id: string, cancelAfterMs: number | undefined): Promise<Receipt> {
+    const cancel = async (afterMs: number) => {
+      await this.world.sleep(afterMs);
+      return this.call(`cancel ${id}`, (runtime) => runtime.cancel(id));
+    };
+    const [heard, status] = await Promise.all([
+      this.call(`result ${id}`, (runtime) => hear(runtime.result(id)), true),
+      cancelAfterMs === undefined ? undefined : cancel(cancelAfterMs),
+    ]);
+    this.world.require(
+      (status ?? heard.status) === heard.status,
+      () => `F6: cancel said that ${id} was ${status}, and its caller heard ${heard.status}.`,
+    );
+    return this.followUp(heard, status === 'cancelled');
+  }
+
+  private async followUp(first: Heard, wasCancelled: boolean): Promise<Receipt> {
+    const { scenario } = this.plan;
+    const { id } = first;
+    this.world.witness.saw(`the caller of ${id}`, first.value);
+    const receipt = { scenario, id, heard: first, wasCancelled };
+    if (scenario.letters === 'leave' || wasCancelled || first.failure?.kind === 'crashed') return receipt;
+    const { items } = await this.call(`list ${id}`, (runtime) => runtime.deadLetters.list({ run: id }));
+    this.world.require(items.length > 0, () => `D2: ${id} was ${first.status}, and has no letter.`);
+    const ids = items.map((letter) => letter.id);
+    const replay = async (some: string[]): Promise<Heard> => {
+      const [outcome] = await this.call(`replay ${some.join()}`, (runtime) => runtime.deadLetters.replay(some));
+      this.world.witness.saw(`the replayer of ${id}`, outcome?.value);
+      return outcome ?? first;
+    };
+    let heard = first;
+    if (scenario.letters === 'discard') await this.call(`discard ${id}`, (runtime) => runtime.deadLetters.discard(ids));
+    else if (scenario.letters === 'replay') heard = await replay(ids);
+    else if (scenario.letters === 'replayFromTwoPlaces') [heard] = await Promise.all([replay(ids), replay(ids)]);
+    else for (const letter of ids) heard = await replay([letter]);
+    return { ...receipt, heard };
+  }
+
+  private readonly call: Cluster['call'] = async (what, ask, mustOutlastOutages) => {
+    this.awaiting.add(what);
+    const answer = await this.cluster.call(what, ask, mustOutlastOutages);
+    this.awaiting.delete(what);
+    return answer;
+  };
+}

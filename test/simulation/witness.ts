@@ -1,0 +1,64 @@
+import type { Context } from 'spillway';
+import type { World } from './world.ts';
+
+/** Put in a result by the call that made it, so that two results of one unit can be told apart. */
+const markPattern = /^§(\S+) (.+) #\d+$/;
+
+/** Watches every handler call and every answer, from outside all processes. */
+export class Witness {
+  /** The runs that a handler has been called for. */
+  readonly runs = new Set<string>();
+  private readonly marks = new Map<string, { mark: string; by: string }>();
+  private readonly keys = new Map<string, string>();
+  private readonly failures = new Map<string, number>();
+  private calls = 0;
+
+  constructor(private readonly world: World) {}
+
+  /** Returns the mark for this call's result. `retryMs` is the wait that the unit's policy promises. */
+  called(worker: string, name: string, input: unknown, ctx: Context, retryMs: number): string {
+    const { world } = this;
+    const { runId, revision, attempt, idempotencyKey } = ctx;
+    const unit = `${runId} ${name}`;
+    world.trace.add(worker, `runs ${unit}, attempt ${attempt}`);
+    this.runs.add(runId);
+    this.saw(`${unit} on ${worker}`, input);
+    const key = this.keys.get(unit) ?? idempotencyKey;
+    this.keys.set(unit, key);
+    world.require(key === idempotencyKey, () => `R1: ${unit} was given two idempotency keys.`);
+    if (attempt > 1) {
+      const failedAt = this.failures.get(`${unit} ${revision} ${attempt - 1}`);
+      const waitedMs = world.timeline.calendar.now() - (failedAt ?? -Infinity);
+      world.require(failedAt, () => `R4: ${unit} is on attempt ${attempt}, and the one before had not failed.`);
+      world.require(waitedMs >= retryMs, () => `R5: ${unit} was retried after ${waitedMs} ms, not ${retryMs}.`);
+    }
+    return `§${unit} #${++this.calls}`;
+  }
+
+  failed(name: string, { runId, revision, attempt }: Context): void {
+    const key = `${runId} ${name} ${revision} ${attempt}`;
+    if (!this.failures.has(key)) this.failures.set(key, this.world.timeline.calendar.now());
+  }
+
+  /** Whoever sees a unit's result, a handler, a caller or a reader of the journal, must see the same one. */
+  saw(by: string, value: unknown): void {
+    if (typeof value === 'object' && value !== null) return Object.values(value).forEach((part) => this.saw(by, part));
+    if (typeof value !== 'string' || !value.startsWith('§')) return;
+    const unit = value.slice(1, value.lastIndexOf(' '));
+    const first = this.marks.get(unit) ?? { mark: value, by };
+    this.marks.set(unit, first);
+    this.world.require(
+      first.mark === value,
+      () => `R1: a unit has two results: ${first.by} saw ${first.mark}, and ${by} saw ${value}.`,
+    );
+  }
+}
+
+/** The value as text, without what differs from one correct run to another. */
+export function unmarked(value: unknown): string {
+  return JSON.stringify(value ?? null, (key, part: unknown) => {
+    if (key === 'child') return typeof part;
+    if (typeof part !== 'string') return part;
+    return part.length > 200 ? `${part.length} characters` : part.replace(markPattern, '$2');
+  });
+}
