@@ -1,6 +1,7 @@
-import { edgesOf, type Body, type Edge, type Node, type Registry } from '@spillway/graph';
+import { edgesOf, withSources, type Body, type Edge, type Node, type Registry } from '@spillway/graph';
 import { pathPattern, pathsDownTo } from '@spillway/protocol';
 import type { ActorHistory, PlannedWork, RunHistory } from '@spillway/protocol';
+import { hasChanged, type Reading } from './finish-changes.ts';
 
 export interface ReplayRequest {
   readonly letters: readonly number[];
@@ -8,7 +9,12 @@ export interface ReplayRequest {
   readonly rerunSteps: boolean;
 }
 
-type Changed = (edge: Edge) => boolean;
+/** Whether an input may differ, once the replay is over, from what it was in the revision `since`. */
+type IsNew = (since: number) => boolean;
+type Changed = (edge: Edge, since: number, reading?: Reading) => boolean;
+
+/** `lost`: it stays failed or cancelled. `back`: it was cancelled, and gives again what it gave before that. */
+type Prospect = 'same' | 'new' | 'lost' | 'back';
 
 /**
  * What replaying the letters would do, supposing that each heals. Like parts and rounds are listed once, under a `*`.
@@ -25,90 +31,114 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
   }
 
   /** Returns which of the body's nodes, and of those outside it, may give something new. */
-  function visitBody(body: Body, path: string, isEntryNew: boolean, outside: Changed = () => false): Changed {
-    const changed = new Set<Node>();
-    const isNew: Changed = (edge) => (edge.node.body === body ? changed.has(edge.node) : outside(edge));
+  function visitBody(body: Body, path: string, isEntryNew: IsNew, outside: Changed = () => false): Changed {
+    const prospects = new Map<Node, Prospect>();
+    const isNew: Changed = (edge, since, reading = 'value') => {
+      const { node } = edge;
+      if (node.body !== body) return outside(edge, since, reading);
+      if (node.kind === 'entry') return reading !== 'losses' && isEntryNew(since);
+      const prospect = prospects.get(node);
+      if (prospect === 'new' || (prospect === 'back' && reading !== 'value')) return true;
+      return hasChanged(history.actors.get(`${path}/${node.name}`), edge, reading, since);
+    };
     for (const node of body.nodes) {
-      if (node.kind === 'entry' ? isEntryNew : visitNode(node, `${path}/${node.name}`, isNew)) changed.add(node);
+      if (node.kind === 'entry') continue;
+      const isTolerant = node.kind === 'union' || node.kind === 'losses';
+      const isBlocked = !isTolerant && node.needs.some((edge) => prospects.get(edge.node) === 'lost');
+      prospects.set(node, isBlocked ? 'lost' : visitNode(node, `${path}/${node.name}`, isNew));
     }
     return isNew;
   }
 
-  function visitNode(node: Node, path: string, isNew: Changed): boolean {
+  function visitNode(node: Node, path: string, isNew: Changed): Prospect {
     const past = history.actors.get(path);
-    const read = node.handler
-      ? edgesOf(node.input)
-      : node.uses.filter((edge) => !node.after.includes(edge) || edgesOf(node.input).includes(edge));
-    // What was lost on the way can change even where a step keeps its result.
-    const isRewired = (past?.finished?.shape ?? node.shape) !== node.shape;
-    const isInputNew =
-      isRewired || read.some(isNew) || (node.kind === 'losses' && touched.size > 0 && (past?.detail.rowsOut ?? 0) > 0);
     const finished = past?.finished;
+    const isRewired = (finished?.shape ?? node.shape) !== node.shape;
+    const isInputNew =
+      isRewired || past?.hasRestarted || readsNew(node, isNew, finished?.revision ?? past?.revision ?? 0);
     if (replayed.has(path)) add(path, 'replay');
     else if (!finished) {
-      // A reader of a skipped value, or of a failure that stands, stays as it is.
-      if (!isInputNew && !touched.has(path) && !mayStart(node, path)) return false;
-      if (!past?.children.length) add(path, 'run');
-    } else if (!isInputNew && !touched.has(path) && !past.hasRestarted) return false;
-    else if (hasSideEffect(node) && !finished.failed && isInputNew) {
+      if (past?.state === 'skipped' && !isInputNew) return 'same';
+      add(path, 'run');
+    } else if (!isInputNew && !touched.has(path)) {
+      if (finished.failed && finished.value === undefined) return 'lost';
+      return past.state === 'cancelled' ? 'back' : 'same';
+    } else if (hasSideEffect(node) && !finished.failed && !(past.hasRestarted && finished.losses) && isInputNew) {
       const { onReplay = request.rerunSteps ? 'rerun' : 'refuse' } = node.options;
       add(path, onReplay);
-      return onReplay !== 'skip';
+      if (onReplay !== 'skip') return 'new';
+      return past.state === finished.state ? 'same' : 'back';
     } else if (isInputNew && node.bodies.length === 0) add(path, past.children.length > 0 ? 'update' : 'rerun');
-    if (past)
-      visitInside(node, past, isNew, edgesOf(node.input).some(isNew) || (request.hasEdit && replayed.has(path)));
-    return true;
+    // It may have ended before it got to some of its parts.
+    else if (node.kind === 'partition' && hasPartsLeft(past)) add(path, 'update');
+    const isEdited = request.hasEdit && replayed.has(path);
+    if (past) visitInside(node, past, isNew, (since) => isEdited || edgesOf(node.input).some((e) => isNew(e, since)));
+    return 'new';
   }
 
-  /** Whether all that the node needs has succeeded or will run, so that it is not cancelled or skipped again. */
-  function mayStart(node: Node, path: string): boolean {
-    if (history.actors.get(path)?.state === 'skipped') return false;
-    const siblings = node.needs.filter((edge) => edge.node.body === node.body && edge.node.kind !== 'entry');
-    return siblings.every(({ node: needed }) => {
-      const neededPath = `${path.slice(0, -node.name.length)}${needed.name}`;
-      const finished = history.actors.get(neededPath)?.finished;
-      if (touched.has(neededPath) || planned.has(`run ${pathPattern(neededPath)}`)) return true;
-      return (
-        node.kind === 'union' ||
-        (finished !== undefined && !finished.failed) ||
-        history.actors.get(neededPath)?.hasRestarted
-      );
-    });
-  }
-
-  function visitInside(node: Node, past: ActorHistory, isNew: Changed, isInputNew: boolean): void {
-    if (node.kind === 'loop') {
-      const [body] = node.bodies as [Body];
-      const next = (body.result as ReadonlyMap<string, Edge>).get('next') as Edge;
-      past.children.reduce((isStateNew, round) => visitBody(body, round.path, isStateNew, isNew)(next), isInputNew);
-    } else if (node.bodies.length > 0) {
+  function visitInside(node: Node, past: ActorHistory, isNew: Changed, isInputNew: IsNew): void {
+    const since = past.finished?.revision ?? 0;
+    if (node.kind === 'loop') visitRounds(node, past, isNew, isInputNew);
+    else if (node.bodies.length > 0) {
       const isVisited = (body: Body): boolean =>
         body.nodes.some((inner) => history.actors.has(`${past.path}/${inner.name}`));
-      const keepsFallback = node.kind === 'timein' && past.detail.gaveUp && !node.bodies[0]?.imports.some(isNew);
-      for (const body of node.bodies.slice(keepsFallback ? 1 : 0).filter(isVisited))
-        visitBody(body, past.path, false, isNew);
+      const keepsFallback =
+        node.kind === 'timein' && past.detail.gaveUp && !node.bodies[0]?.imports.some((edge) => isNew(edge, since));
+      const keepsSide = node.kind === 'when' && !isInputNew(since);
+      for (const body of node.bodies.slice(keepsFallback ? 1 : 0))
+        if (!keepsSide || isVisited(body)) visitBody(body, past.path, () => false, isNew);
     } else if (node.kind === 'call') visitCallee(past, isInputNew);
     else {
       // Parts keep their rows, so only the inputs that go whole to each can change what they read.
       const others =
         node.input && !('node' in node.input) ? [...node.input].filter(([name]) => name !== node.options.by) : [];
-      const areOthersNew = others.some(([, edge]) => isNew(edge));
+      const areOthersNew: IsNew = (revision) => others.some(([, edge]) => isNew(edge, revision));
       for (const unit of past.children) {
         if (replayed.has(unit.path)) add(unit.path, 'replay');
-        if (unit.detail.span && (areOthersNew || touched.has(unit.path))) visitCallee(unit, areOthersNew);
+        const mayRun = !unit.finished || unit.hasRestarted || touched.has(unit.path);
+        if (unit.detail.span && (mayRun || areOthersNew(unit.revision))) visitCallee(unit, areOthersNew);
       }
     }
   }
 
-  function visitCallee({ path, detail, children }: ActorHistory, isInputNew: boolean): void {
+  function visitRounds(loop: Node, { path, children }: ActorHistory, isNew: Changed, isInputNew: IsNew): void {
+    const [body] = loop.bodies as [Body];
+    const next = (body.result as ReadonlyMap<string, Edge>).get('next') as Edge;
+    // One round more stands for all that it has not run yet.
+    const rounds = children.length + (children.length === loop.options.times ? 0 : 1);
+    let isStateNew = isInputNew;
+    for (let round = 1; round <= rounds; round++) {
+      const isNewInRound = visitBody(body, `${path}/${round}`, isStateNew, isNew);
+      if (next.node !== body.nodes[0]) isStateNew = (since) => isNewInRound(next, since);
+    }
+  }
+
+  function visitCallee({ path, detail, children }: ActorHistory, isInputNew: IsNew): void {
     const callee = children.length > 0 ? registry.find(detail.callee ?? '') : undefined;
-    if (callee) visitBody(callee.body, path, isInputNew || (request.hasEdit && replayed.has(path)));
+    if (callee) visitBody(callee.body, path, (since) => isInputNew(since) || (request.hasEdit && replayed.has(path)));
   }
 
   const graph = registry.find(history.pipeline);
   if (replayed.has(history.pipeline)) add(history.pipeline, 'replay');
-  if (graph) visitBody(graph.body, history.pipeline, request.hasEdit && replayed.has(history.pipeline));
+  if (graph) visitBody(graph.body, history.pipeline, () => request.hasEdit && replayed.has(history.pipeline));
   return [...planned.values()];
+}
+
+function readsNew(node: Node, isNew: Changed, since: number): boolean {
+  const inputs = edgesOf(node.input);
+  if (node.kind === 'losses') {
+    // What was lost on the way can change even where a step keeps its result.
+    return [...withSources(inputs.map((edge) => edge.node))].some((source) => isNew({ node: source }, since, 'losses'));
+  }
+  if (node.handler || node.kind === 'union') {
+    return inputs.some((edge) => isNew(edge, since, node.kind === 'union' ? 'branch' : 'value'));
+  }
+  const read = [...node.uses.filter((edge) => !node.after.includes(edge)), ...inputs];
+  return [...read, ...node.bodies.flatMap((body) => body.imports)].some((edge) => isNew(edge, since));
+}
+
+function hasPartsLeft({ detail: { progress }, children }: ActorHistory): boolean {
+  return !progress || progress.done < progress.total || children.some((part) => part.detail.span && !part.finished);
 }
 
 function hasSideEffect(node: Node): boolean {

@@ -39,6 +39,8 @@ export class ActorHistory {
   finished: (Finish & { readonly state: string; readonly revision: number }) | undefined;
   /** Whether it has begun again since. */
   hasRestarted = false;
+  /** How it finished before that, oldest first. */
+  superseded: (Finish & { readonly revision: number })[] | undefined;
   readonly failures: Failure[] = [];
   readonly commits: (RowCommit & { readonly revision: number })[] = [];
   readonly children: ActorHistory[] = [];
@@ -62,6 +64,7 @@ export class ActorHistory {
     this.detail = detail;
     if (entry.failure) this.failures.push(entry.failure);
     this.hasRestarted = !entry.finish && (this.hasRestarted || !isFinalState(entry.state));
+    if (entry.finish && this.finished) (this.superseded ??= []).push(this.finished);
     if (entry.finish) this.finished = { ...entry.finish, state: entry.state, revision };
     for (const commit of entry.commits ?? []) this.commits.push({ ...commit, revision });
   }
