@@ -74,4 +74,13 @@ onBothEngines('Cases that random graphs found', (it) => {
 
     expect(await runtime.deadLetters.replay({ run: id, path: 'fetch' })).toMatchObject([{ value: [1] }]);
   });
+
+  it('F8: losses(ref) does not depend on how soon an input that only a fallback reads is ready', async ({ site }) => {
+    const p = pipeline('p', (flow, input: Rows) => {
+      const spare = flow.step('spare', input, () => aMoment().then(throwing()), { onError: 'ignore' });
+      return flow.losses(flow.timein('box', 0, { primary: () => input, fallback: () => spare }));
+    });
+
+    expect((await site.run(p, [1])).value).toMatchObject([{ path: 'p/spare', kind: 'ignored' }]);
+  });
 });

@@ -87,8 +87,7 @@ export class Scope implements Supervisor {
     const lost = outcomes.find((outcome) => outcome?.type === 'lost');
     const awaited = edges[outcomes.indexOf(undefined)]?.node;
     if (lost || !awaited) return callback(lost);
-    this.watchers ??= new Map();
-    this.watchers.set(awaited, [...(this.watchers.get(awaited) ?? []), () => this.whenReady(edges, callback)]);
+    this.watch(awaited, () => this.whenReady(edges, callback));
   }
 
   absorberOf(child: Actor, failure: Failure): Absorber | undefined {
@@ -109,8 +108,18 @@ export class Scope implements Supervisor {
     });
   }
 
+  /** Calls back when a node of this body, or of one around it, settles. */
+  private watch(node: Node, callback: () => void): void {
+    if (node.body !== this.body) return this.outer?.watch(node, callback);
+    this.watchers ??= new Map();
+    this.watchers.set(node, [...(this.watchers.get(node) ?? []), callback]);
+  }
+
   private launch(node: Node): void {
     if (this.settled[node.index]) return;
+    // A timein or a choice can end before what its other side reads, whose losses would then count only by chance.
+    const late = node.kind === 'losses' && [...withSources([node])].find((n) => n !== node && !this.outcomeOf(n));
+    if (late) return this.watch(late, () => this.tell(() => this.launch(node)));
     const lost = this.lossBlocking(node);
     if (lost) {
       this.stopNode(node, 'cancelled');
