@@ -19,8 +19,14 @@ export interface DispatcherOptions {
   readonly placement: 'auto' | 'remote';
 }
 
-function taskSubject({ pool, pipeline, version }: Pick<Task, 'pool' | 'pipeline' | 'version'>): string {
-  return version === undefined ? `task/${pool}/${pipeline}` : `task/${pool}/${pipeline}/${version}`;
+function taskSubject({
+  pool,
+  pipeline,
+  version,
+  isIsolated,
+}: Pick<Task, 'pool' | 'pipeline' | 'version' | 'isIsolated'>): string {
+  const subject = `${isIsolated ? 'isolated' : 'task'}/${pool}/${pipeline}`;
+  return version === undefined ? subject : `${subject}/${version}`;
 }
 
 /** Finds each task an executor: this worker's while it has room, otherwise whichever other has. */
@@ -52,13 +58,13 @@ export class Dispatcher {
     this.overflow.pump();
   }
 
-  /** Takes the tasks of `pipelines` from other supervisors. */
-  service(pipelines: readonly string[]): Service {
+  /** Takes the tasks of `pipelines` from other supervisors: those that need a thread, or the rest. */
+  service(pipelines: readonly string[], isIsolated = false): Service {
     const { executor, blobs, pools, version } = this.options;
-    const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline })));
+    const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
     return {
       subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
-      hasRoom: () => executor.hasRoom(),
+      hasRoom: () => (isIsolated ? executor.hasThread() : executor.hasRoom()),
       start(payload, line) {
         const given = payload as Task<WireValue>;
         const task = {
@@ -69,7 +75,9 @@ export class Dispatcher {
         const report: Reporter = (news) => {
           const wired = 'value' in news ? { ...news, value: toWire(news.value) } : news;
           const mayBeLost = news.type === 'progress' || (news.type === 'started' && !task.apart && !line.isStale);
-          return mayBeLost ? void line.mention(wired) : line.send(wired, endsTask(news));
+          if (!mayBeLost) return line.send(wired, endsTask(news));
+          line.mention(wired);
+          return undefined;
         };
         const ticket: Ticket = { task, report, isMovable: false };
         executor.add(ticket);

@@ -2,6 +2,7 @@ import type { Registry } from '@spillway/graph';
 import { DefinitionError, Fifo, recordFailure } from '@spillway/protocol';
 import type { Cancel, Clock, Logger, Report, Reporter, Task } from '@spillway/protocol';
 import { Handlers } from './handlers.ts';
+import { Isolates, type Isolation } from './isolates.ts';
 import { Job, type Tools } from './job.ts';
 import { performRows } from './perform-rows.ts';
 import { performStep } from './perform-step.ts';
@@ -13,6 +14,8 @@ export interface ExecutorOptions {
   readonly worker: string;
   readonly registry: Registry;
   readonly concurrency: number;
+  /** Needed if any node is isolated. */
+  readonly isolation?: Isolation | undefined;
   readonly clock: Clock;
   readonly logger: Logger;
 }
@@ -42,14 +45,22 @@ export class Executor {
   private isShortOfTime = false;
   private isSuspectRunning = false;
   private readonly suspects = new Fifo<Ticket>();
+  private readonly isolates: Isolates | undefined;
+  /** Isolated tasks wait apart, where other workers can be given them, and hold up no other task. */
+  private readonly waitingForThread = new Fifo<Ticket>();
+  private freeThreads: number;
 
   constructor(private readonly options: ExecutorOptions) {
-    const { worker, clock, logger } = options;
-    this.tools = { worker, clock, logger, functionOf: (node) => this.handlers.functionOf(node) };
+    const { worker, clock, logger, isolation } = options;
+    this.isolates = isolation && new Isolates(isolation, clock, logger);
+    this.freeThreads = isolation?.threads ?? Infinity;
+    const functionOf: Tools['functionOf'] = (job) =>
+      job.node.options.isolate && this.isolates ? this.isolates.proxyFor(job) : this.handlers.functionOf(job.node);
+    this.tools = { worker, clock, logger, functionOf };
   }
 
   get load(): number {
-    return this.running.size + this.waiting.size + this.suspects.size;
+    return this.running.size + this.waiting.size + this.suspects.size + this.waitingForThread.size;
   }
 
   /** Whether it should be given more, besides `promised` tasks that are on their way: in slots, and in time. */
@@ -57,15 +68,23 @@ export class Executor {
     return this.load + promised < this.options.concurrency && !(this.isShortOfTime && this.waiting.size > 1);
   }
 
+  /** Whether it should be given another isolated task. */
+  hasThread(): boolean {
+    return this.waitingForThread.size < this.freeThreads && this.hasRoom();
+  }
+
   add(ticket: Ticket): void {
-    (ticket.task.apart ? this.suspects : this.waiting).push(ticket);
+    const { apart, isIsolated } = ticket.task;
+    (apart ? this.suspects : isIsolated ? this.waitingForThread : this.waiting).push(ticket);
     this.schedule();
   }
 
   /** Gives up the task that would wait longest, if another worker may have it. */
   takeSpare(): Ticket | undefined {
     const isStuck = this.isShortOfTime || this.running.size >= this.options.concurrency;
-    return isStuck ? this.waiting.popIf((ticket) => ticket.isMovable) : undefined;
+    const spareIn = (queue: Fifo<Ticket>): Ticket | undefined => queue.popIf((ticket) => ticket.isMovable);
+    const spare = isStuck ? spareIn(this.waiting) : undefined;
+    return spare ?? (isStuck || this.freeThreads <= 0 ? spareIn(this.waitingForThread) : undefined);
   }
 
   /** Has chunks stop after the rows in flight. */
@@ -73,8 +92,8 @@ export class Executor {
     for (const job of this.running) job.isWindingDown = true;
   }
 
-  close(): Promise<void> {
-    return this.handlers.close(this.options.logger);
+  async close(): Promise<void> {
+    await Promise.all([this.handlers.close(this.options.logger), this.isolates?.close()]);
   }
 
   private schedule(): void {
@@ -92,12 +111,16 @@ export class Executor {
         this.sliceEndsAt = undefined;
         this.onChange();
         // After I/O has had a turn, so that the offers and results of this slice have left.
-        if (this.waiting.size > 0 && this.running.size < concurrency) clock.soon(() => this.schedule());
+        const mayStart = this.waiting.size > 0 || (this.waitingForThread.size > 0 && this.freeThreads > 0);
+        if (mayStart && this.running.size < concurrency) clock.soon(() => this.schedule());
         else this.isShortOfTime = false;
       });
     }
     while (this.running.size < concurrency && clock.now() < this.sliceEndsAt) {
-      const ticket = (this.isSuspectRunning ? undefined : this.suspects.shift()) ?? this.waiting.shift();
+      const ticket =
+        (this.isSuspectRunning ? undefined : this.suspects.shift()) ??
+        (this.freeThreads > 0 ? this.waitingForThread.shift() : undefined) ??
+        this.waiting.shift();
       if (!ticket) break;
       if (!ticket.isOver) this.start(ticket);
     }
@@ -123,11 +146,14 @@ export class Executor {
     const free = (): void => {
       if (!this.running.delete(job)) return;
       if (task.apart) this.isSuspectRunning = false;
+      if (task.isIsolated) this.freeThreads++;
       this.schedule();
     };
     const finish = (last: Report): void => {
       free();
-      void report(last);
+      // Rows that were finished before a thread died are kept.
+      if (job.crash !== undefined && last.type === 'rows') void report({ ...last, isLast: false });
+      void report(job.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: job.crash });
       ticket.isOver = true;
     };
     const perform = (): void => {
@@ -141,6 +167,7 @@ export class Executor {
     };
     this.running.add(job);
     this.isSuspectRunning ||= task.apart;
+    if (task.isIsolated) this.freeThreads--;
     ticket.stop = () => {
       free();
       job.abort(new DOMException('The result is no longer wanted.', 'AbortError'));

@@ -23,6 +23,11 @@ export interface Invocation<T> {
   take(result: unknown): Eventually<T>;
 }
 
+/** What an isolated handler's proxy resolves with. `result` gives what the handler returned, or else a `Thrown`. */
+export interface StartedCall {
+  readonly result: Promise<unknown>;
+}
+
 export function placeOf({ task, tools }: Job, attempt: number): FailurePlace {
   return { path: task.path, attempt, worker: tools.worker, at: tools.clock.now() };
 }
@@ -36,6 +41,24 @@ export function checked(job: Job, result: unknown): Eventually<unknown> {
 
 /** One call, under the task's timeout. It never throws or rejects, and a handler that does not wait costs no promise. */
 export function invoke<T>(
+  job: Job,
+  handler: AnyFunction,
+  context: CallContext,
+  how: Invocation<T>,
+): Eventually<T | Thrown> {
+  if (!job.node.options.isolate) return invokeNow(job, handler, context, how);
+  // Waiting for a thread, and for it to load the module, does not count against the timeout.
+  return new Promise<StartedCall>((resolve) => resolve(how.call(handler, context) as Promise<StartedCall>)).then(
+    ({ result }) =>
+      invokeNow<T | Thrown>(job, handler, context, {
+        call: () => result,
+        take: (given) => (given instanceof Thrown ? given : how.take(given)),
+      }),
+    (error: unknown) => settle<T>(job, context, Infinity, undefined, error),
+  );
+}
+
+function invokeNow<T>(
   job: Job,
   handler: AnyFunction,
   context: CallContext,
@@ -103,7 +126,7 @@ function timedOut(job: Job, context: CallContext): Thrown {
 
 /** A class that cannot be opened fails each call with that error, under the node's policy. */
 export function handlerOf(job: Job): Eventually<AnyFunction> {
-  const found = job.tools.functionOf(job.node);
+  const found = job.tools.functionOf(job);
   if (!(found instanceof Promise)) return found;
   return found.catch((error: unknown) => () => {
     throw error;

@@ -11,6 +11,8 @@ export class Job {
   reason: Error | undefined;
   /** Set when the worker is draining: start no more rows. */
   isWindingDown = false;
+  /** What became of the thread of one of its calls, if that died. */
+  crash: string | undefined;
   private controllers: Set<Abortable> | undefined;
 
   constructor(
@@ -23,6 +25,11 @@ export class Job {
   abort(reason: Error): void {
     this.reason ??= reason;
     for (const controller of this.controllers ?? []) controller.abort(reason);
+  }
+
+  crashed(how: string): void {
+    this.crash ??= how;
+    this.abort(new DOMException('The thread of another call has died.', 'AbortError'));
   }
 
   watch(controller: Abortable): void {
@@ -39,6 +46,6 @@ export interface Tools {
   readonly worker: string;
   readonly clock: Clock;
   readonly logger: Logger;
-  /** The function behind a node's handler. It is a promise while a class is being opened. */
-  functionOf(node: Node): AnyFunction | Promise<AnyFunction>;
+  /** The function behind the job's handler. It is a promise while a class is being opened. */
+  functionOf(job: Job): AnyFunction | Promise<AnyFunction>;
 }

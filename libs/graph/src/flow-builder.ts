@@ -22,12 +22,12 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
 
   source(name: string, input: unknown, handler: unknown, options: Options): Edge {
     const wiring = this.builder.wiring(name, input);
-    return this.handled(name, handler, { kind: 'source', input: wiring, options, rules: nodeRules.step });
+    return this.handled(name, handler, { kind: 'source', input: wiring, options, rules: nodeRules.source });
   }
 
   reduce(name: string, rows: unknown, add: unknown, initial: unknown, options: Options): Edge {
     const input = this.builder.edge(name, rows);
-    return this.handled(name, add, { kind: 'reduce', input, initial, options, rules: nodeRules.handler });
+    return this.handled(name, add, { kind: 'reduce', input, initial, options, rules: nodeRules.reduce });
   }
 
   map(name: string, rows: unknown, handler: unknown, options: Options): Edge {

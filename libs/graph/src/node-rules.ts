@@ -22,8 +22,16 @@ const handler: Rules = {
   logPath: rule.text,
   output: rule.schema,
   pool: rule.name,
+  isolate: rule.flag,
 };
 
+/** A stream cannot cross to a thread in one call. */
+const unisolated: Rules = {
+  isolate: [
+    v.literal(false),
+    'false, since a source or a reduce cannot be isolated, and move the work to a step or a map',
+  ],
+};
 const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
 const onReplay = rule.oneOf('rerun', 'skip');
 const parts: Rules = {
@@ -41,6 +49,8 @@ export const nodeRules = {
   node,
   handler,
   step: { ...handler, onReplay },
+  source: { ...handler, ...unisolated, onReplay },
+  reduce: { ...handler, ...unisolated },
   union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
   merge: { ...handler, ...partial, merge: rule.callback },
   partition: { ...handler, ...parts },

@@ -29,6 +29,11 @@ export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayM
   readonly output?: StandardSchemaV1;
   /** Only workers of this pool run it. Default `'default'`. */
   readonly pool?: string;
+  /**
+   * Calls the handler in a thread, which is killed if it ignores a timeout or a cancellation. The thread loads the
+   * pipeline's module, so the runtime must have been given its path. Not for a source or a reduce.
+   */
+  readonly isolate?: boolean;
 }
 
 export interface SideEffectOptions {

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isPipeline, type Pipeline } from '@spillway/graph';
+import { graphOf, isPipeline, type Graph, type Pipeline } from '@spillway/graph';
 import { DefinitionError, UsageError } from '@spillway/protocol';
+
+const modules = new WeakMap<Graph, string>();
 
 /**
  * The pipelines that the modules at `paths` export, a default export first. Rejects with a `UsageError` for a module that
@@ -14,8 +16,21 @@ export async function loadPipelines(paths: readonly string[]): Promise<Pipeline[
     const found = [exported.default, ...Object.values(exported)].filter(isPipeline);
     if (found.length === 0) throw new UsageError(`${path} exports no pipeline. Add: export const name = pipeline(…).`);
     for (const pipeline of found) pipelines.add(pipeline);
+    for (const graph of graphsIn(found)) modules.set(graph, resolve(path));
   }
   return [...pipelines];
+}
+
+/** The absolute path of a module that has the graph, if it came from `loadPipelines`. */
+export function moduleOf(graph: Graph): string | undefined {
+  return modules.get(graph);
+}
+
+/** The graphs of `pipelines`, and of those that their nodes were handed. */
+export function graphsIn(pipelines: readonly Pipeline[]): Graph[] {
+  const graphs = new Set(pipelines.map(graphOf));
+  for (const { nodes } of graphs) for (const { callee } of nodes.values()) if (callee) graphs.add(callee);
+  return [...graphs];
 }
 
 async function importModule(path: string): Promise<Record<string, unknown>> {

@@ -6,6 +6,7 @@ import { systemClock, UsageError, type Engine, type Logger } from '@spillway/pro
 import type { Runtime, RuntimeOptions } from './api.ts';
 import { Client } from './client.ts';
 import { defaultLogger } from './default-logger.ts';
+import { isolationFor } from './isolation.ts';
 import { loadPipelines } from './load-pipelines.ts';
 import { checkOptions } from './option-rules.ts';
 
@@ -15,8 +16,10 @@ import { checkOptions } from './option-rules.ts';
  */
 export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
   checkOptions('openRuntime', options);
+  checkOptions('retention', options.retention);
   const { pipelines = [], modules = [], leaseMs = 20_000, logger = defaultLogger() } = options;
   const registry = new Registry([...pipelines, ...(await loadPipelines(modules))]);
+  const isolation = isolationFor(registry);
   const engine = await openEngine(options, leaseMs, logger);
   const clock = systemClock;
   const id = `${hostname().slice(0, 40)}-${process.pid}-${randomBytes(3).toString('hex')}`;
@@ -25,6 +28,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     wire: { id, engine, clock, logger, leaseMs },
     store,
     registry,
+    isolation,
     random: Math.random,
     options,
   });
@@ -37,15 +41,19 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   return client;
 }
 
-async function openEngine({ nats, dir, namespace }: RuntimeOptions, leaseMs: number, logger: Logger): Promise<Engine> {
+async function openEngine(
+  { nats, dir, namespace, maxBytes, replicas }: RuntimeOptions,
+  leaseMs: number,
+  logger: Logger,
+): Promise<Engine> {
   if (nats === undefined) {
     const { openEmbeddedEngine } = await import('@spillway/embedded');
-    return openEmbeddedEngine({ dir: dir ?? '.spillway', namespace, leaseMs, logger });
+    return openEmbeddedEngine({ dir: dir ?? '.spillway', namespace, maxBytes, leaseMs, logger });
   }
   if (dir !== undefined)
     throw new UsageError('openRuntime: dir is for the embedded engine, and nats is set too. Leave out one of them.');
   const { openNatsEngine } = await import('@spillway/nats');
-  return openNatsEngine({ connection: nats, namespace, leaseMs, logger });
+  return openNatsEngine({ connection: nats, namespace, maxBytes, replicas, leaseMs, logger });
 }
 
 /** 64 random bits for the process, then a count. */

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
-import { Dispatcher, Executor, JobReceiver, type JobSender, type Wire } from '@spillway/executor';
+import { Dispatcher, Executor, JobReceiver, type Isolation, type JobSender, type Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { Intake, registerPipelines, Rescue, type Store } from '@spillway/journal';
+import { Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { encodeMessage, endsTask, parseRunId, sleep } from '@spillway/protocol';
 import type { Cancel, Reporter, RunAddress, Task } from '@spillway/protocol';
@@ -21,6 +21,7 @@ export interface WorkerParts {
   readonly wire: Wire;
   readonly store: Store;
   readonly registry: Registry;
+  readonly isolation?: Isolation | undefined;
   readonly sender: JobSender;
   readonly results: Results;
   readonly random: Random;
@@ -38,6 +39,7 @@ export class Worker {
   private readonly intake: Intake;
   private readonly logFiles: LogFiles;
   private readonly rescue: Rescue | undefined;
+  private readonly sweeper: Sweeper;
   private receiver: JobReceiver | undefined;
   /** Tasks of this worker's runs whose handlers have started, wherever they are. */
   private tasksRunning = 0;
@@ -56,7 +58,7 @@ export class Worker {
     };
     this.logFiles = new LogFiles(logger);
     this.losses = new LossCounter(store, id);
-    this.executor = new Executor({ worker: id, registry, concurrency, clock, logger });
+    this.executor = new Executor({ worker: id, registry, concurrency, isolation: parts.isolation, clock, logger });
     this.dispatcher = new Dispatcher({
       ...{ wire, executor: this.executor, sender, blobs: store.blobs },
       ...{ pools, version, placement },
@@ -79,6 +81,7 @@ export class Worker {
       },
     });
     this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
+    this.sweeper = new Sweeper(store, this.intake.queues, options.retention);
     results.isLocal = (batch) => this.intake.owns(batch);
   }
 
@@ -90,6 +93,7 @@ export class Worker {
     ]);
     const services = [
       this.dispatcher.service(registry.names),
+      ...(this.parts.isolation ? [this.dispatcher.service(registry.names, true)] : []),
       this.online.service(store.blobs, () => this.executor.hasRoom()),
     ];
     const receiver = (this.receiver = new JobReceiver(wire, services));
@@ -100,6 +104,7 @@ export class Worker {
     };
     await Promise.all([this.intake.start(), wire.engine.bus.flush()]);
     await this.rescue?.requeueOrphans(false);
+    this.sweeper.start();
   }
 
   /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
@@ -116,6 +121,7 @@ export class Worker {
     const began = wire.clock.now();
     const isWorking = (): boolean =>
       this.tasksRunning + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
+    const swept = this.sweeper.stop();
     this.receiver?.stopTaking();
     await this.intake.stopTaking();
     await this.waitWhile(() => isWorking() || this.tasksWaiting > 0, began + Math.min(drainMs, finishWithinMs));
@@ -130,7 +136,7 @@ export class Worker {
     this.intake.drop();
     this.rescue?.stop();
     this.dispatcher.close();
-    await Promise.all([this.losses.flush(), this.executor.close()]);
+    await Promise.all([swept, this.losses.flush(), this.executor.close()]);
     this.logFiles.close();
   }
 
@@ -154,6 +160,9 @@ export class Worker {
       else if (endsTask(news)) enter(undefined);
       return report(news);
     });
-    return () => (enter(undefined), cancel());
+    return () => {
+      enter(undefined);
+      cancel();
+    };
   }
 }
