@@ -1,0 +1,15 @@
+import { availableParallelism, cpus } from 'node:os';
+import { rows } from './rows.ts';
+import { scaling } from './scaling.ts';
+import { takeover } from './takeover.ts';
+import { throughput } from './throughput.ts';
+
+// Arguments are patterns; a benchmark runs if its name matches them all.
+const patterns = process.argv.slice(2).map((text) => new RegExp(text));
+const all = [...throughput, ...rows, ...takeover, ...scaling];
+const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
+if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
+
+console.log(`Node ${process.version}, ${availableParallelism()} cores, ${cpus()[0]?.model}`);
+const width = Math.max(...chosen.map(({ name }) => name.length));
+for (const { name, measure } of chosen) console.log(`${name.padEnd(width)}  ${await measure()}`);

@@ -1,0 +1,90 @@
+import { appendFileSync, existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pipeline, PipelineError, retry, type Ref } from 'spillway';
+
+export interface Item {
+  id: number;
+  score: number;
+  text: string;
+}
+
+/** About 200 bytes. */
+export const item = (id: number): Item => ({
+  id,
+  score: (id * 7919) % 1000,
+  text: `item ${id} `.padEnd(180, 'abcdefghij'),
+});
+export const items = (from: number, count: number) => Array.from({ length: count }, (_, at) => item(from + at));
+
+const bump = async (row: Item) => ({ ...row, score: row.score + 1 });
+const bumpAll = async (rows: Item[]) => rows.map((row) => ({ ...row, score: row.score + 1 }));
+
+/** A fixed amount of arithmetic, about 20 ms: a loop on the clock would not slow down when cores are shared. */
+function compute(seed: number) {
+  let state = 1;
+  for (let turn = 0; turn < 10_000_000; turn++) state = (Math.imul(state, 31) + turn) | 0;
+  return state === 0 ? -1 : seed;
+}
+
+const wait = (n: number) => sleep(100, n);
+
+const wide = (name: string, work: (n: number) => number | Promise<number>) =>
+  pipeline(name, (flow, rows: Ref<number[]>) =>
+    flow.partition('work', rows, async ([n = 0]) => [await work(n)], { size: 1 }),
+  );
+const small = (name: string, work: (n: number) => number | Promise<number>) =>
+  pipeline(name, (flow, n: Ref<number>) => flow.step('work', n, work));
+
+export interface Flight {
+  delay: number;
+  distance: number;
+}
+
+/** Fails about one row in a thousand until the param `fixed` is set. */
+export const isBadFlight = ({ delay, distance }: Flight) => Math.abs(delay * 7919 + distance * 104_729) % 1000 === 7;
+
+export const pipelines = [
+  pipeline('one', (flow, row: Ref<Item>) => flow.step('a', row, bump)),
+  pipeline('flaky', (flow, row: Ref<Item>) =>
+    flow.step(
+      'a',
+      row,
+      async (given, ctx) => {
+        if (given.id % 10 === 0 && ctx.attempt === 1) throw new PipelineError('Busy.', { kind: 'network' });
+        return bump(given);
+      },
+      retry.fixed(1, 1),
+    ),
+  ),
+  pipeline('chain', (flow, row: Ref<Item>) => flow.step('c', flow.step('b', flow.step('a', row, bump), bump), bump)),
+  pipeline('partitions', (flow, rows: Ref<Item[]>) => flow.partition('bump', rows, bumpAll, { size: 100 })),
+  pipeline('recommend', (flow, user: Ref<number>) => {
+    const recalls = [0, 100, 200].map((from) => flow.step(`recall-${from}`, user, async (id) => items(id + from, 100)));
+    const ranked = flow.partition('rank', flow.union('candidates', recalls), bumpAll, { size: 75 });
+    return flow.step('top', ranked, (rows) => rows.sort((a, b) => b.score - a.score).slice(0, 20));
+  }),
+  pipeline('flights', (flow, rows: Ref<Flight[]>) =>
+    flow.map(
+      'pace',
+      rows,
+      (flight, ctx) => {
+        if (isBadFlight(flight) && !ctx.get('fixed', false))
+          throw new PipelineError('No pace.', { kind: 'invalidData' });
+        return flight.delay / flight.distance;
+      },
+      { as: 'pace', onError: 'deadLetter' },
+    ),
+  ),
+  pipeline('stuck', (flow, file: Ref<string>) =>
+    flow.step('work', file, async (path) => {
+      // The first call names its process and hangs, to be killed or frozen. The second finds that name and returns.
+      if (existsSync(path)) return process.pid;
+      appendFileSync(path, `${process.pid}\n`);
+      return sleep(120_000, 0);
+    }),
+  ),
+  wide('wide-waiting', wait),
+  wide('wide-computing', compute),
+  small('small-waiting', wait),
+  small('small-computing', compute),
+];
