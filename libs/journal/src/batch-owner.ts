@@ -40,6 +40,8 @@ export class BatchOwner implements WriterOwner {
   private pending: Command[] = [];
   private commandSequence = 0;
   private obeying: Promise<void> | undefined;
+  private looking = Promise.resolve();
+  private isLookDue = false;
   private isClaimed = false;
   private recordsSinceSnapshot: number;
   private isListedWithLetters: boolean;
@@ -82,9 +84,21 @@ export class BatchOwner implements WriterOwner {
     return this.answered.has(command) && !this.pending.some(({ id }) => id === command) && this.writer.isIdle;
   }
 
-  /** Reads the commands that have been stored since it last looked. */
+  /**
+   * Reads the commands that have been stored since it last looked. Finding none costs no write and does not keep the batch
+   * open: a command that it misses by closing has a message of its own.
+   */
   checkCommands(): void {
-    this.obey();
+    const look = async (): Promise<void> => {
+      this.isLookDue = false;
+      if (this.phase !== 'owning') return;
+      const { commands, sequence } = await readCommands(this.tools.store, this.history.batch, this.commandSequence);
+      this.commandSequence = sequence;
+      if (commands.length > 0) this.obey(commands);
+    };
+    if (this.isLookDue) return;
+    this.isLookDue = true;
+    this.looking = this.looking.then(look).catch((error: unknown) => this.stopped(error));
   }
 
   /** Stops its runs where they are, and says in the journal that nobody has the batch. */
@@ -173,16 +187,11 @@ export class BatchOwner implements WriterOwner {
     actor.start(history.value(input));
   }
 
-  /** Carries out the commands given, or else those newly stored, and those that were waiting. One round at a time. */
-  private obey(given?: readonly Command[]): void {
+  /** Carries out the commands given, and those that were waiting. One round at a time. */
+  private obey(given: readonly Command[]): void {
     if (this.phase !== 'owning') return;
     const round = async (): Promise<void> => {
-      const found = given ? undefined : await readCommands(this.tools.store, this.history.batch, this.commandSequence);
-      this.commandSequence = found?.sequence ?? this.commandSequence;
-      this.pending = [
-        ...this.pending,
-        ...unanswered(this.history, given ?? found?.commands ?? []).filter((command) => this.isMine(command)),
-      ];
+      this.pending = [...this.pending, ...unanswered(this.history, given).filter((command) => this.isMine(command))];
       for (const command of this.pending) if (command.type !== 'replay') this.carryOut(command);
       await this.replayWhatHasEnded();
     };
