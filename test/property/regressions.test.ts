@@ -83,4 +83,41 @@ onBothEngines('Cases that random graphs found', (it) => {
 
     expect((await site.run(p, [1])).value).toMatchObject([{ path: 'p/spare', kind: 'ignored' }]);
   });
+
+  it('D5: a step in a partition is not repeated unasked when a healed key changes one of its rows', async ({
+    site,
+  }) => {
+    const [outage, publish] = [new Outage(), vi.fn(same<{ id: number }[]>)];
+    const sink = pipeline('sink', (flow, rows: Ref<{ id: number }[]>) => flow.step('publish', rows, publish));
+    const p = pipeline('p', (flow, input: Ref<{ id: number }[]>) => {
+      const named = flow.join('names', input, (id) => outage.pass('found', id === 2), {
+        on: 'id',
+        as: 'name',
+        type: 'left',
+      });
+      return flow.partition('parts', named, sink, { size: 2 });
+    });
+    const runtime = await site.worker([p]);
+    const { id } = await runtime.run(p, [{ id: 1 }, { id: 2 }]);
+    outage.end();
+
+    await expect(runtime.deadLetters.replay({ run: id })).rejects.toThrow('p/parts/*/publish');
+    expect(publish).toHaveBeenCalledTimes(1);
+  });
+
+  it('D4: healed rows that only add to a partition node are not refused for the steps in it', async ({ site }) => {
+    const [outage, publish] = [new Outage(), vi.fn(same<number[]>)];
+    const sink = pipeline('sink', (flow, rows: Rows) => flow.step('publish', rows, publish));
+    const p = pipeline('p', (flow, input: Rows) => {
+      const rows = flow.map('fetch', input, (n) => outage.pass(n, n === 2), held);
+      return flow.partition('parts', flow.map('next', rows, same), sink, { size: 2 });
+    });
+    const runtime = await site.worker([p]);
+    const { id } = await runtime.run(p, [1, 2, 3]);
+    outage.end();
+
+    await runtime.deadLetters.replay({ run: id });
+
+    expect(given(publish)).toEqual([[1, 3], [2]]);
+  });
 });

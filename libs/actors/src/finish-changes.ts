@@ -1,8 +1,8 @@
 import type { Edge } from '@spillway/graph';
 import { digest, type ActorHistory, type Finish } from '@spillway/protocol';
 
-/** What a reader takes from a node: its value, that or its absence, or what it lost. */
-export type Reading = 'value' | 'branch' | 'losses';
+/** What a reader takes from a node: its value, that or its absence, the rows that it had already, or what it lost. */
+export type Reading = 'value' | 'branch' | 'oldRows' | 'losses';
 
 /**
  * Whether what a node gives has changed after the revision `since`. A revision that fails stops short, so a reader that

@@ -1,5 +1,5 @@
 import { edgesOf, withSources, type Body, type Edge, type Node, type Registry } from '@spillway/graph';
-import { pathPattern, pathsDownTo } from '@spillway/protocol';
+import { parentPath, pathPattern, pathsDownTo } from '@spillway/protocol';
 import type { ActorHistory, PlannedWork, RunHistory } from '@spillway/protocol';
 import { hasChanged, type Reading } from './finish-changes.ts';
 
@@ -10,11 +10,16 @@ export interface ReplayRequest {
 }
 
 /** Whether an input may differ, once the replay is over, from what it was in the revision `since`. */
-type IsNew = (since: number) => boolean;
+type IsNew = (since: number, reading?: Reading) => boolean;
 type Changed = (edge: Edge, since: number, reading?: Reading) => boolean;
 
-/** `lost`: it stays failed or cancelled. `back`: it was cancelled, and gives again what it gave before that. */
-type Prospect = 'same' | 'new' | 'lost' | 'back';
+/**
+ * `grown`: it may gain rows, and keeps those that it had. `lost`: it stays failed or cancelled.
+ * `back`: it was cancelled, and gives again what it gave before that.
+ */
+type Prospect = 'same' | 'grown' | 'new' | 'lost' | 'back';
+
+const rowWiseKinds = new Set<Node['kind']>(['map', 'mapBatches', 'join', 'vectorJoin', 'partition', 'assert']);
 
 /**
  * What replaying the letters would do, supposing that each heals. Like parts and rounds are listed once, under a `*`.
@@ -36,9 +41,10 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     const isNew: Changed = (edge, since, reading = 'value') => {
       const { node } = edge;
       if (node.body !== body) return outside(edge, since, reading);
-      if (node.kind === 'entry') return reading !== 'losses' && isEntryNew(since);
+      if (node.kind === 'entry') return reading !== 'losses' && isEntryNew(since, reading);
       const prospect = prospects.get(node);
-      if (prospect === 'new' || (prospect === 'back' && reading !== 'value')) return true;
+      if (prospect === 'new' || (prospect === 'grown' && reading !== 'oldRows')) return true;
+      if (prospect === 'back' && (reading === 'branch' || reading === 'losses')) return true;
       return hasChanged(history.actors.get(`${path}/${node.name}`), edge, reading, since);
     };
     for (const node of body.nodes) {
@@ -72,8 +78,27 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     // It may have ended before it got to some of its parts.
     else if (node.kind === 'partition' && hasPartsLeft(past)) add(path, 'update');
     const isEdited = request.hasEdit && replayed.has(path);
-    if (past) visitInside(node, past, isNew, (since) => isEdited || edgesOf(node.input).some((e) => isNew(e, since)));
-    return 'new';
+    const isOwnNew: IsNew = (since, reading) =>
+      isEdited || edgesOf(node.input).some((edge) => isNew(edge, since, reading));
+    if (past) visitInside(node, past, isNew, isOwnNew);
+    return past && !isRewired && !isEdited && onlyGrows(node, past, isNew) ? 'grown' : 'new';
+  }
+
+  /** Whether every row that the node gave is sure to stay as it was. */
+  function onlyGrows(node: Node, { path, finished, children }: ActorHistory, isNew: Changed): boolean {
+    const since = finished?.revision ?? 0;
+    if (node.kind === 'union') {
+      // A branch that gains a row can fail on it, and take its other rows with it.
+      const wasLost = ({ node: branch }: Edge): boolean => {
+        const past = branch.body === node.body && history.actors.get(`${parentPath(path)}/${branch.name}`);
+        return !!past && !past.superseded && past.finished?.value === undefined;
+      };
+      return !node.handler && edgesOf(node.input).every((edge) => wasLost(edge) || !isNew(edge, since, 'branch'));
+    }
+    if (!rowWiseKinds.has(node.kind) || node.options.type === 'left' || mayUndoUnits(node, isNew, since)) return false;
+    const mayChange = (part: ActorHistory): boolean =>
+      (touched.has(part.path) || part.hasRestarted) && (part.superseded !== undefined || !part.finished?.failed);
+    return node.handler !== undefined || !children.some(mayChange);
   }
 
   function visitInside(node: Node, past: ActorHistory, isNew: Changed, isInputNew: IsNew): void {
@@ -89,14 +114,12 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
         if (!keepsSide || isVisited(body)) visitBody(body, past.path, () => false, isNew);
     } else if (node.kind === 'call') visitCallee(past, isInputNew);
     else {
-      // Parts keep their rows, so only the inputs that go whole to each can change what they read.
-      const others =
-        node.input && !('node' in node.input) ? [...node.input].filter(([name]) => name !== node.options.by) : [];
-      const areOthersNew: IsNew = (revision) => others.some(([, edge]) => isNew(edge, revision));
       for (const unit of past.children) {
         if (replayed.has(unit.path)) add(unit.path, 'replay');
         const mayRun = !unit.finished || unit.hasRestarted || touched.has(unit.path);
-        if (unit.detail.span && (mayRun || areOthersNew(unit.revision))) visitCallee(unit, areOthersNew);
+        // A part that is undone has its rows run again in another, steps and all.
+        const isUndone = mayUndoUnits(node, isNew, Math.max(since, unit.revision));
+        if (unit.detail.span && (mayRun || isUndone)) visitCallee(unit, () => isUndone);
       }
     }
   }
@@ -115,7 +138,12 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
 
   function visitCallee({ path, detail, children }: ActorHistory, isInputNew: IsNew): void {
     const callee = children.length > 0 ? registry.find(detail.callee ?? '') : undefined;
-    if (callee) visitBody(callee.body, path, (since) => isInputNew(since) || (request.hasEdit && replayed.has(path)));
+    if (callee)
+      visitBody(
+        callee.body,
+        path,
+        (since, reading) => isInputNew(since, reading) || (request.hasEdit && replayed.has(path)),
+      );
   }
 
   const graph = registry.find(history.pipeline);
@@ -135,6 +163,12 @@ function readsNew(node: Node, isNew: Changed, since: number): boolean {
   }
   const read = [...node.uses.filter((edge) => !node.after.includes(edge)), ...inputs];
   return [...read, ...node.bodies.flatMap((body) => body.imports)].some((edge) => isNew(edge, since));
+}
+
+/** The units of a fan-out stand while their rows are all there, and the inputs that go whole to each stay the same. */
+function mayUndoUnits({ input, options }: Node, isNew: Changed, since: number): boolean {
+  if (!input || 'node' in input) return edgesOf(input).some((edge) => isNew(edge, since, 'oldRows'));
+  return [...input].some(([name, edge]) => isNew(edge, since, name === options.by ? 'oldRows' : 'value'));
 }
 
 function hasPartsLeft({ detail: { progress }, children }: ActorHistory): boolean {
