@@ -44,8 +44,13 @@ export class Rescue {
   async requeueOrphans(unclaimed: boolean): Promise<void> {
     const { store } = this;
     const isGone = new Map<string, Promise<boolean>>();
+    const seen = new Set<string>();
     const rescue = async (queue: string, bytes: Uint8Array): Promise<void> => {
       const { batch, command } = readWorkMessage(bytes);
+      // Once each, or the copies would double with every worker that dies.
+      const work = `${batch} ${command ?? ''}`;
+      if (seen.has(work)) return;
+      seen.add(work);
       const last = await store.engine.logs.last(journalLog(batch));
       const { holder, isClosed } = last ? headOf(last) : { isClosed: true, holder: undefined };
       if (holder && !isGone.has(holder.worker)) {
