@@ -5,7 +5,7 @@ export { Intake } from './intake.ts';
 export type { BatchHeader } from './records.ts';
 export { cancelledRefusal, refusalIn } from './replay.ts';
 export { Rescue } from './rescue.ts';
-export { Store } from './store.ts';
+export { callerPatienceMs, Store } from './store.ts';
 export { Submitter, type Submission, type Submitted } from './submitter.ts';
 export { setAsideMessages, type SetAside } from './aside.ts';
 export { Sweeper, type Retention } from './sweeper.ts';

@@ -4,7 +4,7 @@ import { setAside } from './aside.ts';
 import { BatchOwner, type OwnerTools, type Parting } from './batch-owner.ts';
 import { examine } from './claim.ts';
 import { longRunMs } from './moves.ts';
-import { nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
+import { nudge, nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
 
 /** Runs that only wait for a timer need no slot, but they do need memory. */
 const mostRuns = 100_000;
@@ -33,6 +33,7 @@ export class Intake {
   private runs = 0;
   private starting = 0;
   private isTaking = true;
+  private isCheckingFences = false;
   private cancelWatch: Cancel | undefined;
 
   constructor(private readonly tools: IntakeTools) {}
@@ -57,9 +58,11 @@ export class Intake {
 
   async start(): Promise<void> {
     const { store, host } = this.tools;
-    const nudged = receiving(store.logger, (message) =>
-      this.held.get((message as WorkMessage).batch)?.owner?.checkCommands(),
-    );
+    const nudged = receiving(store.logger, (message) => {
+      const owner = this.held.get((message as WorkMessage).batch)?.owner;
+      owner?.checkCommands();
+      void owner?.checkFence();
+    });
     this.nudges = store.engine.bus.subscribe(nudgeSubject(host.worker), nudged);
     const hasRoom = (): boolean => this.runs < mostRuns && this.tools.hasRoom(this.starting);
     this.consumptions = await Promise.all(
@@ -153,7 +156,11 @@ export class Intake {
     held.owner = new BatchOwner(this.tools, history, {
       holder: { worker: host.worker, lease: held.lease.id },
       afterCrash,
-      claimed: () => this.count(held, held.runs, 0),
+      claimed: () => {
+        this.count(held, held.runs, 0);
+        // If it is alive after all, its handlers should stop.
+        if (history.holder) nudge(store, history.holder.worker, message.batch);
+      },
       parted: (how) => this.parted(message, held, how),
     });
     held.owner.start(commands);
@@ -167,10 +174,22 @@ export class Intake {
       () => {
         this.cancelWatch = undefined;
         for (const { owner } of this.held.values()) if (owner?.hasStragglers) owner.handBack();
+        void this.checkFences();
         if (this.held.size > 0) this.watchForStragglers();
       },
       { keepAlive: false },
     );
+  }
+
+  /**
+   * An owner that only waits writes nothing, and may have missed the word that it was replaced. It would renew the lease and
+   * keep its handlers going for ever. One at a time, since there may be very many.
+   */
+  private async checkFences(): Promise<void> {
+    if (this.isCheckingFences) return;
+    this.isCheckingFences = true;
+    for (const held of [...this.held.values()]) await held.owner?.checkFence();
+    this.isCheckingFences = false;
   }
 
   private parted(message: WorkMessage, held: Held, how: Parting): void {

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
 import { Dispatcher, Executor, JobReceiver, type Isolation, type JobSender, type Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
+import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { encodeMessage, endsTask, parseRunId, sleep } from '@spillway/protocol';
 import type { Cancel, Reporter, RunAddress, Task } from '@spillway/protocol';
@@ -88,7 +88,7 @@ export class Worker {
   async start(): Promise<void> {
     const { wire, store, registry } = this.parts;
     await Promise.all([
-      wire.engine.presence.announce(wire.id, encodeMessage(this.info)),
+      store.persist(() => wire.engine.presence.announce(wire.id, encodeMessage(this.info)), callerPatienceMs),
       registerPipelines(store, registry.names),
     ]);
     const services = [
@@ -102,8 +102,9 @@ export class Worker {
       receiver.refresh();
       this.intake.resume();
     };
-    await Promise.all([this.intake.start(), wire.engine.bus.flush()]);
-    await this.rescue?.requeueOrphans(false);
+    await Promise.all([this.intake.start(), store.persist(() => wire.engine.bus.flush(), callerPatienceMs)]);
+    // Their leases run out in any case, so failing here only costs time.
+    await this.rescue?.requeueOrphans(false).catch(() => undefined);
     this.sweeper.start();
   }
 
