@@ -101,6 +101,11 @@ export class BatchOwner implements WriterOwner {
     this.looking = this.looking.then(look).catch((error: unknown) => this.stopped(error));
   }
 
+  /** Parts if it has been replaced. A check that fails is left to the next. */
+  async checkFence(): Promise<void> {
+    await this.writer.checkFence().catch(() => undefined);
+  }
+
   /** Stops its runs where they are, and says in the journal that nobody has the batch. */
   handBack(): void {
     if (this.phase !== 'owning') return;

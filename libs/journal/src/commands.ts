@@ -130,6 +130,8 @@ async function writeUnowned(
         : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.now()),
     );
     if (history.holder?.worker !== holder?.worker || !(await history.append(items))) continue;
+    // It may only have been reconnecting.
+    if (holder) nudge(store, holder.worker, history.batch);
     await relist(store, history);
     return true;
   }

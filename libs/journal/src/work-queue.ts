@@ -27,7 +27,7 @@ export function enqueue(store: Store, queue: string, message: WorkMessage): Prom
   return store.persist(() => store.engine.queues.enqueue(queue, bytes), callerPatienceMs);
 }
 
-/** Where a worker hears that one of its batches has a command. */
+/** Where a worker hears that one of its batches has a command, or has been taken from it. */
 export function nudgeSubject(worker: string): string {
   return `nudge/${worker}`;
 }

@@ -1,7 +1,7 @@
 import type { Recorder } from '@spillway/actors';
 import type { Cancel, Datum, Entry } from '@spillway/protocol';
 import { DatumKeeper } from './datum-keeper.ts';
-import { appendAfter, sealRecord, type RecordHead } from './records.ts';
+import { appendAfter, journalLog, sealRecord, type RecordHead } from './records.ts';
 import type { Store } from './store.ts';
 
 const passingStateMs = 100;
@@ -69,6 +69,13 @@ export class JournalWriter implements Recorder {
   force(): void {
     this.isForced = true;
     this.schedule();
+  }
+
+  /** Finds out whether another writer has taken over, which it would otherwise learn only from its next write. */
+  async checkFence(): Promise<void> {
+    if (!this.isIdle || this.isStopped) return;
+    const last = await this.store.engine.logs.last(journalLog(this.batch));
+    if ((last?.sequence ?? Infinity) > this.sequence) this.force();
   }
 
   stop(): void {
