@@ -109,7 +109,7 @@ export class Client implements Api.Runtime {
     checkOptions('submit', options);
     const ready = this.admit(pipeline, input, options, false);
     const [name, given] = ready instanceof Promise ? await ready : ready;
-    const submitted = this.enter(name, given, this.submissionOf(options));
+    const submitted = this.enter(name, given, this.submissionOf(options), options?.signal);
     const signal = options?.signal;
     if (signal) {
       const cancel = (): void => this.cancelWhenStored(submitted);
@@ -278,14 +278,14 @@ export class Client implements Api.Runtime {
     return { params: params && { ...params }, key, deadlineAt };
   }
 
-  private enter(name: string, input: unknown, submission: Submission): Submitted {
+  private enter(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Submitted {
     return isAsyncIterable(input)
-      ? this.submitter.submitRows(name, input, submission)
+      ? this.submitter.submitRows(name, input, submission, signal)
       : this.submitter.submit(name, valueOf(input), submission);
   }
 
   private startDurable(name: string, input: unknown, options: Api.RunOptions | undefined): Started {
-    const submitted = this.enter(name, input, this.submissionOf(options));
+    const submitted = this.enter(name, input, this.submissionOf(options), options?.signal);
     return {
       id: submitted.id,
       ended: this.results.wait(submitted, submitted.stored),
@@ -297,7 +297,7 @@ export class Client implements Api.Runtime {
     const { wire, store, registry } = this.parts;
     const { params, deadlineAt } = this.submissionOf(options);
     const rows: unknown[] = [];
-    if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, `input[${rows.length}]`));
+    if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, 'input', rows.length));
     const request = {
       id: `${store.uniqueId()}-0`,
       pipeline,
@@ -325,15 +325,19 @@ export class Client implements Api.Runtime {
       );
   }
 
-  /** The child gets a copy of its input, so that it outlives its parent. */
-  private readonly submitChild: Host['submitChild'] = async (pipeline, input, submission) => {
-    const name = await this.nameOf(pipeline, false);
-    const rows = rowsOf(input);
-    const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : await input.load();
-    const { id, stored } = this.enter(name, given, submission);
-    await stored;
-    return id;
-  };
+  /**
+   * The child gets a copy of its input, so that it outlives its parent. Its key makes it safe to submit again, for as long as
+   * an outage lasts: the parent has been accepted, and must not fail for that.
+   */
+  private readonly submitChild: Host['submitChild'] = (pipeline, input, submission) =>
+    this.store.persist(async () => {
+      const name = await this.nameOf(pipeline, false);
+      const rows = rowsOf(input);
+      const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : await input.load();
+      const { id, stored } = this.enter(name, given, submission);
+      await stored;
+      return id;
+    }, Infinity);
 }
 
 interface Started {
