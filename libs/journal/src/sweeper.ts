@@ -10,6 +10,7 @@ import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { BatchHistory } from './batch-history.ts';
 import { listedBatches, relist, type Listed } from './catalog.ts';
+import { ListingCheck } from './listing-check.ts';
 import { moveOut } from './moves.ts';
 import { commandLog, journalLog } from './records.ts';
 import type { Store } from './store.ts';
@@ -29,6 +30,7 @@ const youngMs = 60_000;
 /** Past this share of the store, the oldest runs go, so that it does not fill up and refuse new ones. */
 const crowdedAt = 0.6;
 const removalsAtOnce = 16;
+const mostChecked = 1000;
 const mostRemembered = 200_000;
 
 /** Removes what retention no longer keeps. The workers take turns, by a lease in a log. */
@@ -39,6 +41,7 @@ export class Sweeper {
   private readonly maxAgeMs: number;
   private readonly maxRuns: number;
   private readonly periodMs: number;
+  private readonly listings: ListingCheck;
 
   constructor(
     private readonly store: Store,
@@ -48,6 +51,7 @@ export class Sweeper {
     this.maxAgeMs = maxAgeMs;
     this.maxRuns = maxRuns;
     this.periodMs = Math.max(100, Math.min(sweepEveryMs, maxAgeMs / 4));
+    this.listings = new ListingCheck(store, Math.max(maxAgeMs, youngMs));
   }
 
   start(): void {
@@ -104,12 +108,16 @@ export class Sweeper {
   private async sweep(now: number): Promise<number> {
     const { store } = this;
     const expired: Listed[] = [];
+    const doubted: Listed[] = [];
     let spare: Listed[] = [];
     let newer = 0;
     for await (const listed of listedBatches(store, 'runs')) {
       const { ended } = listed;
       if (this.isStopped || expired.length >= mostRemembered) break;
-      if (!ended || (ended.hasOpenLetters && ended.runs === 1)) continue;
+      if (!ended || (ended.hasOpenLetters && ended.runs === 1)) {
+        if (doubted.length < mostChecked && this.listings.isDue(listed, now)) doubted.push(listed);
+        continue;
+      }
       const age = now - ended.at;
       if (age > this.maxAgeMs || (newer >= this.maxRuns && age > youngMs)) expired.push(listed);
       else if (age > youngMs && spare.push(listed) > 2 * mostRemembered) spare = spare.slice(mostRemembered);
@@ -120,6 +128,7 @@ export class Sweeper {
     while (spare.length > 0 && !this.isStopped && (await store.engine.fullness()) > crowdedAt) {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
+    await this.forAll(doubted, (listed) => this.listings.check(listed));
     for await (const { key, bytes } of store.engine.indexes.scan('losses')) {
       if (this.isStopped) break;
       const totals = decodeMessage(bytes) as { lastAt: number }[];
@@ -128,10 +137,14 @@ export class Sweeper {
     return readMs;
   }
 
-  private async removeAll(batches: readonly Listed[]): Promise<void> {
+  private removeAll(batches: readonly Listed[]): Promise<void> {
+    return this.forAll(batches, (listed) => this.remove(listed));
+  }
+
+  private async forAll(batches: readonly Listed[], treat: (listed: Listed) => Promise<void>): Promise<void> {
     await pLimit(removalsAtOnce).map(batches.toReversed(), async (listed) => {
       try {
-        if (!this.isStopped) await this.remove(listed);
+        if (!this.isStopped) await treat(listed);
       } catch (error) {
         // A journal that a newer version wrote is that version's to remove.
         if (!(error instanceof FormatError)) throw error;
