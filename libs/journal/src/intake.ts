@@ -4,11 +4,12 @@ import { setAside } from './aside.ts';
 import { BatchOwner, type OwnerTools, type Parting } from './batch-owner.ts';
 import { examine } from './claim.ts';
 import { longRunMs } from './moves.ts';
+import { callerPatienceMs } from './store.ts';
 import { nudge, nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
 
 /** Runs that only wait for a timer need no slot, but they do need memory. */
 const mostRuns = 100_000;
-const comeBackMs = { forOwner: 200, forOtherCode: 1000, afterError: 5000 };
+const comeBackMs = { commandForOwner: 200, forOwner: 1000, forOtherCode: 1000, afterError: 5000 };
 
 export interface IntakeTools extends OwnerTools {
   /** Whether there is room for more runs, besides `starting` that have not asked for a slot yet. */
@@ -20,12 +21,19 @@ export interface IntakeTools extends OwnerTools {
 interface Held {
   readonly queue: string;
   lease: Lease;
+  /** Other messages for the batch, by id. */
+  others?: Map<string, Lease>;
   owner?: BatchOwner;
   runs: number;
   starting: number;
 }
 
-/** Takes batches from the queues of this worker's pipelines, as there is room, and holds their leases. */
+/**
+ * Takes batches from the queues of this worker's pipelines, as there is room, and holds their leases.
+ *
+ * An ack can arrive late and delete a message that someone else has claimed the batch under. So a message is acknowledged only
+ * once its batch has been seen closed: the one that began the work under way, a submit or a replay, is then always queued.
+ */
 export class Intake {
   private readonly held = new Map<string, Held>();
   private consumptions: Consumption[] = [];
@@ -67,7 +75,10 @@ export class Intake {
     const hasRoom = (): boolean => this.runs < mostRuns && this.tools.hasRoom(this.starting);
     this.consumptions = await Promise.all(
       this.queues.map((queue) =>
-        store.engine.queues.consume(queue, { hasRoom, receive: (lease) => this.receive(queue, lease) }),
+        store.persist(
+          () => store.engine.queues.consume(queue, { hasRoom, receive: (lease) => this.receive(queue, lease) }),
+          callerPatienceMs,
+        ),
       ),
     );
   }
@@ -111,11 +122,12 @@ export class Intake {
       // Delivered again, as after a leader election. Only the newest delivery may be answered.
       known.lease.forget();
       known.lease = lease;
-    } else if (message.command && known.owner?.hasAnswered(message.command)) lease.ack();
-    else {
-      if (message.command) known.owner?.checkCommands();
-      lease.release(message.command ? comeBackMs.forOwner : comeBackMs.afterError);
+    } else {
+      known.others?.get(lease.id)?.forget();
+      (known.others ??= new Map()).set(lease.id, lease);
     }
+    if (message.command) known.owner?.checkCommands();
+    void known.owner?.checkFence();
   }
 
   private putBack(queue: string, lease: Lease, error: unknown): void {
@@ -140,7 +152,7 @@ export class Intake {
 
   private async claim(message: WorkMessage, held: Held): Promise<void> {
     const { store, host } = this.tools;
-    const verdict = await examine(store, host.registry, message, held.lease.id);
+    const verdict = await examine(store, host.registry, message, { worker: host.worker, lease: held.lease.id });
     if (verdict.type !== 'claim') {
       const { type } = verdict;
       return this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));
@@ -164,6 +176,8 @@ export class Intake {
       parted: (how) => this.parted(message, held, how),
     });
     held.owner.start(commands);
+    // One of them may be for a command that was stored while the batch was being read.
+    if (held.others) held.owner.checkCommands();
   }
 
   /** A batch that is handed back has its stragglers moved out by whoever takes it next. */
@@ -205,6 +219,7 @@ export class Intake {
   private leave({ batch }: WorkMessage, held: Held, settle: (lease: Lease) => void): void {
     this.held.delete(batch);
     settle(held.lease);
+    for (const lease of held.others?.values() ?? []) lease.release(0);
     this.count(held, 0, 0);
   }
 
