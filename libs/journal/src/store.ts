@@ -2,6 +2,7 @@ import { isEngineError, sleep, type Clock, type Engine, type Logger } from '@spi
 import { BlobStore } from './blob-store.ts';
 
 const retryMs = { first: 20, longest: 1000 };
+const warnEveryMs = 10_000;
 
 export interface StoreOptions {
   readonly engine: Engine;
@@ -19,6 +20,7 @@ export class Store {
   readonly uniqueId: () => string;
   readonly blobs: BlobStore;
   private isClosing = false;
+  private warnedAt = -Infinity;
 
   constructor(options: StoreOptions) {
     this.engine = options.engine;
@@ -41,7 +43,7 @@ export class Store {
         const mayPass =
           isEngineError(error, 'unavailable') || (patienceMs === Infinity && isEngineError(error, 'full'));
         if (!mayPass || this.isClosing || this.clock.now() > until) throw error;
-        if (pause === retryMs.first * 16) this.logger.warn({}, `Waiting for the store. ${(error as Error).message}`);
+        if (pause === retryMs.first * 16) this.warn(error as Error);
         await sleep(this.clock, pause);
       }
     }
@@ -50,6 +52,13 @@ export class Store {
   /** Stops all repeating. */
   giveUp(): void {
     this.isClosing = true;
+  }
+
+  /** In an outage every batch waits, and one line speaks for them all. */
+  private warn({ message }: Error): void {
+    if (this.clock.now() - this.warnedAt < warnEveryMs) return;
+    this.warnedAt = this.clock.now();
+    this.logger.warn({}, `Waiting for the store. ${message}`);
   }
 }
 
