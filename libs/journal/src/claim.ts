@@ -5,8 +5,8 @@ import { BatchHistory } from './batch-history.ts';
 import { relist } from './catalog.ts';
 import { readCommands, unanswered, type Command } from './commands.ts';
 import { isMostlyOver, moveOut } from './moves.ts';
-import { headOf, journalLog } from './records.ts';
-import type { Store } from './store.ts';
+import { headOf, journalLog, type Holder } from './records.ts';
+import { callerPatienceMs, type Store } from './store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
 
 /** What to do with a message of the work queue. */
@@ -14,7 +14,7 @@ export type Verdict =
   /** There is nothing left for it to do. */
   | { readonly type: 'drop' }
   /** It is for a living owner, or for a worker whose code fits. */
-  | { readonly type: 'forOwner' | 'forOtherCode' }
+  | { readonly type: 'forOwner' | 'commandForOwner' | 'forOtherCode' }
   | {
       readonly type: 'claim';
       readonly history: BatchHistory;
@@ -27,7 +27,7 @@ export async function examine(
   store: Store,
   registry: Registry,
   { batch, first, command }: WorkMessage,
-  lease: string,
+  claimant: Holder,
 ): Promise<Verdict> {
   const { logs, presence } = store.engine;
   const history = new BatchHistory(store, batch);
@@ -37,14 +37,16 @@ export async function examine(
     return { type: 'claim', history, afterCrash: false, commands: undefined };
   }
   for (;;) {
-    const last = await logs.last(journalLog(batch));
+    const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
     if (!last) return { type: 'drop' };
     const { holder, header } = headOf(last);
-    const isAlive = holder !== undefined && (await presence.probe(holder.worker)) === 'alive';
+    const isAlive =
+      holder !== undefined && (await store.persist(() => presence.probe(holder.worker), callerPatienceMs)) === 'alive';
     // The same message delivered again is taken over, since its holder can no longer answer for it. That is no crash.
-    if (isAlive && holder.lease !== lease && !header) {
+    // So is a batch that the claimant itself let go without saying so.
+    if (isAlive && holder.lease !== claimant.lease && holder.worker !== claimant.worker && !header) {
       if (command) nudge(store, holder.worker, batch);
-      return { type: command ? 'forOwner' : 'drop' };
+      return { type: command ? 'commandForOwner' : 'forOwner' };
     }
     await (header && !history.header ? history.take(last) : history.refresh());
     if (history.holder?.worker !== holder?.worker) continue;
