@@ -7,6 +7,7 @@ import {
   bytesOf,
   digestOf,
   numbers,
+  present,
   textOf,
   textsIn,
   writeMany,
@@ -25,12 +26,17 @@ export function indexesContract(open: Engines): void {
     expect(await pairsIn(reader.indexes.scan('runs'))).toEqual(['a=3', 'c=2', 'b=1']);
   });
 
-  it('keeps the three indexes apart', async () => {
+  it('keeps the indexes apart', async () => {
     const { indexes } = await open();
-    const names = ['runs', 'letters', 'losses'] as const;
+    const names = ['runs', 'letters', 'losses', 'aside'] as const;
     for (const name of names) await indexes.put(name, 'k', bytesOf(name));
     await indexes.remove('letters', 'k');
-    expect(await Promise.all(names.map((name) => textsIn(indexes.scan(name))))).toEqual([['runs'], [], ['losses']]);
+    expect(await Promise.all(names.map((name) => textsIn(indexes.scan(name))))).toEqual([
+      ['runs'],
+      [],
+      ['losses'],
+      ['aside'],
+    ]);
   });
 
   it('raises the position with every put, even after the newest key is removed', async () => {
@@ -39,8 +45,8 @@ export function indexesContract(open: Engines): void {
     for (const number of numbers(4)) {
       await indexes.put('runs', 'k', bytesOf('same'));
       const [entry] = await all(indexes.scan('runs'));
-      expect(entry!.position).toBeGreaterThan(previous);
-      previous = entry!.position;
+      expect(present(entry).position).toBeGreaterThan(previous);
+      previous = present(entry).position;
       if (number % 2 === 1) await indexes.remove('runs', 'k');
     }
     await indexes.remove('runs', 'never written');
@@ -50,8 +56,8 @@ export function indexesContract(open: Engines): void {
     const { indexes } = await open();
     for (const key of ['a', 'b', 'c']) await indexes.put('runs', key, bytesOf(''));
     const [, b, a] = await all(indexes.scan('runs'));
-    expect(await pairsIn(indexes.scan('runs', b!.position))).toEqual(['a=']);
-    expect(await pairsIn(indexes.scan('runs', a!.position))).toEqual([]);
+    expect(await pairsIn(indexes.scan('runs', present(b).position))).toEqual(['a=']);
+    expect(await pairsIn(indexes.scan('runs', present(a).position))).toEqual([]);
     expect(await pairsIn(indexes.scan('runs', Number.MAX_SAFE_INTEGER))).toEqual(['c=', 'b=', 'a=']);
   });
 

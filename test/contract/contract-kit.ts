@@ -71,6 +71,11 @@ export function digestOf(bytes: Uint8Array): string {
   return `${bytes.length} ${createHash('sha1').update(bytes).digest('hex')}`;
 }
 
+export function present<Value>(value: Value | undefined): Value {
+  if (value === undefined) throw new Error('Expected a value, but there is none.');
+  return value;
+}
+
 export function numbers(count: number): number[] {
   return Array.from({ length: count }, (_, index) => index);
 }

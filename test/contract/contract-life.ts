@@ -1,6 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { all, bytesOf, digestOf, eventually, newNamespace, take, textsIn, type Engines } from './contract-kit.ts';
+import {
+  all,
+  bytesOf,
+  digestOf,
+  eventually,
+  newNamespace,
+  present,
+  take,
+  textsIn,
+  type Engines,
+} from './contract-kit.ts';
 
 export function lifeContract(open: Engines): void {
   it('fills up to 1, then rejects writes with full until something is removed', async () => {
@@ -46,7 +56,7 @@ export function lifeContract(open: Engines): void {
     await eventually(() => expect(first.leases).toHaveLength(1));
     const second = await take(stayer, 'q');
     await leaver.close();
-    first.leases[0]!.ack();
+    present(first.leases[0]).ack();
     await eventually(() => expect(second.texts()).toEqual(['unsettled']));
   });
 

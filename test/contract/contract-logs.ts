@@ -7,6 +7,7 @@ import {
   bytesOf,
   digestOf,
   numbers,
+  present,
   textOf,
   textsIn,
   writeMany,
@@ -24,9 +25,9 @@ export async function raceWriters(engines: readonly Engine[], log: string, round
     );
     const won = (await Promise.all(attempts)).filter((sequence) => sequence !== undefined);
     expect(won).toHaveLength(1);
-    winners.push(won[0]!);
+    winners.push(present(won[0]));
   }
-  expect((await all(engines[0]!.logs.read(log, 0))).map((record) => record.sequence)).toEqual(winners);
+  expect((await all(present(engines[0]).logs.read(log, 0))).map((record) => record.sequence)).toEqual(winners);
 }
 
 export function logsContract(open: Engines): void {
@@ -48,10 +49,10 @@ export function logsContract(open: Engines): void {
     }
     expect((await all(logs.read('l', 0))).map((record) => record.sequence)).toEqual(sequences);
     expect(await textsIn(logs.read('l', 0))).toEqual(['a', '', 'c']);
-    expect(await textsIn(logs.read('l', sequences[0]!))).toEqual(['', 'c']);
-    expect(await textsIn(logs.read('l', sequences[2]!))).toEqual([]);
+    expect(await textsIn(logs.read('l', present(sequences[0])))).toEqual(['', 'c']);
+    expect(await textsIn(logs.read('l', present(sequences[2])))).toEqual([]);
     const last = await logs.last('l');
-    expect([last?.sequence, textOf(last!.bytes)]).toEqual([sequences[2], 'c']);
+    expect([last?.sequence, textOf(present(last).bytes)]).toEqual([sequences[2], 'c']);
   });
 
   it('appends only at the expected sequence, 0 for an empty log, and stores nothing on a conflict', async () => {
@@ -112,7 +113,7 @@ export function logsContract(open: Engines): void {
   it("returns bytes that are the caller's to keep", async () => {
     const { logs } = await open();
     await logs.append('l', bytesOf('first'));
-    const kept = (await logs.last('l'))!.bytes;
+    const kept = present(await logs.last('l')).bytes;
     await logs.remove('l');
     await writeMany(100, () => logs.append('l', bytesOf('later')));
     await all(logs.read('l', 0));

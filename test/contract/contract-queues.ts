@@ -10,6 +10,7 @@ import {
   eventually,
   LEASE_MS,
   numbers,
+  present,
   take,
   textOf,
   textsIn,
@@ -29,7 +30,7 @@ export function queuesContract(open: Engines): void {
 
   it('gives each message to one consumer, and shares a backlog between them', async () => {
     const engines = [await open(), await open()];
-    await writeMany(100, (index) => engines[0]!.queues.enqueue('q', bytesOf(index)));
+    await writeMany(100, (index) => present(engines[0]).queues.enqueue('q', bytesOf(index)));
     const takers = await Promise.all(engines.map((engine) => take(engine, 'q', (taken) => taken < 60)));
     await eventually(() => expect(takers.flatMap((taker) => taker.leases)).toHaveLength(100));
     expect(new Set(takers.flatMap((taker) => taker.texts())).size).toBe(100);
@@ -90,8 +91,8 @@ export function queuesContract(open: Engines): void {
     const taker = await take(engine, 'q');
     await engine.queues.enqueue('q', bytesOf('done'));
     await eventually(() => expect(taker.leases).toHaveLength(1));
-    taker.leases[0]!.ack();
-    taker.leases[0]!.release(0);
+    present(taker.leases[0]).ack();
+    present(taker.leases[0]).release(0);
     await engine.close();
     const next = await open();
     await next.queues.enqueue('q', bytesOf('next'));
@@ -105,10 +106,10 @@ export function queuesContract(open: Engines): void {
     const { leases } = await take(engine, 'q');
     await engine.queues.enqueue('q', bytesOf('again'));
     await eventually(() => expect(leases).toHaveLength(1));
-    leases[0]!.release(0);
-    leases[0]!.ack();
+    present(leases[0]).release(0);
+    present(leases[0]).ack();
     await eventually(() => expect(leases).toHaveLength(2));
-    expect([leases[1]!.id, textOf(leases[1]!.bytes)]).toEqual([leases[0]!.id, 'again']);
+    expect([present(leases[1]).id, textOf(present(leases[1]).bytes)]).toEqual([present(leases[0]).id, 'again']);
   });
 
   it.each([
@@ -120,7 +121,7 @@ export function queuesContract(open: Engines): void {
     await engine.queues.enqueue('q', bytesOf('later'));
     await eventually(() => expect(leases).toHaveLength(1));
     const releasedAt = performance.now();
-    leases[0]!.release(times.delayMs);
+    present(leases[0]).release(times.delayMs);
     await eventually(() => expect(leases).toHaveLength(2));
     expect(performance.now() - releasedAt).toBeGreaterThan(times.delayMs - 20);
   });
@@ -130,12 +131,12 @@ export function queuesContract(open: Engines): void {
     const { leases } = await take(engine, 'q');
     await engine.queues.enqueue('q', bytesOf('forgotten'));
     await eventually(() => expect(leases).toHaveLength(1));
-    leases[0]!.forget();
-    leases[0]!.ack();
+    present(leases[0]).forget();
+    present(leases[0]).ack();
     await sleep(100);
     expect(leases).toHaveLength(1);
     await eventually(() => expect(leases).toHaveLength(2));
-    expect(leases[1]!.id).toBe(leases[0]!.id);
+    expect(present(leases[1]).id).toBe(present(leases[0]).id);
   });
 
   it('lists the messages that any engine holds, and not those acknowledged or far down the queue', async () => {
@@ -144,11 +145,11 @@ export function queuesContract(open: Engines): void {
     await writeMany(100, (index) => holder.queues.enqueue('q', bytesOf(index)));
     const { leases } = await take(holder, 'q', (taken) => taken < 3);
     await eventually(() => expect(leases.length).toBeGreaterThanOrEqual(3));
-    leases[1]!.ack();
+    present(leases[1]).ack();
     await eventually(async () => {
       const listed = (await all(observer.queues.leased('q'))).map(({ id, bytes }) => `${id} ${textOf(bytes)}`);
-      expect(listed).toEqual(expect.arrayContaining([`${leases[0]!.id} 0`, `${leases[2]!.id} 2`]));
-      expect(listed).not.toContain(`${leases[1]!.id} 1`);
+      expect(listed).toEqual(expect.arrayContaining([`${present(leases[0]).id} 0`, `${present(leases[2]).id} 2`]));
+      expect(listed).not.toContain(`${present(leases[1]).id} 1`);
       expect(listed.length).toBeLessThan(20);
     });
   });
@@ -167,6 +168,6 @@ export function queuesContract(open: Engines): void {
     for (const name of AWKWARD_NAMES) await engine.queues.enqueue(name, bytesOf(name));
     const takers = await Promise.all(AWKWARD_NAMES.map((name) => take(engine, name)));
     await eventually(() => expect(takers.map((taker) => taker.texts())).toEqual(AWKWARD_NAMES.map((name) => [name])));
-    expect(new Set(takers.map((taker) => taker.leases[0]!.id)).size).toBe(AWKWARD_NAMES.length);
+    expect(new Set(takers.map((taker) => present(taker.leases[0]).id)).size).toBe(AWKWARD_NAMES.length);
   });
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { natsOptionsFrom, type NatsOptions } from '@spillway/nats';
 import { afterAll, expect, it } from 'vitest';
 import { newCertificate, newNKey, newOperator } from '../support/nats-credentials.ts';
-import { bytesOf, eventually, take } from './contract-kit.ts';
+import { bytesOf, eventually, present, take } from './contract-kit.ts';
 import { engineForTest, refusalOf, serverForTest, useHolders } from './nats-kit.ts';
 
 const startHolder = useHolders();
@@ -24,7 +24,7 @@ async function expectToWork(connection: string | NatsOptions): Promise<void> {
   const taker = await take(engine, 'q');
   await engine.queues.enqueue('q', bytesOf('work'));
   await eventually(() => expect(taker.texts()).toEqual(['work']));
-  taker.leases[0]!.ack();
+  present(taker.leases[0]).ack();
   await engine.close();
 }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { logsStreamOf, startNatsCluster, type NatsCluster } from '../support/nats-server.ts';
-import { bytesOf, digestOf, eventually, numbers, take, textsIn, writeMany } from './contract-kit.ts';
+import { bytesOf, digestOf, eventually, numbers, present, take, textsIn, writeMany } from './contract-kit.ts';
 import { raceWriters } from './contract-logs.ts';
 import { engineForTest, onceAvailable } from './nats-kit.ts';
 
@@ -10,12 +10,14 @@ beforeAll(async () => void (cluster = await startNatsCluster()), 300_000);
 afterAll(() => cluster?.stop());
 
 it('lets many engines create the streams and a queue at once, on three replicas', async () => {
-  const engines = await Promise.all(numbers(6).map((index) => engineForTest(cluster.servers[index % 3]!.url)));
+  const engines = await Promise.all(numbers(6).map((index) => engineForTest(present(cluster.servers[index % 3]).url)));
   const takers = await Promise.all(engines.slice(0, 3).map((engine) => take(engine, 'shared')));
-  await engines[5]!.queues.enqueue('shared', bytesOf('work'));
+  await present(engines[5]).queues.enqueue('shared', bytesOf('work'));
   await eventually(() => expect(takers.flatMap((taker) => taker.texts())).toEqual(['work']));
   for (const { monitorUrl } of cluster.servers) {
-    await eventually(async () => expect(await (await fetch(`${monitorUrl}/jsz`)).json()).toMatchObject({ streams: 6 }));
+    await eventually(async () =>
+      expect(await (await fetch(`${monitorUrl}/jsz?streams=true`)).text()).toContain(logsStreamOf()),
+    );
   }
 });
 
@@ -25,7 +27,10 @@ it('lets exactly one of the writers on different servers win each of 300 races',
 });
 
 it('moves large values and long logs between servers', async () => {
-  const [one, two] = [await engineForTest(cluster.servers[0]!.url), await engineForTest(cluster.servers[1]!.url)];
+  const [one, two] = [
+    await engineForTest(present(cluster.servers[0]).url),
+    await engineForTest(present(cluster.servers[1]).url),
+  ];
   two.bus.subscribe('echo', (bytes, reply) => reply(bytes), 'g');
   const value = randomBytes(5 * one.maxRecordBytes);
   await one.blobs.put('o', 'n', value);

@@ -9,7 +9,7 @@ export interface HolderOptions {
   readonly stuckMs?: number;
 }
 
-const { files, ...options } = JSON.parse(process.argv[2]!) as HolderOptions;
+const { files, ...options } = JSON.parse(process.argv[2] ?? '') as HolderOptions;
 const logger = { debug() {}, info() {}, warn() {}, error: console.error };
 const say = (line: string): void => void process.stdout.write(`${line}\n`);
 

@@ -23,7 +23,9 @@ function encodeKey(prefix: number[], key: Buffer): string {
     for (let bit = 0; bit < 8; bit++) crc = ((crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0)) & 0xffff;
   }
   const bits = [...body, crc & 0xff, crc >> 8].map((byte) => byte.toString(2).padStart(8, '0')).join('');
-  return bits.replace(/.{1,5}/g, (group) => 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'[parseInt(group.padEnd(5, '0'), 2)]!);
+  return bits.replace(/.{1,5}/g, (group) =>
+    'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'.charAt(parseInt(group.padEnd(5, '0'), 2)),
+  );
 }
 
 export function newNKey(role: keyof typeof ROLE_PREFIXES = 'user'): NKey {

@@ -26,8 +26,9 @@ process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
 
 /** An installed server, else a container where Docker runs, else a fetched server. Rejects if none can be had. */
 export function launcherFor(minVersion: string): Promise<Launcher> {
-  if (!launchers.has(minVersion)) launchers.set(minVersion, chooseLauncher(minVersion));
-  return launchers.get(minVersion)!;
+  const launcher = launchers.get(minVersion) ?? chooseLauncher(minVersion);
+  launchers.set(minVersion, launcher);
+  return launcher;
 }
 
 async function chooseLauncher(minVersion: string): Promise<Launcher> {

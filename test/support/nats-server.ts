@@ -89,7 +89,7 @@ export function startNatsCluster(options: NatsServerOptions = {}): Promise<NatsC
       );
     return {
       url: servers.map((server) => server.url).join(','),
-      version: servers[0]!.version,
+      version: (await launcherFor(options.minVersion ?? RELEASE)).version,
       servers,
       leader,
       async killLeader(stream) {

@@ -1,5 +1,5 @@
 import { UsageError } from '@spillway/protocol';
-import { connect, ErrorCode, type Authenticator, type NatsConnection } from 'nats';
+import { connect, type Auth, type Authenticator, type NatsConnection } from 'nats';
 import { faultOf } from './greeting.ts';
 import type { ParsedConnection } from './urls.ts';
 
@@ -26,7 +26,7 @@ export function safeAuthenticator(options: ParsedConnection, failed: (error: unk
   const authenticators = [options.authenticator ?? []].flat();
   return (nonce) => {
     try {
-      return Object.assign({}, ...authenticators.map((authenticator) => authenticator(nonce)));
+      return Object.assign({}, ...authenticators.map((authenticator) => authenticator(nonce))) as Auth;
     } catch (error) {
       failed(error);
     }
@@ -76,7 +76,7 @@ function explain(error: unknown, options: ParsedConnection): string {
       ? 'the server refused the credentials. Check the user and password, token, NKey or credentials file.'
       : 'the server requires credentials. Put user:password@ or token@ in the URL, or give a credentials or NKey file.';
   }
-  if (code === ErrorCode.ServerOptionNotAvailable) {
+  if (code === 'SERVER_OPT_NA') {
     return 'TLS was asked for, but the server does not offer it. Turn it on in the server, or connect without it.';
   }
   if (/TLS|SSL|CERT|SIGNATURE/.test(code)) {

@@ -30,7 +30,7 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
   const jetStream = new JetStream(link);
   const names = new Names(settings.namespace);
   try {
-    const plan = planFor(link.place, connection.info!, settings);
+    const plan = planFor(link.place, connection.info, settings);
     await provision(jetStream, names, plan);
     // The server may have come back with an empty store.
     link.on('reconnected', () => {

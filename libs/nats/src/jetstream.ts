@@ -55,7 +55,7 @@ export class JetStream {
 
   call<Response>(endpoint: string, body?: object, timeoutMs: number = ANSWER_MS): Promise<Response> {
     const bytes = body ? Buffer.from(JSON.stringify(body)) : NO_BYTES;
-    return this.link.request(`$JS.API.${endpoint}`, bytes, timeoutMs).then(responseIn<Response>, unanswered);
+    return this.link.request(`$JS.API.${endpoint}`, bytes, timeoutMs).then(responseIn, unanswered) as Promise<Response>;
   }
 
   /** Resolves with the stored message's sequence. */
@@ -83,15 +83,15 @@ export class JetStream {
   }
 }
 
-function responseIn<Response>(message: Msg): Response {
-  const response = JSON.parse(message.string()) as Response & { readonly error?: ApiError };
+function responseIn(message: Msg): object {
+  const response = JSON.parse(message.string()) as { readonly error?: ApiError };
   const { error } = response;
   if (error) throw new EngineError(codeOf(error), `JetStream refused: ${error.description}.`, { cause: error });
   return response;
 }
 
 function sequenceIn(message: Msg): number {
-  return responseIn<{ seq: number }>(message).seq;
+  return (responseIn(message) as { seq: number }).seq;
 }
 
 function unanswered(error: unknown): never {

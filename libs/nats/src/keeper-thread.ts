@@ -36,7 +36,7 @@ export async function keep(
   destroyAbandonedSockets: (connection: Nats.NatsConnection) => unknown,
 ): Promise<void> {
   const { options, credentialFile, signer, pulse, renewEveryMs, stuckMs } = threads.workerData as KeeperData;
-  const main = threads.parentPort!;
+  const main = threads.parentPort as Threads.MessagePort;
 
   function authenticate(nonce?: string): Nats.Auth {
     try {

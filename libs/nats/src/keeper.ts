@@ -117,7 +117,7 @@ function threadSource(): string {
   const client = JSON.stringify(createRequire(import.meta.url).resolve('nats'));
   // A bundler that keeps function names wraps inner functions in calls to `__name`.
   return `const __name = (target) => target;
-    (${keep})(require(${client}), require('node:worker_threads'), require('node:fs'), ${destroyAbandonedSockets});`;
+    (${keep.toString()})(require(${client}), require('node:worker_threads'), require('node:fs'), ${destroyAbandonedSockets.toString()});`;
 }
 
 function withoutFunctions(options: ConnectionOptions): ConnectionOptions {

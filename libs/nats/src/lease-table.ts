@@ -5,6 +5,11 @@ export interface LeasePage {
   readonly subjects: Uint8Array;
 }
 
+export interface Slot {
+  readonly page: LeasePage;
+  readonly index: number;
+}
+
 const PAGE_SLOTS = 256;
 const SLOT_BYTES = 384;
 
@@ -14,36 +19,36 @@ const SLOT_BYTES = 384;
  */
 export class LeaseTable {
   readonly pages: LeasePage[] = [];
-  readonly #free: number[] = [];
+  readonly #free: Slot[] = [];
   readonly #pageAdded: (page: LeasePage) => void;
 
   constructor(pageAdded: (page: LeasePage) => void) {
     this.#pageAdded = pageAdded;
   }
 
-  take(ackSubject: string): number {
-    if (this.#free.length === 0) this.#addPage();
-    const slot = this.#free.pop()!;
-    const { versions, lengths, subjects } = this.pages[Math.floor(slot / PAGE_SLOTS)]!;
-    const index = slot % PAGE_SLOTS;
-    lengths[index] = (subjects as Buffer).write(ackSubject, index * SLOT_BYTES, SLOT_BYTES);
-    Atomics.add(versions, index, 1);
+  take(ackSubject: string): Slot {
+    const slot = this.#free.pop() ?? this.#addPage();
+    const { page, index } = slot;
+    page.lengths[index] = (page.subjects as Buffer).write(ackSubject, index * SLOT_BYTES, SLOT_BYTES);
+    Atomics.add(page.versions, index, 1);
     return slot;
   }
 
-  free(slot: number): void {
-    Atomics.add(this.pages[Math.floor(slot / PAGE_SLOTS)]!.versions, slot % PAGE_SLOTS, 1);
+  free(slot: Slot): void {
+    Atomics.add(slot.page.versions, slot.index, 1);
     this.#free.push(slot);
   }
 
-  #addPage(): void {
+  /** Returns the new page's first slot, and lists the others as free. */
+  #addPage(): Slot {
     const page = {
       versions: new Int32Array(new SharedArrayBuffer(PAGE_SLOTS * 4)),
       lengths: new Int32Array(new SharedArrayBuffer(PAGE_SLOTS * 4)),
       subjects: Buffer.from(new SharedArrayBuffer(PAGE_SLOTS * SLOT_BYTES)),
     };
-    const end = this.pages.push(page) * PAGE_SLOTS;
-    for (let slot = end - 1; slot >= end - PAGE_SLOTS; slot--) this.#free.push(slot);
+    this.pages.push(page);
+    for (let index = PAGE_SLOTS - 1; index > 0; index--) this.#free.push({ page, index });
     this.#pageAdded(page);
+    return { page, index: 0 };
   }
 }

@@ -15,7 +15,8 @@ const PATIENCE_MS = 15_000;
 type Server = Pick<ServerInfo, 'version' | 'jetstream' | 'cluster'>;
 
 /** Decides how to store on this server, or throws a `UsageError` if it will not do. */
-export function planFor(place: string, server: Server, { replicas, maxBytes }: Settings): StreamPlan {
+export function planFor(place: string, server: Server | undefined, { replicas, maxBytes }: Settings): StreamPlan {
+  if (!server) throw new UsageError(`${place}: the connection was lost as it opened. Check the server's log.`);
   const defaultReplicas = server.cluster ? 3 : 1;
   if (isOlder(server.version, OLDEST_SERVER)) {
     throw new UsageError(`${place}: nats-server ${server.version} is too old. Upgrade to ${OLDEST_SERVER} or later.`);
@@ -39,7 +40,8 @@ export async function provision(jetStream: JetStream, names: Names, plan: Stream
   const startedAt = performance.now();
   for (;;) {
     try {
-      return await ensureStreams(jetStream, names, plan);
+      await ensureStreams(jetStream, names, plan);
+      return;
     } catch (error) {
       const verdict = verdictOn(error, jetStream.link.place, performance.now() - startedAt);
       if (verdict) throw verdict;

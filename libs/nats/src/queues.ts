@@ -82,7 +82,8 @@ export class NatsQueues implements Queues {
           const fields = { queue, fromMs: ackWait / 1e6, toMs: this.#leaseMs };
           this.#jetStream.link.logger.warn(fields, 'Changing the length of leases for every worker of this queue');
         }
-        return await this.#create(queue);
+        await this.#create(queue);
+        return;
       } catch (error) {
         if (attempt === CONSUMER_ATTEMPTS || !isEngineError(error, 'unavailable')) throw error;
         await sleep(50 + Math.random() * 100);

@@ -31,7 +31,7 @@ export class Requests {
   send(subject: string, bytes: Uint8Array, timeoutMs: number, headers?: MsgHdrs): Promise<Msg> {
     return new Promise((resolve, reject) => {
       const id = this.#nextId++;
-      this.#connection.publish(subject, bytes, { reply: this.#inbox + id, headers });
+      this.#connection.publish(subject, bytes, { reply: `${this.#inbox}${id}`, headers });
       if (!this.#sweeper) {
         this.#sweptAt = performance.now();
         this.#sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();

@@ -33,8 +33,7 @@ export interface StreamPlan {
 
 /** Creates the streams that are missing. Any number of processes may do so at once. */
 export async function ensureStreams(jetStream: JetStream, names: Names, plan: StreamPlan): Promise<void> {
-  // One at a time: older servers count a stream's reservation twice when creations overlap.
-  for (const kind of KINDS) await ensureStream(jetStream, names, kind, plan);
+  await Promise.all(KINDS.map((kind) => ensureStream(jetStream, names, kind, plan)));
 }
 
 async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind, plan: StreamPlan): Promise<void> {
