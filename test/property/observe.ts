@@ -1,0 +1,71 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RunError, type ActorView, type DeadLetter, type RunOutcome, type RunResult, type Runtime } from 'spillway';
+import { expect } from 'vitest';
+import { pattern, withoutChunk } from './graph-spec.ts';
+import type { Scenario } from './random-graphs.ts';
+import { allowedOutcomes, type Expected } from './reference.ts';
+
+/** A graph with more races than this is taken on its first so many outcomes, so a mismatch is still reported. */
+const mostOutcomes = 20_000;
+
+export async function outcomeOf(run: Promise<RunResult>): Promise<RunOutcome> {
+  try {
+    return await run;
+  } catch (error) {
+    if (!(error instanceof RunError)) throw error;
+    return { id: error.runId, status: error.status, failure: error.failure, revision: 1, value: undefined, losses: [] };
+  }
+}
+
+export async function openLetters(runtime: Runtime, run: string): Promise<DeadLetter[]> {
+  const letters: DeadLetter[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await runtime.deadLetters.list({ run, limit: 1000, cursor });
+    letters.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return letters;
+}
+
+export async function actorsOf(runtime: Runtime, run: string): Promise<ActorView[]> {
+  const flatten = (view: ActorView): ActorView[] => [view, ...view.children.flatMap(flatten)];
+  return flatten(await runtime.inspect(run));
+}
+
+/** Requires that the rules allow the outcome. `letters` is left out for a run that is not durable. */
+export function expectAllowed(
+  { graph, input }: Scenario,
+  outcome: RunOutcome,
+  letters?: readonly DeadLetter[],
+  stage = 0,
+): void {
+  // Past a hundred, the losses of like parts are summed under a `*`.
+  const pathOf = outcome.losses.some(({ path }) => path.includes('*')) ? pattern : String;
+  const shown = (
+    end: Omit<Expected, 'losses' | 'status'> & {
+      status: string;
+      losses?: readonly { path: string; kind: string; count: number }[];
+    },
+  ) => {
+    const losses: Record<string, number> = {};
+    for (const { path, kind, count } of end.losses ?? []) {
+      const key = `${pathOf(withoutChunk(path))} ${kind}`;
+      losses[key] = (losses[key] ?? 0) + count;
+    }
+    const failedAt = end.failedAt && withoutChunk(end.failedAt);
+    return { status: end.status, value: end.value, failedAt, losses, letters: end.letters?.map(withoutChunk).sort() };
+  };
+  const actual = shown({ ...outcome, failedAt: outcome.failure?.path, letters: letters?.map(({ path }) => path) });
+  if (letters && outcome.status === 'failed') expect(letters, 'the letters of a failed run').not.toEqual([]);
+  let [first, count] = [undefined as unknown, 0];
+  for (const allowed of allowedOutcomes(graph, input, stage)) {
+    const expected = { ...shown(allowed), ...(!(letters && allowed.letters) && { letters: actual.letters }) };
+    if (isDeepStrictEqual(actual, expected)) return;
+    first ??= expected;
+    if (++count >= mostOutcomes) break;
+  }
+  expect.fail(
+    `None of ${count} allowed outcomes is\n${JSON.stringify(actual)}\nThe first is\n${JSON.stringify(first)}\n${outcome.failure?.message ?? ''}`,
+  );
+}
