@@ -49,6 +49,8 @@ export class Executor {
   /** Isolated tasks wait apart, where other workers can be given them, and hold up no other task. */
   private readonly waitingForThread = new Fifo<Ticket>();
   private freeThreads: number;
+  /** The tasks here, waiting or running, that are not first attempts. */
+  private readonly retries = new Set<Ticket>();
 
   constructor(private readonly options: ExecutorOptions) {
     const { worker, clock, logger, isolation } = options;
@@ -65,7 +67,12 @@ export class Executor {
 
   /** Whether it should be given more, besides `promised` tasks that are on their way: in slots, and in time. */
   hasRoom(promised = 0): boolean {
-    return this.load + promised < this.options.concurrency && !(this.isShortOfTime && this.waiting.size > 1);
+    return this.hasRoomBeside(this.load, promised);
+  }
+
+  /** As `hasRoom`, for new runs. Retries do not count, or enough of them would keep every new run out. */
+  hasRoomForRuns(promised = 0): boolean {
+    return this.hasRoomBeside(this.load - this.retries.size, promised);
   }
 
   /** Whether it should be given another isolated task. */
@@ -74,7 +81,8 @@ export class Executor {
   }
 
   add(ticket: Ticket): void {
-    const { apart, isIsolated } = ticket.task;
+    const { apart, isIsolated, attempt } = ticket.task;
+    if (attempt > 1) this.retries.add(ticket);
     (apart ? this.suspects : isIsolated ? this.waitingForThread : this.waiting).push(ticket);
     this.schedule();
   }
@@ -83,8 +91,10 @@ export class Executor {
   takeSpare(): Ticket | undefined {
     const isStuck = this.isShortOfTime || this.running.size >= this.options.concurrency;
     const spareIn = (queue: Fifo<Ticket>): Ticket | undefined => queue.popIf((ticket) => ticket.isMovable);
-    const spare = isStuck ? spareIn(this.waiting) : undefined;
-    return spare ?? (isStuck || this.freeThreads <= 0 ? spareIn(this.waitingForThread) : undefined);
+    let spare = isStuck ? spareIn(this.waiting) : undefined;
+    if (isStuck || this.freeThreads <= 0) spare ??= spareIn(this.waitingForThread);
+    if (spare) this.retries.delete(spare);
+    return spare;
   }
 
   /** Has chunks stop after the rows in flight. */
@@ -94,6 +104,11 @@ export class Executor {
 
   async close(): Promise<void> {
     await Promise.all([this.handlers.close(this.options.logger), this.isolates?.close()]);
+  }
+
+  private hasRoomBeside(tasks: number, promised: number): boolean {
+    const isBehind = this.isShortOfTime && Math.min(tasks, this.waiting.size) > 1;
+    return tasks + promised < this.options.concurrency && !isBehind;
   }
 
   private schedule(): void {
@@ -122,6 +137,7 @@ export class Executor {
         (this.freeThreads > 0 ? this.waitingForThread.shift() : undefined) ??
         this.waiting.shift();
       if (!ticket) break;
+      this.retries.delete(ticket);
       if (!ticket.isOver) this.start(ticket);
     }
     this.isScheduled = false;
@@ -147,6 +163,7 @@ export class Executor {
       if (!this.running.delete(job)) return;
       if (task.apart) this.isSuspectRunning = false;
       if (task.isIsolated) this.freeThreads++;
+      this.retries.delete(ticket);
       this.schedule();
     };
     const finish = (last: Report): void => {
@@ -168,6 +185,7 @@ export class Executor {
     this.running.add(job);
     this.isSuspectRunning ||= task.apart;
     if (task.isIsolated) this.freeThreads--;
+    if (task.attempt > 1) this.retries.add(ticket);
     ticket.stop = () => {
       free();
       job.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
