@@ -104,15 +104,20 @@ export class Sweeper {
     }
   }
 
-  /** Resolves with how long it took to read the index. */
+  /**
+   * Resolves with the time spent on listings that stay, or 0 if more are left to remove. Resting for the others too would
+   * let more pile up, and so make each rest longer than the last.
+   */
   private async sweep(now: number): Promise<number> {
     const { store } = this;
     const expired: Listed[] = [];
     const doubted: Listed[] = [];
     let spare: Listed[] = [];
     let newer = 0;
+    let read = 0;
     for await (const listed of listedBatches(store, 'runs')) {
       const { ended } = listed;
+      read++;
       if (this.isStopped || expired.length >= mostRemembered) break;
       if (!ended || (ended.hasOpenLetters && ended.runs === 1)) {
         if (doubted.length < mostChecked && this.listings.isDue(listed, now)) doubted.push(listed);
@@ -134,7 +139,7 @@ export class Sweeper {
       const totals = decodeMessage(bytes) as { lastAt: number }[];
       if (totals.every(({ lastAt }) => now - lastAt > this.maxAgeMs)) await store.engine.indexes.remove('losses', key);
     }
-    return readMs;
+    return expired.length >= mostRemembered ? 0 : readMs * (1 - expired.length / Math.max(1, read));
   }
 
   private removeAll(batches: readonly Listed[]): Promise<void> {
