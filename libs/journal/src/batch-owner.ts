@@ -80,10 +80,6 @@ export class BatchOwner implements WriterOwner {
     );
   }
 
-  hasAnswered(command: string): boolean {
-    return this.answered.has(command) && !this.pending.some(({ id }) => id === command) && this.writer.isIdle;
-  }
-
   /**
    * Reads the commands that have been stored since it last looked. Finding none costs no write and does not keep the batch
    * open: a command that it misses by closing has a message of its own.
