@@ -4,7 +4,7 @@ import { toJson } from './json/to-json.ts';
 import type { ReadOptions } from './options.ts';
 import { isPlainObject } from './plain.ts';
 import { quoted } from './problems.ts';
-import { expectations, spellingsOf } from './spellings.ts';
+import { expectations, spellingsOf, type Spelling } from './spellings.ts';
 
 /** Converts a value to `type`, or gives undefined where that would change its meaning. */
 function converter(type: ColumnType, options: ReadOptions): (value: unknown) => unknown {
@@ -13,7 +13,7 @@ function converter(type: ColumnType, options: ReadOptions): (value: unknown) => 
     typeof value === 'string' ? value : value instanceof Date ? value.toISOString() : toJson(value);
   if (type === 'text') return (value) => (typeof value === 'number' ? String(value) : textOf(value));
   // With one pass there is nothing to tell spellings apart by, so only the stated or the standard one counts.
-  const { read } = spellingsOf(type, options)[0]!;
+  const [{ read }] = spellingsOf(type, options) as [Spelling];
   const fits = {
     integer: (value: unknown) => typeof value === 'bigint' || Number.isInteger(value),
     number: (value: unknown) => typeof value === 'bigint' || typeof value === 'number',

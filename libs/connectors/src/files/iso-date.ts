@@ -1,5 +1,6 @@
 const dayMs = 86_400_000;
-const padded = (length: number, digits: number) => Array.from({ length }, (_, n) => String(n).padStart(digits, '0'));
+const padded = (length: number, digits: number): string[] =>
+  Array.from({ length }, (_, n) => String(n).padStart(digits, '0'));
 const two = padded(60, 2);
 const three = padded(1000, 3);
 const days = new Map<number, string>();

@@ -8,7 +8,7 @@ export function narrow(integer: bigint): number | bigint {
 export function numberFrom(numeral: string): number | bigint {
   const number = Number(numeral);
   return Math.abs(number) > Number.MAX_SAFE_INTEGER && /^[-+]?\d+(\.0+)?$/.test(numeral)
-    ? BigInt(numeral.split('.')[0]!)
+    ? BigInt(numeral.replace(/\.0+$/, ''))
     : number;
 }
 

@@ -25,7 +25,7 @@ export function simplify(value: unknown): unknown {
   if (Array.isArray(value) || value instanceof Date || value instanceof Map || value instanceof Uint8Array)
     return value;
   if ('toJSON' in value && typeof value.toJSON === 'function') {
-    const stated: unknown = value.toJSON();
+    const stated = (value as { toJSON(): unknown }).toJSON();
     if (stated !== value) return simplify(stated);
   }
   if (isPlainObject(value)) return value;
@@ -33,7 +33,8 @@ export function simplify(value: unknown): unknown {
   if (value instanceof DataView) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   if (value instanceof RegExp) return String(value);
   if (value instanceof String || value instanceof Number || value instanceof Boolean) return value.valueOf();
-  if (value instanceof Error) return { ...value, name: value.name, message: value.message, ...causeOf(value) };
+  if (value instanceof Error)
+    return { ...(value as object), name: value.name, message: value.message, ...causeOf(value) };
   if (Symbol.iterator in value) return Array.from(value as Iterable<unknown>);
   if (Symbol.asyncIterator in value) throw notData('stream');
   if (Symbol.toStringTag in value && Object.keys(value).length === 0) throw notData(String(value[Symbol.toStringTag]));

@@ -57,7 +57,10 @@ async function* declared(
   batches: AsyncIterable<unknown[]>,
   options: ReadOptions,
 ): AsyncGenerator<unknown[]> {
-  if (!options.columns) return yield* batches;
+  if (!options.columns) {
+    yield* batches;
+    return;
+  }
   const { applyColumns } = await import('./apply-columns.ts');
   yield* applyColumns(path, batches, options);
 }

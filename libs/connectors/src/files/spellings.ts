@@ -49,7 +49,7 @@ const isoSpelling: Spelling = {
     const offset = zone === undefined || zone === 'UTC' ? 'Z' : zone.length === 3 ? `${zone}:00` : zone;
     const date = new Date(zone === 'Z' || !time ? text : `${text.slice(0, 10)}${time}${offset}`);
     // Date rolls 30 February over into March.
-    const exists = day! <= '28' || new Date(text.slice(0, 10)).getUTCDate() === Number(day);
+    const exists = Number(day) <= 28 || new Date(text.slice(0, 10)).getUTCDate() === Number(day);
     return exists && !Number.isNaN(date.getTime()) ? date : undefined;
   },
 };
@@ -75,13 +75,17 @@ function dateSpelling(format: string, shape = /./): Spelling {
   };
 }
 
+/** One spelling, as most dates fit both; Luxon, which is far slower, sees only those like `2024-1-5`. */
+const yearFirst = either(isoSpelling, dateSpelling('yyyy-M-d', /^\d{4}-\d\d?-\d/));
+
 const commonDates = [
-  ...['/', '.', '-'].flatMap((mark) => [
-    dateSpelling(`yyyy${mark}M${mark}d`, new RegExp(`^\\d{4}[${mark}]\\d\\d?[${mark}]\\d`)),
-    ...(mark === '.' ? ['d.M'] : [`d${mark}M`, `M${mark}d`]).map((start) =>
+  yearFirst,
+  ...['/', '.'].map((mark) => dateSpelling(`yyyy${mark}M${mark}d`, new RegExp(`^\\d{4}[${mark}]\\d\\d?[${mark}]\\d`))),
+  ...['/', '.', '-'].flatMap((mark) =>
+    (mark === '.' ? ['d.M'] : [`d${mark}M`, `M${mark}d`]).map((start) =>
       dateSpelling(`${start}${mark}yyyy`, new RegExp(`^\\d\\d?[${mark}]\\d\\d?[${mark}]\\d{4}`)),
     ),
-  ]),
+  ),
   ...['d MMM yyyy', 'd MMMM yyyy', 'd-MMM-yyyy'].map((format) =>
     dateSpelling(format, /^\d\d?[ -][a-z]{3,9}[ -]\d{4}/i),
   ),
@@ -116,15 +120,14 @@ export function spellingsOf(type: Exclude<ColumnType, 'text'>, { decimal, dateFo
   if (type === 'boolean') return [booleanSpelling];
   if (type === 'json') return [jsonSpelling];
   if (type === 'date' || type === 'timestamp') {
-    return dateFormat ? [statedDates(dateFormat)] : [isoSpelling, ...commonDates];
+    return dateFormat ? [either(dateSpelling(dateFormat), isoSpelling)] : commonDates;
   }
   const numbers = (decimal ? [decimal] : (['.', ','] as const)).map(numberSpelling);
   return type === 'integer' ? numbers.map(wholeOnly) : numbers;
 }
 
-function statedDates(format: string): Spelling {
-  const { setting, read } = dateSpelling(format);
-  return { setting, read: (text) => read(text) ?? isoSpelling.read(text) };
+function either({ setting, read }: Spelling, other: Spelling): Spelling {
+  return { setting, read: (text) => read(text) ?? other.read(text) };
 }
 
 /** What a value of each type is called, and what to do about one that is not. */

@@ -32,8 +32,8 @@ export async function* readText(path: string, encoding = 'utf-8'): AsyncGenerato
 async function firstUndecodableLine(path: string, encoding: string): Promise<number> {
   let line = 1;
   for await (const text of decode(path, encoding, false)) {
-    const [before, after] = text.split('\uFFFD', 2);
-    line += before!.split('\n').length - 1;
+    const [before = '', after] = text.split('\uFFFD', 2);
+    line += before.split('\n').length - 1;
     if (after !== undefined) break;
   }
   return line;

@@ -24,7 +24,7 @@ export async function checkOutput(path: string, options: WriteOptions = {}): Pro
 export async function writeRows(path: string, rows: Rows, options: WriteOptions = {}): Promise<number> {
   checkWriteOptions(path, options);
   const format = formatOf(path, options.format);
-  if (typeof rows !== 'object' || rows === null || !(Symbol.iterator in rows || isAsyncIterable(rows))) {
+  if (!isIterable(rows) && !isAsyncIterable(rows)) {
     throw new UsageError(`${path}: rows must be an array, an iterable or a stream. Put a single row in an array.`);
   }
   let count = 0;
@@ -40,6 +40,10 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
     options.signal?.throwIfAborted();
   });
   return count;
+}
+
+function isIterable(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && Symbol.iterator in value;
 }
 
 /** Spares the promise for each row that `inBatches` would make. */

@@ -8,9 +8,13 @@ export interface RedisConnection {
   close(): Promise<void>;
 }
 
-export class NoAnswer extends Error {}
+class NoAnswer extends Error {}
 
-async function connect(url: string, signal: AbortSignal, onError: () => void) {
+interface Client {
+  mGet(keys: string[]): Promise<(Buffer | null)[]>;
+}
+
+async function connect(url: string, signal: AbortSignal, onError: () => void): Promise<Client> {
   const { createClient, RESP_TYPES } = await import('@redis/client');
   signal.throwIfAborted();
   const client = createClient({
@@ -65,6 +69,8 @@ export function openConnection(url: string, timeoutMs: number): RedisConnection 
 export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   const done = new AbortController();
-  const aborted = once(signal, 'abort', { signal: done.signal }).then(() => Promise.reject(signal.reason));
+  const aborted = once(signal, 'abort', { signal: done.signal }).then(() => {
+    throw signal.reason;
+  });
   return Promise.race([work, aborted]).finally(() => done.abort());
 }

@@ -42,8 +42,8 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       if (!connection || connection.isBroken) connection = openConnection(url, timeoutMs);
       const reply = connection.mget(names).catch((error: unknown) => Promise.reject(failureOf(server, error)));
       (await unlessAborted(reply, ctx?.signal)).forEach((bytes, index) => {
-        const row = bytes === null ? null : rowOf(server, names[index]!, bytes);
-        if (row !== null) rows.set(keys[index]!, row as Row);
+        const row = bytes === null ? null : rowOf(server, names[index] as string, bytes);
+        if (row !== null) rows.set(keys[index] as Key, row as Row);
       });
       return rows;
     },
@@ -104,7 +104,7 @@ function failureOf(server: string, error: unknown): PipelineError {
   const { code, message } = error as NodeJS.ErrnoException;
   const refusal = refusals.find(([reply]) => reply.test(message));
   if (refusal) {
-    const word = message.split(' ')[0]!;
+    const word = message.replace(/ .*/s, '');
     return new PipelineError(`${server} ${refusal[2]} (${word}).`, { kind: refusal[1], code: word });
   }
   return new PipelineError(`${server} cannot be reached: ${code ?? message}.`, {

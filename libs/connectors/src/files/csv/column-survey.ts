@@ -30,7 +30,10 @@ class Fit {
 
   add(text: string, line: number): boolean {
     const { spellings } = this;
-    if (spellings.length === 1 && spellings[0]!.read(text) !== undefined) return Boolean(++this.count);
+    if (spellings.length === 1 && spellings[0]?.read(text) !== undefined) {
+      this.count++;
+      return true;
+    }
     const values = spellings.map(({ read }) => read(text));
     const leading = values.find((value) => value !== undefined);
     if (leading === undefined) {
@@ -48,9 +51,9 @@ class Fit {
   }
 }
 
-const shortInteger = /^-?(0|[1-9]\d*)$/;
+const plainInteger = /^-?(0|[1-9]\d*)$/;
 /** Postcodes, account and telephone numbers: reading them as numbers would lose characters. */
-const code = /^(0\d+|\+\d+)$/;
+const code = /^(0\d+(\.\d+)?|\+\d+)$/;
 const mayBeTyped = /\d|^(true|false|nan|-?inf(inity)?)$/i;
 const shortYear = /^\d\d?\/\d\d?\/\d\d( \d|$)/;
 
@@ -81,9 +84,11 @@ export class ColumnSurvey {
     let taker: Fit | undefined;
     if (declared) {
       taker = fits.find((fit) => fit.add(text, line));
-    } else if (shortInteger.test(text)) {
+    } else if (plainInteger.test(text)) {
       // The commonest cell reads the same in every spelling.
-      (taker = fits[0]!).count++;
+      const [numbers] = fits as [Fit];
+      numbers.count++;
+      taker = numbers;
     } else if (mayBeTyped.test(text) || this.#options.dateFormat) {
       this.#hasCodes = code.test(text);
       taker = fits.find((fit) => fit.add(text, line));
@@ -99,9 +104,10 @@ export class ColumnSurvey {
       const fix = `${fixes.filter(Boolean).join(', ')} or declare ${quoted(`${name}:text`)} in columns.`;
       return problemAt(path, line, `${quoted(text)} in column ${quoted(name)} ${cause}. ${fix}`);
     };
-    if (this.#hasCodes || this.#count === 0) return undefined;
+    const first = this.#first;
+    if (this.#hasCodes || !first) return undefined;
     if (this.#shortYears === this.#count) {
-      throw problem(this.#first!, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
+      throw problem(first, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
     }
     const fit = this.#fits.find(({ count }) => declared || count * 2 > this.#count);
     if (!fit) return undefined;
@@ -122,11 +128,7 @@ export class ColumnSurvey {
       throw problem(doubt, 'can be read in two ways', `Set ${spelling.setting} or ${rival.setting},`);
     }
     if (isNumber && delimiter === ',' && !this.#options.decimal && spelling.setting === 'decimal ","') {
-      throw problem(
-        this.#first!,
-        'is among values with a comma, which may be numbers or lists',
-        `Set ${spelling.setting}`,
-      );
+      throw problem(first, 'is among values with a comma, which may be numbers or lists', `Set ${spelling.setting}`);
     }
     return spelling;
   }

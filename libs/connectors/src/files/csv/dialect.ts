@@ -53,7 +53,7 @@ export async function findDialect(path: string, usual: string, options: ReadOpti
   // Commas are ordinary text in a file whose name says that it uses tabs.
   if (isTie && !(usual === '\t' && best.dialect.delimiter === usual)) {
     const choices = [best, next].map(({ dialect }) => quoted(dialect.delimiter)).join(' or ');
-    throw problemAt(path, best.records[0]!.line, `the cells could be separated by ${choices}. Set delimiter.`);
+    throw problemAt(path, best.records[0]?.line ?? 1, `the cells could be separated by ${choices}. Set delimiter.`);
   }
   return best;
 }

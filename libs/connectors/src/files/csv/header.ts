@@ -20,6 +20,7 @@ export interface HeaderColumn {
 }
 
 const fold = (name: string): string => name.normalize().trim().replace(/\s+/g, ' ').toLowerCase();
+const filled = ({ cells }: CsvRecord): number => cells.filter(Boolean).length;
 const extent = ({ cells }: CsvRecord): number => cells.findLastIndex(Boolean) + 1;
 
 function looksLikeData(cell: string): boolean {
@@ -47,12 +48,20 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
     options.escapeFormulas === false ? cells : cells.map(unescapeFormula);
   const lacking = (record: CsvRecord): string[] =>
     declared.map(([name]) => name).filter((name) => !namesOf(record).some((cell) => fold(cell) === fold(name)));
-  // Declared names say which row is the header, so a title above it is no longer in doubt.
-  const header = (options.header ? [first] : records).find((record) => lacking(record).length === 0);
+  // Declared names say which row is the header, so a title above it is no longer in doubt. A row above
+  // that is as wide as the header may be data, though, and is never passed over.
+  const header = (options.header ? [first] : records).find(
+    (record, index) =>
+      lacking(record).length === 0 && records.slice(0, index).every((above) => filled(above) < filled(record)),
+  );
   if (!header) {
     const found = first.cells.slice(0, 20).map(quoted).join(', ');
-    const fix = 'Correct columns, or set header to false if the file has none.';
-    throw problemAt(path, first.line, `the header has no column ${quoted(lacking(first)[0]!)}, only ${found}. ${fix}`);
+    const fix = 'Correct columns, set skipLines if the header is further down, or header to false if there is none.';
+    throw problemAt(
+      path,
+      first.line,
+      `the header has no column ${lacking(first).map(quoted).join(' or ')}, only ${found}. ${fix}`,
+    );
   }
   const below = records.slice(records.indexOf(header) + 1);
   if (!options.header && declared.length === 0) checkIsHeader(path, header, below, options);
@@ -82,9 +91,9 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
 }
 
 function checkIsHeader(path: string, first: CsvRecord, below: readonly CsvRecord[], options: ReadOptions): void {
-  const filled = ({ cells }: CsvRecord): number => cells.filter(Boolean).length;
   const couldBeHeader = (record: CsvRecord): boolean => !record.cells.some(looksLikeData);
-  const widest = below.find((record) => filled(record) === Math.max(...below.map(filled)));
+  const width = Math.max(...below.map(filled));
+  const widest = below.find((record) => filled(record) === width);
   const [second, third] = below;
 
   const isWider = widest && filled(widest) > filled(first) + (first.cells[0] ? 0 : 1) && couldBeHeader(widest);

@@ -16,17 +16,20 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
   const isNull = nullTest(options);
   const spellings = await survey(path, dialect, header, options);
   const readText = options.escapeFormulas === false ? (text: string) => text : unescapeFormula;
-  const readers = spellings.map((spelling) => spelling?.read ?? readText);
+  const readers = columns.map(({ name, position }, index) => ({
+    name,
+    position,
+    read: spellings[index]?.read ?? readText,
+  }));
   const newRow = rowMaker(columns.map(({ name }) => name));
 
   for await (const records of readBody(path, dialect, header)) {
     yield records.map(({ line, cells }) => {
       const row = newRow();
-      for (let index = 0; index < columns.length; index++) {
-        const { name, position } = columns[index]!;
-        const text = cells[position]!;
+      for (const { name, position, read } of readers) {
+        const text = cells[position] ?? '';
         if (isNull(text)) continue;
-        const value = readers[index]!(text);
+        const value = read(text);
         if (value === undefined)
           throw problemAt(path, line, 'the file changed while it was being read. Read it again.');
         row[name] = value;
@@ -46,7 +49,7 @@ async function* readBody(path: string, dialect: Dialect, header: Header): AsyncG
   const width = (header.columns.at(-1)?.position ?? -1) + 1;
   const expected = `${header.line > 0 ? `the header on line ${header.line}` : 'columns'} names ${named.size}`;
   for await (const all of readRecords(path, dialect)) {
-    const records = all[0]!.line > header.line ? all : all.filter(({ line }) => line > header.line);
+    const records = all.filter(({ line }) => line > header.line);
     for (const { line, cells } of records) {
       if (cells.length === width && named.size === width) continue;
       if (cells.length < width) {
@@ -58,7 +61,7 @@ async function* readBody(path: string, dialect: Dialect, header: Header): AsyncG
       throw problemAt(
         path,
         line,
-        `${quoted(cells[stray]!)} in cell ${stray + 1} is in no column: ${expected}. ` +
+        `${quoted(cells[stray] ?? '')} in cell ${stray + 1} is in no column: ${expected}. ` +
           `Name the column, put quotes around cells that hold ${quoted(dialect.delimiter)}, or set skipLines to pass a title.`,
       );
     }
@@ -74,25 +77,26 @@ async function survey(
 ): Promise<(Spelling | undefined)[]> {
   const { columns } = header;
   const isNull = nullTest(options);
-  const surveys = columns.map((column) => new ColumnSurvey(column, options));
+  const surveys = columns.map((column) => ({ position: column.position, column: new ColumnSurvey(column, options) }));
   let last: CsvRecord | undefined;
   for await (const records of readBody(path, dialect, header)) {
     for (const { line, cells } of records) {
-      for (let index = 0; index < columns.length; index++) {
-        const text = cells[columns[index]!.position]!;
-        if (!isNull(text)) surveys[index]!.add(text, line);
+      for (const { position, column } of surveys) {
+        const text = cells[position] ?? '';
+        if (!isNull(text)) column.add(text, line);
       }
     }
     last = records.at(-1);
   }
   if (last) checkIsNotTotal(path, last, header);
-  return surveys.map((column) => column.conclude(path, dialect.delimiter));
+  return surveys.map(({ column }) => column.conclude(path, dialect.delimiter));
 }
 
 function checkIsNotTotal(path: string, { line, cells }: CsvRecord, header: Header): void {
   const [label, ...others] = header.columns.filter(({ position }) => cells[position]);
-  if (!label || label.declared === 'text' || !/^((grand |sub)?totals?|sum):?$/i.test(cells[label.position]!)) return;
-  if (!others.some(({ position }) => /\d/.test(cells[position]!))) return;
+  if (!label || label.declared === 'text' || !/^((grand |sub)?totals?|sum):?$/i.test(cells[label.position] ?? ''))
+    return;
+  if (!others.some(({ position }) => /\d/.test(cells[position] ?? ''))) return;
   const fix = `Remove it, or declare ${quoted(`${label.name}:text`)} in columns to keep it as a row.`;
   throw problemAt(path, line, `the last row looks like totals, not data. ${fix}`);
 }

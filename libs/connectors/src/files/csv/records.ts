@@ -1,4 +1,4 @@
-import { Parser, type CsvError } from 'csv-parse';
+import { CsvError, Parser } from 'csv-parse';
 import { problemAt } from '../problems.ts';
 import { lineBreak, readText, wholeLines } from '../text.ts';
 
@@ -58,7 +58,7 @@ class Collector extends Parser {
 function explain(error: Error): string {
   const fix =
     'Put the cell in quotes and double the quotes inside it, or set quote to false if the file quotes nothing.';
-  const { code } = error as CsvError;
+  const code = error instanceof CsvError ? error.code : undefined;
   if (code === 'CSV_MAX_RECORD_SIZE') return 'this row is over 64 MiB long. Look for a quote that is never closed.';
   return `${code === 'CSV_QUOTE_NOT_CLOSED' ? 'a quote is never closed' : 'a cell has a stray quote'}. ${fix}`;
 }

@@ -56,7 +56,7 @@ export async function writeCsv(
       let column = 0;
       try {
         for (; column < columns.length; column++) {
-          line += (column === 0 ? '' : delimiter) + cell(columns[column]![row], escapeFormulas);
+          line += (column === 0 ? '' : delimiter) + cell(columns[column]?.[row], escapeFormulas);
         }
       } catch (error) {
         throw atRow(error, draft.path, first + row, table.names[column]);

@@ -1,3 +1,4 @@
+import { TextDecoder } from 'node:util';
 import { UsageError } from '@spillway/protocol';
 import { Tokenizer, TokenParser } from '@streamparser/json';
 import { numberFrom } from '../numbers.ts';
@@ -7,6 +8,13 @@ import { readText } from '../text.ts';
 import { syntaxProblem } from './syntax-problem.ts';
 
 class ExactTokenizer extends Tokenizer {
+  constructor() {
+    super();
+    // Its own decoder takes a U+FEFF inside a string for a byte-order mark, and drops it.
+    const { bufferedString } = this as unknown as { bufferedString: { decoder: TextDecoder } };
+    bufferedString.decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+  }
+
   protected override parseNumber(numeral: string): number {
     return numberFrom(numeral) as number;
   }
@@ -28,8 +36,7 @@ function createParser(part: 'items' | 'whole', onValue: (value: unknown) => void
     get ended() {
       return parser.isEnded;
     },
-    // The tokenizer drops a U+FEFF inside a string unless it is escaped.
-    write: (text) => tokenizer.write(text.replaceAll('\uFEFF', '\\ufeff')),
+    write: (text) => tokenizer.write(text),
     end() {
       tokenizer.end();
       if (!parser.isEnded) throw new SyntaxError('The text ends early.');

@@ -11,7 +11,8 @@ export function toJson(value: unknown, indent = 0): string {
   return write(value, ' '.repeat(indent), indent > 0 ? '\n' : '', 0);
 }
 
-const needsEscape = /["\\\0-\x1f\ud800-\udfff]/;
+/** A quote, a backslash, a control character or a surrogate. */
+const needsEscape = /["\\]|[^ -\ud7ff\ue000-\uffff]/;
 
 function writeText(text: string): string {
   return needsEscape.test(text) ? JSON.stringify(text) : `"${text}"`;

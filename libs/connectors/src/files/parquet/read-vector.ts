@@ -21,9 +21,10 @@ export function readVector(vector: Vector, type: DuckDBType, count: number): unk
   const values = new Array<unknown>(count);
   if (count === 0) return values;
   const get = getterOf(vector, type, count);
-  const validity: Uint8Array | null = duckdb.vector_get_validity(vector, Math.ceil(count / 64) * 8);
+  // Null when every value is valid, which the bindings' types leave out.
+  const validity = duckdb.vector_get_validity(vector, Math.ceil(count / 64) * 8) as Uint8Array | null;
   for (let index = 0; index < count; index++) {
-    values[index] = !validity || validity[index >> 3]! & (1 << (index & 7)) ? get(index) : null;
+    values[index] = !validity || (validity[index >> 3] as number) & (1 << (index & 7)) ? get(index) : null;
   }
   return values;
 }
@@ -33,8 +34,8 @@ export function toRows(names: readonly string[], columns: readonly unknown[][], 
   const rows = new Array<Fields>(count);
   for (let index = 0; index < count; index++) rows[index] = newRow();
   names.forEach((name, position) => {
-    const values = columns[position]!;
-    for (let index = 0; index < count; index++) rows[index]![name] = values[index];
+    const values = columns[position] as unknown[];
+    for (let index = 0; index < count; index++) (rows[index] as Fields)[name] = values[index];
   });
   return rows;
 }
@@ -83,8 +84,8 @@ function getterOf(vector: Vector, type: DuckDBType, count: number): Getter {
       return listGetter(vector, count, (child, size) => readVector(child, type.valueType, size));
     case DuckDBTypeId.MAP: {
       const entries = listGetter(vector, count, (child, size) => {
-        const [keys, values] = readFields(child, [type.keyType, type.valueType], size);
-        return keys!.map((key, index) => [key, values![index]] as const);
+        const [keys = [], values = []] = readFields(child, [type.keyType, type.valueType], size);
+        return keys.map((key, index) => [key, values[index]] as const);
       });
       return (index) => new Map(entries(index));
     }
@@ -118,8 +119,9 @@ function textGetter(view: DataView): (index: number) => string {
     // For so few characters this is faster than a call into the decoder.
     let text = '';
     for (let at = offset + 4, end = at + length; at < end; at++) {
-      if (bytes[at]! > 0x7f) return bytes.toString('utf8', offset + 4, end);
-      text += String.fromCharCode(bytes[at]!);
+      const byte = bytes[at] as number;
+      if (byte > 0x7f) return bytes.toString('utf8', offset + 4, end);
+      text += String.fromCharCode(byte);
     }
     return text;
   };

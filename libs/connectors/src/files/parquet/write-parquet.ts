@@ -92,7 +92,8 @@ async function copyToFile(
   const { connection, close } = await openDatabase();
   const spooled = DuckDBTableFunction.create({
     name: 'spooled',
-    bindFunction: (info) => names.forEach((name, position) => info.addResultColumn(name, typeOf(shapes[position]!))),
+    bindFunction: (info) =>
+      names.forEach((name, position) => info.addResultColumn(name, typeOf(shapes[position] ?? 'null'))),
     initFunction: () => {},
     mainFunction: (_, output) => fill(output, shapes, signal?.aborted ? undefined : chunks.next().value),
   });
@@ -121,7 +122,7 @@ function fill(output: DuckDBDataChunk, shapes: readonly Shape[], chunk: Chunk | 
 function datesOf(times: Float64Array, shape: Shape): unknown[] {
   const values = new Array<unknown>(times.length);
   for (let index = 0; index < times.length; index++) {
-    const time = times[index]!;
+    const time = times[index] ?? NaN;
     values[index] = Number.isNaN(time) ? null : shape === 'date' ? time : new Date(time);
   }
   return values;

@@ -81,7 +81,7 @@ function writeValidity(vector: Vector, values: readonly unknown[]): void {
   if (!values.includes(null)) return;
   const bits = new Uint8Array(Math.ceil(values.length / 64) * 8).fill(0xff);
   values.forEach((value, index) => {
-    if (value === null) bits[index >> 3]! &= ~(1 << (index & 7));
+    if (value === null) (bits[index >> 3] as number) &= ~(1 << (index & 7));
   });
   duckdb.vector_ensure_validity_writable(vector);
   duckdb.copy_data_to_vector_validity(vector, 0, bits.buffer, 0, bits.length);

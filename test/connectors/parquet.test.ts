@@ -1,0 +1,132 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import fc from 'fast-check';
+import { readRows, writeRows } from 'spillway/connectors';
+import { expect, it } from 'vitest';
+import { allRows, dataset, fileWith, newPath, refusal } from './folder.ts';
+
+async function sql(query: string): Promise<unknown[][]> {
+  const instance = await DuckDBInstance.create();
+  const connection = await instance.connect();
+  const rows = (await connection.runAndReadAll(query)).getRowsJS();
+  connection.closeSync();
+  instance.closeSync();
+  return rows;
+}
+
+it('streams the flights table, and can stop early', async () => {
+  const rows = readRows(dataset('flights-3m.parquet'))[Symbol.asyncIterator]();
+  expect((await rows.next()).value).toStrictEqual({
+    date: new Date('2001-01-01T00:01:00Z'),
+    delay: 33,
+    distance: 2176,
+    origin: 'LAS',
+    destination: 'PHL',
+  });
+  await rows.return?.();
+});
+
+it("gives another writer's types as plain values", async () => {
+  const path = newPath('in.parquet');
+  await sql(`COPY (SELECT 1::TINYINT tiny, 5::UBIGINT small, 18446744073709551615::UBIGINT huge, 1.5::FLOAT f,
+    12.50::DECIMAL(9,2) price, 1234567890.12345678901::DECIMAL(38,11) fine, DATE '1969-12-31' d, TIME '10:30:00' t,
+    TIMESTAMP_NS '2024-01-31 10:00:00.123456789' ns, '00000000-0000-0000-0000-000000000001'::UUID id,
+    [{a: 1::BIGINT}, NULL] list, MAP {1: 'x'} m) TO '${path}'`);
+  expect(await allRows(path)).toStrictEqual([
+    {
+      tiny: 1,
+      small: 5,
+      huge: 18446744073709551615n,
+      f: 1.5,
+      price: 12.5,
+      fine: '1234567890.12345678901',
+      d: new Date('1969-12-31T00:00:00Z'),
+      t: '10:30:00',
+      ns: new Date('2024-01-31T10:00:00.123Z'),
+      id: '00000000-0000-0000-0000-000000000001',
+      list: [{ a: 1 }, null],
+      m: new Map([[1, 'x']]),
+    },
+  ]);
+  expect(await allRows(path, { columns: { ns: 'text', tiny: 'text' } })).toMatchObject([
+    { ns: '2024-01-31 10:00:00.123456789', tiny: '1' },
+  ]);
+});
+
+it('writes types that other readers understand, and reads them back', async () => {
+  const path = newPath('out.parquet');
+  const rows = [
+    {
+      n: 2n ** 60n,
+      x: NaN,
+      at: new Date(8.64e15),
+      bytes: Uint8Array.of(0, 255),
+      map: new Map([[1, [true]]]),
+      o: { a: 'x' },
+      mixed: 1,
+    },
+    { n: -5, x: 2, at: new Date(-1), bytes: null, map: new Map(), o: null, mixed: 'a' },
+  ];
+  await writeRows(path, rows);
+  expect((await sql(`DESCRIBE FROM '${path}'`)).map((row) => row[1])).toEqual([
+    'BIGINT',
+    'DOUBLE',
+    'TIMESTAMP WITH TIME ZONE',
+    'BLOB',
+    'MAP(BIGINT, BOOLEAN[])',
+    'STRUCT(a VARCHAR)',
+    'JSON',
+  ]);
+  expect(await allRows(path)).toStrictEqual(rows);
+});
+
+it('gives back any JSON values', async () => {
+  const path = newPath('out.parquet');
+  const text = fc.string({ unit: 'binary' });
+  const regular = fc.array(fc.option(fc.record({ a: fc.option(text), b: fc.array(fc.option(fc.maxSafeInteger())) })));
+  const row = fc.record({ any: fc.jsonValue(), regular, text });
+  await fc.assert(
+    fc.asyncProperty(fc.array(row, { maxLength: 4 }), async (given) => {
+      const rows = JSON.parse(JSON.stringify(given)) as unknown[];
+      await writeRows(path, rows);
+      expect(await allRows(path)).toEqual(rows);
+    }),
+    { seed: 1, numRuns: 15 },
+  );
+});
+
+it('keeps lists whose items outnumber a chunk', async () => {
+  const path = newPath('out.parquet');
+  const rows = Array.from({ length: 2100 }, (_, n) => ({
+    items: [{ s: `a text of some length ${n}` }, null, { s: null }],
+  }));
+  await writeRows(path, rows);
+  expect(await allRows(path)).toEqual(rows);
+});
+
+it('takes a path literally', async () => {
+  const folder = join(dirname(newPath('x')), "year=2024 it's [a]");
+  mkdirSync(folder);
+  const names = ['a.parquet', '*.parquet', '?.parquet', '[a].parquet', '{a,b}.parquet', "'); --.parquet"];
+  for (const name of names) await writeRows(join(folder, name), [{ name }]);
+  for (const name of names) expect(await allRows(join(folder, name))).toEqual([{ name }]);
+  await writeRows(join(folder, 'a\\b.parquet'), []);
+  await expect(allRows(join(folder, 'a\\b.parquet'))).rejects.toMatchObject(refusal('cannot mix a backslash'));
+});
+
+it('refuses names that DuckDB would change', async () => {
+  await expect(writeRows(newPath('out.parquet'), [{ a: 1, A: 2 }])).rejects.toMatchObject(refusal('letter case'));
+});
+
+it('refuses a file that is not Parquet, or is damaged part of the way through', async () => {
+  await expect(allRows(fileWith('in.parquet', 'a,b\n1,2\n'))).rejects.toMatchObject(
+    refusal('cannot be read as Parquet'),
+  );
+  const bytes = readFileSync(dataset('flights-3m.parquet')).fill(0xff, 1_500_000, 3_000_000);
+  const drain = async (): Promise<void> => {
+    for await (const batch of readRows(fileWith('in.parquet', bytes)).batches())
+      expect(batch.length).toBeGreaterThan(0);
+  };
+  await expect(drain()).rejects.toMatchObject(refusal('cannot be read as Parquet'));
+});

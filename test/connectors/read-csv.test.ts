@@ -1,0 +1,106 @@
+import type { ReadOptions } from 'spillway/connectors';
+import { describe, expect, it } from 'vitest';
+import { allRows, dataset, fileWith, refusal } from './folder.ts';
+
+const read = (text: string | Uint8Array, options?: ReadOptions) => allRows(fileWith('in.csv', text), options);
+
+const clean = 'zip,amount,day\n00501,1234.5,2024-01-31\n10001,-2,2024-02-03\n';
+const rows = [
+  { zip: '00501', amount: 1234.5, day: new Date('2024-01-31T00:00:00Z') },
+  { zip: '10001', amount: -2, day: new Date('2024-02-03T00:00:00Z') },
+];
+const withDays = (first: string, second: string) => clean.replace('2024-01-31', first).replace('2024-02-03', second);
+
+describe('a CSV file as people save it reads like a clean one', () => {
+  it.each<[string, string | Uint8Array, ReadOptions?]>([
+    ['clean', clean],
+    ['a byte-order mark and CRLF', `\uFEFF${clean.replaceAll('\n', '\r\n')}`],
+    ['CR line ends', clean.replaceAll('\n', '\r')],
+    ['mixed line ends, and none at the end', clean.replace('\n', '\r\n').trimEnd()],
+    ['empty rows', `\n${clean.replace('\n1', '\n\n  \n,,\n1')}\n,,\n`],
+    ['semicolons', clean.replaceAll(',', ';')],
+    ['tabs', clean.replaceAll(',', '\t')],
+    ['a sep= line', `sep=|\n${clean.replaceAll(',', '|')}`],
+    ['spaces after separators', clean.replaceAll(',', ', ')],
+    ['a separator after each row', clean.replaceAll('\n', ',\n')],
+    ['every cell quoted', clean.replace(/[^,\n]+/g, '"$&"')],
+    ['a decimal comma', clean.replaceAll(',', ';').replace('1234.5', '1.234,5')],
+    ['thousands commas', clean.replace('1234.5', '"1,234.5"')],
+    ['days first', withDays('31/01/2024', '03/02/2024')],
+    ['months first', withDays('1/31/2024', '2/3/2024')],
+    ['month names', withDays('31 Jan 2024', '3 Feb 2024')],
+    ['zone offsets', withDays('2024-01-31 02:00:00+02', '2024-02-02T19:00-05:00')],
+    ['a stated date format', withDays('1/31/24', '2/3/24'), { dateFormat: 'M/d/yy' }],
+    ['a skipped title', `The "2024 report\n\n${clean}`, { skipLines: 2 }],
+    ['a title above declared columns', `Report\n\n${clean}`, { columns: { zip: 'text' } }],
+    ['declared names in another case', clean.replace('zip', 'ZIP '), { columns: { zip: 'text' } }],
+    ['no header', clean.slice(15), { header: false, columns: { zip: 'text', amount: 'number', day: 'date' } }],
+    ['a stated encoding', Buffer.from(`\uFEFF${clean}`, 'utf16le'), { encoding: 'utf-16le' }],
+  ])('%s', async (_, text, options) => {
+    expect(await read(text, options)).toStrictEqual(rows);
+  });
+});
+
+describe('an ambiguous or malformed CSV file is refused with its line and cause', () => {
+  it.each<[string | Uint8Array, string, ReadOptions?]>([
+    [`Report\n\n${clean}`, 'line 1: "Report" looks like a title, with the header on line 3. Set skipLines to 2'],
+    [`Report,,\n${clean}`, 'line 1: "Report" looks like a title'],
+    ['By,Ann\n\nname,city\nBo,Oslo\n', 'line 1: "By Ann" looks like a title'],
+    ['1,Ann\n2,Bo\n', 'line 1: "1" looks like data'],
+    ['a,a\nx,y\n', 'line 1: two columns are named "a"'],
+    ['a,b\n1,2\n3\n', 'line 3: "3" has 1 cell, but the header on line 1 names 2'],
+    ['a,b\n1,2\n3,4,5\n', 'line 3: "5" in cell 3 is in no column'],
+    ['a,b\r\n1,"x\r\ny"\r\n2,"z\r\n3,w\r\n', 'line 4: a quote is never closed'],
+    ['a,b\n1,5" nail\n', 'line 2: a cell has a stray quote'],
+    ['a,b;c\n1,2;3\n', 'line 1: the cells could be separated by "," or ";"'],
+    ['a\n1\nn/a\n3\n', 'line 3: "n/a" in column "a" is not a number'],
+    ['a;b\n1.234;x\n', 'line 2: "1.234" in column "a" can be read in two ways'],
+    ['a;b\n1.5;x\n2,5;y\n', 'line 3: "2,5" in column "a" is spelled unlike'],
+    ['a,b\n"1,2",x\n', 'line 2: "1,2" in column "a" is among values with a comma'],
+    ['a\n01/02/2024\n', 'line 2: "01/02/2024" in column "a" can be read in two ways. Set dateFormat "d/M/yyyy" or'],
+    ['a\n1/31/24\n', 'line 2: "1/31/24" in column "a" is a date with a two-digit year'],
+    ['a\n2024-01-01\n2024-02-30\n2024-03-01\n', 'line 3: "2024-02-30" in column "a" is not a date'],
+    ['item,n\nnail,1\nTotal,1\n', 'line 3: the last row looks like totals'],
+    [Buffer.from('a\nx\nZoë\n', 'latin1'), 'line 3: the text is not utf-8'],
+    ['a\n1.5\n', 'line 2: "1.5" in column "a" is not an integer', { columns: { a: 'integer' } }],
+    ['a\n45306\n', 'line 2: "45306" in column "a" is not a date', { columns: { a: 'date' } }],
+    ['kind,label\nx,y\nz,name\n', 'line 1: the header has no column "name"', { columns: { name: 'text' } }],
+  ])('%#: $1', async (text, message, options) => {
+    await expect(read(text, options)).rejects.toMatchObject(refusal(`in.csv, ${message}`));
+  });
+});
+
+describe('CSV types', () => {
+  it('never rounds an integer', async () => {
+    expect(await read('n\n7\n9007199254740993\n')).toEqual([{ n: 7 }, { n: 9007199254740993n }]);
+  });
+
+  it('keeps a column as text for a leading zero in its last row', async () => {
+    const all = await read(`zip\n${'10001\n'.repeat(30_000)}00501\n`);
+    expect([all.length, all[0], all.at(-1)]).toEqual([30_001, { zip: '10001' }, { zip: '00501' }]);
+  });
+
+  it('follows declared types, and keeps the other columns', async () => {
+    const columns = { id: 'integer', n: 'text', tags: 'json' } as const;
+    expect(await read('id,n,tags,ok\n007,12,[1],TRUE\n', { columns })).toEqual([
+      { id: 7, n: '12', tags: [1], ok: true },
+    ]);
+  });
+
+  it('accepts what was refused, given the option that the message names', async () => {
+    expect(await read('a\n1\nn/a\n', { nullValues: ['n/a'] })).toEqual([{ a: 1 }, { a: null }]);
+    expect(await read('a;b\n1.234;x\n', { decimal: ',' })).toEqual([{ a: 1234, b: 'x' }]);
+    expect(await read('a\n5" nail\n', { quote: false })).toEqual([{ a: '5" nail' }]);
+    expect(await read('land,2024\nNO,5\n', { header: true })).toEqual([{ land: 'NO', 2024: 5 }]);
+  });
+
+  it('names an unnamed index column', async () => {
+    expect(await read(',a\n0,x\n')).toEqual([{ column1: 0, a: 'x' }]);
+  });
+
+  it('reads real files', async () => {
+    const zips = await allRows(dataset('zipcodes.csv'));
+    expect([zips.length, zips[0]?.zip_code, zips[0]?.latitude]).toEqual([42_049, '00501', 40.922326]);
+    expect((await allRows(dataset('unemployment.tsv')))[0]).toEqual({ id: 1001, rate: 0.097 });
+  });
+});

@@ -1,0 +1,107 @@
+import { inspect } from 'node:util';
+import { createClient } from '@redis/client';
+import { redisLookup, type RedisLookupOptions } from 'spillway/connectors';
+import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { startRedis, type RedisServer } from '../support/redis-server.ts';
+
+// The first start may have to fetch the server.
+beforeAll(async () => (await startRedis()).stop(), 240_000);
+
+async function serve(password?: string): Promise<RedisServer> {
+  const server = await startRedis({ password });
+  onTestFinished(() => server.stop());
+  return server;
+}
+
+async function command(url: string, ...words: string[]): Promise<string> {
+  const client = await createClient({ url, RESP: 2 }).connect();
+  return client.sendCommand<string>(words).finally(() => client.destroy());
+}
+
+function lookupOn(options: RedisLookupOptions) {
+  const lookup = redisLookup(options);
+  onTestFinished(() => lookup.close());
+  return lookup;
+}
+
+it('finds a batch with one MGET, under the keys as they were given', async () => {
+  const { url } = await serve();
+  await command(url, 'MSET', 'u:1', '{"id":9007199254740993}', 'u:b', '[{"n":1}]', 'u:c', 'null');
+  expect(await lookupOn({ url, prefix: 'u:' }).getMany([1, 'b', 'c', 'd'])).toEqual(
+    new Map<unknown, unknown>([
+      [1, { id: 9007199254740993n }],
+      ['b', [{ n: 1 }]],
+    ]),
+  );
+  expect(await command(url, 'INFO', 'commandstats')).toContain('cmdstat_mget:calls=1,');
+});
+
+it('names the key of a value that is not JSON, and refuses an object as a key', async () => {
+  const { url } = await serve();
+  await command(url, 'SET', 'bad', '{oops');
+  const lookup = lookupOn({ url });
+  await expect(lookup.getMany(['bad'])).rejects.toMatchObject({
+    kind: 'invalidData',
+    message: expect.stringContaining('"bad"'),
+  });
+  await expect(lookup.getMany([{}])).rejects.toMatchObject({ kind: 'invalidData', code: 'INVALID_KEY' });
+});
+
+it('fails as network in an outage, and recovers', async () => {
+  const server = await serve();
+  const lookup = lookupOn({ url: server.url });
+  await lookup.getMany(['a']);
+  await server.stop();
+  for (const _ of [1, 2]) await expect(lookup.getMany(['a'])).rejects.toMatchObject({ kind: 'network' });
+  await server.restart();
+  await command(server.url, 'SET', 'a', '1');
+  expect(await lookup.getMany(['a'])).toEqual(new Map([['a', 1]]));
+});
+
+it('gives up on a server that hangs, connected or connecting, and recovers', async () => {
+  const server = await serve();
+  const lookup = lookupOn({ url: server.url, timeoutMs: 700 });
+  await lookup.getMany(['a']);
+  await server.pause();
+  const noAnswer = { kind: 'network', message: expect.stringContaining('no answer in 700 ms') };
+  await Promise.all(
+    [lookup, lookupOn({ url: server.url, timeoutMs: 700 })].map((each) =>
+      expect(each.getMany(['a'])).rejects.toMatchObject(noAnswer),
+    ),
+  );
+  await server.resume();
+  expect(await lookup.getMany(['a'])).toEqual(new Map());
+});
+
+it('stops waiting when its signal aborts, without failing other lookups', async () => {
+  const server = await serve();
+  const lookup = lookupOn({ url: server.url });
+  await server.pause();
+  const controller = new AbortController();
+  const [stopped, other] = [lookup.getMany(['a'], controller), lookup.getMany(['a'])];
+  controller.abort('cancelled');
+  await expect(stopped).rejects.toBe('cancelled');
+  await server.resume();
+  expect(await other).toEqual(new Map());
+});
+
+it('finishes lookups in flight when it closes, and connects again afterwards', async () => {
+  const { url } = await serve();
+  const lookup = lookupOn({ url });
+  expect((await Promise.all([lookup.getMany(['a']), lookup.close()]))[0]).toEqual(new Map());
+  await expect.poll(() => command(url, 'INFO', 'clients')).toContain('connected_clients:1\r');
+  expect(await lookup.getMany(['a'])).toEqual(new Map());
+});
+
+it('reports wrong or missing credentials without the password', async () => {
+  const { url } = await serve('right/pass');
+  for (const login of [':wrong-pass@', 'nobody:wrong-pass@', '']) {
+    const error: unknown = await lookupOn({ url: url.replace('//', `//${login}`) })
+      .getMany(['a'])
+      .catch((thrown: unknown) => thrown);
+    expect(error).toMatchObject({ kind: 'permissionDenied' });
+    expect(inspect(error)).not.toContain('wrong-pass');
+  }
+  expect(await lookupOn({ url: url.replace('//', '//:right%2Fpass@') }).getMany(['a'])).toEqual(new Map());
+  expect(() => redisLookup({ url: url.replace('//', '//:right/pass@') })).toThrow(/^(?!.*right).*Percent-encode/);
+});
