@@ -36,12 +36,14 @@ const small = (name: string, work: (n: number) => number | Promise<number>) =>
   pipeline(name, (flow, n: Ref<number>) => flow.step('work', n, work));
 
 export interface Flight {
+  date: Date;
   delay: number;
   distance: number;
 }
 
 /** Fails about one row in a thousand until the param `fixed` is set. */
-export const isBadFlight = ({ delay, distance }: Flight) => Math.abs(delay * 7919 + distance * 104_729) % 1000 === 7;
+export const isBadFlight = ({ date, delay, distance }: Flight) =>
+  (date.getTime() / 60_000 + delay * 7919 + distance * 104_729) % 1000 === 7;
 
 export const pipelines = [
   pipeline('one', (flow, row: Ref<Item>) => flow.step('a', row, bump)),

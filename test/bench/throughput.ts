@@ -34,7 +34,7 @@ async function latency(repeats: number, call: (n: number) => Promise<void>): Pro
   let n = 0;
   const once = () => timed(() => call(n++));
   await medianOf(repeats, once);
-  return `${(await medianOf(repeats, once)).toPrecision(3)} ms`;
+  return `${Number((await medianOf(repeats, once)).toPrecision(3))} ms`;
 }
 
 const rows = items(0, 100_000);

@@ -42,7 +42,12 @@ export abstract class Attempting extends Actor {
       // Past the deadline, a supervisor's timer is about to stop this actor.
       if (this.flight !== flight || (frame.deadlineAt < this.now && !run.doomedAt)) return;
       const task = {
-        ...{ pipeline: node.body.graph.name, node: node.key, runId: run.id, revision: run.revision, path: this.path },
+        pipeline: node.body.graph.name,
+        node: node.key,
+        shape: node.shape,
+        runId: run.id,
+        revision: run.revision,
+        path: this.path,
         isDurable: run.ledger !== undefined,
         params: frame.params,
         salt: run.salt,

@@ -1,6 +1,6 @@
 import { paramIn, type Context } from '@spillway/graph';
 import { parseBoolean, parseNumber } from '@spillway/policy';
-import { DefinitionError, digest, type Logger, type LogMethod, type ParamValue } from '@spillway/protocol';
+import { copy, DefinitionError, digest, type Logger, type LogMethod, type ParamValue } from '@spillway/protocol';
 import type { Job } from './job.ts';
 
 /** Made for every row, so all but the plain fields are worked out only when they are read. */
@@ -80,8 +80,7 @@ export class CallContext implements Context {
 
   get progress(): Context['progress'] {
     return (done, total) => {
-      if (!this.#isOver)
-        void this.#job.report({ type: 'progress', progress: { done: Number(done), total: Number(total) } });
+      if (!this.#isOver) void this.#job.report({ type: 'progress', progress: copy({ done, total }, 'progress') });
     };
   }
 

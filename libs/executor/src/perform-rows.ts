@@ -64,7 +64,7 @@ class RowAttempt {
     const { job, rows, places } = this;
     const context = new CallContext(job, job.task.attempt, this.work.places, rows);
     const outcome = await invoke(job, this.handler, context, calls.of(rows));
-    if (this.isLate()) return;
+    if (this.isLate(job.tools.clock.now())) return;
     if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
     else this.done = outcome.map((output, at) => ({ at, output }));
   }
@@ -79,7 +79,7 @@ class RowAttempt {
       let outcome = invoke(job, this.handler, context, calls.of(row));
       if (outcome instanceof Promise) outcome = await outcome;
       const now = clock.now();
-      if (job.reason || now > work.endsAt) return;
+      if (this.isLate(now)) return;
       if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
       else this.done.push({ at, output: outcome });
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
@@ -89,8 +89,8 @@ class RowAttempt {
     }
   }
 
-  private isLate(): boolean {
-    return this.job.reason !== undefined || this.job.tools.clock.now() > this.work.endsAt;
+  private isLate(now: number): boolean {
+    return this.job.reason !== undefined || now > this.work.endsAt;
   }
 
   private reportBy(time: number): void {

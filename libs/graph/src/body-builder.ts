@@ -141,10 +141,26 @@ export class BodyBuilder {
     );
     const node: Node = {
       shape,
-      ...{ kind, name, key: name ? `${this.key}/${name}` : this.key, body: this.body, index: this.body.nodes.length },
-      ...{ input, options, rules: draft.rules ?? {}, dynamic, variables: this.variables },
-      ...{ after, needs, uses, users: [], waiters: [], waits: needed.length },
-      ...{ handler: draft.handler, initial: draft.initial, bodies, callee: draft.callee },
+      kind,
+      name,
+      key: name ? `${this.key}/${name}` : this.key,
+      body: this.body,
+      index: this.body.nodes.length,
+      input,
+      options,
+      rules: draft.rules ?? {},
+      dynamic,
+      variables: this.variables,
+      after,
+      needs,
+      uses,
+      users: [],
+      waiters: [],
+      waits: needed.length,
+      handler: draft.handler,
+      initial: draft.initial,
+      bodies,
+      callee: draft.callee,
     };
     for (const used of local(uses)) used.users.push(node);
     for (const used of needed) used.waiters.push(node);

@@ -1,14 +1,44 @@
-import { decode, type BlobAddress, type BlobReader, type Datum, type Eventually } from '@spillway/protocol';
+import {
+  andThen,
+  decode,
+  type BlobAddress,
+  type BlobReader,
+  type DatumAddress,
+  type Eventually,
+} from '@spillway/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Store } from './store.ts';
 
-/** In encoded bytes; decoded rows take several times that. A larger blob counts as a quarter of it. */
-const cacheBytes = 4 * 1024 * 1024;
+const megabyte = 1024 * 1024;
+/** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
+const cacheBytes = { blobs: 32 * megabyte, decoded: 16 * megabyte };
+const mostDecoded = 8;
 
-/** Blobs, decoded, with the most recent kept in memory. */
+/** Datums that are on their way into one blob. */
+export class Pack {
+  size = 0;
+  readonly parts = new Map<number, Uint8Array>();
+
+  constructor(readonly address: BlobAddress) {}
+
+  add(bytes: Uint8Array): DatumAddress {
+    const from = this.size;
+    this.parts.set(from, bytes);
+    this.size += bytes.length;
+    return { owner: this.address.owner, name: this.address.name, from, to: this.size };
+  }
+}
+
+/** Reads and writes blobs, and keeps the most recent in memory. */
 export class BlobStore implements BlobReader {
-  private readonly cache = new LRUCache<string, { data: unknown }>({ maxSize: cacheBytes });
-  private readonly fetching = new Map<string, Promise<unknown>>();
+  // Anything larger than a quarter of a cache counts as a quarter, so that it is kept too.
+  private readonly blobs = new LRUCache<string, Uint8Array>({
+    maxSize: cacheBytes.blobs,
+    sizeCalculation: (bytes) => Math.min(bytes.length, cacheBytes.blobs / 4),
+  });
+  private readonly decoded = new LRUCache<string, { data: unknown }>({ max: mostDecoded, maxSize: cacheBytes.decoded });
+  private readonly fetching = new Map<string, Promise<Uint8Array>>();
+  private readonly unwritten = new Map<string, Pack>();
 
   constructor(private readonly store: Store) {}
 
@@ -16,17 +46,39 @@ export class BlobStore implements BlobReader {
     return { owner, name: this.store.uniqueId() };
   }
 
-  read({ owner, name }: BlobAddress): Eventually<unknown> {
-    const cached = this.cache.get(name);
-    if (cached) return cached.data;
-    let fetched = this.fetching.get(name);
-    if (!fetched) {
-      fetched = this.bytesAt({ owner, name })
-        .then((bytes) => this.remember(name, decode(bytes), bytes))
-        .finally(() => this.fetching.delete(name));
-      this.fetching.set(name, fetched);
+  /** What is added to it can be read at once. It must be written or dropped. */
+  newPack(owner: string): Pack {
+    const pack = new Pack(this.newAddress(owner));
+    this.unwritten.set(pack.address.name, pack);
+    return pack;
+  }
+
+  async writePack(pack: Pack, patienceMs: number): Promise<void> {
+    const bytes = pack.parts.size === 1 ? (pack.parts.get(0) as Uint8Array) : Buffer.concat([...pack.parts.values()]);
+    try {
+      await this.write(pack.address, bytes, patienceMs);
+      this.blobs.set(pack.address.name, bytes);
+    } finally {
+      this.dropPack(pack);
     }
-    return fetched;
+  }
+
+  dropPack(pack: Pack): void {
+    this.unwritten.delete(pack.address.name);
+  }
+
+  read(address: DatumAddress): Eventually<unknown> {
+    const { name, from, to } = address;
+    const key = `${name} ${from}`;
+    const known = this.decoded.get(key);
+    if (known) return known.data;
+    const bytes =
+      this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
+    return andThen(bytes, (own) => {
+      const found = this.decoded.get(key) ?? { data: decode(own) };
+      this.decoded.set(key, found, { size: Math.min(own.length, cacheBytes.decoded / 4) });
+      return found.data;
+    });
   }
 
   bytesAt({ owner, name }: BlobAddress): Promise<Uint8Array> {
@@ -37,16 +89,15 @@ export class BlobStore implements BlobReader {
     return this.store.persist(() => this.store.engine.blobs.put(owner, name, bytes), patienceMs);
   }
 
-  /** Writes the datum, and frees its memory. */
-  async move(datum: Datum, address: BlobAddress, patienceMs: number): Promise<void> {
-    const bytes = datum.encoded();
-    await this.write(address, bytes, patienceMs);
-    if (datum.isDecoded) this.remember(address.name, datum.load(), bytes);
-    datum.moveTo(address, this);
-  }
-
-  private remember(name: string, data: unknown, bytes: Uint8Array): unknown {
-    this.cache.set(name, { data }, { size: Math.min(bytes.length, cacheBytes / 4) });
-    return data;
+  private fetch(address: BlobAddress): Eventually<Uint8Array> {
+    const { name } = address;
+    let fetched = this.blobs.get(name) ?? this.fetching.get(name);
+    if (!fetched) {
+      fetched = this.bytesAt(address)
+        .then((bytes) => (this.blobs.set(name, bytes), bytes))
+        .finally(() => this.fetching.delete(name));
+      this.fetching.set(name, fetched);
+    }
+    return fetched;
   }
 }

@@ -1,4 +1,5 @@
 import { storedDatum, type Datum, type DatumEntry } from '@spillway/protocol';
+import type { Pack } from './blob-store.ts';
 import type { Store } from './store.ts';
 
 const inlineBytes = {
@@ -9,9 +10,13 @@ const inlineBytes = {
   perRun: 512 * 1024,
 };
 
+/** Datums share blobs of about this size, since each blob costs a round trip or a sync. */
+const packBytes = 512 * 1024;
+
 /** Decides which datums of a batch go into its journal and which into blobs, and writes the blobs. */
 export class DatumKeeper {
   private readonly inlined: number[] = [];
+  private pack: Pack | undefined;
   private writes: Promise<void>[] = [];
 
   constructor(
@@ -26,16 +31,32 @@ export class DatumKeeper {
     const { content } = storedDatum(datum);
     if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
       return { type: 'datum', run, id, rows, content };
-    const address = this.store.blobs.newAddress(this.batch);
-    const write = this.store.blobs.move(datum, address, this.patienceMs);
-    write.catch(() => undefined);
-    this.writes.push(write);
+    const { blobs } = this.store;
+    const address = (this.pack ??= blobs.newPack(this.batch)).add(content);
+    datum.moveTo(address, blobs);
+    if (this.pack.size >= packBytes) this.seal();
     return { type: 'datum', run, id, rows, content: address };
   }
 
   /** For the blobs of the entries made since it was last called; undefined if there are none. */
   written(): Promise<unknown> | undefined {
+    this.seal();
     return this.writes.length > 0 ? Promise.all(this.writes.splice(0)) : undefined;
+  }
+
+  /** For when nothing more will be appended. */
+  drop(): void {
+    if (this.pack) this.store.blobs.dropPack(this.pack);
+    this.pack = undefined;
+  }
+
+  private seal(): void {
+    if (!this.pack) return;
+    const write = this.store.blobs.writePack(this.pack, this.patienceMs);
+    // Its failure is met in `written`.
+    write.catch(() => undefined);
+    this.writes.push(write);
+    this.pack = undefined;
   }
 
   private fitsInline(run: number, size: number): boolean {

@@ -43,11 +43,14 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
 
 async function settleIn(store: Store, from: BatchHistory, number: number, entries: Entry[]): Promise<void> {
   const batch = runIdOf(from.batch, number);
+  const copied = new Set<string>();
   for (const [at, entry] of entries.entries()) {
     if (entry.type !== 'datum' || entry.content instanceof Uint8Array) continue;
     // Copied, so that the old batch can be removed with all its blobs.
     const content = { ...entry.content, owner: batch };
-    await store.blobs.write(content, await store.blobs.bytesAt(entry.content), callerPatienceMs);
+    if (!copied.has(content.name))
+      await store.blobs.write(content, await store.blobs.bytesAt(entry.content), callerPatienceMs);
+    copied.add(content.name);
     entries[at] = { ...entry, content };
   }
   const header = { ...(from.header as BatchHeader), isMoved: true };

@@ -1,5 +1,7 @@
-import { chunkRows, copy, Datum, digest, inBatches, Rows, runIdOf, toForm, UsageError } from '@spillway/protocol';
+import { chunkRows, copy, Datum, digest, inBatches, Rows, runIdOf, toForm } from '@spillway/protocol';
 import type { Entry, RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
+import pLimit from 'p-limit';
+import { Admission, explainFull } from './admission.ts';
 import { listBatch } from './catalog.ts';
 import { DatumKeeper } from './datum-keeper.ts';
 import { appendAfter, headOf, journalLog, sealRecord, type BatchHeader } from './records.ts';
@@ -7,10 +9,10 @@ import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
 const batchLimit = { runs: 256, bytes: 256 * 1024 };
-/** Past this share of the store, the rest is kept for the runs that have been accepted. */
-const fullAt = 0.8;
-const checkFullnessEveryMs = 1000;
-const blobsInFlight = 8;
+/** Further submissions wait their turn, which is how `submit` pushes back. */
+const batchesInFlight = 32;
+/** Reading goes on while this much of a streamed input is being written. */
+const writeAheadBytes = 2 * 1024 * 1024;
 
 export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input'>;
 
@@ -39,7 +41,8 @@ class Draft {
   keep(datum: Datum, id: number): number {
     datum.id = id;
     const entry = this.keeper.entryFor(this.runs, datum);
-    this.bytes += 64 + (entry.content instanceof Uint8Array ? entry.content.length : 0);
+    this.bytes +=
+      64 + (entry.content instanceof Uint8Array ? entry.content.length : entry.content.to - entry.content.from);
     this.entries.push(entry);
     return id;
   }
@@ -56,12 +59,15 @@ class Draft {
 export class Submitter {
   private readonly open = new Map<string, Draft>();
   private readonly writing = new Set<Promise<unknown>>();
-  private fullness: { at: number; share: Promise<number> } | undefined;
+  private readonly admission: Admission;
+  private readonly inTurn = pLimit(batchesInFlight);
 
   constructor(
     private readonly store: Store,
     private readonly replyTo: string,
-  ) {}
+  ) {
+    this.admission = new Admission(store);
+  }
 
   /** Takes over `input`. */
   submit(pipeline: string, input: Value, submission: Submission): Submitted {
@@ -70,10 +76,12 @@ export class Submitter {
     if (!draft) {
       const fresh = (draft = this.newDraft(pipeline, submission));
       fresh.stored = this.track(
-        new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() => {
-          if (this.open.get(pipeline) === fresh) this.open.delete(pipeline);
-          return this.write(fresh);
-        }),
+        new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() =>
+          this.inTurn(() => {
+            if (this.open.get(pipeline) === fresh) this.open.delete(pipeline);
+            return this.write(fresh);
+          }),
+        ),
       );
       if (!isAlone) this.open.set(pipeline, fresh);
     }
@@ -82,8 +90,8 @@ export class Submitter {
     return { batch: draft.batch, run, id: runIdOf(draft.batch, run), stored: draft.stored };
   }
 
-  /** Stores the rows as they are read. If reading fails there is no run. */
-  submitRows(pipeline: string, rows: AsyncIterable<unknown>, submission: Submission): Submitted {
+  /** Stores the rows as they are read. If reading fails, or `signal` aborts it, there is no run. */
+  submitRows(pipeline: string, rows: AsyncIterable<unknown>, submission: Submission, signal?: AbortSignal): Submitted {
     const draft = this.newDraft(pipeline, submission);
     const { batch } = draft;
     const fill = async (): Promise<boolean> => {
@@ -91,14 +99,20 @@ export class Submitter {
       if (isKnown) return this.requeue(draft);
       const input = new Rows();
       let count = 0;
+      let writing: Promise<unknown> | undefined;
       try {
-        for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, `input[${count++}]`))) {
-          await this.checkRoom();
+        for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, 'input', count++))) {
           const datum = Datum.of(chunk);
-          if (draft.keep(datum, input.add(datum).slices.length) % blobsInFlight === 0) await draft.keeper.written();
+          draft.keep(datum, input.add(datum).slices.length);
+          signal?.throwIfAborted();
+          if (draft.bytes < writeAheadBytes) continue;
+          await Promise.all([writing, this.admission.admit(draft.bytes)]);
+          [draft.bytes, writing] = [0, draft.keeper.written()];
+          writing?.catch(() => undefined);
         }
+        await writing;
       } catch (error) {
-        await draft.keeper.written()?.catch(() => undefined);
+        await Promise.allSettled([writing, draft.keeper.written()]);
         // Under a key, another process may be storing the same run.
         if (submission.key === undefined) await this.store.engine.blobs.remove(batch);
         throw error;
@@ -122,13 +136,16 @@ export class Submitter {
     const forget = (): boolean => this.writing.delete(write);
     this.writing.add(write);
     write.then(forget, forget);
-    return write;
+    return write.catch(explainFull);
   }
 
   private async write(draft: Draft): Promise<boolean> {
     const { store } = this;
     const { batch, pipeline } = draft;
-    await this.checkRoom();
+    await this.admission.admit(draft.bytes).catch((error: unknown) => {
+      draft.keeper.drop();
+      throw error;
+    });
     await draft.keeper.written();
     const header: BatchHeader = { pipeline, at: store.clock.now(), replyTo: this.replyTo };
     const write = store.uniqueId();
@@ -149,19 +166,5 @@ export class Submitter {
     if (header)
       await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch })]);
     return false;
-  }
-
-  private async checkRoom(): Promise<void> {
-    const now = this.store.clock.now();
-    const known = this.fullness;
-    if (!known || now - known.at > checkFullnessEveryMs) {
-      this.fullness = { at: now, share: this.store.engine.fullness().catch(() => 0) };
-    }
-    const share = await (this.fullness as NonNullable<typeof known>).share;
-    if (share < fullAt) return;
-    throw new UsageError(
-      `The store is ${Math.floor(share * 100)}% full, so it takes no new runs; those under way can finish. ` +
-        'Give it more room, or replay or discard dead letters so that their runs can be removed.',
-    );
   }
 }

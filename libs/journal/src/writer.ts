@@ -81,6 +81,7 @@ export class JournalWriter implements Recorder {
   stop(): void {
     this.isStopped = true;
     this.cancelNotes?.();
+    this.keeper.drop();
   }
 
   private schedule(): void {

@@ -10,14 +10,15 @@ class Refusal extends Error {
 
 /**
  * A copy that shares nothing mutable with `value`, and is what another process would decode.
- * Throws a `schema` error that names the place, starting from `name`, if something in it cannot be carried.
+ * Throws a `schema` error that names the place, starting from `name[index]`, if something in it cannot be carried.
  */
-export function copy<T>(value: T, name = 'value'): T {
+export function copy<T>(value: T, name = 'value', index?: number): T {
   if (typeof value === 'string' || typeof value === 'number') return value;
   try {
     return copyAt(value, 0) as T;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    if (index !== undefined) error.steps.push(`[${index}]`);
     const place = name + error.steps.reverse().slice(0, 12).join('') + (error.steps.length > 12 ? '…' : '');
     throw new PipelineError(
       `${place} ${error.message}, so it cannot be stored or sent to another worker. ` +

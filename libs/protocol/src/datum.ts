@@ -6,9 +6,15 @@ export interface BlobAddress {
   readonly name: string;
 }
 
+/** Where a datum is in a blob, which it may share with others. */
+export interface DatumAddress extends BlobAddress {
+  readonly from: number;
+  readonly to: number;
+}
+
 export interface BlobReader {
-  /** The decoded blob, shared between callers. */
-  read(address: BlobAddress): Eventually<unknown>;
+  /** The decoded datum, shared between callers. */
+  read(address: DatumAddress): Eventually<unknown>;
 }
 
 const absent = Symbol('absent');
@@ -18,7 +24,7 @@ export class Datum {
   /** Its number in the journal of its run; 0 until it is recorded there. */
   id = 0;
   private bytes: Uint8Array | undefined;
-  private stored: { readonly address: BlobAddress; readonly reader: BlobReader } | undefined;
+  private stored: { readonly address: DatumAddress; readonly reader: BlobReader } | undefined;
 
   private constructor(
     /** Its length if it is an array, otherwise -1. */
@@ -37,19 +43,15 @@ export class Datum {
     return datum;
   }
 
-  static fromBlob(address: BlobAddress, rows: number, reader: BlobReader): Datum {
+  static fromBlob(address: DatumAddress, rows: number, reader: BlobReader): Datum {
     const datum = new Datum(rows, absent);
     datum.moveTo(address, reader);
     return datum;
   }
 
   /** Where it is, if it is not in memory. */
-  get blob(): BlobAddress | undefined {
+  get blob(): DatumAddress | undefined {
     return this.stored?.address;
-  }
-
-  get isDecoded(): boolean {
-    return this.data !== absent;
   }
 
   /** The shared data: copy it before anyone can change it. */
@@ -64,8 +66,8 @@ export class Datum {
     return (this.bytes ??= encode(this.data));
   }
 
-  /** Frees its memory, once the blob has been written. */
-  moveTo(address: BlobAddress, reader: BlobReader): void {
+  /** Frees its memory. */
+  moveTo(address: DatumAddress, reader: BlobReader): void {
     this.stored = { address, reader };
     this.data = absent;
     this.bytes = undefined;

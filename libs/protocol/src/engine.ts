@@ -22,7 +22,7 @@ export interface Engine {
   close(): Promise<void>;
 }
 
-/** Messages that are not stored. Each is delivered at most once, and never inside the call that sent it. */
+/** Messages that are not stored. Each is delivered at most once, in no promised order, and never inside the call that sent it. */
 export interface Bus {
   publish(subject: string, bytes: Uint8Array): void;
   /** As `publish`, for rare, small messages: it reaches other processes on every engine. */

@@ -34,7 +34,7 @@ export class ActorHistory {
   revision = 0;
   startedAt = 0;
   updatedAt = 0;
-  detail: ActorDetail = {};
+  readonly detail: ActorDetail = {};
   /** How it last finished, which outlasts being cancelled in a later revision. */
   finished: (Finish & { readonly state: string; readonly revision: number }) | undefined;
   /** Whether it has begun again since. */
@@ -53,15 +53,16 @@ export class ActorHistory {
   apply(entry: ActorEntry, revision: number): void {
     if (revision !== this.revision) {
       this.startedAt = entry.at;
-      this.detail = { ...this.detail, restarts: undefined, crashes: undefined, progress: undefined };
+      Object.assign(this.detail, { restarts: undefined, crashes: undefined, progress: undefined });
     }
     this.revision = revision;
     this.updatedAt = entry.at;
     this.state = entry.state;
     this.kind = entry.kind;
-    const detail: Record<string, unknown> = { ...this.detail, timerAt: undefined, waitingFor: undefined };
-    for (const [name, value] of Object.entries(entry)) if (value !== undefined) detail[name] = value;
-    this.detail = detail;
+    const detail = this.detail as Record<string, unknown>;
+    detail.timerAt = detail.waitingFor = undefined;
+    for (const name in entry)
+      detail[name] = entry[name as keyof ActorEntry] === undefined ? detail[name] : entry[name as keyof ActorEntry];
     if (entry.failure) this.failures.push(entry.failure);
     this.hasRestarted = !entry.finish && (this.hasRestarted || !isFinalState(entry.state));
     if (entry.finish && this.finished) (this.superseded ??= []).push(this.finished);

@@ -27,7 +27,7 @@ export { inBatches, isAsyncIterable, rowStream, type RowStream } from './row-str
 export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
-export { Datum, nothing, type BlobAddress, type BlobReader } from './datum.ts';
+export { Datum, nothing, type BlobAddress, type BlobReader, type DatumAddress } from './datum.ts';
 export { formatVersion } from './entries.ts';
 export type {
   ActorDetail,

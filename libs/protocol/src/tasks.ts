@@ -8,6 +8,8 @@ export interface Task<V = Value> {
   /** The pipeline whose graph has the node, and the node's key in it. */
   readonly pipeline: string;
   readonly node: string;
+  /** The node's shape in the supervisor's code. During a deploy, another worker's may differ. */
+  readonly shape: number;
   readonly runId: string;
   readonly revision: number;
   readonly isDurable: boolean;

@@ -1,4 +1,4 @@
-import { Datum, type BlobAddress, type BlobReader } from './datum.ts';
+import { Datum, type DatumAddress, type BlobReader } from './datum.ts';
 import { Fields, Rows, type Value } from './value.ts';
 
 /** A value with each of its datums written as a `Leaf`. Slices are flat: leaf, from, to, leaf, from, to, … */
@@ -10,7 +10,7 @@ export type ValueRef = Form<number>;
 /** A datum in a record or a message: its bytes, or where they are. */
 export interface StoredDatum {
   readonly rows: number;
-  readonly content: Uint8Array | BlobAddress;
+  readonly content: Uint8Array | DatumAddress;
 }
 
 /** A value in a message. */

@@ -68,11 +68,11 @@ export class Client implements Api.Runtime {
     this.results = new Results(store, wire.id);
     this.reader = new JournalReader(store, wire.id);
     this.sender = new JobSender(wire);
-    const workers = async (): Promise<readonly Api.WorkerInfo[]> => (await this.workers()).items;
+
     this.deadLetters = new DeadLetterOffice({
       store,
       reader: this.reader,
-      workers,
+      isServed: (pipeline, version) => this.isServed(pipeline, version),
       checkOpen: () => this.checkOpen(),
     });
     const { sender, results, submitChild } = this;
@@ -262,6 +262,12 @@ export class Client implements Api.Runtime {
     if (this.knownNames.has(name)) return name;
     const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
     throw new UsageError(`There is no pipeline '${name}'. ${advice}`);
+  }
+
+  private async isServed(pipeline: string, version: string | undefined): Promise<boolean> {
+    const serves = (worker: Api.WorkerInfo | undefined): boolean =>
+      worker !== undefined && worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version;
+    return serves(this.worker?.info) || (await this.workers()).items.some(serves);
   }
 
   private async checkServed(name: string): Promise<string> {

@@ -10,7 +10,7 @@ import {
 import { copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEntry } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from './api.ts';
-import type { Page, PageOptions, ReplayOptions, RunOutcome, WorkerInfo } from './api.ts';
+import type { Page, PageOptions, ReplayOptions, RunOutcome } from './api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
 import { findLetters, groupLetters, letterLoader } from './letter-search.ts';
 import { checkOptions } from './option-rules.ts';
@@ -24,7 +24,8 @@ type Chosen = OpenRun & { readonly letters: number[] };
 export interface LetterTools {
   readonly store: Store;
   readonly reader: JournalReader;
-  workers(): Promise<readonly WorkerInfo[]>;
+  /** Whether some worker, of `version` if that is given, has the pipeline. */
+  isServed(pipeline: string, version: string | undefined): Promise<boolean>;
   /** Throws if the runtime is closed. */
   checkOpen(): void;
 }
@@ -132,12 +133,9 @@ export class DeadLetterOffice implements DeadLetters {
     if (edit && count !== 1)
       throw new UsageError(`An edited input is for one dead letter, and ${count} are chosen. Give the id of one.`);
     refuseAny(chosen.map(({ run }) => (run.status === 'cancelled' ? cancelledRefusal(run.id) : undefined)));
-    const workers = chosen.length > 0 ? await this.tools.workers() : [];
+
     for (const pipeline of new Set(chosen.map(({ run }) => run.pipeline))) {
-      if (
-        workers.some((worker) => worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version)
-      )
-        continue;
+      if (await this.tools.isServed(pipeline, version)) continue;
       const which = version === undefined ? 'No worker' : `No worker of version '${version}'`;
       throw new UsageError(
         `${which} has the pipeline '${pipeline}', so nothing was replayed. Start one, or give its module (--module).`,

@@ -57,8 +57,14 @@ export async function groupLetters(found: AsyncIterable<RunLetters>): Promise<Le
       const [path, { kind, code, message }] = [pathPattern(entry.path), entry.cause];
       const key = JSON.stringify([path, kind, code]);
       const group = groups.get(key) ?? {
-        ...{ pipeline: run.pipeline, path, kind, ...(code !== undefined && { code }), message },
-        ...{ example: letterIdOf(run.id, example), count: 0, runs: 0 },
+        pipeline: run.pipeline,
+        path,
+        kind,
+        ...(code !== undefined && { code }),
+        message,
+        example: letterIdOf(run.id, example),
+        count: 0,
+        runs: 0,
       };
       group.count += count;
       group.runs += Number(!seen.has(key));

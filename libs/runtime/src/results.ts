@@ -13,9 +13,9 @@ import {
 } from '@spillway/protocol';
 import { endFromWire, endIn, endToWire } from './run-ends.ts';
 
-const tickMs = 25;
+const tickMs = 50;
 /** A submitter is told of the end, and reads the journal only in case that message is lost. Anyone else must read it. */
-const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: tickMs, longest: 250 } };
+const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: 100, longest: 250 } };
 
 interface Waiter {
   readonly run: number;
@@ -29,6 +29,8 @@ interface Awaited {
   pause: number;
   pollAt: number;
   polledAt?: number;
+  /** Set while a run that is waited for may have ended before the wait began. */
+  mayHaveEnded?: boolean;
   history?: BatchHistory | undefined;
 }
 
@@ -71,21 +73,25 @@ export class Results {
     if (!awaited) {
       const fresh: Awaited = (awaited = { byRun: new Map(), pace: pollMs.untold, pause: 0, pollAt: Infinity });
       this.awaited.set(batch, fresh);
-      if (!submitted) void this.poll(batch, fresh);
       submitted?.then(
-        (isNew) =>
-          this.pollLater(
-            Object.assign(fresh, { pace: isNew && this.store.engine.clustered ? pollMs.told : pollMs.untold }),
-          ),
+        (isNew) => {
+          if (!isNew) return this.poll(batch, fresh);
+          if (this.store.engine.clustered) fresh.pace = pollMs.told;
+          return this.pollLater(fresh);
+        },
         (error: unknown) => this.fail(batch, fresh, error),
       );
-    } else if (!submitted && awaited.pollAt < Infinity)
-      void this.poll(batch, Object.assign(awaited, { pace: pollMs.untold }));
+    }
     const { byRun } = awaited;
-    return new Promise((resolve, reject) => {
+    const isPolling = byRun.size > 0 && awaited.pollAt === Infinity;
+    const ended = new Promise<RunEnd>((resolve, reject) => {
       const waiter = { run, resolve, reject };
       if (!byRun.get(run)?.push(waiter)) byRun.set(run, [waiter]);
     });
+    if (submitted) return ended;
+    Object.assign(awaited, { pace: pollMs.untold, pause: 0, mayHaveEnded: true });
+    if (!isPolling) void this.poll(batch, awaited);
+    return ended;
   }
 
   /** Called by the run's supervisor. The ends of one tick go to each submitter in one message. */
@@ -135,7 +141,7 @@ export class Results {
       this.cancelTick = undefined;
       for (const [batch, awaited] of this.awaited) {
         if (awaited.pollAt > clock.now()) continue;
-        if (this.isLocal(batch) && awaited.history === undefined) this.pollLater(awaited);
+        if (this.isLocal(batch) && !awaited.mayHaveEnded) this.pollLater(awaited);
         else void this.poll(batch, awaited);
       }
       this.tick();
@@ -144,6 +150,7 @@ export class Results {
 
   private async poll(batch: string, awaited: Awaited): Promise<void> {
     awaited.pollAt = Infinity;
+    awaited.mayHaveEnded = false;
     // After a long silence the batch may have been removed, with the record of where its runs went.
     if (this.store.clock.now() - (awaited.polledAt ?? 0) > 30_000) awaited.history = undefined;
     awaited.polledAt = this.store.clock.now();
@@ -153,6 +160,7 @@ export class Results {
     try {
       await history.refresh();
     } catch (error) {
+      awaited.mayHaveEnded = true;
       // A run that has been accepted outlasts any outage, and so does the wait for it.
       if (!isEngineError(error, 'unavailable')) return this.fail(batch, awaited, error);
       return this.pollLater(awaited);

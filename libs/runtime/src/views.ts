@@ -42,7 +42,17 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
   if (/^\d+$/.test(lastName(children[0]?.path ?? '')))
     children.sort((a, b) => Number(lastName(a.path)) - Number(lastName(b.path)));
   return defined({
-    ...{ path, kind, state, revision, attempt, restarts, worker, startedAt, rowsIn, rowsOut, progress },
+    path,
+    kind,
+    state,
+    revision,
+    attempt,
+    restarts,
+    worker,
+    startedAt,
+    rowsIn,
+    rowsOut,
+    progress,
     ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
     failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
     children,

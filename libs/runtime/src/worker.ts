@@ -33,7 +33,7 @@ export interface WorkerParts {
 export class Worker {
   readonly online: OnlineRuns;
   readonly losses: LossCounter;
-  private readonly info: WorkerInfo;
+  readonly info: WorkerInfo;
   private readonly executor: Executor;
   private readonly dispatcher: Dispatcher;
   private readonly intake: Intake;
@@ -53,26 +53,45 @@ export class Worker {
     const named = registry.all.flatMap((graph) => [...graph.nodes.values()].flatMap((node) => node.options.pool ?? []));
     const pools = new Set(options.pools ?? ['default', ...(engine.clustered ? [] : named)]);
     this.info = {
-      ...{ id, host: hostname(), pid: process.pid, ...(version !== undefined && { version }) },
-      ...{ pipelines: registry.names, pools: [...pools], concurrency, startedAt: clock.now() },
+      id,
+      host: hostname(),
+      pid: process.pid,
+      ...(version !== undefined && { version }),
+      pipelines: registry.names,
+      pools: [...pools],
+      concurrency,
+      startedAt: clock.now(),
     };
     this.logFiles = new LogFiles(logger);
     this.losses = new LossCounter(store, id);
     this.executor = new Executor({ worker: id, registry, concurrency, isolation: parts.isolation, clock, logger });
     this.dispatcher = new Dispatcher({
-      ...{ wire, executor: this.executor, sender, blobs: store.blobs },
-      ...{ pools, version, placement },
+      wire,
+      executor: this.executor,
+      sender,
+      blobs: store.blobs,
+      pools,
+      version,
+      placement,
     });
     const host: Host = {
-      ...{ worker: id, clock, logger, registry, onError, random: parts.random, submitChild: parts.submitChild },
+      worker: id,
+      clock,
+      logger,
+      registry,
+      onError,
+      random: parts.random,
+      submitChild: parts.submitChild,
       environment: () => settingsIn(process.env),
       dispatch: (task, report) => this.dispatch(task, report),
       appendLine: (file, line) => this.logFiles.append(file, line),
     };
     this.online = new OnlineRuns(host, this.losses);
     this.intake = new Intake({
-      ...{ store, host, version },
-      hasRoom: (starting) => this.executor.hasRoom(starting),
+      store,
+      host,
+      version,
+      hasRoom: (starting) => this.executor.hasRoomForRuns(starting),
       onLease: () => this.rescue?.holding(),
       ended: ({ id: runId, pipeline }, { replyTo }, end) => {
         const { batch, run } = parseRunId(runId) as RunAddress;
@@ -94,7 +113,7 @@ export class Worker {
     const services = [
       this.dispatcher.service(registry.names),
       ...(this.parts.isolation ? [this.dispatcher.service(registry.names, true)] : []),
-      this.online.service(store.blobs, () => this.executor.hasRoom()),
+      this.online.service(store.blobs, () => this.executor.hasRoomForRuns()),
     ];
     const receiver = (this.receiver = new JobReceiver(wire, services));
     this.executor.onChange = () => {

@@ -2,7 +2,7 @@ import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { isAsyncIterable, rowStream, UsageError, type RowStream } from '@spillway/protocol';
+import { UsageError } from '@spillway/protocol';
 import { parseColumns, readInput, type ReadOptions } from 'spillway/connectors';
 import { exitStatus } from './exit-status.ts';
 
@@ -20,17 +20,6 @@ export async function inputFrom(options: InputOptions): Promise<unknown> {
   if (input !== undefined) return readInput(input, reading);
   if (columns ?? format) throw new UsageError('--columns and --format describe an input. Add --input FILE.');
   return undefined;
-}
-
-/** The same input, which if it is a stream fails once `signal` aborts, so that Ctrl-C need not wait for its end. */
-export function abortable(input: unknown, signal: AbortSignal): unknown {
-  if (!isAsyncIterable(input)) return input;
-  return rowStream(async function* () {
-    for await (const batch of (input as RowStream).batches()) {
-      signal.throwIfAborted();
-      yield batch;
-    }
-  });
 }
 
 /** The readers go through their input more than once, which a pipe does not allow. */

@@ -2,7 +2,7 @@ import { suggest } from '@spillway/graph';
 import { loadPipelines, UsageError, type Params, type Pipeline } from 'spillway';
 import { checkOutput } from 'spillway/connectors';
 import { statusOf } from '../exit-status.ts';
-import { abortable, inputFrom, type InputOptions } from '../input.ts';
+import { inputFrom, type InputOptions } from '../input.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
 import { withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
@@ -25,7 +25,7 @@ export async function run(module: string, name: string | undefined, options: Run
   return withSession({ ...options, pipelines, create: true }, async (session) => {
     const { runtime, signal } = session;
     signal.addEventListener('abort', () => note('Stopping. Press Ctrl-C again to quit at once.'));
-    const id = await runtime.submit(pipeline, abortable(input, signal), { params, key, deadlineMs, signal });
+    const id = await runtime.submit(pipeline, input, { params, key, deadlineMs, signal });
     note(`Run ${id} of ${pipeline} ${key === undefined ? 'started' : 'has this key'}.`);
     const outcome = await outcomeOf(runtime, id, options);
     await deliver(session, outcome, { ...options, module: [module] });

@@ -1,0 +1,94 @@
+import { randomBytes } from 'node:crypto';
+import { pipeline, PipelineError, type Ref, type Runtime } from 'spillway';
+import { expect, vi } from 'vitest';
+import { onBothEngines } from '../support/harness.ts';
+
+const patiently = { timeout: 20_000, interval: 50 };
+const retention = { maxAgeMs: 400 };
+
+/** Its result is large enough to be a blob, and a negative input leaves a dead letter until `fixed` is set. */
+const padded = pipeline('padded', (flow, n: Ref<number>) => {
+  const padding = flow.step('pad', n, (value) => `${value}`.repeat(200_000));
+  return flow.step(
+    'check',
+    { n, padding },
+    (given, ctx) => {
+      if (given.n < 0 && !ctx.get('fixed', false)) throw new PipelineError('Negative.', { kind: 'invalidData' });
+      return given.padding.length;
+    },
+    { onError: 'deadLetter' },
+  );
+});
+
+const listed = async (runtime: Runtime) => (await runtime.runs()).items.map(({ id }) => id);
+
+onBothEngines('Retention', (it) => {
+  it('removes a run that has ended, and frees its key', async ({ site }) => {
+    const runtime = await site.worker([padded], { retention });
+    const { id } = await runtime.run(padded, 1, { key: 'k' });
+
+    await vi.waitFor(async () => expect(await listed(runtime)).toEqual([]), patiently);
+
+    await expect(runtime.inspect(id)).rejects.toThrow(`There is no run '${id}'`);
+    expect((await runtime.run(padded, 10, { key: 'k' })).value).toBe(400_000);
+  });
+
+  it('D2: keeps a run with an open letter under its id, with all that its replay needs, and removes its batch neighbours', async ({
+    site,
+  }) => {
+    const runtime = await site.worker([padded], { retention });
+    const [neighbour, lettered] = await Promise.all([runtime.run(padded, 1), runtime.run(padded, -1)]);
+
+    await vi.waitFor(() => expect(runtime.inspect(neighbour.id)).rejects.toThrow('There is no run'), patiently);
+    await runtime.close();
+
+    const later = await site.worker([padded]);
+    expect(await listed(later)).toEqual([lettered.id]);
+    expect((await site.letters()).map(({ id }) => id)).toEqual(lettered.losses[0]?.deadLetterIds);
+    expect(await later.deadLetters.replay(`${lettered.id}.1`, { params: { fixed: true } })).toMatchObject([
+      { id: lettered.id, status: 'succeeded', revision: 2, value: 400_000 },
+    ]);
+  });
+
+  it('removes a run once its letters are discarded', async ({ site }) => {
+    const runtime = await site.worker([padded], { retention });
+    await runtime.run(padded, -1);
+
+    expect(await runtime.deadLetters.discard({})).toBe(1);
+
+    await vi.waitFor(async () => expect(await listed(runtime)).toEqual([]), patiently);
+  });
+
+  it('keeps a run that has not ended', async ({ site }) => {
+    const unserved = pipeline('unserved', (_flow, n: Ref<number>) => n);
+    const runtime = await site.worker([padded], { retention });
+    const waiting = await runtime.submit(unserved, 7);
+    await runtime.run(padded, 1);
+
+    await vi.waitFor(async () => expect(await listed(runtime)).toEqual([waiting]), patiently);
+
+    expect((await (await site.worker([unserved])).result(waiting)).value).toBe(7);
+  });
+
+  it('refuses new runs in a store that is nearly full, and finishes those that it has', async ({ site }) => {
+    const sized = pipeline('sized', (flow, bytes: Ref<Buffer>) => flow.step('size', bytes, ({ length }) => length));
+    const client = await site.open({ maxBytes: 40_000_000 });
+    const accepted: string[] = [];
+    let refusal: unknown;
+
+    for (let tries = 0; tries < 400 && !refusal; tries++) {
+      await client.submit(sized, randomBytes(200_000)).then(
+        (id) => accepted.push(id),
+        (error) => (refusal = error),
+      );
+    }
+
+    expect(refusal).toMatchObject({
+      name: 'UsageError',
+      message: expect.stringMatching(/The store is [89]\d% full, so it takes no new runs/),
+    });
+    const worker = await site.worker([sized], { maxBytes: 40_000_000 });
+    const results = await Promise.all(accepted.map((id) => worker.result(id)));
+    expect(new Set(results.map(({ value }) => value))).toEqual(new Set([200_000]));
+  });
+});
