@@ -1,6 +1,7 @@
 import { isFinalState, numbersIn, pathPattern } from '@spillway/protocol';
 import type { DeadLetter } from 'spillway';
 import { JournalReader } from '../../libs/runtime/src/journal-reader.ts';
+import { hourMs } from './pipelines.ts';
 import type { Process } from './process.ts';
 import type { Scenario } from './scenarios.ts';
 import { hear, type Heard, type Receipt } from './user.ts';
@@ -9,6 +10,7 @@ import type { World } from './world.ts';
 
 /** R4: two restarts before a unit runs apart, then three crashes. */
 const lossesBeforeCrashed = 5;
+const mostSweeps = 6;
 
 /** All that a user can learn of how a run ended, less what may differ between two correct runs. */
 export interface Outcome {
@@ -75,6 +77,28 @@ export class Audit {
       this.checkOutcome(receipt, outcome, crashed);
     }
     return outcomes;
+  }
+
+  /** Lets the runs grow old: all must go but those with open letters, and every letter must stay whole. */
+  async checkRetention(): Promise<void> {
+    const { world } = this;
+    const { runtime } = this.auditor;
+    const letters = async () =>
+      (await runtime.deadLetters.list({ limit: 1000 })).items.map((one) => `${one.id} ${letterOf(one)}`).sort();
+    const before = await letters();
+    let overdue: string[] = [];
+    for (let sweeps = 1; sweeps <= mostSweeps && (sweeps === 1 || overdue.length > 0); sweeps++) {
+      world.leap(8 * 24 * hourMs);
+      await world.sleep(700);
+      const { items } = await runtime.runs({ limit: 1000 });
+      overdue = items.filter((run) => isFinalState(run.status) && run.openLetters === 0).map((run) => run.id);
+    }
+    world.require(overdue.length === 0, () => `Retention never removes ${overdue.join(', ')}.`);
+    const after = await letters();
+    world.require(
+      String(after) === String(before),
+      () => `D2: retention left\n  ${after}\nof the letters\n  ${before}`,
+    );
   }
 
   private async storedEnd(id: string): Promise<Heard> {

@@ -34,7 +34,7 @@ export class Faults {
 
   /** Resolves when every fault is over. */
   async strikeAndHeal(): Promise<void> {
-    const { dice, timeline, trace, rates } = this.world;
+    const { dice, timeline, trace, rates, server } = this.world;
     const chosen = Array.from({ length: dice.between(1, 5) }, () => dice.pick(kinds));
     for (let count = dice.between(1, 3); count > 0; count--) {
       timeline.at(timeline.now() + dice.between(0, stormMs - 200), () => {
@@ -45,11 +45,13 @@ export class Faults {
     for (let count = dice.between(1, 12), writesLeft = dice.between(0, 20); count > 0; count--)
       this.ambushes.push({ writesLeft: (writesLeft += dice.scaled(1, 30)), kind: dice.pick(chosen) });
     if (dice.chance(0.5)) rates.lateWord = 0.6 * dice.next();
+    server.queues.onStaleAck = (id) => this.exploitStaleAck(id);
     await this.world.sleep(stormMs);
     this.ambushes = [];
     await this.world.sleep(10);
-    await this.world.sleep(this.endsAt - timeline.now());
+    while (timeline.now() < this.endsAt) await this.world.sleep(this.endsAt - timeline.now());
     rates.lateWord = 0;
+    server.queues.onStaleAck = () => undefined;
     trace.add('faults', 'are over');
   }
 
@@ -61,10 +63,22 @@ export class Faults {
     }
   }
 
+  /** A deleted lease does harm only if its holder then goes, which chance alone would seldom arrange. */
+  private exploitStaleAck(id: string): void {
+    const { dice, timeline } = this.world;
+    const victim = this.cluster.living.find((one) => one.id === id);
+    if (!victim) return;
+    const afterMs = dice.scaled(1, 2 * leaseMs);
+    this.endsAt = Math.max(this.endsAt, timeline.now() + afterMs + 1);
+    timeline.at(timeline.now() + afterMs, () => this.strike(dice.pick(['crash', 'drain']), victim));
+  }
+
   private strike(kind: Kind, victim: Process): void {
     const { dice, timeline, trace, server, rates } = this.world;
     if (victim.state === 'dead') return;
-    const ms = dice.chance(0.005) ? longOutageMs : dice.pick([dice.scaled(10, leaseMs), dice.between(1, 2 * leaseMs)]);
+    const ms = dice.chance(kind === 'election' ? 0.05 : 0.005)
+      ? longOutageMs
+      : dice.pick([dice.scaled(10, leaseMs), dice.between(1, 2 * leaseMs)]);
     const until = (end: () => void): void => {
       this.endsAt = Math.max(this.endsAt, timeline.now() + ms);
       timeline.at(timeline.now() + ms, end);
@@ -75,6 +89,10 @@ export class Faults {
       lose(one);
       one.link.become(state);
       until(() => one.state === 'dead' || one.link.become('connected'));
+    };
+    const stopStore = (forMs: number): void => {
+      this.endsAt = Math.max(this.endsAt, timeline.now() + forMs);
+      server.stopStore(forMs);
     };
     const worsen = (rate: keyof typeof rates, most: number): void => {
       rates[rate] = most * dice.next();
@@ -98,10 +116,10 @@ export class Faults {
       case 'reconnect':
         return sever(victim, 'reconnecting');
       case 'election':
-        return (server.stopStore(ms), until(() => undefined));
+        return stopStore(ms);
       case 'serverRestart':
         for (const one of this.cluster.living) sever(one, 'reconnecting');
-        return (server.stopStore(ms + dice.between(0, 300)), (this.endsAt += 300), undefined);
+        return stopStore(ms + dice.between(0, 300));
       case 'loss':
         return worsen('lost', 0.4);
       case 'delay':

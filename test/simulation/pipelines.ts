@@ -49,6 +49,14 @@ function workOnRows<I>(site: Site, node: string, behaviour?: Behaviour<I>) {
   return async (input: I, ctx: Context) => [await handler(input, ctx)];
 }
 
+/** A handler that never returns. */
+function hang({ world, worker }: Site) {
+  return (_input: unknown, { runId, path, signal }: Context) => {
+    world.witness.hanging.push({ worker, unit: `${runId} ${path}`, signal });
+    return new Promise<never>(() => undefined);
+  };
+}
+
 const builders = {
   steps: (site: Site) =>
     pipeline('steps', (flow, input) => {
@@ -69,8 +77,12 @@ const builders = {
   sleeper: (site: Site) =>
     pipeline('sleeper', (flow, input) => {
       const late = work(site, 'late', { fails: (_, ctx) => ctx.attempt === 1, retryMs: hourMs });
-      return flow.step('late', flow.step('first', input, work(site, 'first')), late, retry.fixed(1, hourMs));
+      const first = work<Row>(site, 'first', { fails: ({ n }, ctx) => n === 1 && ctx.revision === 1 });
+      return flow.step('late', flow.step('first', input, first), late, retry.fixed(1, hourMs));
     }),
+
+  stuck: (site: Site) =>
+    pipeline('stuck', (flow, input) => flow.step('hangs', flow.step('first', input, work(site, 'first')), hang(site))),
 
   failing: (site: Site) =>
     pipeline('failing', (flow, input) => {
@@ -126,7 +138,7 @@ const builders = {
   timein: (site: Site) =>
     pipeline('timein', (flow, input) => {
       const missed = flow.timein('missed', 500, {
-        primary: (inner) => inner.step('hangs', input, () => new Promise<never>(() => undefined)),
+        primary: (inner) => inner.step('hangs', input, hang(site)),
         fallback: (inner) => inner.step('cached', input, work(site, 'cached')),
       });
       return flow.timein('met', 1000 * hourMs, {

@@ -18,6 +18,9 @@ export const scenarios: readonly Scenario[] = [
   ...(['steps', 'brief', 'slow', 'sleeper', 'timein', 'loop', 'parent'] as const).flatMap((pipeline) =>
     each(pipeline, one, 'leave', 'leave'),
   ),
+  // Its replay lasts long enough to meet what the first revision left in flight.
+  ...each('sleeper', { n: 1 }, 'replay', 'replayFromTwoPlaces'),
+  ...each('stuck', one, 'leave', 'leave'),
   ...each('parent', { ...one, ballast }, 'leave'),
   ...each('failing', one, 'leave', 'discard', 'replay', 'replayFromTwoPlaces'),
   ...each('partitions', rows, 'leave', 'replay'),

@@ -23,7 +23,8 @@ const faultless = new Map<Scenario, Outcome>();
 /** How a scenario ends when nothing goes wrong. */
 export async function faultlessOutcome(scenario: Scenario): Promise<Outcome> {
   if (!faultless.has(scenario)) {
-    const { violations, outcomes } = await play(new World(0, {}), [{ scenario, start: 'submit' }]);
+    const cancelAfterMs = scenario.pipeline === 'stuck' ? 1000 : undefined;
+    const { violations, outcomes } = await play(new World(0, {}), [{ scenario, start: 'submit', cancelAfterMs }]);
     if (violations.length > 0) throw new Error(`${scenario.pipeline} fails with no faults: ${violations.join('\n')}`);
     faultless.set(scenario, outcomes[0] as Outcome);
   }
@@ -39,8 +40,11 @@ export async function simulate(seed: number, sabotage: Sabotage = {}): Promise<R
 }
 
 function planBy(dice: Dice): Plan {
+  const scenario = dice.pick(scenarios);
+  // Only a cancel ends it, and that needs its id.
+  if (scenario.pipeline === 'stuck') return { scenario, start: 'keyed', cancelAfterMs: dice.between(1, 4000) };
   return {
-    scenario: dice.pick(scenarios),
+    scenario,
     start: dice.pick(['run', 'run', 'submit', 'keyed', 'pair']),
     cancelAfterMs: dice.chance(0.3) ? dice.scaled(1, 3000) : undefined,
   };
@@ -53,13 +57,14 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
   const faults = new Faults(world, cluster);
   const users = plans.map((plan, at) => new User(world, cluster, plan, `user${at}`));
   let missing = (): string => 'the processes have not started';
+  let isQuiet = false;
   let outcomes: Outcome[] | undefined;
   server.observe = (id, event, bytes) => (trace.add(id, event, bytes), faults.noteWrite(id));
 
   const recover = async (): Promise<void> => {
     if (expected) await faults.strikeAndHeal();
     timeline.at(timeline.now() + recoveryMs, () => violations.push(`R1: long after the last fault, ${missing()}.`));
-    if (plans.some(({ scenario }) => scenario.pipeline === 'sleeper')) void passHours(world);
+    if (plans.some(({ scenario }) => scenario.pipeline === 'sleeper')) void passHours(world, () => isQuiet);
   };
   const story = async (): Promise<void> => {
     const roles = ['client', 'worker', 'worker', dice.pick(['client', 'worker'] as const)] as const;
@@ -70,9 +75,18 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
     do await world.sleep(250);
     while (server.queues.messages.size > 0 || timeline.now() <= world.lateUntil);
+    const unaborted = () =>
+      world.witness.hanging.find(
+        ({ worker, signal }) => !signal.aborted && cluster.living.some(({ id }) => id === worker),
+      );
+    missing = () => `${unaborted()?.unit} has not been aborted on ${unaborted()?.worker}`;
+    while (unaborted()) await world.sleep(250);
+    isQuiet = true;
     missing = () => 'a stored run has not ended';
     const audit = new Audit(world, await cluster.start('client'), faults.workersLost, expected);
     const found = await audit.check(receipts.flat());
+    missing = () => 'the check of retention has not ended';
+    if (violations.length === 0) await audit.checkRetention();
     missing = () => `these have not closed: ${cluster.living.map(({ id }) => id).join(', ')}`;
     await cluster.stop();
     outcomes = found;
@@ -88,10 +102,6 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
   return { violations, outcomes: outcomes ?? [], trace };
 }
 
-async function passHours(world: World): Promise<void> {
-  for (let waited = 0; waited < recoveryMs; waited += 1500) {
-    await world.sleep(1500);
-    world.trace.add('calendar', 'moves on an hour');
-    world.timeline.leap(hourMs);
-  }
+async function passHours(world: World, isQuiet: () => boolean): Promise<void> {
+  for (await world.sleep(1500); !isQuiet(); await world.sleep(1500)) world.leap(hourMs);
 }

@@ -8,6 +8,8 @@ const markPattern = /^§(\S+) (.+) #\d+$/;
 export class Witness {
   /** The runs that a handler has been called for. */
   readonly runs = new Set<string>();
+  /** The calls that never return, each of which must be told to stop. */
+  readonly hanging: { worker: string; unit: string; signal: AbortSignal }[] = [];
   private readonly marks = new Map<string, { mark: string; by: string }>();
   private readonly keys = new Map<string, string>();
   private readonly failures = new Map<string, number>();

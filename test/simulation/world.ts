@@ -42,6 +42,11 @@ export class World {
     if (!isMet) this.violations.push(violation());
   }
 
+  leap(ms: number): void {
+    this.trace.add('calendar', `moves on ${ms} ms`);
+    this.timeline.leap(ms);
+  }
+
   sleep(ms: number): Promise<void> {
     return sleep(this.timeline, ms);
   }
@@ -54,7 +59,7 @@ export class World {
       mishapMs: (isWord) => {
         if (dice.chance(rates.lost)) return Infinity;
         if (!dice.chance(rates.late + (isWord ? rates.lateWord : 0))) return 0;
-        const ms = dice.scaled(10, 2 * leaseMs);
+        const ms = isWord ? dice.between(10, 3 * leaseMs) : dice.scaled(10, 2 * leaseMs);
         this.lateUntil = Math.max(this.lateUntil, timeline.now() + slowestMs + ms);
         return ms;
       },

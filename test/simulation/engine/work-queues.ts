@@ -30,6 +30,8 @@ export class WorkQueues {
   readonly messages = new Set<Message>();
   /** Each is good for one message. */
   readonly pulls = new Set<Puller>();
+  /** Hears of a process whose lease another's ack has deleted. */
+  onStaleAck: (holder: string) => void = () => undefined;
   private lastId = 0;
 
   constructor(private readonly server: Server) {}
@@ -43,7 +45,8 @@ export class WorkQueues {
 
   ack(message: Message): void {
     message.cancelTimer?.();
-    this.messages.delete(message);
+    if (!this.messages.delete(message)) return;
+    for (const { link, settledAt } of message.holds) if (settledAt === Infinity) this.onStaleAck(link.name);
   }
 
   release(message: Message, delayMs: number): void {
