@@ -65,6 +65,7 @@ export class Dispatcher {
     return {
       subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
       hasRoom: () => (isIsolated ? executor.hasThread() : executor.hasRoom()),
+      accepts: (payload) => executor.fits(payload as Task<WireValue>),
       start(payload, line) {
         const given = payload as Task<WireValue>;
         const task = {
@@ -92,7 +93,7 @@ export class Dispatcher {
   }
 
   private sendAway(ticket: Ticket): void {
-    const { pool, pipeline, version } = ticket.task;
+    const { pool, version } = ticket.task;
     const subject = taskSubject(ticket.task);
     let lane = this.remote.get(subject);
     if (!lane) {
@@ -108,7 +109,7 @@ export class Dispatcher {
           explained.add(refused);
           void refused.report({
             type: 'unplaced',
-            waitingFor: `a worker of the pool '${pool}'${version === undefined ? '' : ` and version '${version}'`} that has '${pipeline}' and a free slot`,
+            waitingFor: `a worker of the pool '${pool}'${version === undefined ? '' : ` and version '${version}'`} that has '${refused.task.node}' and a free slot`,
           });
         },
       });

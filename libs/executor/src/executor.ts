@@ -80,6 +80,11 @@ export class Executor {
     return this.waitingForThread.size < this.freeThreads && this.hasRoom();
   }
 
+  /** Whether this worker's code has the task's node, reading what it reads in the supervisor's code. */
+  fits({ pipeline, node, shape }: Task<unknown>): boolean {
+    return this.options.registry.find(pipeline)?.nodes.get(node)?.shape === shape;
+  }
+
   add(ticket: Ticket): void {
     const { apart, isIsolated, attempt } = ticket.task;
     if (attempt > 1) this.retries.add(ticket);

@@ -19,6 +19,8 @@ export interface Line {
 export interface Service {
   readonly subjects: readonly string[];
   hasRoom(): boolean;
+  /** False leaves this one job to another worker. */
+  accepts?(payload: unknown): boolean;
   start(payload: unknown, line: Line): Cancel;
 }
 
@@ -102,6 +104,7 @@ export class JobReceiver {
       this.stopListening(service);
       return reply({});
     }
+    if (service.accepts?.(payload) === false) return reply({});
     const held: Held = { from, job, sequence: 0 };
     this.held.set(`${from} ${job}`, held);
     reply({ worker: this.wire.id });
