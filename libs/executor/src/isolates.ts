@@ -10,7 +10,7 @@ import type { Abort, CallNews, CallOutcome, IsolatedCall, LogLine } from './isol
 import type { Job } from './job.ts';
 
 /** How long an aborted call has before its thread is killed. A slow load is worth waiting for: the next call needs it. */
-const killAfterMs = { started: 250, loading: 30_000 };
+const killAfterMs = { started: 500, loading: 30_000 };
 const closeWithinMs = 5000;
 
 /** What a worker needs to run handlers in threads. */
