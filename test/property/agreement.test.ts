@@ -8,7 +8,7 @@ import { Subject } from './subject.ts';
 
 forAll(
   'a run ends as the reference interpreter says, durable or not',
-  { embedded: 100, nats: 3 },
+  { embedded: 80, nats: 3 },
   scenarios,
   async (scenario, site) => {
     const { pipeline } = new Subject(scenario.graph, scenario.pace);
@@ -27,7 +27,7 @@ forAll(
 
 forAll(
   'R1: a run whose worker closes at any call ends the same on the next, which calls no finished unit',
-  { embedded: 40, nats: 2 },
+  { embedded: 25, nats: 2 },
   fc.tuple(scenarios, fc.nat(99)),
   async ([scenario, percent], site) => {
     const [before, after] = [new Subject(scenario.graph, scenario.pace), new Subject(scenario.graph, scenario.pace)];

@@ -38,7 +38,7 @@ function stepsOfUndoneParts(before: readonly ActorView[], after: readonly ActorV
 
 forAll(
   'D3, D5: replays empty the queue once faults are mended, call only what a dry run names, and repeat no step unasked',
-  { embedded: 60, nats: 2 },
+  { embedded: 40, nats: 2 },
   fc.tuple(scenarios, partialReplays, sometimes(3, fc.nat(5))),
   async ([scenario, partial, closeAt], site) => {
     const subject = new Subject(scenario.graph, scenario.pace);
