@@ -29,7 +29,9 @@ const sweepEveryMs = 60_000;
 const youngMs = 60_000;
 /** Past this share of the store, the oldest runs go, so that it does not fill up and refuse new ones. */
 const crowdedAt = 0.6;
-const removalsAtOnce = 16;
+const removalsAtOnce = 64;
+/** Keeps reading a large index to a small share of one worker's time. By count, since a slow read may be only an outage. */
+const restPerListingMs = 1;
 const mostChecked = 1000;
 const mostRemembered = 200_000;
 
@@ -78,10 +80,25 @@ export class Sweeper {
     const began = store.clock.now();
     const turn = await this.takeTurn(began);
     if (turn === undefined) return;
-    const readMs = await this.sweep(began);
-    // Reading a large index is kept to a twentieth of one worker's time.
-    if (readMs * 20 > this.periodMs)
-      await store.engine.logs.append(turnLog, encodeMessage({ until: began + readMs * 20, turn }));
+    const stopRenewing = this.renewTurn(turn);
+    const restMs = (await this.sweep(began).finally(stopRenewing)) * restPerListingMs;
+    if (began + restMs > store.clock.now() + this.periodMs) await this.extendTurn(turn, began + restMs);
+  }
+
+  /** A second sweeper would only repeat this one's removals, and slow them down. */
+  private renewTurn(turn: number): Cancel {
+    const { clock } = this.store;
+    const later = (): Cancel => clock.at(clock.now() + this.periodMs / 2, renew, { keepAlive: false });
+    const renew = (): void => {
+      this.extendTurn(turn, clock.now() + this.periodMs).catch(() => undefined);
+      cancel = later();
+    };
+    let cancel = later();
+    return () => cancel();
+  }
+
+  private async extendTurn(turn: number, until: number): Promise<void> {
+    await this.store.engine.logs.append(turnLog, encodeMessage({ until, turn }));
   }
 
   private async takeTurn(now: number): Promise<number | undefined> {
@@ -104,10 +121,7 @@ export class Sweeper {
     }
   }
 
-  /**
-   * Resolves with the time spent on listings that stay, or 0 if more are left to remove. Resting for the others too would
-   * let more pile up, and so make each rest longer than the last.
-   */
+  /** Resolves with how many listings the next sweep would only read again; with 0 if more are left to remove. */
   private async sweep(now: number): Promise<number> {
     const { store } = this;
     const expired: Listed[] = [];
@@ -128,7 +142,6 @@ export class Sweeper {
       else if (age > youngMs && spare.push(listed) > 2 * mostRemembered) spare = spare.slice(mostRemembered);
       newer += ended.runs;
     }
-    const readMs = store.clock.now() - now;
     await this.removeAll(expired);
     while (spare.length > 0 && !this.isStopped && (await store.engine.fullness()) > crowdedAt) {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
@@ -139,7 +152,7 @@ export class Sweeper {
       const totals = decodeMessage(bytes) as { lastAt: number }[];
       if (totals.every(({ lastAt }) => now - lastAt > this.maxAgeMs)) await store.engine.indexes.remove('losses', key);
     }
-    return expired.length >= mostRemembered ? 0 : readMs * (1 - expired.length / Math.max(1, read));
+    return expired.length >= mostRemembered ? 0 : read - expired.length;
   }
 
   private removeAll(batches: readonly Listed[]): Promise<void> {
