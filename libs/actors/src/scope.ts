@@ -52,6 +52,7 @@ export class Scope implements Supervisor {
   stop(reason: StopReason): void {
     if (this.isOver) return;
     this.isOver = true;
+    if (this.unsettled === 0) return;
     const doomed = dependentsOf(this.body.nodes.filter((node) => this.settled[node.index]?.type === 'lost'));
     for (const node of this.body.nodes) {
       if (!this.settled[node.index]) this.stopNode(node, doomed.has(node) ? 'cancelled' : reason);

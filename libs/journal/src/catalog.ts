@@ -7,6 +7,8 @@ import { callerPatienceMs, type Store } from './store.ts';
 export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
+  /** Set while a streamed input is being stored, when it has blobs but no journal yet. */
+  readonly isUploading?: boolean;
   /** Absent until all its runs have ended. */
   readonly ended?: {
     readonly at: number;
@@ -41,6 +43,12 @@ export function listBatch(
 ): Promise<void> {
   const bytes = encodeMessage({ pipeline, at, ended } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
+}
+
+/** So that the blobs can be found and removed if this process dies before the run is stored. */
+export function listUpload(store: Store, batch: string, pipeline: string): Promise<void> {
+  const bytes = encodeMessage({ pipeline, at: store.clock.now(), isUploading: true } satisfies BatchListing);
+  return store.persist(() => store.engine.indexes.put('runs', batch, bytes), callerPatienceMs);
 }
 
 /** Updates the indexes for a batch whose runs have all ended. */

@@ -2,6 +2,9 @@ import { BatchHistory } from './batch-history.ts';
 import { relist, type Listed } from './catalog.ts';
 import type { Store } from './store.ts';
 
+/** An input that is still not stored after this long has lost its submitter. */
+const longestUploadMs = 7 * 86_400_000;
+
 /**
  * Holds the listings that keep a batch from being removed against its journal, each once in `everyMs`. Writes to an index are
  * not fenced: a late or repeated one can replace a newer, and a process can die between the journal and the index.
@@ -14,15 +17,17 @@ export class ListingCheck {
     private readonly everyMs: number,
   ) {}
 
-  isDue({ batch, at, ended }: Listed, now: number): boolean {
+  isDue({ batch, at, ended, isUploading }: Listed, now: number): boolean {
+    if (isUploading && now - at < longestUploadMs) return false;
     return now - Math.max(ended?.at ?? at, this.checkedAt.get(batch) ?? 0) > this.everyMs;
   }
 
   /** Corrects the listing if the batch has gone, or has ended and is listed as it no longer is. */
-  async check({ batch, ended }: Listed): Promise<void> {
+  async check({ batch, ended, isUploading }: Listed): Promise<void> {
     const { store, checkedAt } = this;
     const now = store.clock.now();
     const history = await BatchHistory.read(store, batch);
+    if (!history.header && isUploading) await store.engine.blobs.remove(batch);
     if (!history.header) await store.engine.indexes.remove('runs', batch);
     else if (!ended || !history.hasOpenLetters) await relist(store, history);
     // The map is in order of time, and a check that has lapsed is as good as none.

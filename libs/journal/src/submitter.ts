@@ -2,7 +2,7 @@ import { chunkRows, copy, Datum, digest, inBatches, Rows, runIdOf, toForm } from
 import type { Entry, RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
-import { listBatch } from './catalog.ts';
+import { listBatch, listUpload } from './catalog.ts';
 import { DatumKeeper } from './datum-keeper.ts';
 import { appendAfter, headOf, journalLog, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
@@ -97,6 +97,7 @@ export class Submitter {
     const fill = async (): Promise<boolean> => {
       const isKnown = submission.key !== undefined && (await this.store.engine.logs.last(journalLog(batch)));
       if (isKnown) return this.requeue(draft);
+      await listUpload(this.store, batch, pipeline);
       const input = new Rows();
       let count = 0;
       let writing: Promise<unknown> | undefined;
