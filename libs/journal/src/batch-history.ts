@@ -1,5 +1,13 @@
 import { isFinalState, RunHistory, runIdOf, type Entry, type LogRecord, type MoveEntry } from '@spillway/protocol';
-import { appendAfter, openRecord, sealRecord, type BatchHeader, type Holder, type Snapshot } from './records.ts';
+import {
+  appendAfter,
+  journalLog,
+  openRecord,
+  sealRecord,
+  type BatchHeader,
+  type Holder,
+  type Snapshot,
+} from './records.ts';
 import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
@@ -64,6 +72,14 @@ export class BatchHistory {
     await this.catchUp();
   }
 
+  /** Reading on finds nothing new in a journal that retention has removed, so whoever waits on one must ask. */
+  async noticeRemoval(): Promise<void> {
+    const { store } = this;
+    if (await store.persist(() => store.engine.logs.last(journalLog(this.batch)), callerPatienceMs)) return;
+    this.header = undefined;
+    await this.catchUp();
+  }
+
   /** Reads the batches that tracked runs have moved to. */
   async catchUp(): Promise<void> {
     const gone = [...this.tracked].filter(([number]) => !this.header || this.moves.has(number));
@@ -102,6 +118,7 @@ export class BatchHistory {
     const bytes = await sealRecord(store, batch, { write, holder, snapshot, items }, callerPatienceMs);
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
     await this.refresh();
+    if (this.sequence === sequence) await this.noticeRemoval();
     return written !== undefined;
   }
 

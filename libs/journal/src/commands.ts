@@ -1,6 +1,7 @@
 import { cancelledEntry } from '@spillway/actors';
 import {
   isFinalState,
+  UsageError,
   type AnswerEntry,
   type Entry,
   type Params,
@@ -89,6 +90,9 @@ export async function command(
     const unsent = new Map<BatchHistory, Command[]>();
     for (const order of orders.filter((one) => !answerTo(one))) {
       const { home, run } = history.homeOf(order.run);
+      if (!home.header) {
+        throw new UsageError(`Run ${history.runs[order.run]?.id ?? history.batch} has ended and is no longer kept.`);
+      }
       if (sentTo.get(order) === home) continue;
       sentTo.set(order, home);
       if (!unsent.get(home)?.push({ ...order, run, id })) unsent.set(home, [{ ...order, run, id }]);
@@ -97,6 +101,7 @@ export async function command(
     if (orders.every(answerTo)) return orders.map(answerTo) as AnswerEntry[];
     await wait();
     await history.refresh();
+    if (!orders.every(answerTo)) await history.noticeRemoval();
   }
 }
 
@@ -121,7 +126,8 @@ async function writeUnowned(
   sender: string,
 ): Promise<boolean> {
   for (;;) {
-    const { holder } = history;
+    const { header, holder } = history;
+    if (!header) return true;
     if (holder && (await store.engine.presence.probe(holder.worker)) !== 'gone') return false;
     if (!(await moveOut(store, history, []))) continue;
     const items = commands.flatMap((one) =>

@@ -37,6 +37,8 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
         if (entry.type !== 'move') copies.get(entry.run)?.push({ ...entry, run: 0 });
     }
   }, callerPatienceMs);
+  // Another has finished the move, and the old journal has been removed since.
+  if ([...copies.values()].some((entries) => entries.length === 0)) return history.noticeRemoval().then(() => false);
   await pLimit(movesAtOnce).map([...copies], ([number, entries]) => settleIn(store, history, number, entries));
   return history.append(staged([...copies.keys()], 'moved'));
 }
