@@ -27,9 +27,9 @@ onBothEngines('Retention', (it) => {
     const runtime = await site.worker([padded], { retention });
     const { id } = await runtime.run(padded, 1, { key: 'k' });
 
+    await vi.waitFor(() => expect(runtime.inspect(id)).rejects.toThrow(`There is no run '${id}'`), patiently);
     await vi.waitFor(async () => expect(await listed(runtime)).toEqual([]), patiently);
 
-    await expect(runtime.inspect(id)).rejects.toThrow(`There is no run '${id}'`);
     expect((await runtime.run(padded, 10, { key: 'k' })).value).toBe(400_000);
   });
 
