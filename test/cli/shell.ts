@@ -1,10 +1,12 @@
-import { spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from 'vitest';
 import { startNats, type NatsServer } from '../support/nats-server.ts';
+import { startProcess, type Ended, type Started } from '../support/processes.ts';
+
+export type { Ended, Started };
 
 // A test starts up to ten processes, one after another, on a machine that may be busy.
 vi.setConfig({ testTimeout: 90_000 });
@@ -13,21 +15,6 @@ export const root = resolve(import.meta.dirname, '../..');
 export const cli = join(root, 'dist/cli.js');
 
 export const fixture = (name: string): string => join(import.meta.dirname, 'fixtures', name);
-
-export interface Ended {
-  readonly status: number | null;
-  readonly stdout: string;
-  readonly stderr: string;
-}
-
-export interface Started {
-  readonly child: ChildProcess;
-  /** What it has printed so far. */
-  readonly output: { stdout: string; stderr: string };
-  readonly ended: Promise<Ended>;
-  /** Resolves with the first group of `pattern`, or else all of it, once either stream has printed that. */
-  printed(pattern: RegExp): Promise<string>;
-}
 
 /** Retries `check` until it passes. The limit only makes a hang fail with the check's own message. */
 export function eventually<T>(check: () => T | Promise<T>): Promise<T> {
@@ -62,22 +49,7 @@ export class Shell {
   }
 
   spawn(program: string, args: readonly string[]): Started {
-    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('SPILLWAY_'));
-    const child = spawn(program, args, { cwd: this.dir, env: { ...Object.fromEntries(inherited), ...this.env } });
-    const output = { stdout: '', stderr: '' };
-    child.stdin.on('error', () => {});
-    child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
-    child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
-    const ended = new Promise<Ended>((resolve, reject) => {
-      child.on('error', reject).on('close', (status) => resolve({ status, ...output }));
-    });
-    const printed = (pattern: RegExp): Promise<string> =>
-      eventually(() => {
-        const text = `${output.stdout}\n${output.stderr}`;
-        const match = pattern.exec(text) ?? expect.fail(`${String(pattern)} is not in:\n${text}`);
-        return match[1] ?? match[0];
-      });
-    const started = { child, output, ended, printed };
+    const started = startProcess(program, args, { cwd: this.dir, env: this.env });
     this.started.push(started);
     return started;
   }
