@@ -61,6 +61,10 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option('--worker-version <label>', 'a label for this code, which a replay can ask for', notEmpty)
     .option('--lease-ms <ms>', 'how long a silent worker keeps its runs (default: 20000)', positiveInteger)
     .option('--drain-ms <ms>', 'how long running handlers get after SIGTERM (default: 25000)', positiveInteger)
+    .option('--retention-max-age-ms <ms>', 'how long ended runs are kept (default: 7 days)', positiveInteger)
+    .option('--retention-max-runs <n>', 'how many ended runs are kept (default: 1000000)', positiveInteger)
+    .option('--max-bytes <n>', "the store's capacity; new runs are refused at 80% of it", positiveInteger)
+    .option('--replicas <n>', 'copies of each stream, on NATS (default: 3 on a cluster)', positiveInteger)
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
 
   withPaging(withRunFilters(program.command('runs')))
@@ -105,6 +109,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   withPaging(withLetterFilters(dlq.command('list')))
     .description('count the open letters by cause')
     .option('--letters', 'list single letters instead')
+    .addOption(new Option('--set-aside', 'list the queue messages that no worker could read').conflicts('letters'))
     .action(lazily(async () => (await import('./commands/dlq-list.ts')).list));
 
   dlq

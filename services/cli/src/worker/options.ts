@@ -7,6 +7,10 @@ export interface WorkerOptions extends GlobalOptions {
   readonly workerVersion?: string;
   readonly leaseMs?: number;
   readonly drainMs?: number;
+  readonly retentionMaxAgeMs?: number;
+  readonly retentionMaxRuns?: number;
+  readonly maxBytes?: number;
+  readonly replicas?: number;
   /** Set on the children of `--processes`. */
   readonly supervised?: boolean;
 }

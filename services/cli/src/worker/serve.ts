@@ -11,7 +11,7 @@ interface Host {
 
 /** Works until `stop` aborts, and then drains. */
 export async function serve(modules: readonly string[], options: WorkerOptions, host: Host): Promise<void> {
-  const { concurrency, pool: pools, workerVersion: version, leaseMs, drainMs } = options;
+  const { concurrency, pool: pools, workerVersion: version, leaseMs, drainMs, maxBytes, replicas } = options;
   const { logger, stop, announce } = host;
   const pipelines = await loadPipelines(modules);
   const connection = await connectionOf(options);
@@ -23,6 +23,9 @@ export async function serve(modules: readonly string[], options: WorkerOptions, 
     version,
     leaseMs,
     drainMs,
+    retention: { maxAgeMs: options.retentionMaxAgeMs, maxRuns: options.retentionMaxRuns },
+    maxBytes,
+    replicas,
     logger,
   });
   announce({ pipelines: pipelines.map(({ name }) => name), pids: [process.pid] });

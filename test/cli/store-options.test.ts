@@ -1,0 +1,34 @@
+import { connect } from 'nats';
+import { expect, it, onTestFinished } from 'vitest';
+import { eventually, expectRefusal, fixture, natsShells, type Shell } from './shell.ts';
+
+const module = fixture('pipelines.ts');
+const newShell = natsShells();
+
+async function natsOf(shell: Shell) {
+  const connection = await connect({ servers: shell.env.SPILLWAY_NATS });
+  onTestFinished(() => connection.close());
+  return connection;
+}
+
+it('a worker sets the capacity and the retention that it is given', async () => {
+  const shell = newShell();
+  await shell.worker(module, '--max-bytes', '10000000', '--retention-max-age-ms', '1000');
+  const { streams } = await (await natsOf(shell)).jetstreamManager();
+  expect((await streams.info(`spillway_${shell.env.SPILLWAY_NAMESPACE}_logs`)).config.max_bytes).toBe(4_000_000);
+  await shell.run('run', module, 'doubled', '--input', shell.write('in.json', [1]));
+  await eventually(async () => expect(await shell.json('runs')).toEqual({ items: [] }));
+});
+
+it('a worker refuses replicas that a lone server cannot keep', async () => {
+  expectRefusal(await newShell().run('worker', module, '--replicas', '3'), /not in a cluster/);
+});
+
+it('dlq list says that messages were set aside, and lists them', async () => {
+  const shell = newShell();
+  const worker = await shell.worker(module);
+  await (await natsOf(shell)).jetstream().publish(`spillway.${shell.env.SPILLWAY_NAMESPACE}.queues.doubled`, 'junk');
+  await worker.printed(/was set aside/);
+  expect((await shell.run('dlq', 'list')).stderr).toMatch(/no worker could read: 1\. .* --set-aside/);
+  expect((await shell.run('dlq', 'list', '--set-aside')).stdout).toMatch(/\n1 +doubled .*damaged/);
+});
