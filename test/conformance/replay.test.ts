@@ -25,6 +25,28 @@ const holding = (check: (row: number, ctx: Context) => number | Promise<number>)
   pipeline('p', (flow, rows: Rows) => flow.map('m', rows, check, { onError: 'deadLetter', chunkSize: 3 }));
 
 onBothEngines('Replay', (it) => {
+  it('D3: cancelling a replay stops only that replay, and the next one finishes the run', async ({ site }) => {
+    const stuck = hanging();
+    const paid = vi.fn((n: number, ctx: Context) => (ctx.revision === 1 ? fail(fault('network')) : n + 1));
+    const p = pipeline('p', (flow, n: Ref<number>) =>
+      flow.step('last', flow.step('paid', n, paid), (value, ctx) =>
+        ctx.revision === 2 ? stuck.handler(value, ctx) : value,
+      ),
+    );
+    const { runId } = await site.fail(p, 1);
+    const client = await site.client();
+    const replayed = client.deadLetters.replay({ run: runId });
+    await stuck.started;
+
+    await client.cancel(runId);
+
+    expect(await replayed).toMatchObject([{ status: 'cancelled', revision: 2 }]);
+    expect(await client.deadLetters.replay({ run: runId })).toMatchObject([
+      { status: 'succeeded', revision: 3, value: 2 },
+    ]);
+    expect([paid.mock.calls.length, await site.letters()]).toEqual([2, []]);
+  });
+
   it('D3: a failed run resumes as a new revision, and what had finished is not run again', async ({ site }) => {
     const outage = new Outage();
     const calls: string[] = [];

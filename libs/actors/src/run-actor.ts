@@ -90,6 +90,8 @@ export class RunActor extends Container {
   cancel(): void {
     this.tell(() => {
       const failure = cancellation(this.here());
+      // A replay that has healed all its letters needs another, or nothing could resume it.
+      if (this.run.revision > 1 && this.run.ledger?.history.openLetters === 0) this.leaveLetter(failure);
       this.stop('cancelled', { failure });
       this.conclude({ status: 'cancelled', revision: this.run.revision, losses: [], failure });
     });

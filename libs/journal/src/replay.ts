@@ -20,8 +20,9 @@ export function answerReplay(
   const { run, edit, params, freshKeys, version, rerunSteps = false } = command;
   const answer = (what?: Pick<AnswerEntry, 'refusal' | 'plan'>): void =>
     recorder.append({ type: 'answer', run, command: command.id, ...what });
-  if (history.status === 'cancelled') {
-    answer({ refusal: cancelledRefusal(history.id) });
+  const cancelled = cancelledRefusal(history);
+  if (cancelled) {
+    answer({ refusal: cancelled });
     return false;
   }
   const misfit = misfitOf(history, registry, history.revision + 1);
@@ -68,6 +69,8 @@ export function refusalIn(runId: string, plan: readonly PlannedWork[]): string |
   );
 }
 
-export function cancelledRefusal(runId: string): string {
-  return `Run ${runId} was cancelled, so it cannot be replayed. Discard its letters, and submit a new run.`;
+/** Cancelling a replay stops only that replay, so that it never costs the work that the run had done before. */
+export function cancelledRefusal({ id, status, revision }: RunHistory): string | undefined {
+  if (status !== 'cancelled' || revision > 1) return undefined;
+  return `Run ${id} was cancelled, so it cannot be replayed. Discard its letters, and submit a new run.`;
 }

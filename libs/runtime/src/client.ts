@@ -1,34 +1,16 @@
-import type { Host, RunEnd } from '@spillway/actors';
+import type { RunEnd } from '@spillway/actors';
 import { JobSender, type Isolation, type Wire } from '@spillway/executor';
-import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from '@spillway/graph';
-import {
-  knownPipelines,
-  setAsideMessages,
-  Submitter,
-  type Store,
-  type Submission,
-  type Submitted,
-} from '@spillway/journal';
+import type { Pipeline, Registry } from '@spillway/graph';
+import { setAsideMessages, type Store } from '@spillway/journal';
 import type { Random } from '@spillway/policy';
-import {
-  allOf,
-  copy,
-  decodeMessage,
-  isAsyncIterable,
-  isFinalState,
-  parseRunId,
-  rowsOf,
-  rowStream,
-  sleep,
-  UsageError,
-  valueOf,
-} from '@spillway/protocol';
-import type { Eventually, FinalStatus, RowStream } from '@spillway/protocol';
+import { copy, isFinalState, parseRunId, rowsOf, rowStream, sleep } from '@spillway/protocol';
+import type { FinalStatus, RowStream } from '@spillway/protocol';
 import type * as Api from './api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
+import { Directory } from './directory.ts';
 import { JournalReader } from './journal-reader.ts';
+import { Launcher } from './launcher.ts';
 import { readLossTotals } from './loss-totals.ts';
-import { runElsewhere } from './online-runs.ts';
 import { checkOptions } from './option-rules.ts';
 import { findRuns, pageOf, parseCursor, type Cursor } from './paging.ts';
 import { closedError, Results, unknownRun } from './results.ts';
@@ -51,31 +33,34 @@ export interface RuntimeParts {
 export class Client implements Api.Runtime {
   readonly deadLetters: Api.DeadLetters;
   private readonly store: Store;
-  private readonly submitter: Submitter;
+  private readonly launcher: Launcher;
   private readonly results: Results;
   private readonly reader: JournalReader;
   private readonly sender: JobSender;
   private readonly worker: Worker | undefined;
-  private readonly knownNames: Set<string>;
+  private readonly directory: Directory;
   private closing: Promise<void> | undefined;
   private isClosed = false;
 
-  constructor(private readonly parts: RuntimeParts) {
+  constructor(parts: RuntimeParts) {
     const { wire, store, registry } = parts;
     this.store = store;
-    this.knownNames = new Set(registry.names);
-    this.submitter = new Submitter(store, wire.id);
-    this.results = new Results(store, wire.id);
-    this.reader = new JournalReader(store, wire.id);
-    this.sender = new JobSender(wire);
-
-    this.deadLetters = new DeadLetterOffice({
+    const results = (this.results = new Results(store, wire.id));
+    const reader = (this.reader = new JournalReader(store, wire.id));
+    const sender = (this.sender = new JobSender(wire));
+    const directory = (this.directory = new Directory(store, registry, () => this.worker?.info));
+    this.launcher = new Launcher({
+      wire,
       store,
-      reader: this.reader,
-      isServed: (pipeline, version) => this.isServed(pipeline, version),
-      checkOpen: () => this.checkOpen(),
+      registry,
+      directory,
+      results,
+      sender,
+      online: () => this.worker?.online,
+      cancel: (id) => this.cancel(id),
     });
-    const { sender, results, submitChild } = this;
+    this.deadLetters = new DeadLetterOffice({ store, reader, directory, checkOpen: () => this.checkOpen() });
+    const { submitChild } = this.launcher;
     this.worker = registry.names.length > 0 ? new Worker({ ...parts, sender, results, submitChild }) : undefined;
   }
 
@@ -83,43 +68,12 @@ export class Client implements Api.Runtime {
     await (this.worker?.start() ?? this.store.engine.bus.flush());
   }
 
-  async run<O>(
-    pipeline: Pipeline<never, O> | string,
-    input?: unknown,
-    options?: Api.RunOptions,
-  ): Promise<Api.RunResult<O>> {
-    checkOptions('run', options);
-    const { durable = true, signal, value } = options ?? {};
-    const ready = this.admit(pipeline, input, options, true);
-    const [name, given] = ready instanceof Promise ? await ready : ready;
-    const { id, ended, cancel } = durable
-      ? this.startDurable(name, given, options)
-      : await this.startOnline(name, given, options);
-    signal?.addEventListener('abort', cancel);
-    if (signal?.aborted) cancel();
-    try {
-      const outcome = outcomeOf(id, await ended, value);
-      return resultOf(outcome instanceof Promise ? await outcome : outcome) as Api.RunResult<O>;
-    } finally {
-      signal?.removeEventListener('abort', cancel);
-    }
+  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<Api.RunResult<O>> {
+    return this.launcher.run(pipeline, input, options);
   }
 
-  async submit(pipeline: Pipeline | string, input?: unknown, options?: Api.SubmitOptions): Promise<string> {
-    checkOptions('submit', options);
-    const ready = this.admit(pipeline, input, options, false);
-    const [name, given] = ready instanceof Promise ? await ready : ready;
-    const submitted = this.enter(name, given, this.submissionOf(options), options?.signal);
-    const signal = options?.signal;
-    if (signal) {
-      const cancel = (): void => this.cancelWhenStored(submitted);
-      const forget = (): void => signal.removeEventListener('abort', cancel);
-      signal.addEventListener('abort', cancel);
-      if (signal.aborted) cancel();
-      this.results.wait(submitted, submitted.stored).then(forget, forget);
-    }
-    await submitted.stored;
-    return submitted.id;
+  submit(pipeline: Pipeline | string, input?: unknown, options?: Api.SubmitOptions): Promise<string> {
+    return this.launcher.submit(pipeline, input, options);
   }
 
   async result<T>(id: string, options?: Api.ResultOptions): Promise<Api.RunResult<T>> {
@@ -183,8 +137,7 @@ export class Client implements Api.Runtime {
 
   async workers(): Promise<Api.Page<Api.WorkerInfo>> {
     this.checkOpen();
-    const items = (await this.store.engine.presence.list()).map((bytes) => decodeMessage(bytes) as Api.WorkerInfo);
-    return { items: items.sort((a, b) => a.startedAt - b.startedAt) };
+    return { items: await this.directory.workers() };
   }
 
   async losses(filter: Omit<Api.RunFilter, 'status'> = {}): Promise<Api.LossTotal[]> {
@@ -202,17 +155,18 @@ export class Client implements Api.Runtime {
   }
 
   async idle(): Promise<void> {
-    await this.submitter.flush();
+    await this.launcher.flush();
     await this.worker?.idle(() => this.closing !== undefined);
   }
 
   close(): Promise<void> {
     const close = async (): Promise<void> => {
-      await this.submitter.flush();
+      this.launcher.isClosing = true;
+      await this.launcher.flush();
       await this.worker?.close();
       this.isClosed = true;
       this.store.giveUp();
-      await this.submitter.flush();
+      await this.launcher.flush();
       for (const part of [this.results, this.reader, this.sender]) part.close();
       await this.store.engine.close();
     };
@@ -227,127 +181,4 @@ export class Client implements Api.Runtime {
     const address = parseRunId(id);
     return address ? this.results.wait(address) : Promise.reject(unknownRun(id));
   }
-
-  /** The pipeline's name, and the run's own copy of the input. Rejects for a pipeline that nothing here could run. */
-  private admit(
-    pipeline: Pipeline | string,
-    input: unknown,
-    options: Api.RunOptions | undefined,
-    isAwaited: boolean,
-  ): Eventually<[string, unknown]> {
-    if (this.closing) throw closedError();
-    if (options?.durable === false && options.key !== undefined) {
-      throw new UsageError('run: a key needs a stored run, and durable is false. Leave out one of them.');
-    }
-    const given = isAsyncIterable(input) ? input : copy(input, 'input');
-    return allOf<unknown>([this.nameOf(pipeline, isAwaited), given]) as Eventually<[string, unknown]>;
-  }
-
-  private nameOf(pipeline: Pipeline | string, isAwaited: boolean): Eventually<string> {
-    if (typeof pipeline !== 'string' && !isPipeline(pipeline))
-      throw new UsageError(`${show(pipeline)} is not a pipeline. Give a pipeline, or its name.`);
-    const name = typeof pipeline === 'string' ? pipeline : pipeline.name;
-    const own = this.parts.registry.find(name);
-    if (own && typeof pipeline !== 'string' && own !== graphOf(pipeline)) {
-      throw new UsageError(`This runtime has a different pipeline named '${name}'. Rename one, or run it by name.`);
-    }
-    if (own) return name;
-    // On a cluster a worker may be on its way. In a directory, waiting for one that nobody has started would never end.
-    if (isAwaited && !this.store.engine.clustered) return this.checkServed(name);
-    return typeof pipeline !== 'string' || this.knownNames.has(name) ? name : this.checkKnown(name);
-  }
-
-  private async checkKnown(name: string): Promise<string> {
-    for (const known of (await knownPipelines(this.store)).names) this.knownNames.add(known);
-    if (this.knownNames.has(name)) return name;
-    const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
-    throw new UsageError(`There is no pipeline '${name}'. ${advice}`);
-  }
-
-  private async isServed(pipeline: string, version: string | undefined): Promise<boolean> {
-    const serves = (worker: Api.WorkerInfo | undefined): boolean =>
-      worker !== undefined && worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version;
-    return serves(this.worker?.info) || (await this.workers()).items.some(serves);
-  }
-
-  private async checkServed(name: string): Promise<string> {
-    const served = [...new Set((await this.workers()).items.flatMap((worker) => worker.pipelines))];
-    if (served.includes(name)) return name;
-    const advice = served.length > 0 ? ` ${suggest(name, served)}` : '';
-    throw new UsageError(
-      `No open runtime has the pipeline '${name}'. Add it to the pipelines of openRuntime.${advice}`,
-    );
-  }
-
-  private submissionOf({ params, key, deadlineMs }: Api.SubmitOptions = {}): Submission {
-    const deadlineAt = deadlineMs === undefined ? undefined : this.store.clock.now() + deadlineMs;
-    return { params: params && { ...params }, key, deadlineAt };
-  }
-
-  private enter(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Submitted {
-    return isAsyncIterable(input)
-      ? this.submitter.submitRows(name, input, submission, signal)
-      : this.submitter.submit(name, valueOf(input), submission);
-  }
-
-  private startDurable(name: string, input: unknown, options: Api.RunOptions | undefined): Started {
-    const submitted = this.enter(name, input, this.submissionOf(options), options?.signal);
-    return {
-      id: submitted.id,
-      ended: this.results.wait(submitted, submitted.stored),
-      cancel: () => this.cancelWhenStored(submitted),
-    };
-  }
-
-  private async startOnline(pipeline: string, given: unknown, options: Api.RunOptions | undefined): Promise<Started> {
-    const { wire, store, registry } = this.parts;
-    const { params, deadlineAt } = this.submissionOf(options);
-    const rows: unknown[] = [];
-    if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, 'input', rows.length));
-    const request = {
-      id: `${store.uniqueId()}-0`,
-      pipeline,
-      input: valueOf(isAsyncIterable(given) ? rows : given),
-      params,
-      deadlineAt,
-    };
-    const local = registry.find(pipeline) && this.worker?.online.start(request);
-    if (!local && !wire.engine.clustered) {
-      throw new UsageError(
-        `This runtime does not have '${pipeline}', and without NATS a run with durable: false stays in its own process. Add it to pipelines, or make the run durable.`,
-      );
-    }
-    return { id: request.id, ...(local ?? runElsewhere(request, this.sender, wire, store.blobs)) };
-  }
-
-  private cancelWhenStored({ id, stored }: Submitted): void {
-    stored
-      .then(
-        () => this.cancel(id),
-        () => undefined,
-      )
-      .catch((error: unknown) =>
-        this.store.logger.error({ runId: id }, `The run could not be cancelled. ${(error as Error).message}`),
-      );
-  }
-
-  /**
-   * The child gets a copy of its input, so that it outlives its parent. Its key makes it safe to submit again, for as long as
-   * an outage lasts: the parent has been accepted, and must not fail for that.
-   */
-  private readonly submitChild: Host['submitChild'] = (pipeline, input, submission) =>
-    this.store.persist(async () => {
-      const name = await this.nameOf(pipeline, false);
-      const rows = rowsOf(input);
-      const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : await input.load();
-      const { id, stored } = this.enter(name, given, submission);
-      await stored;
-      return id;
-    }, Infinity);
-}
-
-interface Started {
-  readonly id: string;
-  readonly ended: Promise<RunEnd>;
-  readonly cancel: () => void;
 }

@@ -11,6 +11,7 @@ import { copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEnt
 import pLimit from 'p-limit';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from './api.ts';
 import type { Page, PageOptions, ReplayOptions, RunOutcome } from './api.ts';
+import type { Directory } from './directory.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
 import { findLetters, groupLetters, letterLoader } from './letter-search.ts';
 import { checkOptions } from './option-rules.ts';
@@ -24,8 +25,7 @@ type Chosen = OpenRun & { readonly letters: number[] };
 export interface LetterTools {
   readonly store: Store;
   readonly reader: JournalReader;
-  /** Whether some worker, of `version` if that is given, has the pipeline. */
-  isServed(pipeline: string, version: string | undefined): Promise<boolean>;
+  readonly directory: Directory;
   /** Throws if the runtime is closed. */
   checkOpen(): void;
 }
@@ -132,10 +132,10 @@ export class DeadLetterOffice implements DeadLetters {
     const count = chosen.reduce((total, { letters }) => total + letters.length, 0);
     if (edit && count !== 1)
       throw new UsageError(`An edited input is for one dead letter, and ${count} are chosen. Give the id of one.`);
-    refuseAny(chosen.map(({ run }) => (run.status === 'cancelled' ? cancelledRefusal(run.id) : undefined)));
+    refuseAny(chosen.map(({ run }) => cancelledRefusal(run)));
 
     for (const pipeline of new Set(chosen.map(({ run }) => run.pipeline))) {
-      if (await this.tools.isServed(pipeline, version)) continue;
+      if (await this.tools.directory.isServed(pipeline, version)) continue;
       const which = version === undefined ? 'No worker' : `No worker of version '${version}'`;
       throw new UsageError(
         `${which} has the pipeline '${pipeline}', so nothing was replayed. Start one, or give its module (--module).`,

@@ -1,0 +1,61 @@
+import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from '@spillway/graph';
+import { knownPipelines, type Store } from '@spillway/journal';
+import { decodeMessage, UsageError, type Eventually } from '@spillway/protocol';
+import type { WorkerInfo } from './api.ts';
+
+/** Which workers there are, and which pipelines they have or have had. */
+export class Directory {
+  private readonly knownNames: Set<string>;
+
+  /** `own` gives this process's worker, if it has one. */
+  constructor(
+    private readonly store: Store,
+    private readonly registry: Registry,
+    private readonly own: () => WorkerInfo | undefined,
+  ) {
+    this.knownNames = new Set(registry.names);
+  }
+
+  async workers(): Promise<WorkerInfo[]> {
+    const workers = (await this.store.engine.presence.list()).map((bytes) => decodeMessage(bytes) as WorkerInfo);
+    return workers.sort((a, b) => a.startedAt - b.startedAt);
+  }
+
+  /** Rejects for a pipeline that nothing could run. `isAwaited` says that the caller will wait for the result. */
+  nameOf(pipeline: Pipeline | string, isAwaited: boolean): Eventually<string> {
+    if (typeof pipeline !== 'string' && !isPipeline(pipeline))
+      throw new UsageError(`${show(pipeline)} is not a pipeline. Give a pipeline, or its name.`);
+    const name = typeof pipeline === 'string' ? pipeline : pipeline.name;
+    const own = this.registry.find(name);
+    if (own && typeof pipeline !== 'string' && own !== graphOf(pipeline)) {
+      throw new UsageError(`This runtime has a different pipeline named '${name}'. Rename one, or run it by name.`);
+    }
+    if (own) return name;
+    // On a cluster a worker may be on its way. In a directory, waiting for one that nobody has started would never end.
+    if (isAwaited && !this.store.engine.clustered) return this.checkServed(name);
+    return typeof pipeline !== 'string' || this.knownNames.has(name) ? name : this.checkKnown(name);
+  }
+
+  private async checkKnown(name: string): Promise<string> {
+    for (const known of (await knownPipelines(this.store)).names) this.knownNames.add(known);
+    if (this.knownNames.has(name)) return name;
+    const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
+    throw new UsageError(`There is no pipeline '${name}'. ${advice}`);
+  }
+
+  /** Whether some worker, of `version` if that is given, has the pipeline. */
+  async isServed(pipeline: string, version: string | undefined): Promise<boolean> {
+    const serves = (worker: WorkerInfo | undefined): boolean =>
+      worker !== undefined && worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version;
+    return serves(this.own()) || (await this.workers()).some(serves);
+  }
+
+  private async checkServed(name: string): Promise<string> {
+    const served = [...new Set((await this.workers()).flatMap((worker) => worker.pipelines))];
+    if (served.includes(name)) return name;
+    const advice = served.length > 0 ? ` ${suggest(name, served)}` : '';
+    throw new UsageError(
+      `No open runtime has the pipeline '${name}'. Add it to the pipelines of openRuntime.${advice}`,
+    );
+  }
+}
