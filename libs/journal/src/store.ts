@@ -43,7 +43,7 @@ export class Store {
         const mayPass =
           isEngineError(error, 'unavailable') || (patienceMs === Infinity && isEngineError(error, 'full'));
         if (!mayPass || this.isClosing || this.clock.now() > until) throw error;
-        if (pause === retryMs.first * 16) this.warn(error as Error);
+        if (pause === retryMs.first * 16) this.warn(error);
         await sleep(this.clock, pause);
       }
     }
