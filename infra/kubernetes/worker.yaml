@@ -1,0 +1,41 @@
+# It has no replicas field, because autoscale.yaml sets that.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+spec:
+  selector:
+    matchLabels: { app: worker }
+  # A worker serves no port to probe. One that cannot load its pipelines exits, and this stops the rollout there.
+  minReadySeconds: 20
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 25% }
+  template:
+    metadata:
+      labels: { app: worker }
+    spec:
+      # 25 s for running handlers, and up to 10 s to hand back the runs.
+      terminationGracePeriodSeconds: 40
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: { runAsNonRoot: true }
+      containers:
+        - name: worker
+          image: spillway-worker
+          env:
+            - name: NATS_PASSWORD
+              valueFrom:
+                secretKeyRef: { name: nats, key: password }
+            - name: SPILLWAY_NATS
+              value: nats://spillway:$(NATS_PASSWORD)@nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
+          resources:
+            requests: { cpu: '1', memory: 512Mi }
+            limits: { memory: 2Gi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - { name: tmp, emptyDir: {} }
