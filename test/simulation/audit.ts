@@ -109,7 +109,7 @@ export class Audit {
 
   private async checkJournal(id: string): Promise<void> {
     const { world, workersLost } = this;
-    const { run } = await new JournalReader(this.auditor.store).open(id);
+    const { run } = await new JournalReader(this.auditor.store, this.auditor.id).open(id);
     world.require(isFinalState(run.status), () => `R1: the queue is empty, and ${id} is still ${run.status}.`);
     for (const { path, commits, detail } of run.actors.values()) {
       const done = commits.flatMap(({ fate, rows }) => (fate === 'done' ? numbersIn(rows) : []));

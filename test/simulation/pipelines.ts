@@ -1,5 +1,5 @@
 import { sleep, type Clock } from '@spillway/protocol';
-import { pipeline, PipelineError, retry, type Context, type Pipeline } from 'spillway';
+import { pipeline, PipelineError, retry, type Context, type Pipeline, type Ref } from 'spillway';
 import type { World } from './world.ts';
 
 export const hourMs = 3_600_000;
@@ -75,7 +75,7 @@ const builders = {
     }),
 
   sleeper: (site: Site) =>
-    pipeline('sleeper', (flow, input) => {
+    pipeline('sleeper', (flow, input: Ref<Row>) => {
       const late = work(site, 'late', { fails: (_, ctx) => ctx.attempt === 1, retryMs: hourMs });
       const first = work<Row>(site, 'first', { fails: ({ n }, ctx) => n === 1 && ctx.revision === 1 });
       return flow.step('late', flow.step('first', input, first), late, retry.fixed(1, hourMs));
@@ -92,10 +92,10 @@ const builders = {
     }),
 
   partitions: (site: Site) =>
-    pipeline('partitions', (flow, rows) => {
-      const part = workOnRows<[Row]>(site, 'part', {
-        unit: ([row]) => row.n,
-        fails: ([row], ctx) => (row.n === 2 && ctx.revision === 1) || (row.n === 4 && ctx.attempt === 1),
+    pipeline('partitions', (flow, rows: Ref<Row[]>) => {
+      const part = workOnRows<Row[]>(site, 'part', {
+        unit: ([row]) => row?.n ?? 0,
+        fails: ([row], ctx) => (row?.n === 2 && ctx.revision === 1) || (row?.n === 4 && ctx.attempt === 1),
         retryMs: 100,
       });
       const parts = flow.partition('part', rows, part, { size: 2, ignoreFailures: true, ...retry.fixed(1, 100) });
@@ -103,7 +103,7 @@ const builders = {
     }),
 
   rows: (site: Site) =>
-    pipeline('rows', (flow, rows) => {
+    pipeline('rows', (flow, rows: Ref<Row[]>) => {
       const check = work<Row>(site, 'check', {
         unit: byRow,
         fails: ({ n }, ctx) => (n % 4 === 1 && ctx.revision === 1) || (n === 2 && ctx.attempt === 1),
@@ -148,7 +148,7 @@ const builders = {
     }),
 
   loop: (site: Site) =>
-    pipeline('loop', (flow, input) => {
+    pipeline('loop', (flow, input: Ref<Row>) => {
       const round = work<Row>(site, 'round', { unit: byRow });
       const advance = async (state: Row, ctx: Context) => ({ ...(await round(state, ctx)), n: state.n + 1 });
       return flow.loop('rounds', input, (inner, state) => ({ next: inner.step('round', state, advance) }), { times: 3 })
