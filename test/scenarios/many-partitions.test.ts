@@ -35,22 +35,9 @@ async function sizesWith(count: number): Promise<number[]> {
 }
 
 describe('a run with 100,000 partitions', { timeout: 120_000 }, () => {
-  /** The sizes that are more than twice the largest in a run of a tenth as many. */
-  let grown: Promise<number[]> | undefined;
-  const measure = async (): Promise<number[]> => {
+  it('has no message or record that grows with the count', async () => {
     const [largest = 0] = await sizesWith(10_000);
-    return (await sizesWith(100_000)).filter((size) => size > 2 * largest);
-  };
 
-  it('finishes, and only the record of its merge grows, by under 8 bytes a partition', async () => {
-    const [merge = 0, ...others] = await (grown ??= measure());
-
-    expect(others).toEqual([]);
-    expect(merge).toBeLessThan(800_000);
-  });
-
-  // Not met yet: the merge lists where the rows of each partition are.
-  it.fails('has no message or record that grows with the count', async () => {
-    expect(await (grown ??= measure())).toEqual([]);
+    expect((await sizesWith(100_000)).filter((size) => size > 2 * largest)).toEqual([]);
   });
 });

@@ -70,6 +70,13 @@ export abstract class Attempting extends Actor {
     });
   }
 
+  /** Work that gets on between the deaths of its workers is not what kills them. A thread's death is never in doubt. */
+  protected clearSuspicion(): void {
+    if (this.crashes === 0 || this.options.isolate) return;
+    this.crashes = 0;
+    this.note({ crashes: 0 });
+  }
+
   /** Waits without holding a slot, or its turn in a fan-out. */
   protected waitUntil(timerAt: number, detail: ActorDetail, next: () => void): void {
     const { supervisor } = this.place;

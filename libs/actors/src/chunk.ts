@@ -102,6 +102,7 @@ export class ChunkActor extends Attempting {
   protected hearResult(result: Result): void {
     if (result.type === 'failed') return this.fail(result.failure);
     if (result.type !== 'rows') return;
+    if (result.places.length > 0) this.clearSuspicion();
     this.settle(result.failed, result.places, rowsOf(result.value));
     if (result.isLast && !this.hasEnded) this.tryAgain();
   }

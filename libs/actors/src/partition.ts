@@ -1,8 +1,18 @@
 import { quorum } from '@spillway/policy';
-import { allOf, andThen, isFatal, joinRanges, Rows, type Eventually, type Failure } from '@spillway/protocol';
+import {
+  allOf,
+  andThen,
+  chunkRows,
+  isFatal,
+  joinRanges,
+  Rows,
+  type Eventually,
+  type Failure,
+} from '@spillway/protocol';
 import type { Absorber, Actor, Place } from './actor.ts';
 import { CallActor } from './call.ts';
 import { caughtRow } from './capture.ts';
+import { copyOut, isFragmented } from './copy-out.ts';
 import { rowsOrNone } from './expect-rows.ts';
 import type { Unit } from './fan-out-plan.ts';
 import { FanOut, type UnitActor } from './fan-out.ts';
@@ -70,7 +80,9 @@ export class PartitionActor extends FanOut {
         return this.fallShort(tooFewSucceeded(shortfall, this.here()), letters, losses);
       }
       const survivors = fates.filter((fate) => fate.type === 'succeeded');
-      this.succeed(Rows.concat(survivors.map((fate) => rowsOrNone(fate.value, "A partition's result"))), losses);
+      const merged = Rows.concat(survivors.map((fate) => rowsOrNone(fate.value, "A partition's result")));
+      const rows = isFragmented(merged) ? copyOut(merged.cut(chunkRows), (chunk) => this.store(chunk)) : merged;
+      this.with(rows, (value) => this.succeed(value, losses));
     });
   }
 

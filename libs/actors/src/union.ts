@@ -1,12 +1,10 @@
 import { edgesOf } from '@spillway/graph';
 import { quorum } from '@spillway/policy';
-import { chunkRows, Datum, Fields, joinRanges, Rows, type Value } from '@spillway/protocol';
+import { chunkRows, Fields, joinRanges, Rows, type Value } from '@spillway/protocol';
+import { copyOut, mostSlices } from './copy-out.ts';
 import { rowsOrNone } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
 import { StepActor } from './step.ts';
-
-/** Up to here, interleaved rows stay in their chunks. Beyond it, a slice for each row would cost more than a copy. */
-const mostSlices = 4 * chunkRows;
 
 /** Round-robin, in parts of about one chunk. */
 function* interleave(branches: readonly Rows[]): Generator<Rows> {
@@ -66,16 +64,9 @@ export class UnionActor extends StepActor {
     this.note({ rowsIn }, 'branches.settled');
     if (this.options.order === 'concat' || branches.length < 2) return this.succeed(Rows.concat(branches));
     if (rowsIn <= mostSlices) return this.succeed(Rows.concat(interleave(branches)));
-    this.with(this.copyOut(interleave(branches)), (rows) => this.succeed(rows));
-  }
-
-  private async copyOut(parts: Iterable<Rows>): Promise<Rows> {
-    const rows = new Rows();
-    for (const part of parts) {
-      const chunk = Datum.of(await part.load());
-      if (!(await this.store(chunk))) break;
-      rows.add(chunk);
-    }
-    return rows;
+    this.with(
+      copyOut(interleave(branches), (chunk) => this.store(chunk)),
+      (rows) => this.succeed(rows),
+    );
   }
 }
