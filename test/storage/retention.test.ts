@@ -71,7 +71,12 @@ onBothEngines('Retention', (it) => {
   });
 
   it('refuses new runs in a store that is nearly full, and finishes those that it has', async ({ site }) => {
-    const sized = pipeline('sized', (flow, bytes: Ref<Buffer>) => flow.step('size', bytes, ({ length }) => length));
+    const notified = pipeline('notified', (_flow, size: Ref<number>) => size);
+    const sized = pipeline('sized', (flow, bytes: Ref<Buffer>) => {
+      const size = flow.step('size', bytes, ({ length }) => length);
+      flow.call('notify', notified, size, { async: true });
+      return size;
+    });
     const client = await site.open({ maxBytes: 40_000_000 });
     const accepted: string[] = [];
     let refusal: unknown;

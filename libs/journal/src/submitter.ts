@@ -33,6 +33,8 @@ class Draft {
     store: Store,
     readonly batch: string,
     readonly pipeline: string,
+    /** A child run is part of a run that has been accepted, so a store that is filling up does not refuse it. */
+    readonly isChild: boolean,
   ) {
     this.keeper = new DatumKeeper(store, batch, callerPatienceMs);
   }
@@ -76,6 +78,7 @@ export class Submitter {
     if (!draft) {
       const fresh = (draft = this.newDraft(pipeline, submission));
       fresh.stored = this.track(
+        fresh,
         new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() =>
           this.inTurn(() => {
             if (this.open.get(pipeline) === fresh) this.open.delete(pipeline);
@@ -107,7 +110,7 @@ export class Submitter {
           draft.keep(datum, input.add(datum).slices.length);
           signal?.throwIfAborted();
           if (draft.bytes < writeAheadBytes) continue;
-          await Promise.all([writing, this.admission.admit(draft.bytes)]);
+          await Promise.all([writing, this.admit(draft)]);
           [draft.bytes, writing] = [0, draft.keeper.written()];
           writing?.catch(() => undefined);
         }
@@ -121,7 +124,7 @@ export class Submitter {
       draft.add(input, submission);
       return this.write(draft);
     };
-    return { batch, run: 0, id: runIdOf(batch, 0), stored: this.track(fill()) };
+    return { batch, run: 0, id: runIdOf(batch, 0), stored: this.track(draft, fill()) };
   }
 
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
@@ -129,21 +132,30 @@ export class Submitter {
     await Promise.allSettled(this.writing);
   }
 
-  private newDraft(pipeline: string, { key }: Submission): Draft {
-    return new Draft(this.store, key === undefined ? this.store.uniqueId() : digest([pipeline, key]), pipeline);
+  private newDraft(pipeline: string, { key, parent }: Submission): Draft {
+    return new Draft(
+      this.store,
+      key === undefined ? this.store.uniqueId() : digest([pipeline, key]),
+      pipeline,
+      parent !== undefined,
+    );
   }
 
-  private track<T>(write: Promise<T>): Promise<T> {
+  private admit({ isChild, bytes }: Draft): Promise<void> {
+    return isChild ? Promise.resolve() : this.admission.admit(bytes);
+  }
+
+  private track<T>({ isChild }: Draft, write: Promise<T>): Promise<T> {
     const forget = (): boolean => this.writing.delete(write);
     this.writing.add(write);
     write.then(forget, forget);
-    return write.catch(explainFull);
+    return isChild ? write : write.catch(explainFull);
   }
 
   private async write(draft: Draft): Promise<boolean> {
     const { store } = this;
     const { batch, pipeline } = draft;
-    await this.admission.admit(draft.bytes).catch((error: unknown) => {
+    await this.admit(draft).catch((error: unknown) => {
       draft.keeper.drop();
       throw error;
     });
