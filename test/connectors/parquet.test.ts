@@ -105,6 +105,18 @@ it('keeps lists whose items outnumber a chunk', async () => {
   expect(await allRows(path)).toEqual(rows);
 });
 
+it('keeps in JSON what no Parquet type holds', async () => {
+  const path = newPath('out.parquet');
+  await writeRows(path, [{ n: 2n ** 70n, at: new Date(NaN), o: { ['__proto__']: 1, a: 1, A: 2 } }]);
+  expect(await allRows(path)).toEqual([{ n: 2n ** 70n, at: 'Invalid Date', o: { ['__proto__']: 1, a: 1, A: 2 } }]);
+});
+
+it('has room for long lists of null structs', async () => {
+  const rows = new Array<unknown>(8200).fill({ items: new Array<null>(300).fill(null) });
+  rows[0] = { items: [{ a: 'x', b: 1, c: [1] }] };
+  expect(await writeRows(newPath('out.parquet'), rows)).toBe(8200);
+});
+
 it('takes a path literally', async () => {
   const folder = join(dirname(newPath('x')), "year=2024 it's [a]");
   mkdirSync(folder);

@@ -1,10 +1,7 @@
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { deserialize, serialize } from 'node:v8';
+import { decode, encode } from '@spillway/protocol';
 
-/**
- * Holds batches on disk until the last row has settled a table's columns and types.
- * Synchronous, because DuckDB pulls from it in a callback that cannot wait.
- */
+/** Holds batches on disk until the last row has settled a table's columns and types. */
 export class Spool<Batch> {
   readonly #file: number;
   readonly #sizes: number[] = [];
@@ -13,23 +10,21 @@ export class Spool<Batch> {
     this.#file = openSync(path, 'wx+');
   }
 
-  get byteLength(): number {
-    return this.#sizes.reduce((total, size) => total + size, 0);
-  }
-
   add(batch: Batch): void {
-    const bytes = serialize(batch);
+    // Not v8.serialize: it keeps its input alive through a full collection, so the heap grows with the file.
+    const bytes = encode(batch);
     writeFileSync(this.#file, bytes);
     this.#sizes.push(bytes.length);
   }
 
   *batches(): Generator<Batch, undefined> {
+    const buffer = Buffer.allocUnsafe(this.#sizes.reduce((most, size) => Math.max(most, size), 0));
     let position = 0;
     for (const size of this.#sizes) {
-      const bytes = Buffer.allocUnsafe(size);
+      const bytes = buffer.subarray(0, size);
       if (readSync(this.#file, bytes, 0, size, position) !== size) throw new Error('A temporary file was cut short.');
       position += size;
-      yield deserialize(bytes) as Batch;
+      yield decode(bytes) as Batch;
     }
   }
 

@@ -27,6 +27,8 @@ export async function* readParquet(path: string, options: ReadOptions): AsyncGen
       const columns = types.map((type, position) =>
         readVector(duckdb.data_chunk_get_vector(data, position), type, rowCount),
       );
+      // The garbage collector cannot see this memory, and would be slow to free it.
+      chunk.reset();
       count += rowCount;
       yield toRows(names, columns, rowCount);
     }

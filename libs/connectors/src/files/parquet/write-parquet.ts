@@ -1,4 +1,5 @@
-import { DuckDBTableFunction, type DuckDBDataChunk } from '@duckdb/node-api';
+import { setImmediate } from 'node:timers/promises';
+import { DuckDBDataChunk } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
 import { UsageError } from '@spillway/protocol';
 import type { WriteOptions } from '../options.ts';
@@ -6,9 +7,10 @@ import type { Draft } from '../output.ts';
 import { atRow, quoted } from '../problems.ts';
 import { Spool } from '../spool.ts';
 import { Table } from '../table.ts';
-import { openDatabase, sqlText } from './duckdb.ts';
+import { budgetFor, bytesOf, type Budget } from './budget.ts';
+import { openDatabase, sqlName, sqlText } from './duckdb.ts';
 import { plainCopy, unusableName, widen, type Shape } from './shape.ts';
-import { typeOf, writeVector } from './write-vector.ts';
+import { sqlType, typeOf, writeVector } from './write-vector.ts';
 
 /** Dates are spooled as their milliseconds, NaN for null, which is several times faster. */
 type Column = unknown[] | Float64Array;
@@ -17,10 +19,6 @@ interface Chunk {
   readonly rowCount: number;
   readonly columns: readonly Column[];
 }
-
-/** DuckDB holds a row group in memory, so wide rows get shorter groups. */
-const rowGroupBytes = 16 * 1024 * 1024;
-const maxRowGroupRows = 122_880;
 
 /** Spools every row first: a Parquet file has one schema, and the last row may still change it. */
 export async function writeParquet(
@@ -31,6 +29,8 @@ export async function writeParquet(
   const table = new Table(draft.path);
   const shapes: Shape[] = [];
   const spool = new Spool<Chunk>(draft.scratch);
+  let chunkBytes = 0;
+  let largestChunkBytes = 1;
 
   function prepare(values: unknown[], position: number): Column {
     let shape = shapes[position] ?? 'null';
@@ -42,6 +42,7 @@ export async function writeParquet(
           value = values[index] = plainCopy(value);
         }
         shape = widen(shape, value);
+        chunkBytes += bytesOf(value);
       }
     } catch (error) {
       throw atRow(error, draft.path, table.rowCount - values.length + index + 1, table.names[position]);
@@ -58,11 +59,22 @@ export async function writeParquet(
       const columns = table.add(rows);
       if (columns.length > shapes.length) checkNames(draft.path, table.names);
       spool.add({ rowCount: rows.length, columns: columns.map(prepare) });
+      largestChunkBytes = Math.max(largestChunkBytes, chunkBytes);
+      chunkBytes = 0;
     }
     // Parquet has no file without columns.
     const [names, types] = shapes.length > 0 ? [table.names, shapes] : [['value'], ['null' as const]];
-    const groupRows = Math.min(Math.ceil((rowGroupBytes * table.rowCount) / spool.byteLength) || 1, maxRowGroupRows);
-    await copyToFile(draft, { names, shapes: types, chunks: spool.batches(), groupRows }, signal);
+    const { groupRows, memoryBytes } = budgetFor(types, largestChunkBytes);
+    // The budget is an estimate (a null takes the room of a whole struct), and must not be what fails a long job.
+    for (let factor = 1; ; factor *= 4) {
+      const content = { names, shapes: types, chunks: spool.batches(), groupRows, memoryBytes: memoryBytes * factor };
+      try {
+        await copyToFile({ ...draft, scratch: `${draft.scratch}-${factor}` }, content, signal);
+        return;
+      } catch (error) {
+        if (factor >= 64 || !String(error).includes('Out of Memory')) throw error;
+      }
+    }
   } finally {
     spool.close();
   }
@@ -77,41 +89,59 @@ function checkNames(path: string, names: readonly string[]): void {
   );
 }
 
-interface Content {
+interface Content extends Budget {
   readonly names: readonly string[];
   readonly shapes: readonly Shape[];
-  readonly chunks: Iterator<Chunk, undefined>;
-  readonly groupRows: number;
+  readonly chunks: Iterable<Chunk>;
 }
 
+/**
+ * Goes through a table on disk. A table function would spare that copy, but DuckDB's thread then waits for
+ * this one, and process.exit() waits for DuckDB's for ever.
+ */
 async function copyToFile(
   draft: Draft,
-  { names, shapes, chunks, groupRows }: Content,
+  { names, shapes, chunks, groupRows, memoryBytes }: Content,
   signal?: AbortSignal,
 ): Promise<void> {
   const { connection, close } = await openDatabase();
-  const spooled = DuckDBTableFunction.create({
-    name: 'spooled',
-    bindFunction: (info) =>
-      names.forEach((name, position) => info.addResultColumn(name, typeOf(shapes[position] ?? 'null'))),
-    initFunction: () => {},
-    mainFunction: (_, output) => fill(output, shapes, signal?.aborted ? undefined : chunks.next().value),
-  });
   try {
-    connection.registerTableFunction(spooled);
+    const columns = names.map((name, position) => `${sqlName(name)} ${sqlType(shapes[position] ?? 'null')}`);
+    await connection.run(`
+      SET memory_limit = '${memoryBytes}B';
+      SET temp_directory = ${sqlText(`${draft.scratch}-spill`)};
+      SET force_compression = 'uncompressed';
+      SET write_buffer_row_group_count = 1;
+      ATTACH ${sqlText(`${draft.scratch}.duckdb`)} AS staging (ROW_GROUP_SIZE ${groupRows});
+      CREATE TABLE staging.main.rows (${columns.join(', ')})`);
+    const appender = await connection.createAppender('rows', 'main', 'staging');
+    try {
+      const output = DuckDBDataChunk.create(shapes.map(typeOf));
+      let unflushed = 0;
+      for (const chunk of chunks) {
+        fill(output, shapes, chunk);
+        appender.appendDataChunk(output);
+        if ((unflushed += chunk.rowCount) >= groupRows) {
+          appender.flushSync();
+          unflushed = 0;
+        }
+        await setImmediate();
+        signal?.throwIfAborted();
+      }
+    } finally {
+      appender.closeSync();
+    }
     await connection.run(
-      `COPY (FROM spooled()) TO ${sqlText(draft.file)} (FORMAT parquet, ROW_GROUP_SIZE ${groupRows})`,
+      `COPY staging.main.rows TO ${sqlText(draft.file)} (FORMAT parquet, ROW_GROUP_SIZE ${groupRows})`,
     );
   } finally {
-    spooled.destroySync();
     close();
   }
 }
 
-/** An output with no rows ends the scan. */
-function fill(output: DuckDBDataChunk, shapes: readonly Shape[], chunk: Chunk | undefined): void {
-  output.rowCount = chunk?.rowCount ?? 0;
-  if (!chunk) return;
+function fill(output: DuckDBDataChunk, shapes: readonly Shape[], chunk: Chunk): void {
+  output.reset();
+  output.rowCount = chunk.rowCount;
   shapes.forEach((shape, position) => {
     const column = chunk.columns[position] ?? new Array<null>(chunk.rowCount).fill(null);
     const values = Array.isArray(column) ? column : datesOf(column, shape);

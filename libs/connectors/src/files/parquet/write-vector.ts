@@ -14,6 +14,7 @@ import {
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { toJson } from '../json/to-json.ts';
 import type { Fields } from '../plain.ts';
+import { sqlName } from './duckdb.ts';
 import type { Shape } from './shape.ts';
 
 const scalarTypes = {
@@ -33,6 +34,13 @@ export function typeOf(shape: Shape): DuckDBType {
   if (shape.kind === 'list') return LIST(typeOf(shape.item));
   if (shape.kind === 'map') return MAP(typeOf(shape.key), typeOf(shape.item));
   return new DuckDBStructType([...shape.fields.keys()], [...shape.fields.values()].map(typeOf));
+}
+
+export function sqlType(shape: Shape): string {
+  if (typeof shape === 'string') return shape === 'json' ? 'JSON' : scalarTypes[shape].toString();
+  if (shape.kind === 'list') return `${sqlType(shape.item)}[]`;
+  if (shape.kind === 'map') return `MAP(${sqlType(shape.key)}, ${sqlType(shape.item)})`;
+  return `STRUCT(${[...shape.fields].map(([name, field]) => `${sqlName(name)} ${sqlType(field)}`).join(', ')})`;
 }
 
 /** Fills a vector with values that fit `shape`. A date may be given as its milliseconds. */
