@@ -1,7 +1,9 @@
 import { inspect } from 'node:util';
 import { createClient } from '@redis/client';
+import { pipeline, type Ref } from 'spillway';
 import { redisLookup, type RedisLookupOptions } from 'spillway/connectors';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { Site } from '../support/harness.ts';
 import { startRedis, type RedisServer } from '../support/redis-server.ts';
 
 // The first start may have to fetch the server.
@@ -104,4 +106,24 @@ it('reports wrong or missing credentials without the password', async () => {
   }
   expect(await lookupOn({ url: url.replace('//', '//:right%2Fpass@') }).getMany(['a'])).toEqual(new Map());
   expect(() => redisLookup({ url: url.replace('//', '//:right/pass@') })).toThrow(/^(?!.*right).*Percent-encode/);
+});
+
+it('serves a join, in which a damaged value is one dead letter that a replay heals', async () => {
+  const { url } = await serve();
+  await command(url, 'MSET', 'film:1', '{"genre":"Drama"}', 'film:2', '{"genre":', 'film:3', '{"genre":"Horror"}');
+  const genres = pipeline('genres', (flow, views: Ref<{ film: number }[]>) =>
+    flow.join('genre', views, redisLookup<{ genre: string }>({ url, prefix: 'film:' }), { on: 'film', type: 'left' }),
+  );
+  const site = new Site();
+  onTestFinished(() => site.close());
+  const runtime = await site.worker([genres]);
+
+  const { id, value } = await runtime.run(genres, [{ film: 1 }, { film: 2 }, { film: 3 }, { film: 4 }]);
+
+  expect(value.map(({ genre }) => genre)).toEqual(['Drama', null, 'Horror', null]);
+  expect(await site.letters()).toMatchObject([{ input: 2, failure: { kind: 'invalidData' } }]);
+  await command(url, 'SET', 'film:2', '{"genre":"Comedy"}');
+  expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([
+    { status: 'succeeded', value: [{ genre: 'Drama' }, { genre: 'Comedy' }, { genre: 'Horror' }, { genre: null }] },
+  ]);
 });

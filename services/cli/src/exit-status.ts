@@ -23,7 +23,10 @@ export function explain(error: unknown): { message: string; status: number } {
       return { message, status: exitStatus.interrupted };
     case 'UsageError':
     case 'DefinitionError':
-      return { message, status: exitStatus.usage };
+      return {
+        message: message.replace(/(?<=[Ss]et )(skipLines|dateFormat|nullValues)\b/g, flagFor),
+        status: exitStatus.usage,
+      };
     case 'PipelineError':
     case 'EngineError':
     case 'RunError':
@@ -31,4 +34,9 @@ export function explain(error: unknown): { message: string; status: number } {
     default:
       return { message: stack ?? message, status: exitStatus.failed };
   }
+}
+
+/** The readers name their options as the library spells them. */
+function flagFor(option: string): string {
+  return `--${option.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)}`;
 }

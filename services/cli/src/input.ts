@@ -15,7 +15,19 @@ export interface InputOptions extends Omit<ReadOptions, 'columns'> {
 export async function inputFrom(options: InputOptions): Promise<unknown> {
   const { input, format, encoding, delimiter, quote, header, skipLines, nullValues, decimal, dateFormat } = options;
   const columns = options.columns === undefined ? undefined : parseColumns(options.columns);
-  const reading = { format, columns, encoding, delimiter, quote, header, skipLines, nullValues, decimal, dateFormat };
+  const reading = {
+    format,
+    columns,
+    encoding,
+    delimiter,
+    quote,
+    header,
+    skipLines,
+    nullValues,
+    decimal,
+    dateFormat,
+    escapeFormulas: options.escapeFormulas,
+  };
   if (input === '-') return readInput(await stdinAsFile(), { ...reading, format: format ?? 'json' });
   if (input !== undefined) return readInput(input, reading);
   if (columns ?? format) throw new UsageError('--columns and --format describe an input. Add --input FILE.');

@@ -12,6 +12,7 @@ import { brief, causeOf, counted, number } from './terminal/text.ts';
 export interface OutcomeOptions extends GlobalOptions {
   readonly module?: readonly string[];
   readonly output?: string;
+  readonly escapeFormulas?: boolean;
   readonly allowDegraded?: boolean;
 }
 
@@ -56,10 +57,10 @@ export async function deliver(session: Session, outcome: RunOutcome, options: Ou
 export async function writeOutput(
   { runtime, signal }: Session,
   outcome: RunOutcome,
-  { output }: OutcomeOptions,
+  { output, escapeFormulas }: OutcomeOptions,
 ): Promise<void> {
   if (output === undefined || !hasResult(outcome)) return;
-  const rows = await writeRows(output, runtime.rows(outcome.id), { signal });
+  const rows = await writeRows(output, runtime.rows(outcome.id), { signal, escapeFormulas });
   note(`Wrote ${counted(rows, 'row')} to ${output}.`);
 }
 

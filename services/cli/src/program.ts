@@ -161,6 +161,7 @@ function addGlobalOptions(program: Command): void {
   setting('--tls-key <file>', "that certificate's key", 'SPILLWAY_TLS_KEY');
   program
     .option('--json', 'print JSON')
+    .option('--no-escape-formulas', 'in CSV and TSV, neither add nor remove the apostrophe before =, +, - and @')
     .option('--verbose', 'print every log line, debug lines too')
     .addOption(new Option('--supervised').hideHelp());
 }
@@ -175,7 +176,7 @@ function addReadingOptions(command: Command): void {
     .option('--header', 'trust the first row to be the header')
     .option('--no-header', 'there is none: take the names from --columns')
     .option('--no-quote', 'take quotes as ordinary characters')
-    .option('--skip-lines <n>', 'the lines above the table', positiveInteger)
+    .option('--skip-lines <n>', 'the lines above the table', (text) => (text === '0' ? 0 : positiveInteger(text)))
     .option('--null-values <text>', 'a cell that means null; may be repeated', repeated)
     .option('--decimal <mark>', 'the decimal mark: . or ,', notEmpty)
     .option('--date-format <format>', 'for dates that are not ISO 8601, such as d/M/yyyy', notEmpty);
