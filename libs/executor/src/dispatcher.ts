@@ -38,7 +38,7 @@ export class Dispatcher {
     const { wire, executor } = options;
     this.overflow = new Outbox(wire.clock, {
       next: () => executor.takeSpare(),
-      offer: (ticket) => this.offer(ticket),
+      offer: (ticket) => this.offer(ticket, this.overflow),
       refused: (ticket) => executor.add(ticket),
     });
   }
@@ -99,9 +99,9 @@ export class Dispatcher {
     if (!lane) {
       const waiting = new Fifo<Ticket>();
       const explained = new WeakSet<Ticket>();
-      const outbox = new Outbox<Ticket>(this.options.wire.clock, {
+      const outbox: Outbox<Ticket> = new Outbox<Ticket>(this.options.wire.clock, {
         next: () => waiting.shift(),
-        offer: (next) => this.offer(next),
+        offer: (next) => this.offer(next, outbox),
         refused: (refused, forMs) => {
           if (refused.isOver) return;
           waiting.push(refused);
@@ -119,7 +119,7 @@ export class Dispatcher {
     lane.outbox.pump();
   }
 
-  private offer(ticket: Ticket): Promise<boolean> {
+  private offer(ticket: Ticket, outbox: Outbox<Ticket>): Promise<boolean> {
     if (ticket.isOver) return Promise.resolve(true);
     const { task } = ticket;
     const tell = (report: Report): Promise<void> | undefined => (ticket.isOver ? undefined : ticket.report(report));
@@ -129,6 +129,7 @@ export class Dispatcher {
       isLast: (report) => endsTask(report as Report<WireValue>),
       hear: (given) => {
         const report = given as Report<WireValue>;
+        if (endsTask(report)) outbox.hurry();
         return tell('value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report);
       },
       lost: (crashed) => void tell({ type: 'lost', crashed }),

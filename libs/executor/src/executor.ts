@@ -9,6 +9,8 @@ import { performStep } from './perform-step.ts';
 
 /** How long tasks may hold the thread before I/O, and other workers, get a turn. */
 const sliceMs = 10;
+/** A worker takes on tasks up to this much of its thread's time, or two if they are longer. */
+const mostBacklogMs = 2 * sliceMs;
 
 export interface ExecutorOptions {
   readonly worker: string;
@@ -43,6 +45,9 @@ export class Executor {
   private sliceEndsAt: number | undefined;
   /** Whether the last slice ran out with tasks still waiting. */
   private isShortOfTime = false;
+  /** How long a task has lately held the thread, and how many this slice has started. */
+  private msPerTask = 0;
+  private startedInSlice = 0;
   private isSuspectRunning = false;
   private readonly suspects = new Fifo<Ticket>();
   private readonly isolates: Isolates | undefined;
@@ -112,7 +117,8 @@ export class Executor {
   }
 
   private hasRoomBeside(tasks: number, promised: number): boolean {
-    const isBehind = this.isShortOfTime && Math.min(tasks, this.waiting.size) > 1;
+    const backlog = Math.min(tasks, this.waiting.size) + promised;
+    const isBehind = backlog > 2 && backlog * this.msPerTask > mostBacklogMs;
     return tasks + promised < this.options.concurrency && !isBehind;
   }
 
@@ -127,7 +133,10 @@ export class Executor {
     if (this.sliceEndsAt === undefined) {
       this.sliceEndsAt = clock.now() + sliceMs;
       clock.soon(() => {
-        this.isShortOfTime = clock.now() >= (this.sliceEndsAt as number);
+        const tookMs = clock.now() - ((this.sliceEndsAt as number) - sliceMs);
+        if (this.startedInSlice > 0) this.msPerTask += (tookMs / this.startedInSlice - this.msPerTask) / 2;
+        this.startedInSlice = 0;
+        this.isShortOfTime = tookMs >= sliceMs;
         this.sliceEndsAt = undefined;
         this.onChange();
         // After I/O has had a turn, so that the offers and results of this slice have left.
@@ -188,6 +197,7 @@ export class Executor {
       }
     };
     this.running.add(job);
+    this.startedInSlice++;
     this.isSuspectRunning ||= task.apart;
     if (task.isIsolated) this.freeThreads--;
     if (task.attempt > 1) this.retries.add(ticket);

@@ -116,6 +116,7 @@ export class JobReceiver {
         if (!held.sending) this.wire.engine.bus.publish(senderSubject(from), this.numbered(held, report));
       },
     });
+    if (!service.hasRoom()) this.stopListening(service);
   }
 
   private numbered(held: Held, report: object): Uint8Array {

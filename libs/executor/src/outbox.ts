@@ -34,6 +34,14 @@ export class Outbox<T> {
     }
   }
 
+  /** A worker has finished something that it took, so it has room again. */
+  hurry(): void {
+    this.cancelPause?.();
+    this.cancelPause = undefined;
+    this.pause = 0;
+    this.pump();
+  }
+
   close(): void {
     this.isClosed = true;
     this.cancelPause?.();
