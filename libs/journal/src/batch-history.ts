@@ -25,6 +25,7 @@ export class BatchHistory {
   readonly runs: RunHistory[] = [];
   /** The runs that have left for batches of their own. */
   readonly moves = new Map<number, MoveEntry['stage']>();
+  private isClosed = false;
   private readonly tracked = new Map<number, BatchHistory | undefined>();
 
   /** `continued` is the history so far of the run that has moved to this batch. */
@@ -66,16 +67,22 @@ export class BatchHistory {
 
   /** Folds in what has been appended since. One call at a time. */
   async refresh(): Promise<void> {
+    const isFirstRead = this.sequence === 0;
     await this.store.persist(async () => {
       for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
     }, callerPatienceMs);
+    // A journal that is removed while it is being read seems to end early, as if its runs were still under way.
+    if (isFirstRead && this.header && !this.isClosed && (await this.isRemoved())) {
+      this.header = this.holder = undefined;
+      this.runs.length = 0;
+      this.moves.clear();
+    }
     await this.catchUp();
   }
 
   /** Reading on finds nothing new in a journal that retention has removed, so whoever waits on one must ask. */
   async noticeRemoval(): Promise<void> {
-    const { store } = this;
-    if (await store.persist(() => store.engine.logs.last(journalLog(this.batch)), callerPatienceMs)) return;
+    if (!(await this.isRemoved())) return;
     this.header = undefined;
     await this.catchUp();
   }
@@ -94,12 +101,13 @@ export class BatchHistory {
   }
 
   async take({ sequence, bytes }: LogRecord): Promise<void> {
-    const { header, holder, snapshot, items, isSpilled } = await openRecord<Entry>(this.store, bytes);
+    const { header, holder, snapshot, items, isSpilled, isClosed = false } = await openRecord<Entry>(this.store, bytes);
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     this.header ??= header;
     this.holder = holder;
     this.snapshot = snapshot;
     this.sequence = sequence;
+    this.isClosed = isClosed;
     this.records++;
     this.hasBlobs ||=
       isSpilled || items.some((entry) => entry.type === 'datum' && !(entry.content instanceof Uint8Array));
@@ -120,6 +128,11 @@ export class BatchHistory {
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();
     return written !== undefined;
+  }
+
+  private async isRemoved(): Promise<boolean> {
+    const { store, batch } = this;
+    return !(await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs));
   }
 
   private apply(entry: Entry): void {
