@@ -1,6 +1,6 @@
 import type { AnyFunction } from '@spillway/graph';
-import { numbersIn, rangesOf, valueOf } from '@spillway/protocol';
-import type { Cancel, FailedCall, Report, RowWork } from '@spillway/protocol';
+import { allOf, andThen, numbersIn, rangesOf, valueOf } from '@spillway/protocol';
+import type { Cancel, Eventually, FailedCall, Report, RowWork } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
 import { argumentMaker, handlerOf, invoke, Thrown } from './invoke.ts';
 import type { Job } from './job.ts';
@@ -13,15 +13,21 @@ const reportFailureMs = 50;
 /** Handlers that never wait give way to I/O this often. */
 const giveWayEveryMs = 20;
 
-/** Makes one attempt at each row of a chunk, and reports every outcome. It decides nothing. */
-export async function performRows(job: Job, work: RowWork): Promise<Report> {
-  const [handler, rows, argument] = await Promise.all([handlerOf(job), job.task.input.load(), argumentMaker(job)]);
-  return new RowAttempt(job, work, handler, rows as unknown[]).run(rowCalls(job, argument));
+/**
+ * Makes one attempt at each row of a chunk, and reports every outcome. It decides nothing.
+ * If nothing has to be waited for it returns at once, so that one chunk's rows are garbage before the next is decoded.
+ */
+export function performRows(job: Job, work: RowWork): Eventually<Report> {
+  return andThen(allOf<unknown>([handlerOf(job), job.task.input.load(), argumentMaker(job)]), (loaded) => {
+    const [handler, rows, argument] = loaded as [AnyFunction, unknown[], (own: unknown) => unknown];
+    return new RowAttempt(job, work, handler, rows).run(rowCalls(job, argument));
+  });
 }
 
 class RowAttempt {
   private readonly places: number[];
   private next = 0;
+  private answered = 0;
   private done: { at: number; output: unknown }[] = [];
   private failed: FailedCall[] = [];
   private reportAt = Infinity;
@@ -38,35 +44,39 @@ class RowAttempt {
     this.places = numbersIn(work.places);
   }
 
-  async run(calls: RowCalls): Promise<Report> {
-    const { job, work } = this;
-    const { clock } = job.tools;
-    this.giveWayAt = clock.now() + giveWayEveryMs;
-    let cancelDeadline: Cancel | undefined;
-    await new Promise<unknown>((resolve, reject) => {
-      job.watch({ abort: resolve });
-      if (work.endsAt < Infinity) {
-        cancelDeadline = clock.at(work.endsAt, () =>
-          job.abort(new DOMException("The node's deadline has passed.", 'TimeoutError')),
-        );
-      }
-      const lanes = calls.isBatched
-        ? [this.batch(calls)]
-        : Array.from({ length: Math.min(work.lanes, this.rows.length) }, () => this.lane(calls));
-      Promise.all(lanes).then(resolve, reject);
+  run(calls: RowCalls): Eventually<Report> {
+    const { job, work, rows } = this;
+    this.giveWayAt = job.tools.clock.now() + giveWayEveryMs;
+    const lanes = calls.isBatched
+      ? [this.batch(calls)]
+      : Array.from({ length: Math.min(work.lanes, rows.length) }, () => this.lane(calls));
+    const isDone = this.answered === rows.length || job.reason !== undefined;
+    return andThen(isDone ? undefined : this.outlast(lanes), () => {
+      this.isOver = true;
+      return this.takeReport();
     });
-    cancelDeadline?.();
-    this.isOver = true;
-    return this.takeReport();
+  }
+
+  /** Resolves when the lanes have ended, the job is stopped, or the node's deadline has passed. */
+  private outlast(lanes: readonly Promise<void>[]): Promise<unknown> {
+    const { job, work } = this;
+    const expire = (): void => job.abort(new DOMException("The node's deadline has passed.", 'TimeoutError'));
+    const cancel = work.endsAt < Infinity ? job.tools.clock.at(work.endsAt, expire) : undefined;
+    return new Promise((resolve, reject) => {
+      job.watch({ abort: resolve });
+      Promise.all(lanes).then(resolve, reject);
+    }).finally(cancel);
   }
 
   private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
     const { job, rows, places } = this;
     const context = new CallContext(job, job.task.attempt, this.work.places, rows);
-    const outcome = await invoke(job, this.handler, context, calls.of(rows));
+    let outcome = invoke(job, this.handler, context, calls.of(rows));
+    if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now())) return;
     if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
     else this.done = outcome.map((output, at) => ({ at, output }));
+    this.answered = rows.length;
   }
 
   private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
@@ -82,6 +92,7 @@ class RowAttempt {
       if (this.isLate(now)) return;
       if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
       else this.done.push({ at, output: outcome });
+      this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
       if (now < this.giveWayAt) continue;
       await new Promise<void>((resolve) => clock.soon(resolve));
