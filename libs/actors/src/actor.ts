@@ -228,7 +228,7 @@ export abstract class Actor {
   }
 
   protected remember(failure: Failure): void {
-    // The entries of a chunk name failures of many rows, and each row has a history of its own.
+    // Each row of a chunk has a history of its own.
     (this.failures ??= this.place.kind === 'chunk' ? [] : [...(this.past?.failures ?? [])]).push(failure);
   }
 

@@ -136,8 +136,7 @@ export class ChunkActor extends Attempting {
     }
     for (const verdict of verdicts.values()) commits.push(this.commitOf(verdict));
     for (const commit of commits) this.commits.push(commit);
-    const failure = raised ? undefined : failed.at(-1)?.failure;
-    if (ledger) this.record({ commits: commits.map((commit) => recordedCommit(ledger, commit)), failure });
+    if (ledger) this.record({ commits: commits.map((commit) => recordedCommit(ledger, commit)) });
     if (!raised) return this.place.supervisor.advanced?.();
     this.fail(raised.failure, Datum.of(this.rules.isBatched ? raised.inputs : raised.inputs[0]));
   }

@@ -1,6 +1,6 @@
 import type { AnyFunction } from '@spillway/graph';
-import { allOf, andThen, numbersIn, rangesOf, valueOf } from '@spillway/protocol';
-import type { Cancel, Eventually, FailedCall, Report, RowWork } from '@spillway/protocol';
+import { allOf, andThen, numbersIn, rangesOf, rowsOf, valueOf } from '@spillway/protocol';
+import type { Cancel, Eventually, FailedCall, Report, Rows, RowWork } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
 import { argumentMaker, handlerOf, invoke, Thrown } from './invoke.ts';
 import type { Job } from './job.ts';
@@ -18,9 +18,10 @@ const giveWayEveryMs = 20;
  * If nothing has to be waited for it returns at once, so that one chunk's rows are garbage before the next is decoded.
  */
 export function performRows(job: Job, work: RowWork): Eventually<Report> {
-  return andThen(allOf<unknown>([handlerOf(job), job.task.input.load(), argumentMaker(job)]), (loaded) => {
-    const [handler, rows, argument] = loaded as [AnyFunction, unknown[], (own: unknown) => unknown];
-    return new RowAttempt(job, work, handler, rows).run(rowCalls(job, argument));
+  const input = rowsOf(job.task.input) as Rows;
+  return andThen(allOf<unknown>([handlerOf(job), argumentMaker(job), input.prefetch()]), (loaded) => {
+    const [handler, argument] = loaded as [AnyFunction, (own: unknown) => unknown];
+    return andThen(input.load(), (rows) => new RowAttempt(job, work, handler, rows).run(rowCalls(job, argument)));
   });
 }
 

@@ -11,6 +11,9 @@ import {
 import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
+/** An `outline` leaves out the actors under each run's own, which only supervising and inspecting need. */
+export type Depth = 'whole' | 'outline';
+
 /** The fold of one batch's journal, as far as it has been read. */
 export class BatchHistory {
   /** Undefined if there is no such batch. */
@@ -32,11 +35,12 @@ export class BatchHistory {
   constructor(
     private readonly store: Store,
     readonly batch: string,
+    private readonly depth: Depth = 'whole',
     private readonly continued?: RunHistory,
   ) {}
 
-  static async read(store: Store, batch: string): Promise<BatchHistory> {
-    const history = new BatchHistory(store, batch);
+  static async read(store: Store, batch: string, depth?: Depth): Promise<BatchHistory> {
+    const history = new BatchHistory(store, batch, depth);
     await history.refresh();
     return history;
   }
@@ -92,7 +96,7 @@ export class BatchHistory {
     const gone = [...this.tracked].filter(([number]) => !this.header || this.moves.has(number));
     await Promise.all(
       gone.map(async ([number, known]) => {
-        const moved = known ?? new BatchHistory(this.store, runIdOf(this.batch, number), this.runs[number]);
+        const moved = known ?? new BatchHistory(this.store, runIdOf(this.batch, number), this.depth, this.runs[number]);
         this.tracked.set(number, moved);
         await moved.refresh();
         if (moved.runs[0]) this.runs[number] = moved.runs[0];
@@ -136,6 +140,7 @@ export class BatchHistory {
   }
 
   private apply(entry: Entry): void {
+    if (this.depth === 'outline' && entry.type === 'actor' && entry.kind !== 'run') return;
     const { pipeline, at, isMoved } = this.header as BatchHeader;
     if (entry.type === 'move') this.moves.set(entry.run, entry.stage);
     const run = (this.runs[entry.run] ??= new RunHistory(

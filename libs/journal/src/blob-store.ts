@@ -11,8 +11,8 @@ import type { Store } from './store.ts';
 
 const megabyte = 1024 * 1024;
 /** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
-const cacheBytes = { blobs: 32 * megabyte, decoded: 16 * megabyte };
-const mostDecoded = 8;
+const cacheBytes = { blobs: 12 * megabyte, decoded: 16 * megabyte };
+const mostDecoded = 4;
 
 /** Datums that are on their way into one blob. */
 export class Pack {
@@ -67,7 +67,7 @@ export class BlobStore implements BlobReader {
     this.unwritten.delete(pack.address.name);
   }
 
-  read(address: DatumAddress): Eventually<unknown> {
+  read(address: DatumAddress, isInPart: boolean): Eventually<unknown> {
     const { name, from, to } = address;
     const key = `${name} ${from}`;
     const known = this.decoded.get(key);
@@ -76,7 +76,7 @@ export class BlobStore implements BlobReader {
       this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
     return andThen(bytes, (own) => {
       const found = this.decoded.get(key) ?? { data: decode(own) };
-      this.decoded.set(key, found, { size: Math.min(own.length, cacheBytes.decoded / 4) });
+      if (isInPart) this.decoded.set(key, found, { size: Math.min(own.length, cacheBytes.decoded / 4) });
       return found.data;
     });
   }
@@ -89,7 +89,7 @@ export class BlobStore implements BlobReader {
     return this.store.persist(() => this.store.engine.blobs.put(owner, name, bytes), patienceMs);
   }
 
-  private fetch(address: BlobAddress): Eventually<Uint8Array> {
+  fetch(address: BlobAddress): Eventually<Uint8Array> {
     const { name } = address;
     let fetched = this.blobs.get(name) ?? this.fetching.get(name);
     if (!fetched) {

@@ -1,4 +1,4 @@
-export { BatchHistory } from './batch-history.ts';
+export { BatchHistory, type Depth } from './batch-history.ts';
 export { knownPipelines, listedBatches, registerPipelines, type Listed } from './catalog.ts';
 export { command, type Order, type ReplayTerms } from './commands.ts';
 export { Intake } from './intake.ts';

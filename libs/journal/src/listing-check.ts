@@ -26,7 +26,7 @@ export class ListingCheck {
   async check({ batch, ended, isUploading }: Listed): Promise<void> {
     const { store, checkedAt } = this;
     const now = store.clock.now();
-    const history = await BatchHistory.read(store, batch);
+    const history = await BatchHistory.read(store, batch, 'outline');
     if (!history.header && isUploading) await store.engine.blobs.remove(batch);
     if (!history.header) await store.engine.indexes.remove('runs', batch);
     else if (!ended || !history.hasOpenLetters) await relist(store, history);

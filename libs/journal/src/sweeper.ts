@@ -183,7 +183,7 @@ export class Sweeper {
   /** Moves out the runs that have open letters. Resolves with whether nothing is left that must be kept. */
   private async vacate(batch: string): Promise<boolean> {
     const { store } = this;
-    const history = await BatchHistory.read(store, batch);
+    const history = await BatchHistory.read(store, batch, 'outline');
     if (history.holder && (await store.engine.presence.probe(history.holder.worker)) !== 'gone') return false;
     if (history.unfinished.length > 0) return false;
     const lettered = history.present.filter((number) => (history.runs[number] as RunHistory).openLetters > 0);

@@ -13,8 +13,10 @@ export interface DatumAddress extends BlobAddress {
 }
 
 export interface BlobReader {
-  /** The decoded datum, shared between callers. */
-  read(address: DatumAddress): Eventually<unknown>;
+  /** The decoded datum, shared between callers. `isInPart` says that its other rows will likely be asked for soon. */
+  read(address: DatumAddress, isInPart: boolean): Eventually<unknown>;
+  /** Brings the blob into memory, undecoded. */
+  fetch(address: BlobAddress): Eventually<unknown>;
 }
 
 const absent = Symbol('absent');
@@ -55,10 +57,15 @@ export class Datum {
   }
 
   /** The shared data: copy it before anyone can change it. */
-  load(): Eventually<unknown> {
-    if (this.stored) return this.stored.reader.read(this.stored.address);
+  load(isInPart = false): Eventually<unknown> {
+    if (this.stored) return this.stored.reader.read(this.stored.address, isInPart);
     if (this.data === absent) this.data = decode(this.encoded());
     return this.data;
+  }
+
+  /** Once this is done, `load` will most likely not have to wait. */
+  prefetch(): Eventually<unknown> {
+    return this.stored?.reader.fetch(this.stored.address);
   }
 
   /** Only for a datum that is in memory. */

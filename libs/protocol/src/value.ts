@@ -61,28 +61,37 @@ export class Rows {
 
   /** The shared rows: copy them before anyone can change them. */
   load(): Eventually<unknown[]> {
-    const datums = [...new Set(this.slices.map((slice) => slice.datum))];
-    return andThen(allOf(datums.map((datum) => datum.load())), (chunks) => {
-      const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
-      const rows: unknown[] = [];
-      for (const { datum, from, to } of this.slices) {
-        const chunk = loaded.get(datum) as unknown[];
-        for (let index = from; index < to; index++) rows.push(chunk[index]);
-      }
-      return rows;
-    });
+    const wanted = new Map<Datum, number>();
+    for (const { datum, from, to } of this.slices) wanted.set(datum, (wanted.get(datum) ?? 0) + to - from);
+    const datums = [...wanted.keys()];
+    return andThen(
+      allOf(datums.map((datum) => datum.load((wanted.get(datum) as number) < 0.9 * datum.rows))),
+      (chunks) => {
+        const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
+        const rows: unknown[] = [];
+        for (const { datum, from, to } of this.slices) {
+          const chunk = loaded.get(datum) as unknown[];
+          for (let index = from; index < to; index++) rows.push(chunk[index]);
+        }
+        return rows;
+      },
+    );
   }
 
-  /** The shared rows a chunk at a time, reading a few ahead. */
+  /** Once this is done, `load` will most likely not have to wait. */
+  prefetch(): Eventually<unknown> {
+    return allOf(this.slices.map(({ datum }) => datum.prefetch()));
+  }
+
+  /** The shared rows a chunk at a time. It fetches ahead, but decodes a chunk only when its turn comes. */
   async *batches(): AsyncGenerator<unknown[]> {
-    const ahead: Promise<unknown[]>[] = [];
+    const ahead: Rows[] = [];
     for (const part of this.cut(chunkRows)) {
-      const loading = Promise.resolve(part.load());
-      // A failure is thrown when its turn comes, not as an unhandled rejection before.
-      loading.catch(() => undefined);
-      if (ahead.push(loading) > 2) yield await (ahead.shift() as Promise<unknown[]>);
+      // A failure is met again, and thrown, when the part is loaded.
+      Promise.resolve(part.prefetch()).catch(() => undefined);
+      if (ahead.push(part) > 4) yield await (ahead.shift() as Rows).load();
     }
-    for (const loading of ahead) yield await loading;
+    for (const part of ahead) yield await part.load();
   }
 }
 

@@ -109,7 +109,7 @@ export class Client implements Api.Runtime {
   async *watch(id: string, options?: { readonly signal?: AbortSignal }): AsyncGenerator<Api.RunView> {
     this.checkOpen();
     checkOptions('watch', options);
-    const { batch, number, run } = await this.reader.open(id);
+    const { batch, number, run } = await this.reader.open(id, 'whole');
     const isWanted = (): boolean => !options?.signal?.aborted && !this.closing;
     for (;;) {
       const { changes } = run;

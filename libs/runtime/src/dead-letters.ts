@@ -116,7 +116,7 @@ export class DeadLetterOffice implements DeadLetters {
     const batches = new Map<string, BatchHistory>();
     for (const id of new Set<string>([selection].flat())) {
       const { runId = '', number = 0 } = parseLetterId(id) ?? {};
-      const opened = chosen.get(runId) ?? (await reader.open(runId, batches).catch(unlessUnknown));
+      const opened = chosen.get(runId) ?? (await reader.open(runId, 'outline', batches).catch(unlessUnknown));
       if (!opened?.run.letters.stateOf(number)) {
         throw new UsageError(
           `There is no dead letter '${id}' here. List the open ones with deadLetters.list, or spillway dlq list.`,

@@ -1,4 +1,4 @@
-import { BatchHistory, command, type Order, type Store } from '@spillway/journal';
+import { BatchHistory, command, type Depth, type Order, type Store } from '@spillway/journal';
 import { parseRunId, sleep, type AnswerEntry, type RunHistory } from '@spillway/protocol';
 import { closedError, unknownRun } from './results.ts';
 
@@ -18,10 +18,10 @@ export class JournalReader {
   ) {}
 
   /** `known` lets one call that names many runs read each batch once. */
-  async open(id: string, known = new Map<string, BatchHistory>()): Promise<OpenRun> {
+  async open(id: string, depth: Depth = 'outline', known = new Map<string, BatchHistory>()): Promise<OpenRun> {
     const address = parseRunId(id);
     if (!address) throw unknownRun(id);
-    const batch = known.get(address.batch) ?? (await BatchHistory.read(this.store, address.batch));
+    const batch = known.get(address.batch) ?? (await BatchHistory.read(this.store, address.batch, depth));
     known.set(address.batch, batch);
     batch.track(address.run);
     if (!batch.header || batch.moves.has(address.run)) await batch.catchUp();

@@ -43,7 +43,7 @@ export async function* findRuns(
   const { pipeline, status } = filter;
   const since = Number(filter.since ?? -Infinity);
   async function* read(group: Listed[]): AsyncGenerator<FoundRun> {
-    const batches = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch)));
+    const batches = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch, 'outline')));
     for (const [at, batch] of batches.entries()) {
       const { position } = group[at] as Listed;
       for (let number = position === from?.[0] ? from[1] : batch.runs.length - 1; number >= 0; number--) {

@@ -154,7 +154,7 @@ export class Results {
     // After a long silence the batch may have been removed, with the record of where its runs went.
     if (this.store.clock.now() - (awaited.polledAt ?? 0) > 30_000) awaited.history = undefined;
     awaited.polledAt = this.store.clock.now();
-    const history = (awaited.history ??= new BatchHistory(this.store, batch));
+    const history = (awaited.history ??= new BatchHistory(this.store, batch, 'outline'));
     const runs = [...awaited.byRun.keys()];
     for (const run of runs) history.track(run);
     try {
