@@ -44,7 +44,10 @@ export class Crew {
   get deaths(): string[] {
     return this.all
       .filter(({ child }) => child.exitCode !== null || (child.signalCode ?? 'SIGKILL') !== 'SIGKILL')
-      .map(({ child, output }) => `Worker ${child.pid} ended by itself: ${output.stderr.slice(-1500)}`);
+      .map(
+        ({ child, output }) =>
+          `Worker ${child.pid} ended by itself (${child.signalCode ?? child.exitCode}): ${output.stderr.slice(-1500)}`,
+      );
   }
 
   /** How often the workers logged each error, with numbers left out. */

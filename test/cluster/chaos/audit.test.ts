@@ -9,7 +9,7 @@ const endings = new Map([['a-0', { tokens: [one], letters: 0 }]]);
 function journalOf(...tokens: string[]) {
   const recorded = new Recorded();
   for (const [id, token] of tokens.entries()) {
-    recorded.add({ type: 'datum', run: 0, id, rows: undefined, content: encode({ tokens: [token] }) });
+    recorded.add({ type: 'datum', run: 0, id, rows: -1, content: encode({ tokens: [token] }) });
     const finish = { stamp: 0, shape: 0 };
     recorded.add({ type: 'actor', run: 0, path: 'p/first', kind: 'step', state: 'succeeded', at: 0, finish });
   }
