@@ -87,11 +87,17 @@ export class JobSender {
   }
 
   private async receive(message: PeerMessage, reply: (content: object) => void): Promise<void> {
-    if ('jobs' in message) return reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
+    if ('jobs' in message) {
+      reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
+      return;
+    }
     if (message.type !== 'report') return;
     const { job, sequence, report } = message;
     const sent = this.sent.get(job);
-    if (!sent || sequence <= sent.sequence) return reply({ forgotten: sent ? [] : [job] });
+    if (!sent || sequence <= sent.sequence) {
+      reply({ forgotten: sent ? [] : [job] });
+      return;
+    }
     const isLast = sent.outgoing.isLast(report);
     sent.sequence = isLast ? Infinity : sequence;
     if (isLast) this.sent.delete(job);

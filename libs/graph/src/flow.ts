@@ -66,10 +66,10 @@ export interface Flow {
     handler: HandlerFunction<ValueOf<I>, V>,
     options?: P,
   ): Ref<V | O.NullUnder<P>>;
-  // eslint-disable-next-line @typescript-eslint/unified-signatures -- a generic function is only inferred against a lone signature
   step<I extends Input, V, const P extends O.StepOptions = NoOptions>(
     name: string,
     input: I,
+    // eslint-disable-next-line @typescript-eslint/unified-signatures -- a generic function is only inferred against a lone signature
     handler: Handler<ValueOf<I>, V>,
     options?: P,
   ): Ref<V | O.NullUnder<P>>;

@@ -155,9 +155,13 @@ export class Intake {
     const verdict = await examine(store, host.registry, message, { worker: host.worker, lease: held.lease.id });
     if (verdict.type !== 'claim') {
       const { type } = verdict;
-      return this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));
+      this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));
+      return;
     }
-    if (!this.isTaking) return this.leave(message, held, (lease) => lease.release(0));
+    if (!this.isTaking) {
+      this.leave(message, held, (lease) => lease.release(0));
+      return;
+    }
     const { history, afterCrash, commands } = verdict;
     if (afterCrash)
       store.logger.info(

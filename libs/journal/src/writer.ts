@@ -109,7 +109,10 @@ export class JournalWriter implements Recorder {
       this.hasBlobs ||= blobs !== undefined;
       const sequence = await appendAfter(store, batch, { expected: this.sequence, write: head.write, bytes }, Infinity);
       if (this.isStopped) return;
-      if (sequence === undefined) return this.owner.stopped();
+      if (sequence === undefined) {
+        this.owner.stopped();
+        return;
+      }
       this.sequence = sequence;
     }
     this.effectsInFlight = undefined;

@@ -109,7 +109,7 @@ export class DeadLetterOffice implements DeadLetters {
     const chosen = new Map<string, Chosen>();
     if (typeof selection !== 'string' && !Array.isArray(selection)) {
       // Null is refused here, so that a missing argument never means every letter.
-      checkOptions('deadLetters', (selection as unknown) ?? null);
+      checkOptions('deadLetters', Object(selection) === selection ? selection : null);
       for await (const found of findLetters(store, reader, selection as LetterFilter)) chosen.set(found.run.id, found);
       return [...chosen.values()];
     }

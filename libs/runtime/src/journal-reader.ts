@@ -37,7 +37,11 @@ export class JournalReader {
 
   /** Keeps reading the batch until `isReached`. */
   async follow(batch: BatchHistory, isReached: () => boolean): Promise<void> {
-    for (const wait = this.pacer(); !isReached(); await batch.refresh()) await wait();
+    const wait = this.pacer();
+    while (!isReached()) {
+      await wait();
+      await batch.refresh();
+    }
   }
 
   close(): void {

@@ -162,8 +162,12 @@ export class Results {
     } catch (error) {
       awaited.mayHaveEnded = true;
       // A run that has been accepted outlasts any outage, and so does the wait for it.
-      if (!isEngineError(error, 'unavailable')) return this.fail(batch, awaited, error);
-      return this.pollLater(awaited);
+      if (!isEngineError(error, 'unavailable')) {
+        this.fail(batch, awaited, error);
+        return;
+      }
+      this.pollLater(awaited);
+      return;
     }
     for (const run of runs) {
       const found = history.runs[run];
