@@ -4,4 +4,5 @@ export { publicLoss } from './losses.ts';
 export type { Host, Recorder } from './ports.ts';
 export { planReplay } from './replay-plan.ts';
 export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run-actor.ts';
+export { statechartOf, type Statechart } from './statechart.ts';
 export { misfitOf } from './fit.ts';

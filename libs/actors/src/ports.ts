@@ -20,6 +20,8 @@ export interface Host {
     input: Value,
     options: { key: string; params: Params; parent: string },
   ): Promise<string>;
+  /** A call at `path`, in a run of `pipeline`, has failed and is to be retried. */
+  retried(pipeline: string, path: string): void;
   appendLine(file: string, line: object): void;
 }
 

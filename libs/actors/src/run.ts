@@ -74,6 +74,7 @@ export class Run {
   log(node: Node, failure: Failure, retryInMs?: number): void {
     const { path, attempt, kind, code, message, at } = failure;
     const fields = { runId: this.id, path, attempt, kind, code, retryInMs };
+    if (retryInMs !== undefined) this.host.retried(this.graph.name, path);
     this.host.logger.warn(fields, retryInMs === undefined ? message : `Retrying in ${retryInMs} ms: ${message}`);
     if (!node.options.logPath) return;
     const event = retryInMs === undefined ? 'error' : 'retry';

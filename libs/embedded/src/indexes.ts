@@ -1,6 +1,7 @@
 import type { IndexEntry, Indexes, IndexName } from '@spillway/protocol';
 import { buckets } from './buckets.ts';
 import { numberAt, packEnvelope, packNumbers, unpackEnvelope } from './fields.ts';
+import { resize, sizeOf } from './sizes.ts';
 import type { Store } from './store.ts';
 import type { Tables } from './tables.ts';
 
@@ -14,7 +15,7 @@ export class EmbeddedIndexes implements Indexes {
   put(index: IndexName, key: string, bytes: Uint8Array): Promise<void> {
     return this.#store.later((tables) => {
       this.#store.requireRoom(tables);
-      removeEntry(tables, index, key);
+      if (!removeEntry(tables, index, key)) resize(tables, buckets.index(index), 1);
       const position = tables.newKey();
       tables.put(buckets.indexKey(index, key), 0, packNumbers(position));
       tables.put(buckets.index(index), position, packEnvelope({ number: 0, name: key, bytes }));
@@ -23,8 +24,12 @@ export class EmbeddedIndexes implements Indexes {
 
   remove(index: IndexName, key: string): Promise<void> {
     return this.#store.later((tables) => {
-      removeEntry(tables, index, key);
+      if (removeEntry(tables, index, key)) resize(tables, buckets.index(index), -1);
     });
+  }
+
+  size(index: IndexName): Promise<number> {
+    return this.#store.later((tables) => sizeOf(tables, buckets.index(index)));
   }
 
   async *scan(index: IndexName, before = Number.MAX_SAFE_INTEGER): AsyncGenerator<IndexEntry, void> {
@@ -35,7 +40,9 @@ export class EmbeddedIndexes implements Indexes {
   }
 }
 
-function removeEntry(tables: Tables, index: IndexName, key: string): void {
+/** Returns whether there was one. */
+function removeEntry(tables: Tables, index: IndexName, key: string): boolean {
   const position = tables.remove(buckets.indexKey(index, key), 0);
   if (position) tables.remove(buckets.index(index), numberAt(position, 0));
+  return position !== undefined;
 }

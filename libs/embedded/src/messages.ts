@@ -1,5 +1,6 @@
 import { buckets } from './buckets.ts';
 import { copy, numberAt, packEnvelope, packNumbers, unpackEnvelope } from './fields.ts';
+import { resize } from './sizes.ts';
 import type { Tables } from './tables.ts';
 
 export interface Message {
@@ -65,6 +66,7 @@ export class QueueReader {
     this.#freshFrom = (oldest?.key ?? tables.lastKey) + 1;
     if (!oldest) return undefined;
     tables.remove(bucket, oldest.key);
+    resize(tables, bucket, -1);
     return { id: oldest.key, bytes: copy(oldest.value) };
   }
 }

@@ -4,6 +4,7 @@ import { Delivery, type DeliveryOptions } from './delivery.ts';
 import { closedError } from './errors.ts';
 import type { Members } from './members.ts';
 import { deliveredMessages } from './messages.ts';
+import { resize, sizeOf } from './sizes.ts';
 
 /** A lease lasts as long as its holder's process, so none needs renewing. */
 export class EmbeddedQueues implements Queues {
@@ -22,6 +23,7 @@ export class EmbeddedQueues implements Queues {
     await store.later((tables) => {
       store.requireRoom(tables);
       tables.put(buckets.fresh(queue), tables.newKey(), bytes);
+      resize(tables, buckets.fresh(queue), 1);
     });
     this.#deliveries.get(queue)?.deliver();
   }
@@ -47,6 +49,10 @@ export class EmbeddedQueues implements Queues {
   async *leased(queue: string): AsyncGenerator<Pick<Lease, 'id' | 'bytes'>, void> {
     const messages = await this.#options.store.later((tables) => deliveredMessages(tables, queue));
     for (const { id, bytes } of messages) yield { id: String(id), bytes };
+  }
+
+  depth(queue: string): Promise<number> {
+    return this.#options.store.later((tables) => sizeOf(tables, buckets.fresh(queue)));
   }
 
   /** Looks for what other processes have enqueued, released, or held when they died. */

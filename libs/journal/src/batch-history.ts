@@ -11,8 +11,11 @@ import {
 import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
-/** An `outline` leaves out the actors under each run's own, which only supervising and inspecting need. */
-export type Depth = 'whole' | 'outline';
+/**
+ * An `outline` leaves out the actors under each run's own, which only supervising and inspecting need.
+ * With `entries`, each run also keeps the entries that it is the fold of.
+ */
+export type Depth = 'outline' | 'whole' | 'entries';
 
 /** The fold of one batch's journal, as far as it has been read. */
 export class BatchHistory {
@@ -54,8 +57,8 @@ export class BatchHistory {
     return this.present.filter((number) => !isFinalState((this.runs[number] as RunHistory).status));
   }
 
-  get hasOpenLetters(): boolean {
-    return this.runs.some((run, number) => run.openLetters > 0 && !this.moves.has(number));
+  get openLetters(): number {
+    return this.runs.reduce((total, run, number) => total + (this.moves.has(number) ? 0 : run.openLetters), 0);
   }
 
   /** Has `refresh` keep `runs[number]` up to date wherever the run goes, also once this batch has been removed. */
@@ -149,6 +152,7 @@ export class BatchHistory {
       at,
       this.store.blobs,
     ));
+    if (this.depth === 'entries') (run.entries ??= []).push(entry);
     run.apply(entry);
   }
 }

@@ -4,6 +4,7 @@ import { isFinalState, type RunHistory, type RunStatus, type SubmittedEntry } fr
 import { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded } from './catalog.ts';
 import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
+import { LetterLister } from './letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
 import type { BatchHeader, Holder, RecordHead } from './records.ts';
 import { answerReplay, type ReplayCommand } from './replay.ts';
@@ -44,7 +45,7 @@ export class BatchOwner implements WriterOwner {
   private isLookDue = false;
   private isClaimed = false;
   private recordsSinceSnapshot: number;
-  private isListedWithLetters: boolean;
+  private readonly letters: LetterLister;
   private phase: 'owning' | 'handingBack' | 'parting' | 'parted' = 'owning';
 
   constructor(
@@ -54,7 +55,7 @@ export class BatchOwner implements WriterOwner {
   ) {
     this.header = history.header as BatchHeader;
     this.runs = history.runs;
-    this.isListedWithLetters = history.hasOpenLetters;
+    this.letters = new LetterLister(tools.store, history);
     this.recordsSinceSnapshot = history.records % recordsPerSnapshot;
     this.writer = new JournalWriter(tools.store, history.batch, history.sequence, this);
   }
@@ -112,9 +113,7 @@ export class BatchOwner implements WriterOwner {
 
   head(): ReturnType<WriterOwner['head']> {
     const { snapshot } = this.history;
-    const hasNewLetters = !this.isListedWithLetters && this.history.hasOpenLetters;
-    this.isListedWithLetters ||= hasNewLetters;
-    const before = hasNewLetters ? listBatch(this.tools.store, 'letters', this.history.batch, this.header) : undefined;
+    const before = this.letters.beforeRecord();
     const isClosed =
       this.phase === 'owning' &&
       !this.obeying &&
@@ -131,14 +130,18 @@ export class BatchOwner implements WriterOwner {
     if (holder) return this.countRecord();
     this.writer.stop();
     if (!isClosed) return this.part('handedBack');
-    const { batch, hasOpenLetters, present, records, snapshot, moves, hasBlobs } = this.history;
-    const statuses = present.map((number) => this.statusOf(number));
-    const letters = hasOpenLetters ? 'open' : this.isListedWithLetters || moves.size > 0 ? 'closed' : 'none';
+    const { batch, present, records, snapshot, moves, hasBlobs } = this.history;
+    const runs = present.map((number) => ({ history: this.runs[number] as RunHistory, status: this.statusOf(number) }));
+    const mayBeLettered = this.letters.isListed || moves.size > 0;
     const isPlain = records === 1 && !snapshot && !hasBlobs && !this.writer.hasBlobs && this.commandSequence === 0;
-    listEnded(this.tools.store, { batch, header: this.header, statuses, letters, isPlain }).then(
-      () => this.part('closed'),
-      (error: unknown) => this.stopped(error),
-    );
+    const ended = { batch, header: this.header, runs, mayBeLettered, isPlain };
+    this.letters
+      .stop()
+      .then(() => listEnded(this.tools.store, ended))
+      .then(
+        () => this.part('closed'),
+        (error: unknown) => this.stopped(error),
+      );
   }
 
   stopped(error?: unknown): void {
@@ -167,6 +170,7 @@ export class BatchOwner implements WriterOwner {
 
   private part(how: Parting): void {
     this.phase = 'parted';
+    void this.letters.stop();
     this.tenancy.parted(how);
   }
 

@@ -1,5 +1,6 @@
-import { decodeMessage, encodeMessage, isEngineError, type RunHistory, type RunStatus } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, type RunHistory, type RunStatus } from '@spillway/protocol';
 import type { BatchHistory } from './batch-history.ts';
+import { CauseTotals, listCauses } from './causes.ts';
 import type { BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
@@ -27,9 +28,10 @@ export interface Listed extends BatchListing {
 export interface EndedBatch {
   readonly batch: string;
   readonly header: BatchHeader;
-  /** One for each run that it still has. */
-  readonly statuses: readonly RunStatus[];
-  readonly letters: 'none' | 'open' | 'closed';
+  /** Those that it still has. */
+  readonly runs: readonly { readonly history: RunHistory; readonly status: RunStatus }[];
+  /** Whether it may be in the indexes of letters. */
+  readonly mayBeLettered: boolean;
   /** Set if it is known to have no blobs and no commands. */
   readonly isPlain?: boolean;
 }
@@ -54,52 +56,47 @@ export function listUpload(store: Store, batch: string, pipeline: string): Promi
 /** Updates the indexes for a batch whose runs have all ended. */
 export async function listEnded(
   store: Store,
-  { batch, header, statuses, letters, isPlain = false }: EndedBatch,
+  { batch, header, runs, mayBeLettered, isPlain = false }: EndedBatch,
 ): Promise<void> {
-  const ended = { at: store.clock.now(), runs: statuses.length, statuses: [...new Set(statuses)] };
+  const totals = new CauseTotals();
+  for (const { history, status } of runs) if (history.openLetters > 0) totals.addRun(history, status);
+  const causes = totals.all;
+  const count = causes.reduce((sum, cause) => sum + cause.count, 0);
   await Promise.all([
     listBatch(store, 'runs', batch, header, {
-      ...ended,
-      hasOpenLetters: letters === 'open',
-      isPlain: isPlain && letters === 'none',
+      at: store.clock.now(),
+      runs: runs.length,
+      statuses: [...new Set(runs.map(({ status }) => status))],
+      hasOpenLetters: count > 0,
+      isPlain: isPlain && !mayBeLettered,
     }),
-    letters === 'closed' && store.persist(() => store.engine.indexes.remove('letters', batch), callerPatienceMs),
+    count > 0
+      ? listCauses(store, batch, { pipeline: header.pipeline, count, causes })
+      : mayBeLettered && store.persist(() => unlistLetters(store, batch), callerPatienceMs),
   ]);
+}
+
+export async function unlistLetters({ engine }: Store, batch: string): Promise<void> {
+  await Promise.all([engine.indexes.remove('letters', batch), engine.indexes.remove('causes', batch)]);
+}
+
+/** Says that the batch's letters may change, so that readers go to its journal. */
+export function listUnsettled(store: Store, { batch, header, openLetters }: BatchHistory): Promise<void> {
+  return listCauses(store, batch, { pipeline: (header as BatchHeader).pipeline, count: openLetters });
 }
 
 /** As `listEnded`, from what the journal says. It does nothing if a run is unfinished. */
 export async function relist(store: Store, history: BatchHistory): Promise<void> {
   const { batch, header } = history;
   if (!header || history.unfinished.length > 0) return;
-  const statuses = history.present.map((number) => (history.runs[number] as RunHistory).status);
-  await listEnded(store, { batch, header, statuses, letters: history.hasOpenLetters ? 'open' : 'closed' });
+  const present = history.present.map((number) => history.runs[number] as RunHistory);
+  const runs = present.map((run) => ({ history: run, status: run.status }));
+  await listEnded(store, { batch, header, runs, mayBeLettered: true });
 }
 
 /** Newest first. */
 export async function* listedBatches(store: Store, index: 'runs' | 'letters', before?: number): AsyncGenerator<Listed> {
   for await (const { key, position, bytes } of store.engine.indexes.scan(index, before)) {
     yield { ...(decodeMessage(bytes) as BatchListing), batch: key, position };
-  }
-}
-
-const pipelineLog = 'pipelines';
-
-/** The pipelines that any worker has ever had, so that a mistyped name is refused rather than queued for ever. */
-export async function knownPipelines(store: Store): Promise<{ names: string[]; sequence: number }> {
-  const last = await store.persist(() => store.engine.logs.last(pipelineLog), callerPatienceMs);
-  return { names: last ? (decodeMessage(last.bytes) as string[]) : [], sequence: last?.sequence ?? 0 };
-}
-
-export async function registerPipelines(store: Store, own: readonly string[]): Promise<void> {
-  for (;;) {
-    const { names, sequence } = await knownPipelines(store);
-    if (own.every((name) => names.includes(name))) return;
-    const bytes = encodeMessage([...new Set([...names, ...own])]);
-    try {
-      await store.persist(() => store.engine.logs.append(pipelineLog, bytes, sequence), callerPatienceMs);
-      return;
-    } catch (error) {
-      if (!isEngineError(error, 'conflict')) throw error;
-    }
   }
 }

@@ -9,7 +9,7 @@ import {
   type RunHistory,
 } from '@spillway/protocol';
 import type { BatchHistory } from './batch-history.ts';
-import { relist } from './catalog.ts';
+import { listUnsettled, relist } from './catalog.ts';
 import { moveOut } from './moves.ts';
 import { commandLog, openRecord, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
@@ -91,7 +91,9 @@ export async function command(
     for (const order of orders.filter((one) => !answerTo(one))) {
       const { home, run } = history.homeOf(order.run);
       if (!home.header) {
-        throw new UsageError(`Run ${history.runs[order.run]?.id ?? history.batch} has ended and is no longer kept.`);
+        throw new UsageError(`Run ${history.runs[order.run]?.id ?? history.batch} has ended and is no longer kept.`, {
+          code: 'notFound',
+        });
       }
       if (sentTo.get(order) === home) continue;
       sentTo.set(order, home);
@@ -135,9 +137,13 @@ async function writeUnowned(
         ? []
         : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.now()),
     );
-    if (history.holder?.worker !== holder?.worker || !(await history.append(items))) continue;
+    if (history.holder?.worker !== holder?.worker) continue;
+    const hadLetters = history.openLetters > 0;
+    if (hadLetters) await listUnsettled(store, history);
+    if (!(await history.append(items))) continue;
     // It may only have been reconnecting.
     if (holder) nudge(store, holder.worker, history.batch);
+    if (hadLetters && history.unfinished.length > 0) await listUnsettled(store, history);
     await relist(store, history);
     return true;
   }

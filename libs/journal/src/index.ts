@@ -1,11 +1,14 @@
 export { BatchHistory, type Depth } from './batch-history.ts';
-export { knownPipelines, listedBatches, registerPipelines, type Listed } from './catalog.ts';
+export { listedBatches, type Listed } from './catalog.ts';
+export { CauseTotals, type CauseTotal, type LetterSummary } from './causes.ts';
 export { command, type Order, type ReplayTerms } from './commands.ts';
 export { Intake } from './intake.ts';
+export { describedPipelines, describePipeline, knownPipelines, queuedBatches, registerPipelines } from './pipelines.ts';
 export type { BatchHeader } from './records.ts';
 export { cancelledRefusal, refusalIn } from './replay.ts';
 export { Rescue } from './rescue.ts';
 export { callerPatienceMs, Store } from './store.ts';
 export { Submitter, type Submission, type Submitted } from './submitter.ts';
 export { setAsideMessages, type SetAside } from './aside.ts';
+export { activityKeptMs, readSummaries, SummaryWriter } from './summaries.ts';
 export { Sweeper, type Retention } from './sweeper.ts';

@@ -29,7 +29,7 @@ export class ListingCheck {
     const history = await BatchHistory.read(store, batch, 'outline');
     if (!history.header && isUploading) await store.engine.blobs.remove(batch);
     if (!history.header) await store.engine.indexes.remove('runs', batch);
-    else if (!ended || !history.hasOpenLetters) await relist(store, history);
+    else if (!ended || history.openLetters === 0) await relist(store, history);
     // The map is in order of time, and a check that has lapsed is as good as none.
     for (const [other, at] of checkedAt) {
       if (now - at <= this.everyMs) break;

@@ -2,6 +2,7 @@ import { isFinalState, runIdOf, type Entry, type RunHistory } from '@spillway/pr
 import pLimit from 'p-limit';
 import type { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded } from './catalog.ts';
+import { listCauses } from './causes.ts';
 import { appendAfter, openRecord, sealRecord, type BatchHeader } from './records.ts';
 import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
@@ -57,13 +58,14 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
   }
   const header = { ...(from.header as BatchHeader), isMoved: true };
   const write = store.uniqueId();
-  const { status, openLetters } = from.runs[number] as RunHistory;
+  const history = from.runs[number] as RunHistory;
+  const { status, openLetters } = history;
   const holder = isFinalState(status) ? undefined : from.holder;
   const bytes = await sealRecord(store, batch, { write, header, holder, items: entries }, callerPatienceMs);
   await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
   if (openLetters > 0) await listBatch(store, 'letters', batch, header);
   if (isFinalState(status))
-    await listEnded(store, { batch, header, statuses: [status], letters: openLetters > 0 ? 'open' : 'none' });
-  else
-    await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
+    return listEnded(store, { batch, header, runs: [{ history, status }], mayBeLettered: false });
+  if (openLetters > 0) await listCauses(store, batch, { pipeline: header.pipeline, count: openLetters });
+  await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
 }

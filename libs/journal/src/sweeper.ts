@@ -9,11 +9,12 @@ import {
 import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { BatchHistory } from './batch-history.ts';
-import { listedBatches, relist, type Listed } from './catalog.ts';
+import { listedBatches, relist, unlistLetters, type Listed } from './catalog.ts';
 import { ListingCheck } from './listing-check.ts';
 import { moveOut } from './moves.ts';
 import { commandLog, journalLog } from './records.ts';
 import type { Store } from './store.ts';
+import { activityKeptMs, summariesBefore, type SummaryIndex } from './summaries.ts';
 
 /** How long runs that have ended are kept. Unfinished runs, and runs with open dead letters, are always kept. */
 export interface Retention {
@@ -29,6 +30,7 @@ const sweepEveryMs = 60_000;
 const youngMs = 60_000;
 /** Past this share of the store, the oldest runs go, so that it does not fill up and refuse new ones. */
 const crowdedAt = 0.6;
+const crowdedActivityMs = 15 * 60_000;
 const removalsAtOnce = 64;
 /** Keeps reading a large index to a small share of one worker's time. By count, since a slow read may be only an outage. */
 const restPerListingMs = 1;
@@ -147,12 +149,20 @@ export class Sweeper {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
     await this.forAll(doubted, (listed) => this.listings.check(listed));
-    for await (const { key, bytes } of store.engine.indexes.scan('losses')) {
-      if (this.isStopped) break;
-      const totals = decodeMessage(bytes) as { lastAt: number }[];
-      if (totals.every(({ lastAt }) => now - lastAt > this.maxAgeMs)) await store.engine.indexes.remove('losses', key);
-    }
+    const isCrowded = (await store.engine.fullness()) > crowdedAt;
+    await this.removeSummaries('losses', now - this.maxAgeMs);
+    await this.removeSummaries(
+      'activity',
+      now - Math.min(this.maxAgeMs, isCrowded ? crowdedActivityMs : activityKeptMs),
+    );
     return expired.length >= mostRemembered ? 0 : read - expired.length;
+  }
+
+  private async removeSummaries(index: SummaryIndex, before: number): Promise<void> {
+    for await (const key of summariesBefore(this.store, index, before)) {
+      if (this.isStopped) return;
+      await this.store.engine.indexes.remove(index, key);
+    }
   }
 
   private removeAll(batches: readonly Listed[]): Promise<void> {
@@ -172,11 +182,12 @@ export class Sweeper {
 
   /** The journal goes first and the index entry last, so that a removal which is cut short is finished by the next sweep. */
   private async remove({ batch, ended }: Listed): Promise<void> {
-    const { logs, blobs, indexes } = this.store.engine;
+    const { store } = this;
+    const { logs, blobs, indexes } = store.engine;
     if (!ended?.isPlain && !(await this.vacate(batch))) return;
     await logs.remove(journalLog(batch));
     if (!ended?.isPlain)
-      await Promise.all([logs.remove(commandLog(batch)), blobs.remove(batch), indexes.remove('letters', batch)]);
+      await Promise.all([logs.remove(commandLog(batch)), blobs.remove(batch), unlistLetters(store, batch)]);
     await indexes.remove('runs', batch);
   }
 

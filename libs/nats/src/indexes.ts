@@ -19,6 +19,11 @@ export function natsIndexes(jetStream: JetStream, gate: Gate, names: Names): Ind
     remove: (index, key) =>
       gate.write(() => jetStream.purge(names.stream(index).name, names.prefix(index) + tokenOf(key))),
 
+    async size(index) {
+      gate.requireOpen();
+      return (await jetStream.call<StreamInfo>(`STREAM.INFO.${names.stream(index).name}`)).state.messages;
+    },
+
     async *scan(index, before = Infinity) {
       gate.requireOpen();
       const { name: stream, prefix } = names.stream(index);

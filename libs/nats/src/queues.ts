@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isEngineError, type Consumer, type Consumption, type Lease, type Queues } from '@spillway/protocol';
-import type { ConsumerInfo } from 'nats';
+import type { ConsumerInfo, StreamInfo } from 'nats';
 import type { Gate } from './gate.ts';
 import { isRefusal, nanos, Refusal, type JetStream } from './jetstream.ts';
 import type { Keeper } from './keeper.ts';
@@ -62,6 +62,17 @@ export class NatsQueues implements Queues {
     const to = (await this.#infoOf(queue))?.delivered.stream_seq ?? 0;
     const range = { stream: this.#stream.name, filter: this.#subjectOf(queue), from: 1, to };
     for await (const { sequence, bytes } of readByGets(this.#jetStream, range)) yield { id: String(sequence), bytes };
+  }
+
+  async depth(queue: string): Promise<number> {
+    this.#gate.requireOpen();
+    const consumer = await this.#infoOf(queue);
+    if (consumer) return consumer.num_pending;
+    const subject = this.#subjectOf(queue);
+    const info = await this.#jetStream.call<StreamInfo>(`STREAM.INFO.${this.#stream.name}`, {
+      subjects_filter: subject,
+    });
+    return info.state.subjects?.[subject] ?? 0;
   }
 
   async stopPulling(): Promise<void> {

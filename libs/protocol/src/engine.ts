@@ -51,6 +51,8 @@ export interface Queues {
   consume(queue: string, consumer: Consumer): Promise<Consumption>;
   /** The messages that have been delivered, to any process, and not yet acknowledged. It may name a few more. */
   leased(queue: string): AsyncIterable<Pick<Lease, 'id' | 'bytes'>>;
+  /** How many messages have never been delivered. It is cheap at any depth. */
+  depth(queue: string): Promise<number>;
 }
 
 export interface Consumer {
@@ -116,7 +118,7 @@ export interface IndexEntry {
   readonly bytes: Uint8Array;
 }
 
-export type IndexName = 'runs' | 'letters' | 'losses' | 'aside';
+export type IndexName = 'runs' | 'letters' | 'causes' | 'losses' | 'activity' | 'aside';
 
 /** The latest value of each key, in the order of writing. */
 export interface Indexes {
@@ -124,6 +126,8 @@ export interface Indexes {
   remove(index: IndexName, key: string): Promise<void>;
   /** Newest first, from below position `before`. Reads lazily: the first entries of a huge index come quickly. */
   scan(index: IndexName, before?: number): AsyncIterable<IndexEntry>;
+  /** How many keys it has. It is cheap at any size. */
+  size(index: IndexName): Promise<number>;
 }
 
 /** `gone`: known to have exited or left. `silent`: no answer in time, as from a frozen or cut-off process. */

@@ -34,6 +34,8 @@ export class ActorHistory {
   revision = 0;
   startedAt = 0;
   updatedAt = 0;
+  /** How many entries it has taken. */
+  changes = 0;
   readonly detail: ActorDetail = {};
   /** How it last finished, which outlasts being cancelled in a later revision. */
   finished: (Finish & { readonly state: string; readonly revision: number }) | undefined;
@@ -55,6 +57,7 @@ export class ActorHistory {
       this.startedAt = entry.at;
       Object.assign(this.detail, { restarts: undefined, crashes: undefined, progress: undefined });
     }
+    this.changes++;
     this.revision = revision;
     this.updatedAt = entry.at;
     this.state = entry.state;
@@ -81,6 +84,8 @@ export class RunHistory {
   lastDatum = 0;
   /** How many entries it has taken. */
   changes = 0;
+  /** Kept only for a reader that asks. */
+  entries: Entry[] | undefined;
   readonly actors = new Map<string, ActorHistory>();
   private readonly data = new Map<number, DatumEntry | Datum>();
   private book: LetterBook | undefined;

@@ -48,6 +48,14 @@ export class LetterBook {
     return this.positions[number] ?? 0;
   }
 
+  /** The open letters from `first` on, in rising order. */
+  open(first = 1): number[] {
+    const numbers: number[] = [];
+    for (let number = first; number < this.nextNumber; number++)
+      if (this.states[number] === 'open') numbers.push(number);
+    return numbers;
+  }
+
   /** The open letters at `path` or under it. */
   openInside(path: string): number[] {
     return (this.byAncestor.get(path) ?? []).flatMap((entry) =>

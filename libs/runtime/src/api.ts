@@ -15,6 +15,7 @@ import type {
   RowStream,
   RunStatus,
 } from '@spillway/protocol';
+import type { Insight } from './insight-api.ts';
 
 export type { Retention, SetAside };
 
@@ -250,7 +251,7 @@ export interface LossTotal {
 }
 
 /** Every call rejects with a `UsageError` for an unknown run, letter, pipeline or option. */
-export interface Runtime {
+export interface Runtime extends Insight {
   /** Rejects with a `RunError` if the run fails or is cancelled. */
   run<I, O>(pipeline: Pipeline<I, O>, input: RunInput<NoInfer<I>>, options?: RunOptions): Promise<RunResult<O>>;
   run(pipeline: string, input?: unknown, options?: RunOptions): Promise<RunResult>;

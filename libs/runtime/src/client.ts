@@ -1,20 +1,26 @@
 import type { RunEnd } from '@spillway/actors';
 import { JobSender, type Isolation, type Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
-import { setAsideMessages, type Store } from '@spillway/journal';
+import { activityKeptMs, setAsideMessages, type Store } from '@spillway/journal';
 import type { Random } from '@spillway/policy';
-import { copy, isFinalState, parseRunId, rowsOf, rowStream, sleep } from '@spillway/protocol';
+import { copy, isFinalState, parseRunId, rowsOf, rowStream, sleep, UsageError } from '@spillway/protocol';
 import type { FinalStatus, RowStream } from '@spillway/protocol';
 import type * as Api from './api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
 import { Directory } from './directory.ts';
+import type { Overview, PipelineInfo, Timeline, TimelineOptions } from './insight-api.ts';
 import { JournalReader } from './journal-reader.ts';
 import { Launcher } from './launcher.ts';
+import { LetterSummaries } from './letter-summaries.ts';
 import { readLossTotals } from './loss-totals.ts';
+import { metricsText } from './metrics.ts';
 import { checkOptions } from './option-rules.ts';
+import { readOverview } from './overview.ts';
 import { findRuns, pageOf, parseCursor, type Cursor } from './paging.ts';
+import { readPipelines } from './pipeline-info.ts';
 import { closedError, Results, unknownRun } from './results.ts';
 import { outcomeOf, resultOf } from './run-ends.ts';
+import { timelineOf } from './timeline.ts';
 import { summaryOf, viewOf } from './views.ts';
 import { Worker } from './worker.ts';
 
@@ -39,6 +45,7 @@ export class Client implements Api.Runtime {
   private readonly sender: JobSender;
   private readonly worker: Worker | undefined;
   private readonly directory: Directory;
+  private readonly letters: LetterSummaries;
   private closing: Promise<void> | undefined;
   private isClosed = false;
 
@@ -59,6 +66,7 @@ export class Client implements Api.Runtime {
       online: () => this.worker?.online,
       cancel: (id) => this.cancel(id),
     });
+    this.letters = new LetterSummaries(store);
     this.deadLetters = new DeadLetterOffice({ store, reader, directory, checkOpen: () => this.checkOpen() });
     const { submitChild } = this.launcher;
     this.worker = registry.names.length > 0 ? new Worker({ ...parts, sender, results, submitChild }) : undefined;
@@ -143,8 +151,40 @@ export class Client implements Api.Runtime {
   async losses(filter: Omit<Api.RunFilter, 'status'> = {}): Promise<Api.LossTotal[]> {
     this.checkOpen();
     checkOptions('losses', filter);
-    await this.worker?.losses.flush();
+    await this.worker?.tally.losses.writer.flush();
     return readLossTotals(this.store, filter);
+  }
+
+  async pipelines(): Promise<PipelineInfo[]> {
+    this.checkOpen();
+    return readPipelines(this.store);
+  }
+
+  async timeline(id: string, options?: TimelineOptions): Promise<Timeline> {
+    this.checkOpen();
+    checkOptions('timeline', options);
+    return timelineOf((await this.reader.open(id, 'entries')).run, options);
+  }
+
+  async overview(options?: { readonly windowMs?: number }): Promise<Overview> {
+    this.checkOpen();
+    checkOptions('overview', options);
+    if ((options?.windowMs ?? 0) > activityKeptMs)
+      throw new UsageError(`overview: activity is kept for a day. Set windowMs to ${activityKeptMs} or less.`);
+    await this.worker?.tally.activity.writer.flush();
+    return readOverview(this.store, this.letters, options?.windowMs);
+  }
+
+  async metrics(options?: { readonly cluster?: boolean }): Promise<string> {
+    this.checkOpen();
+    checkOptions('metrics', options);
+    const cluster = options?.cluster ? await this.overview({ windowMs: 1 }) : undefined;
+    return metricsText(this.worker?.tally.pipelines, cluster);
+  }
+
+  async ready(): Promise<void> {
+    if (this.closing) throw closedError();
+    await this.store.engine.indexes.size('runs');
   }
 
   async setAside(): Promise<Api.SetAside[]> {

@@ -77,6 +77,20 @@ export type {
   SubmitOptions,
   WorkerInfo,
 } from './api.ts';
+export type {
+  Activity,
+  ActorEvent,
+  Insight,
+  NodeInfo,
+  Overview,
+  PipelineInfo,
+  RevisionInfo,
+  Statechart,
+  Statecharts,
+  Timeline,
+  TimelineOptions,
+} from './insight-api.ts';
 export { loadPipelines } from './load-pipelines.ts';
 export { openRuntime } from './open-runtime.ts';
 export { RunError } from './run-error.ts';
+export { statecharts } from './statecharts.ts';

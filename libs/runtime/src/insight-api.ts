@@ -1,4 +1,7 @@
+import type { Statechart } from '@spillway/actors';
 import type { ActorKind, Failure } from '@spillway/protocol';
+
+export type { Statechart };
 
 /** A pipeline's graph, as the worker that last started with it has it. */
 export interface PipelineInfo {
@@ -15,7 +18,7 @@ export interface NodeInfo {
   /** The key of the container that it is in, and which side of it: `primary`, `fallback`, `ifTrue` or `ifFalse`. */
   readonly container?: string;
   readonly side?: string;
-  /** The keys of the nodes that it waits for. The pipeline's name stands for its input. */
+  /** The keys of the nodes that it waits for. The pipeline's name stands for its input, and a loop's key for its state. */
   readonly reads: readonly string[];
   /** The pipeline that a call or a partition runs, if that is fixed. */
   readonly callee?: string;
@@ -56,14 +59,6 @@ export interface Timeline {
   readonly leftOut: number;
 }
 
-/** An XState machine as plain data. */
-export interface Statechart {
-  readonly id: string;
-  readonly initial: string;
-  readonly states: readonly { readonly name: string; readonly isFinal: boolean }[];
-  readonly transitions: readonly { readonly from: string; readonly event: string; readonly to: string }[];
-}
-
 /** The runs that ended in one stretch of time, durable or not, on all workers. */
 export interface Activity {
   readonly at: number;
@@ -91,7 +86,7 @@ export interface Overview {
 export interface Insight {
   pipelines(): Promise<PipelineInfo[]>;
   timeline(id: string, options?: TimelineOptions): Promise<Timeline>;
-  /** The last `windowMs`, by default 15 minutes. It trails the runs by a few seconds. */
+  /** The last `windowMs`, by default 15 minutes and at most a day. It trails the runs by a few seconds. */
   overview(options?: { readonly windowMs?: number }): Promise<Overview>;
   /** In Prometheus's text format: what this process has supervised and, with `cluster`, open letters and backlog. */
   metrics(options?: { readonly cluster?: boolean }): Promise<string>;

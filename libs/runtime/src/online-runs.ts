@@ -3,9 +3,9 @@ import type { Graph } from '@spillway/graph';
 import type { JobSender, Service, Wire } from '@spillway/executor';
 import { fromWire, makeFailure, sleep, toWire, UsageError } from '@spillway/protocol';
 import type { BlobReader, Cancel, Failure, Value, WireValue } from '@spillway/protocol';
-import type { LossCounter } from './loss-totals.ts';
 import { closedError } from './results.ts';
 import { endFromWire, endToWire } from './run-ends.ts';
+import type { Tally } from './tally.ts';
 
 /** How long a caller looks for a worker with room. */
 const patienceMs = 2000;
@@ -34,7 +34,7 @@ export class OnlineRuns {
 
   constructor(
     private readonly host: Host,
-    private readonly losses: LossCounter,
+    private readonly tally: Tally,
   ) {}
 
   get size(): number {
@@ -42,6 +42,7 @@ export class OnlineRuns {
   }
 
   start({ id, pipeline, input, ...request }: OnlineRequest): OnlineRun {
+    const startedAt = this.host.clock.now();
     let actor!: RunActor;
     const ended = new Promise<RunEnd>((resolve) => {
       actor = new RunActor(
@@ -49,7 +50,7 @@ export class OnlineRuns {
         request,
         (end) => {
           this.live.delete(actor);
-          this.losses.count(pipeline, end.losses);
+          this.tally.ended(pipeline, startedAt, end);
           resolve(end);
         },
       );
@@ -140,6 +141,7 @@ export function runElsewhere(
       if (clock.now() > until)
         throw new UsageError(
           `No worker that has '${pipeline}' took the run within ${patienceMs} ms. Start one, or add more.`,
+          { code: 'noWorker' },
         );
       await sleep(clock, pause);
     }

@@ -44,6 +44,9 @@ const rules = {
   watch: { signal },
   runs: { ...runs, ...page },
   losses,
+  timeline: { path: rule.text, limit: rule.positive },
+  overview: { windowMs: rule.positive },
+  metrics: { cluster: rule.flag },
   'deadLetters.list': { ...letters, ...page },
   deadLetters: letters,
   'deadLetters.replay': {

@@ -2,8 +2,10 @@ import { isFinalState, lastName, type ActorHistory, type RunHistory } from '@spi
 import type { ActorView, RunSummary, RunView } from './api.ts';
 
 /** Leaves out what is undefined, so that a view prints and compares as it reads. */
-function defined<T extends object>(fields: T): T {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+export function defined<T extends object>(fields: T): T {
+  const kept: Partial<T> = {};
+  for (const name in fields) if (fields[name] !== undefined) kept[name] = fields[name];
+  return kept as T;
 }
 
 export function summaryOf(history: RunHistory): RunSummary {

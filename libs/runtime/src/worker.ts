@@ -8,9 +8,10 @@ import { encodeMessage, endsTask, parseRunId, sleep } from '@spillway/protocol';
 import type { Cancel, Reporter, RunAddress, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
 import { LogFiles } from './log-files.ts';
-import { LossCounter } from './loss-totals.ts';
 import { OnlineRuns } from './online-runs.ts';
+import { publishPipelines } from './pipeline-info.ts';
 import type { Results } from './results.ts';
+import { Tally } from './tally.ts';
 
 /** At the start of a drain, short runs may still go on to their next nodes, and so finish. */
 const finishWithinMs = 1000;
@@ -32,7 +33,7 @@ export interface WorkerParts {
 /** The side of a runtime that has pipelines: it supervises runs and calls handlers, for itself and for others. */
 export class Worker {
   readonly online: OnlineRuns;
-  readonly losses: LossCounter;
+  readonly tally: Tally;
   readonly info: WorkerInfo;
   private readonly executor: Executor;
   private readonly dispatcher: Dispatcher;
@@ -41,9 +42,8 @@ export class Worker {
   private readonly rescue: Rescue | undefined;
   private readonly sweeper: Sweeper;
   private receiver: JobReceiver | undefined;
-  /** Tasks of this worker's runs whose handlers have started, wherever they are. */
-  private tasksRunning = 0;
-  private tasksWaiting = 0;
+  /** The tasks of this worker's runs, wherever they are. */
+  private readonly tasks = { waiting: 0, running: 0 };
   private isDispatching = true;
 
   constructor(private readonly parts: WorkerParts) {
@@ -63,7 +63,7 @@ export class Worker {
       startedAt: clock.now(),
     };
     this.logFiles = new LogFiles(logger);
-    this.losses = new LossCounter(store, id);
+    this.tally = new Tally(store, id, registry.names);
     this.executor = new Executor({ worker: id, registry, concurrency, isolation: parts.isolation, clock, logger });
     this.dispatcher = new Dispatcher({
       wire,
@@ -84,18 +84,19 @@ export class Worker {
       submitChild: parts.submitChild,
       environment: () => settingsIn(process.env),
       dispatch: (task, report) => this.dispatch(task, report),
+      retried: (pipeline, path) => this.tally.retried(pipeline, path),
       appendLine: (file, line) => this.logFiles.append(file, line),
     };
-    this.online = new OnlineRuns(host, this.losses);
+    this.online = new OnlineRuns(host, this.tally);
     this.intake = new Intake({
       store,
       host,
       version,
       hasRoom: (starting) => this.executor.hasRoomForRuns(starting),
       onLease: () => this.rescue?.holding(),
-      ended: ({ id: runId, pipeline }, { replyTo }, end) => {
+      ended: ({ id: runId, pipeline }, { at, replyTo }, end) => {
         const { batch, run } = parseRunId(runId) as RunAddress;
-        if (end.revision === 1) this.losses.count(pipeline, end.losses);
+        this.tally.ended(pipeline, at, end);
         results.announce(batch, run, end, replyTo);
       },
     });
@@ -109,6 +110,7 @@ export class Worker {
     await Promise.all([
       store.persist(() => wire.engine.presence.announce(wire.id, encodeMessage(this.info)), callerPatienceMs),
       registerPipelines(store, registry.names),
+      publishPipelines(store, registry.all),
     ]);
     const services = [
       this.dispatcher.service(registry.names),
@@ -140,11 +142,11 @@ export class Worker {
     const { drainMs = 25_000 } = options;
     const began = wire.clock.now();
     const isWorking = (): boolean =>
-      this.tasksRunning + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
+      this.tasks.running + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
     const swept = this.sweeper.stop();
     this.receiver?.stopTaking();
     await this.intake.stopTaking();
-    await this.waitWhile(() => isWorking() || this.tasksWaiting > 0, began + Math.min(drainMs, finishWithinMs));
+    await this.waitWhile(() => isWorking() || this.tasks.waiting > 0, began + Math.min(drainMs, finishWithinMs));
     this.isDispatching = false;
     this.executor.windDown();
     await this.waitWhile(isWorking, began + drainMs);
@@ -156,7 +158,7 @@ export class Worker {
     this.intake.drop();
     this.rescue?.stop();
     this.dispatcher.close();
-    await Promise.all([swept, this.losses.flush(), this.executor.close()]);
+    await Promise.all([swept, this.tally.close(), this.executor.close()]);
     this.logFiles.close();
   }
 
@@ -168,15 +170,22 @@ export class Worker {
   /** Counts the tasks under way, and while draining holds back those of durable runs. */
   private dispatch(task: Task, report: Reporter): Cancel {
     if (!this.isDispatching && task.isDurable) return () => undefined;
-    let phase: 'tasksWaiting' | 'tasksRunning' | undefined;
+    const load = this.tally.activity.loadOf(task.pool);
+    let phase: keyof typeof this.tasks | undefined;
     const enter = (next: typeof phase): void => {
-      if (phase) this[phase]--;
-      if (next) this[next]++;
+      if (phase) {
+        this.tasks[phase]--;
+        load[phase]--;
+      }
+      if (next) {
+        this.tasks[next]++;
+        load[next]++;
+      }
       phase = next;
     };
-    enter('tasksWaiting');
+    enter('waiting');
     const cancel = this.dispatcher.dispatch(task, (news) => {
-      if (news.type === 'started') enter('tasksRunning');
+      if (news.type === 'started') enter('running');
       else if (endsTask(news)) enter(undefined);
       return report(news);
     });

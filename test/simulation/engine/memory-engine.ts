@@ -57,6 +57,8 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
     queues: {
       enqueue: async (queue, bytes) => void (await write(`queues on ${queue}`, bytes, () => queues.add(queue, bytes))),
       consume: (queue, consumer) => ask(() => undefined).then(() => leases.consume(queue, consumer)),
+      depth: (queue) =>
+        ask(() => [...queues.messages].filter((one) => one.queue === queue && one.state === 'new').length),
       async *leased(queue) {
         const found = await ask(() => [...queues.messages].filter((one) => one.queue === queue && one.state !== 'new'));
         for (const { id, bytes } of found) yield own({ id, bytes });
@@ -76,6 +78,7 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
     indexes: {
       put: (index, key, bytes) => write(`lists ${key} in ${index}`, bytes, () => storage.putEntry(index, key, bytes)),
       remove: (index, key) => write(`unlists ${key} in ${index}`, undefined, () => storage.removeEntry(index, key)),
+      size: (index) => ask(() => storage.indexSize(index)),
       scan: (index, before = Infinity) => pages((last) => storage.entriesBefore(index, last?.position ?? before)),
     },
     fullness: () => ask(() => storage.fullness),

@@ -68,6 +68,10 @@ export class Storage {
     this.indexes.get(index)?.delete(key);
   }
 
+  indexSize(index: IndexName): number {
+    return this.indexes.get(index)?.size ?? 0;
+  }
+
   entriesBefore(index: IndexName, before: number): IndexEntry[] {
     const entries = [...(this.indexes.get(index)?.values() ?? [])];
     return entries

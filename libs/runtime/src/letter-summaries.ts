@@ -1,0 +1,59 @@
+import type { LetterSummary, Store } from '@spillway/journal';
+import { decodeMessage } from '@spillway/protocol';
+import pLimit from 'p-limit';
+
+/** For a count, reading the whole index again takes at most one part in this many of the time. */
+const restFactor = 20;
+const quickReadMs = 50;
+
+/** This process's copy of the summary of each batch with open letters. After the first call it reads only what is new. */
+export class LetterSummaries {
+  private summaries = new Map<string, LetterSummary>();
+  private position = 0;
+  private restsUntil = 0;
+  private readonly inTurn = pLimit(1);
+
+  constructor(private readonly store: Store) {}
+
+  /** By batch, the most recently changed last. */
+  read(): Promise<ReadonlyMap<string, LetterSummary>> {
+    return this.inTurn(async () => new Map(await this.refresh(true)));
+  }
+
+  /** In a large index, letters that have just been closed may be counted for some seconds more. */
+  count(): Promise<number> {
+    return this.inTurn(async () => {
+      let total = 0;
+      for (const { count } of (await this.refresh(this.store.clock.now() >= this.restsUntil)).values()) total += count;
+      return total;
+    });
+  }
+
+  private async refresh(mayReadAll: boolean): Promise<ReadonlyMap<string, LetterSummary>> {
+    const { engine, clock } = this.store;
+    const isFirst = this.position === 0;
+    await this.readAfter(this.position, this.summaries);
+    // An entry that is removed leaves no trace but in the size.
+    if (isFirst || !mayReadAll || (await engine.indexes.size('causes')) >= this.summaries.size) return this.summaries;
+    const began = clock.now();
+    await this.readAfter(0, new Map());
+    const tookMs = clock.now() - began;
+    this.restsUntil = tookMs > quickReadMs ? began + tookMs * restFactor : 0;
+    return this.summaries;
+  }
+
+  private async readAfter(after: number, summaries: Map<string, LetterSummary>): Promise<void> {
+    const found: [string, LetterSummary][] = [];
+    let newest = after;
+    for await (const { key, position, bytes } of this.store.engine.indexes.scan('causes')) {
+      if (position <= after) break;
+      newest = Math.max(newest, position);
+      found.push([key, decodeMessage(bytes) as LetterSummary]);
+    }
+    for (const [batch, summary] of found.reverse()) {
+      summaries.delete(batch);
+      summaries.set(batch, summary);
+    }
+    [this.summaries, this.position] = [summaries, newest];
+  }
+}
