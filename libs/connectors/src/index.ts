@@ -1,5 +1,6 @@
 export { parseColumns, type Columns, type ColumnType } from './files/columns.ts';
 export type { Format } from './files/format.ts';
+export { parseJson } from './files/json/parse-json.ts';
 export { toJson } from './files/json/to-json.ts';
 export type { ReadOptions, WriteOptions } from './files/options.ts';
 export { readInput, readRows } from './files/read.ts';

@@ -10,6 +10,7 @@ function storeIsFull(how: string): UsageError {
   return new UsageError(
     `The store is ${how}, so it takes no new runs; those under way can finish. ` +
       'Give it more room, or replay or discard dead letters so that their runs can be removed.',
+    { code: 'storeFull' },
   );
 }
 

@@ -36,7 +36,19 @@ export class DefinitionError extends PipelineError {
   }
 }
 
+/**
+ * `notFound`: no such run, letter or pipeline. `refused`: a replay that must not or cannot run now. `storeFull`,
+ * `noWorker` and `closed` may pass, so the same request can be made again.
+ */
+export type UsageErrorCode = 'notFound' | 'refused' | 'storeFull' | 'noWorker' | 'closed';
+
 /** A request that cannot be met as made: an unknown run, a wrong option, a server that is not there. */
 export class UsageError extends Error {
   override name = 'UsageError';
+  readonly code: UsageErrorCode | undefined;
+
+  constructor(message: string, options: ErrorOptions & { readonly code?: UsageErrorCode } = {}) {
+    super(message, options);
+    this.code = options.code;
+  }
 }

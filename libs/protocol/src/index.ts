@@ -19,7 +19,13 @@ export type {
   Receiver,
   Subscription,
 } from './engine.ts';
-export { DefinitionError, PipelineError, UsageError, type PipelineErrorOptions } from './errors.ts';
+export {
+  DefinitionError,
+  PipelineError,
+  UsageError,
+  type PipelineErrorOptions,
+  type UsageErrorCode,
+} from './errors.ts';
 export { fatalKinds, isFailureKind, isFatal, isTransient, ordinaryKinds } from './failure.ts';
 export type { ErrorRecord, Failure, FailureKind } from './failure.ts';
 export type { Logger, LogMethod } from './logger.ts';

@@ -135,6 +135,12 @@ export interface RunSummary {
 /** The run's own actor, the root of the tree. */
 export interface RunView extends ActorView, RunSummary {}
 
+export interface WatchOptions {
+  readonly signal?: AbortSignal;
+  /** Go on after the run has ended, to see its replays and its letters being closed. */
+  readonly follow?: boolean;
+}
+
 export interface PageOptions {
   /** Default 100. */
   readonly limit?: number;
@@ -266,7 +272,7 @@ export interface Runtime extends Insight {
   cancel(id: string): Promise<FinalStatus>;
   inspect(id: string): Promise<RunView>;
   /** A view now and after each change, until the run has ended or `signal` aborts. */
-  watch(id: string, options?: { readonly signal?: AbortSignal }): AsyncIterable<RunView>;
+  watch(id: string, options?: WatchOptions): AsyncIterable<RunView>;
   /** Durable runs, the most recently submitted or ended first. */
   runs(filter?: RunFilter & PageOptions): Promise<Page<RunSummary>>;
   workers(): Promise<Page<WorkerInfo>>;

@@ -114,7 +114,7 @@ export class Client implements Api.Runtime {
     throw unknownRun(id);
   }
 
-  async *watch(id: string, options?: { readonly signal?: AbortSignal }): AsyncGenerator<Api.RunView> {
+  async *watch(id: string, options?: Api.WatchOptions): AsyncGenerator<Api.RunView> {
     this.checkOpen();
     checkOptions('watch', options);
     const { batch, number, run } = await this.reader.open(id, 'whole');
@@ -123,7 +123,7 @@ export class Client implements Api.Runtime {
       const { changes } = run;
       const holder = isFinalState(run.status) ? undefined : batch.homeOf(number).home.holder?.worker;
       yield viewOf(run, holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone');
-      if (isFinalState(run.status)) return;
+      if (isFinalState(run.status) && !options?.follow) return;
       while (run.changes === changes) {
         await sleep(this.store.clock, watchEveryMs);
         if (!isWanted()) return;

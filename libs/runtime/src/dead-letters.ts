@@ -120,6 +120,7 @@ export class DeadLetterOffice implements DeadLetters {
       if (!opened?.run.letters.stateOf(number)) {
         throw new UsageError(
           `There is no dead letter '${id}' here. List the open ones with deadLetters.list, or spillway dlq list.`,
+          { code: 'notFound' },
         );
       }
       if (!chosen.get(runId)?.letters.push(number)) chosen.set(runId, { ...opened, letters: [number] });
@@ -139,6 +140,7 @@ export class DeadLetterOffice implements DeadLetters {
       const which = version === undefined ? 'No worker' : `No worker of version '${version}'`;
       throw new UsageError(
         `${which} has the pipeline '${pipeline}', so nothing was replayed. Start one, or give its module (--module).`,
+        { code: 'refused' },
       );
     }
   }
@@ -158,7 +160,7 @@ export class DeadLetterOffice implements DeadLetters {
 
 function refuseAny(refusals: readonly (string | undefined)[]): void {
   const refusal = refusals.find(Boolean);
-  if (refusal) throw new UsageError(refusal);
+  if (refusal) throw new UsageError(refusal, { code: 'refused' });
 }
 
 function unlessUnknown(error: unknown): undefined {

@@ -40,7 +40,7 @@ export class Directory {
     for (const known of (await knownPipelines(this.store)).names) this.knownNames.add(known);
     if (this.knownNames.has(name)) return name;
     const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
-    throw new UsageError(`There is no pipeline '${name}'. ${advice}`);
+    throw new UsageError(`There is no pipeline '${name}'. ${advice}`, { code: 'notFound' });
   }
 
   /** Whether some worker, of `version` if that is given, has the pipeline. */
@@ -56,6 +56,7 @@ export class Directory {
     const advice = served.length > 0 ? ` ${suggest(name, served)}` : '';
     throw new UsageError(
       `No open runtime has the pipeline '${name}'. Add it to the pipelines of openRuntime.${advice}`,
+      { code: 'notFound' },
     );
   }
 }

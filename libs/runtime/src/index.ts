@@ -50,6 +50,7 @@ export type {
   Progress,
   RowStream,
   RunStatus,
+  UsageErrorCode,
 } from '@spillway/protocol';
 export type {
   ActorView,
@@ -75,6 +76,7 @@ export type {
   RuntimeOptions,
   RunView,
   SubmitOptions,
+  WatchOptions,
   WorkerInfo,
 } from './api.ts';
 export type {

@@ -41,7 +41,7 @@ const rules = {
   submit,
   run: { ...submit, ...result, durable: rule.flag },
   result,
-  watch: { signal },
+  watch: { signal, follow: rule.flag },
   runs: { ...runs, ...page },
   losses,
   timeline: { path: rule.text, limit: rule.positive },

@@ -39,11 +39,14 @@ type Ends = [batch: string, run: number, end: RunEnd<WireValue>][];
 export function unknownRun(id: string): UsageError {
   return new UsageError(
     `There is no run '${id}' here. Check the id, and the directory, server and namespace; ended runs are not kept for ever.`,
+    { code: 'notFound' },
   );
 }
 
 export function closedError(): UsageError {
-  return new UsageError('The runtime is closed. A durable run goes on when a worker with its pipeline is next open.');
+  return new UsageError('The runtime is closed. A durable run goes on when a worker with its pipeline is next open.', {
+    code: 'closed',
+  });
 }
 
 /** Gets the ends of durable runs to whoever waits for them. */
