@@ -21,7 +21,8 @@ const tagsOf = (rows) => rows.flat().map((name) => `lib:${name}`);
 const natsClient = ['nats', 'nats/*'];
 
 const depConstraints = [
-  { sourceTag: 'service', onlyDependOnLibsWithTags: tagsOf(layers), bannedExternalImports: natsClient },
+  { sourceTag: 'service', onlyDependOnLibsWithTags: [...tagsOf(layers), 'gateway'], bannedExternalImports: natsClient },
+  { sourceTag: 'gateway', onlyDependOnLibsWithTags: tagsOf(layers), bannedExternalImports: natsClient },
   ...layers.flatMap((row, depth) =>
     row.map((name) => ({
       sourceTag: `lib:${name}`,

@@ -24,6 +24,7 @@ it.each([
   ['libs/runtime', "import 'nats';"],
   ['libs/embedded', "await import('nats');"],
   ['services/cli', "import 'nats';"],
+  ['libs/runtime', "import '@spillway/gateway';"],
 ])('%s may not %s', async (project, code) => {
   expect(await complaints(project, code)).toEqual([rule]);
 });

@@ -6,6 +6,11 @@ export function positiveInteger(text: string): number {
   throw new InvalidArgumentError('Give a whole number, 1 or more.');
 }
 
+export function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('Give a port from 0 to 65535.');
+}
+
 export function notEmpty(text: string): string {
   if (text !== '') return text;
   throw new InvalidArgumentError('It cannot be empty.');

@@ -35,8 +35,7 @@ export async function outcomeOf(runtime: Runtime, id: string, { output }: Outcom
     return await following(runtime, id, runtime.result(id, { value: output === undefined }));
   } catch (error) {
     if (!(error instanceof RunError)) throw error;
-    const { status, losses, failure } = error;
-    return { id, status, revision: (await runtime.inspect(id)).revision, value: undefined, losses, failure };
+    return error.outcome;
   }
 }
 

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
 import { Command, CommanderError, Option } from 'commander';
-import { moment, notEmpty, param, positiveInteger, repeated } from './arguments.ts';
+import { moment, notEmpty, param, port, positiveInteger, repeated } from './arguments.ts';
 import { exitStatus } from './exit-status.ts';
 import { plainLines } from './terminal/text.ts';
 
@@ -16,6 +16,7 @@ Examples:
   spillway inspect RUN
   spillway dlq list
   spillway dlq replay --run RUN --module pipeline.ts
+  spillway serve pipeline.ts
 
 Exit status: 0 succeeded, 1 failed, 2 wrong usage or definition, 3 degraded, 130 interrupted.`;
 
@@ -51,21 +52,25 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .action(lazily(async () => (await import('./commands/run.ts')).run));
   addReadingOptions(run);
 
-  program
+  const worker = program
     .command('worker')
     .description('run the pipelines of these modules for whoever submits them')
     .argument('<modules...>', '.ts, .mjs or .js files that export pipelines')
-    .option('--concurrency <n>', 'steps, partitions and chunks at once, per process (default: 512)', positiveInteger)
     .option('--processes <n>', 'start this many worker processes, and restart those that die', positiveInteger)
-    .option('--pool <name>', 'run only the nodes of this pool; may be repeated', repeated)
-    .option('--worker-version <label>', 'a label for this code, which a replay can ask for', notEmpty)
-    .option('--lease-ms <ms>', 'how long a silent worker keeps its runs (default: 20000)', positiveInteger)
-    .option('--drain-ms <ms>', 'how long running handlers get after SIGTERM (default: 25000)', positiveInteger)
-    .option('--retention-max-age-ms <ms>', 'how long ended runs are kept (default: 7 days)', positiveInteger)
-    .option('--retention-max-runs <n>', 'how many ended runs are kept (default: 1000000)', positiveInteger)
-    .option('--max-bytes <n>', "the store's capacity; new runs are refused at 80% of it", positiveInteger)
-    .option('--replicas <n>', 'copies of each stream, on NATS (default: 3 on a cluster)', positiveInteger)
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
+  addWorkerOptions(worker);
+  addListeningOptions(worker.optionsGroup('To serve /healthz, /readyz and /metrics:'));
+
+  const serve = program
+    .command('serve')
+    .description('serve the HTTP API and the dashboard')
+    .argument('[modules...]', 'also be a worker for the pipelines of these files')
+    .action(lazily(async () => (await import('./commands/serve.ts')).serve));
+  addListeningOptions(serve, 7745)
+    .option('--max-body-bytes <n>', 'the largest request body (default: 8388608)', positiveInteger)
+    .option('--max-requests <n>', 'requests in flight for runs, and as many others (default: 1024)', positiveInteger)
+    .option('--max-streams <n>', 'open event streams (default: 128)', positiveInteger);
+  addWorkerOptions(serve.optionsGroup('As a worker:'));
 
   withPaging(withRunFilters(program.command('runs')))
     .description('list runs, the latest first')
@@ -164,6 +169,27 @@ function addGlobalOptions(program: Command): void {
     .option('--no-escape-formulas', 'in CSV and TSV, neither add nor remove the apostrophe before =, +, - and @')
     .option('--verbose', 'print every log line, debug lines too')
     .addOption(new Option('--supervised').hideHelp());
+}
+
+function addWorkerOptions(command: Command): void {
+  command
+    .option('--concurrency <n>', 'steps, partitions and chunks at once, per process (default: 512)', positiveInteger)
+    .option('--pool <name>', 'run only the nodes of this pool; may be repeated', repeated)
+    .option('--worker-version <label>', 'a label for this code, which a replay can ask for', notEmpty)
+    .option('--lease-ms <ms>', 'how long a silent worker keeps its runs (default: 20000)', positiveInteger)
+    .option('--drain-ms <ms>', 'how long running handlers get after SIGTERM (default: 25000)', positiveInteger)
+    .option('--retention-max-age-ms <ms>', 'how long ended runs are kept (default: 7 days)', positiveInteger)
+    .option('--retention-max-runs <n>', 'how many ended runs are kept (default: 1000000)', positiveInteger)
+    .option('--max-bytes <n>', "the store's capacity; new runs are refused at 80% of it", positiveInteger)
+    .option('--replicas <n>', 'copies of each stream, on NATS (default: 3 on a cluster)', positiveInteger);
+}
+
+function addListeningOptions(command: Command, defaultPort?: number): Command {
+  return command
+    .option('--port <port>', 'the port to listen on; 0 takes any that is free', port, defaultPort)
+    .option('--host <address>', 'the address to listen on; any but loopback needs a token', notEmpty, '127.0.0.1')
+    .addOption(new Option('--token <token>', 'require it as "Authorization: Bearer TOKEN"').env('SPILLWAY_TOKEN'))
+    .option('--allow-host <name>', 'a name by which callers reach this server; may be repeated', repeated);
 }
 
 function addReadingOptions(command: Command): void {

@@ -1,33 +1,45 @@
+import type { Probed } from '@spillway/gateway';
 import type { Logger } from 'spillway';
 import { exitStatus } from '../exit-status.ts';
-import { readableLogger } from '../terminal/logger.ts';
-import { note, print } from '../terminal/streams.ts';
+import { print } from '../terminal/streams.ts';
+import { loggerFor } from '../worker/logger.ts';
 import type { Ready, WorkerOptions } from '../worker/options.ts';
+import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
 
 export async function worker(modules: string[], options: WorkerOptions): Promise<number> {
   const { processes, supervised, json } = options;
   const logger = await loggerFor(options);
-  const announce = (ready: Ready): void => void print(json ? JSON.stringify({ ready: true, ...ready }) : line(ready));
-
   if (supervised) return (await import('../worker/child.ts')).serveParent(modules, options, logger);
-  if (processes) return (await import('../worker/parent.ts')).superviseProcesses(processes, logger, announce);
-  const { stopSignal } = await import('../worker/stop-signal.ts');
-  await (await import('../worker/serve.ts')).serve(modules, options, { logger, stop: stopSignal(), announce });
+
+  let probed: Probed | undefined;
+  const url = await listenForProbes(() => probed, options, logger);
+  const announce = (ready: Ready): void =>
+    void print(json ? JSON.stringify({ ready: true, ...ready, url }) : line(ready, url));
+
+  if (processes) {
+    const crew = (probed = new (await import('../worker/crew.ts')).Crew());
+    return (await import('../worker/parent.ts')).superviseProcesses(processes, crew, logger, announce);
+  }
+  const stop = stopSignal();
+  const { runtime, pipelines } = await (await import('../worker/open-worker.ts')).openWorker(modules, options, logger);
+  probed = runtime;
+  announce({ pipelines, pids: [process.pid] });
+  await untilStopped(stop, logger);
+  await runtime.close();
   return exitStatus.succeeded;
 }
 
-function line({ pipelines, pids }: Ready): string {
-  return `Worker ready: ${pipelines.join(', ')} (pid ${pids.join(', ')}).`;
+/** The port is open from before the worker starts until its process ends, so that a start or a drain is not taken for death. */
+async function listenForProbes(
+  probed: () => Probed | undefined,
+  options: WorkerOptions,
+  logger: Logger,
+): Promise<string | undefined> {
+  const { port } = options;
+  if (port === undefined) return undefined;
+  return (await import('@spillway/gateway')).serveProbes(probed, { ...options, port }, logger);
 }
 
-async function loggerFor({ json, verbose }: WorkerOptions): Promise<Logger> {
-  if (process.stderr.isTTY && !json) return readableLogger(note, verbose);
-  const { pino } = await import('pino');
-  const lines = pino({ name: 'spillway', level: verbose ? 'debug' : 'info' }, process.stderr);
-  // A message is never a format: it may quote a user's row.
-  const at =
-    (level: keyof Logger): Logger['info'] =>
-    (fields, message) =>
-      lines[level](fields, '%s', message);
-  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+function line({ pipelines, pids }: Ready, url: string | undefined): string {
+  return `Worker ready: ${pipelines.join(', ')} (pid ${pids.join(', ')}).${url ? ` Probes at ${url}` : ''}`;
 }

@@ -1,7 +1,8 @@
-import type { Logger } from 'spillway';
+import type { Logger, Runtime } from 'spillway';
 import { exitStatus, explain } from '../exit-status.ts';
-import type { ChildReport, Ready, WorkerOptions } from './options.ts';
-import { serve } from './serve.ts';
+import { openWorker } from './open-worker.ts';
+import type { ChildReport, Question, WorkerOptions } from './options.ts';
+import { untilStopped } from './stop-signal.ts';
 
 /** One worker of `--processes`. It drains when its channel closes, which is how a parent both stops it and dies. */
 export async function serveParent(modules: readonly string[], options: WorkerOptions, logger: Logger): Promise<number> {
@@ -9,14 +10,27 @@ export async function serveParent(modules: readonly string[], options: WorkerOpt
   // A signal to the process group reaches the parent too, so here a second one is not a sign of impatience.
   for (const event of ['SIGTERM', 'SIGINT', 'disconnect']) process.on(event, () => stop.abort());
   if (!process.connected) stop.abort();
-  const announce = ({ pipelines }: Ready): void => void tell({ spillway: 'ready', pipelines });
   try {
-    await serve(modules, options, { logger, stop: stop.signal, announce });
+    const { runtime, pipelines } = await openWorker(modules, options, logger);
+    process.on('message', (question: Question) => void answer(runtime, question).then(tell));
+    void tell({ spillway: 'ready', pipelines });
+    await untilStopped(stop.signal, logger);
+    await runtime.close();
     return exitStatus.succeeded;
   } catch (error) {
     const problem = explain(error);
     await tell({ spillway: 'failed', ...problem });
     return problem.status;
+  }
+}
+
+async function answer(runtime: Runtime, { id, topic }: Question): Promise<ChildReport> {
+  try {
+    if (topic === 'metrics') return { spillway: 'answer', id, text: await runtime.metrics() };
+    await runtime.ready();
+    return { spillway: 'answer', id };
+  } catch (error) {
+    return { spillway: 'answer', id, problem: (error as Error).message };
   }
 }
 

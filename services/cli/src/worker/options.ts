@@ -1,6 +1,7 @@
+import type { Listening } from '@spillway/gateway';
 import type { GlobalOptions } from '../connection.ts';
 
-export interface WorkerOptions extends GlobalOptions {
+export interface WorkerOptions extends GlobalOptions, Partial<Listening> {
   readonly concurrency?: number;
   readonly processes?: number;
   readonly pool?: readonly string[];
@@ -23,4 +24,11 @@ export interface Ready {
 /** What a child of `--processes` tells its parent. */
 export type ChildReport =
   | { readonly spillway: 'ready'; readonly pipelines: readonly string[] }
-  | { readonly spillway: 'failed'; readonly message: string; readonly status: number };
+  | { readonly spillway: 'failed'; readonly message: string; readonly status: number }
+  | { readonly spillway: 'answer'; readonly id: number; readonly text?: string; readonly problem?: string };
+
+/** What the parent asks a child, on behalf of a probe. */
+export interface Question {
+  readonly id: number;
+  readonly topic: 'ready' | 'metrics';
+}

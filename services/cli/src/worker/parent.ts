@@ -5,6 +5,7 @@ import { delayBefore, retry } from '@spillway/policy';
 import type { Logger } from 'spillway';
 import { exitStatus } from '../exit-status.ts';
 import { note } from '../terminal/streams.ts';
+import type { Crew } from './crew.ts';
 import type { ChildReport, Ready } from './options.ts';
 import { stopSignal } from './stop-signal.ts';
 
@@ -23,6 +24,7 @@ interface Ending {
  */
 export async function superviseProcesses(
   count: number,
+  crew: Crew,
   logger: Logger,
   announce: (ready: Ready) => void,
 ): Promise<number> {
@@ -47,6 +49,7 @@ export async function superviseProcesses(
       const child = startChild();
       children.add(child);
       const ending = await endOf(child, (pipelines) => {
+        crew.join(slot, child);
         if (firstPids.size === count) {
           logger.info({ child: child.pid }, 'A worker process is ready again.');
           return;

@@ -1,0 +1,42 @@
+import { fileURLToPath } from 'node:url';
+import type { Limits } from '@spillway/gateway';
+import { exitStatus } from '../exit-status.ts';
+import { whyNoStore } from '../session.ts';
+import { print } from '../terminal/streams.ts';
+import { loggerFor } from '../worker/logger.ts';
+import { openWorker } from '../worker/open-worker.ts';
+import type { WorkerOptions } from '../worker/options.ts';
+import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
+
+interface ServeOptions extends WorkerOptions, Limits {
+  readonly port: number;
+}
+
+/** A worker's handlers get their whole drain after this, so it must fit in what is allowed before SIGKILL. */
+const workerGraceMs = 3000;
+
+export async function serve(modules: string[], options: ServeOptions): Promise<number> {
+  const { json, drainMs = 25_000 } = options;
+  const { checkListening, serveGateway } = await import('@spillway/gateway');
+  checkListening(options);
+  const logger = await loggerFor(options);
+  const stop = stopSignal();
+  const absent = modules.length === 0 && (await whyNoStore(options));
+  if (absent) logger.warn({}, `${absent} Serving a new, empty one.`);
+
+  const { runtime, pipelines } = await openWorker(modules, options, logger);
+  const dashboard = fileURLToPath(new URL('dashboard', import.meta.url));
+  const gateway = await serveGateway(runtime, { ...options, dashboard }, logger).catch(async (error: unknown) => {
+    await runtime.close();
+    throw error;
+  });
+  const { url } = gateway;
+  const work = pipelines.length > 0 ? ` and running ${pipelines.join(', ')}` : '';
+  void print(json ? JSON.stringify({ ready: true, url, pipelines, pids: [process.pid] }) : `Serving ${url}${work}`);
+
+  await untilStopped(stop, logger);
+  await gateway.drain(pipelines.length > 0 ? Math.min(workerGraceMs, drainMs) : drainMs);
+  await runtime.close();
+  await gateway.close();
+  return exitStatus.succeeded;
+}

@@ -1,0 +1,57 @@
+import { errorCodes, type FastifyInstance } from 'fastify';
+import type { Runtime } from 'spillway';
+import { toJson } from 'spillway/connectors';
+import * as v from 'valibot';
+import { bodyTooLarge, checkContentType, parseBody } from './json-body.ts';
+import { openApiDocument } from './openapi.ts';
+import { checked, prefix, route, type Route } from './route.ts';
+import { insightRoutes } from './routes/insight.ts';
+import { letterRoutes } from './routes/letters.ts';
+import { runRoutes } from './routes/runs.ts';
+import type { Limits, Traffic } from './traffic.ts';
+
+const routes: readonly Route[] = [
+  ...runRoutes,
+  ...letterRoutes,
+  ...insightRoutes,
+  route({
+    name: 'getOpenApi',
+    method: 'GET',
+    path: '/openapi.json',
+    summary: 'This document',
+    answers: { 200: v.looseObject({}) },
+    handle: () => openApiDocument(routes),
+  }),
+];
+
+export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic, limits: Limits): void {
+  const { maxBodyBytes = 8 * 1024 * 1024 } = limits;
+  const { stopping } = traffic;
+  // As bytes, which only a route that exists goes on to parse.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, bytes, done) => done(null, bytes));
+
+  for (const one of routes) {
+    const { method, path, lane = 'others' } = one;
+    app.route<{ Params: { id?: string }; Body: Buffer | undefined }>({
+      method,
+      url: prefix + path,
+      bodyLimit: maxBodyBytes,
+      exposeHeadRoute: false,
+      onRequest: ({ headers }, reply, done) => {
+        if (method === 'POST') checkContentType(headers);
+        traffic.admit(lane, reply.raw);
+        done();
+      },
+      errorHandler: (error) => {
+        throw error instanceof errorCodes.FST_ERR_CTP_BODY_TOO_LARGE ? bodyTooLarge(maxBodyBytes) : error;
+      },
+      handler: async (request, reply) => {
+        const query = checked('query', one.query, request.query);
+        const body = checked('body', one.body, request.body ? parseBody(request.body) : {});
+        const answer = await one.handle({ runtime, id: request.params.id ?? '', query, body, reply, stopping });
+        return reply.sent ? reply : reply.type('application/json').send(toJson(answer));
+      },
+    });
+  }
+}

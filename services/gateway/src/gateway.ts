@@ -1,0 +1,47 @@
+import type { Logger, Runtime } from 'spillway';
+import type { Listening } from './access.ts';
+import { addApi } from './api.ts';
+import { addDashboard } from './dashboard.ts';
+import { addProbes } from './probes.ts';
+import { createServer, listen } from './server.ts';
+import { Traffic, type Limits } from './traffic.ts';
+
+export interface GatewayOptions extends Listening, Limits {
+  /** The directory of the dashboard's files. */
+  readonly dashboard: string;
+}
+
+export interface Gateway {
+  readonly url: string;
+  /** Turns unready, refuses new requests and ends the streams. Resolves once the rest are answered, or after `withinMs`. */
+  drain(withinMs: number): Promise<void>;
+  /** Close the runtime first, so that those who still wait for it are told to try again. */
+  close(): Promise<void>;
+}
+
+const lastAnswersMs = 1000;
+
+/** Serves the API, the probes and the dashboard. Rejects with a `UsageError` if it cannot, or must not, listen there. */
+export async function serveGateway(runtime: Runtime, options: GatewayOptions, logger: Logger): Promise<Gateway> {
+  const app = createServer(options, logger);
+  const traffic = new Traffic(options);
+  addApi(app, runtime, traffic, options);
+  addDashboard(app, options.dashboard);
+  addProbes(app, {
+    ready: () => {
+      traffic.checkOpen();
+      return runtime.ready();
+    },
+    metrics: () => runtime.metrics({ cluster: true }),
+  });
+  return {
+    url: await listen(app, options),
+    drain: (withinMs) => traffic.drain(withinMs),
+    close: async () => {
+      await traffic.drain(lastAnswersMs);
+      const closed = app.close();
+      app.server.closeAllConnections();
+      await closed;
+    },
+  };
+}
