@@ -15,7 +15,8 @@ function onTerminal(shell: Shell, line: string): Started {
   ]);
 }
 
-it.runIf(hasScript)('draws a progress bar and a live tree on a terminal', async () => {
+it('draws a progress bar and a live tree on a terminal', async ({ skip }) => {
+  skip(!hasScript && process.platform !== 'linux', 'It needs the script command of util-linux for a terminal.');
   const shell = new Shell({ TERM: 'xterm' });
   const run = onTerminal(shell, `run "${module}" slowRows --input ${shell.write('in.json', [1, -2, 3, 100])}`);
   await run.printed(/█+░+ 3\/4 .*1 lost +slowRows\/double/);

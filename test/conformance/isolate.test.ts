@@ -2,9 +2,9 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { DefinitionError, pipeline, type Ref } from 'spillway';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { Shell } from '../cli/shell.ts';
-import { onBothEngines, runError, type Site } from '../support/harness.ts';
+import { onBothEngines, runError, useEngine, type Site } from '../support/harness.ts';
 import { actorAt, eventually, same, statesOf, upTo } from './helpers.ts';
 
 const module = join(import.meta.dirname, 'fixtures/isolated.ts');
@@ -138,8 +138,20 @@ onBothEngines('isolate', (it) => {
     expect((await runtime.result(id)).value).toEqual(upTo(threads + 1));
   });
 
-  it('hands the calls that have no thread to a worker that joins', async ({ site, task, skip }) => {
-    skip(task.suite?.name.includes('embedded'));
+  it('refuses at open a pipeline whose module it does not know', async ({ site }) => {
+    const opening = site.worker([pipeline('p', (flow, n: Ref<number>) => flow.step('a', n, same, { isolate: true }))]);
+
+    await expect(opening).rejects.toThrow(DefinitionError);
+    await expect(opening).rejects.toThrow(/^p\/a: isolate is set, .* modules/);
+  });
+});
+
+describe('isolate, on a cluster', () => {
+  const newSite = useEngine('nats');
+
+  it('hands the calls that have no thread to a worker that joins', async () => {
+    const site = newSite();
+    onTestFinished(() => site.close());
     const first = await site.worker([], { modules: [module], placement: 'auto' });
     await first.submit('gated', upTo(threads + 1), { params: { dir: site.dir } });
     await eventually(() => expect(calls(site)).toHaveLength(threads));
@@ -147,13 +159,6 @@ onBothEngines('isolate', (it) => {
     await worker(site);
 
     await eventually(() => expect(calls(site)).toHaveLength(threads + 1));
-  });
-
-  it('refuses at open a pipeline whose module it does not know', async ({ site }) => {
-    const opening = site.worker([pipeline('p', (flow, n: Ref<number>) => flow.step('a', n, same, { isolate: true }))]);
-
-    await expect(opening).rejects.toThrow(DefinitionError);
-    await expect(opening).rejects.toThrow(/^p\/a: isolate is set, .* modules/);
   });
 });
 

@@ -14,11 +14,13 @@ type Claim = Piece & { readonly unit: number };
  * A row is known by where it is stored or, failing that, by its content and its occurrence.
  */
 export function align(input: Rows, units: ReadonlyMap<number, Rows>): Eventually<Piece[]> {
+  if (units.size === 0)
+    return input.slices.map(({ datum, from, to }) => ({ datum, from, to, unit: undefined, offset: 0 }));
   const free = new Map<Datum, Claim[]>();
   for (const [unit, rows] of units) {
     let offset = 0;
     for (const slice of rows.slices) {
-      const claim = { ...slice, unit, offset };
+      const claim = { datum: slice.datum, from: slice.from, to: slice.to, unit, offset };
       if (!free.get(slice.datum)?.push(claim)) free.set(slice.datum, [claim]);
       offset += slice.to - slice.from;
     }

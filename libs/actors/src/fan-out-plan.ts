@@ -45,13 +45,13 @@ export function planUnits(pieces: readonly Piece[], { earlier, nextNumber, whole
   }
   const size = sizeFor([...found].reduce((total, [unit, count]) => (kept.has(unit) ? total : total + count), 0));
   const units: Unit[] = [];
-  const stretches: Stretch[] = [];
+  const stretches: { unit: Unit; from: number; to: number }[] = [];
   const want = (unit: Unit, from: number, to: number): void => {
     if (unit.wantedCount === 0) units.push(unit);
     unit.wantedCount += to - from;
     pushRange(unit.wanted, from, to);
     const last = stretches.at(-1);
-    if (last?.unit === unit && last.to === from) stretches[stretches.length - 1] = { ...last, to };
+    if (last?.unit === unit && last.to === from) last.to = to;
     else stretches.push({ unit, from, to });
   };
   let filling: Unit | undefined;
@@ -68,7 +68,8 @@ export function planUnits(pieces: readonly Piece[], { earlier, nextNumber, whole
           wantedCount: 0,
         };
       }
-      const [start, count] = [filling.rows.count, Math.min(to - at, size - filling.rows.count)];
+      const start = filling.rows.count;
+      const count = Math.min(to - at, size - start);
       filling.rows.add(datum, at, at + count);
       want(filling, start, start + count);
       at += count;

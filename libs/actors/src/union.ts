@@ -1,28 +1,27 @@
 import { edgesOf } from '@spillway/graph';
 import { quorum } from '@spillway/policy';
-import { chunkRows, Fields, joinRanges, Rows, type Value } from '@spillway/protocol';
+import { chunkRows, Fields, joinRanges, Rows, type Slice, type Value } from '@spillway/protocol';
 import { copyOut, mostSlices } from './copy-out.ts';
 import { rowsOrNone } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
 import { StepActor } from './step.ts';
 
-/** Round-robin, in parts of about one chunk. */
+/** Round-robin, in parts of about one chunk. No branch may be empty. */
 function* interleave(branches: readonly Rows[]): Generator<Rows> {
-  const turns = Math.ceil(chunkRows / branches.length);
-  const cutters = branches.map((branch) => branch.cut(turns));
-  for (;;) {
-    const windows = cutters.flatMap((cutter) => (cutter.next().value as Rows | undefined) ?? []);
-    if (windows.length === 0) return;
-    const singles = windows.map(({ slices }) =>
-      slices.flatMap(({ datum, from, to }) => Array.from({ length: to - from }, (_, at) => ({ datum, at: from + at }))),
-    );
+  let cursors = branches.map(({ slices }) => ({ slices, slice: 0, taken: 0 }));
+  while (cursors.length > 0) {
     const part = new Rows();
-    const longest = Math.max(...windows.map((window) => window.count));
-    for (let turn = 0; turn < longest; turn++) {
-      for (const rows of singles) {
-        const row = rows[turn];
-        if (row) part.add(row.datum, row.at, row.at + 1);
+    while (cursors.length > 0 && part.count < chunkRows) {
+      let hasEnded = false;
+      for (const cursor of cursors) {
+        const { datum, from, to } = cursor.slices[cursor.slice] as Slice;
+        const at = from + cursor.taken++;
+        part.add(datum, at, at + 1);
+        if (at + 1 < to) continue;
+        cursor.taken = 0;
+        if (++cursor.slice === cursor.slices.length) hasEnded = true;
       }
+      if (hasEnded) cursors = cursors.filter(({ slices, slice }) => slice < slices.length);
     }
     yield part;
   }

@@ -1,5 +1,5 @@
 import type { MinSuccess, Policy } from '@spillway/policy';
-import type { Params } from '@spillway/protocol';
+import type { ActorKind, Params } from '@spillway/protocol';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
 import type { Rules } from './option-rules.ts';
@@ -48,25 +48,7 @@ export interface ResolvedOptions extends Policy {
   readonly exitOnError?: boolean;
 }
 
-export type NodeKind =
-  | 'entry'
-  | 'step'
-  | 'source'
-  | 'reduce'
-  | 'assert'
-  | 'raise'
-  | 'losses'
-  | 'union'
-  | 'partition'
-  | 'map'
-  | 'mapBatches'
-  | 'join'
-  | 'vectorJoin'
-  | 'timein'
-  | 'when'
-  | 'loop'
-  | 'capture'
-  | 'call';
+export type NodeKind = 'entry' | Exclude<ActorKind, 'run' | 'part' | 'chunk' | 'round'>;
 
 export interface Node {
   /** An `entry` does no work: it stands for the input of a pipeline, or the state of a loop. */
