@@ -49,6 +49,10 @@ export class ChunkActor extends Attempting {
     this.backlog = new Backlog(unit.rows, rules.isBatched);
   }
 
+  get rowsInTrouble(): number {
+    return this.backlog.troubles.size;
+  }
+
   layout(): Segment[] {
     return layoutOf(this.commits, this.unit.rows.count);
   }

@@ -6,10 +6,14 @@ import { expectRows, misfit } from './expect-rows.ts';
 import { planUnits, type Plan, type PlanRules, type Unit } from './fan-out-plan.ts';
 import type { Failed, Outcome, Succeeded } from './outcome.ts';
 
-/** Units that wait for a retry give up their turn. This many may wait, so that an outage does not load every row. */
-const mostWaiting = 256;
+/** Units that wait for a retry give up their turn. Only so many may, so that an outage does not load every row. */
+const mostWaiting = { units: 256, rows: 16_000 };
 
-export type UnitActor = Actor & { others: Value | undefined; readonly rowsSettled?: { done: number; lost: number } };
+export type UnitActor = Actor & {
+  others: Value | undefined;
+  readonly rowsSettled?: { done: number; lost: number };
+  readonly rowsInTrouble?: number;
+};
 
 /** Cuts rows into units, runs a few at a time, and merges what they give. Partitions, maps and joins are all this. */
 export abstract class FanOut<A extends UnitActor = UnitActor> extends Actor implements Supervisor {
@@ -141,12 +145,20 @@ export abstract class FanOut<A extends UnitActor = UnitActor> extends Actor impl
         if (!this.live.has(waiter.child)) continue;
         this.holdingTurn.add(waiter.child);
         waiter.resume();
-      } else if (unit && this.live.size < this.turns + mostWaiting) this.startUnit(unit);
+      } else if (unit && this.mayWaitForMore()) this.startUnit(unit);
       else break;
     }
     if (this.live.size > 0) return;
     this.note({}, 'units.settled');
     this.merge();
+  }
+
+  private mayWaitForMore(): boolean {
+    const { live, holdingTurn } = this;
+    if (live.size === holdingTurn.size) return true;
+    let rows = 0;
+    for (const actor of live.keys() as Iterable<A>) rows += actor.rowsInTrouble ?? 0;
+    return live.size < this.turns + mostWaiting.units && rows < mostWaiting.rows;
   }
 
   private startUnit(unit: Unit): void {
