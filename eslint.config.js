@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import nx from '@nx/eslint-plugin';
+import reactHooks from 'eslint-plugin-react-hooks';
 import { defineConfig } from 'eslint/config';
 import { createProjectGraphAsync } from 'nx/src/devkit-exports.js';
 import ts from 'typescript-eslint';
@@ -46,7 +47,7 @@ export default defineConfig(
     languageOptions: { globals: { console: 'readonly', process: 'readonly', URL: 'readonly' } },
   },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { project: 'tsconfig.lint.json', tsconfigRootDir: import.meta.dirname } },
     rules: {
       '@typescript-eslint/no-floating-promises': 'error',
@@ -57,7 +58,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: tests,
     extends: [ts.configs.strictTypeCheckedOnly],
     rules: {
@@ -72,7 +73,12 @@ export default defineConfig(
     },
   },
   {
-    files: ['{libs,services}/**/*.ts'],
+    files: ['services/dashboard/**/*.{ts,tsx}'],
+    languageOptions: { parserOptions: { project: 'services/dashboard/tsconfig.json' } },
+    extends: [reactHooks.configs['recommended-latest']],
+  },
+  {
+    files: ['{libs,services}/**/*.{ts,tsx}'],
     ignores: tests,
     plugins: { '@nx': nx },
     rules: { '@nx/enforce-module-boundaries': ['error', { depConstraints }] },

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
 
 interface TsConfig {
   readonly compilerOptions: { readonly paths: Record<string, [string]> };
@@ -18,6 +18,7 @@ export default defineConfig({
   },
   test: {
     include: ['{libs,services,examples,test}/**/*.test.ts'],
+    exclude: [...defaultExclude, 'test/browser/**'],
     globalSetup: 'test/support/global-setup.ts',
     // Many tests start servers and workers of their own, so more at once only makes them time out.
     maxWorkers: 2,

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
@@ -19,7 +19,7 @@ const keepOldChunksMs = 15 * 60_000;
 
 /** Replaces a file in one step, so that a process that runs from `dist` never reads half of it. */
 export function writeToDist(name: string, content: string | Uint8Array, mode = 0o644): void {
-  mkdirSync(dist, { recursive: true });
+  mkdirSync(dirname(join(dist, name)), { recursive: true });
   const draft = join(dist, `.${randomUUID()}.tmp`);
   writeFileSync(draft, content, { mode });
   renameSync(draft, join(dist, name));

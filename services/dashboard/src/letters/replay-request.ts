@@ -1,0 +1,43 @@
+import type { ReplayOptions } from 'spillway';
+import { isInexact, parseJson } from '../api/exact-json.ts';
+import { json } from '../format.ts';
+
+export interface ReplayForm {
+  /** Undefined until it is typed in. */
+  readonly input?: string;
+  readonly params: string;
+  readonly rerunSteps: boolean;
+  readonly freshKeys: boolean;
+}
+
+function parse(what: string, text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch (cause) {
+    throw new Error(`${what} cannot be read as JSON: ${(cause as Error).message}`, { cause });
+  }
+}
+
+function refuseRounded(_key: string, value: unknown): unknown {
+  if (!isInexact(value)) return value;
+  throw new Error(`This browser rounds ${value}. Use a newer one, or spillway dlq replay.`);
+}
+
+/**
+ * Throws if a field is not JSON. An input whose value is unchanged is left out, so that the stored one is used: JSON would
+ * turn its dates, maps and buffers into something else.
+ */
+export function replayOptionsOf(
+  { input, params, rerunSteps, freshKeys }: ReplayForm,
+  original: unknown,
+): ReplayOptions {
+  const edited = input === undefined || input === json(original) ? original : parse('The input', input);
+  const options = {
+    ...(json(edited) !== json(original) && { input: edited }),
+    ...(params.trim() !== '' && { params: parse('The params', params) as ReplayOptions['params'] }),
+    rerunSteps,
+    freshKeys,
+  };
+  JSON.stringify(options, refuseRounded);
+  return options;
+}

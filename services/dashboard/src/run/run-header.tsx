@@ -1,0 +1,63 @@
+import { isFinalState } from '@spillway/protocol';
+import { useState, type ReactNode } from 'react';
+import type { RunView } from 'spillway';
+import { counted, moment } from '../format.ts';
+import { LetterActions } from '../letters/letter-actions.tsx';
+import { hrefs } from '../route.ts';
+import { ConfirmDialog } from '../ui/confirm-dialog.tsx';
+import { PageHeader } from '../ui/page-header.tsx';
+import { StateBadge } from '../ui/state.tsx';
+
+export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
+  const { id, pipeline, status, revision, submittedAt, key, parent, openLetters } = run;
+  const [isCancelling, setCancelling] = useState(false);
+  const hasEnded = isFinalState(status);
+  const detail = (
+    <>
+      <span role="status" aria-label="Run status">
+        <StateBadge state={status} />
+      </span>
+      <span className="muted">
+        <code>{id}</code> · revision {revision} · submitted {moment(submittedAt)}
+        {key !== undefined && ` · key ${key}`}
+      </span>
+      {parent && <a href={hrefs.run(parent)}>Parent run</a>}
+    </>
+  );
+  return (
+    <>
+      <PageHeader title={pipeline} detail={detail}>
+        {openLetters > 0 && <a href={hrefs.letters({ run: id })}>{counted(openLetters, 'open dead letter')}</a>}
+        {openLetters > 0 && hasEnded && (
+          <LetterActions
+            target={{ filter: { run: id }, count: openLetters }}
+            replayLabel="Replay all"
+            discardLabel="Discard all"
+          />
+        )}
+        {!hasEnded && <button onClick={() => setCancelling(true)}>Cancel run…</button>}
+      </PageHeader>
+      {run.waitingFor && (
+        <p className="notice" data-tone="warn">
+          This run waits for {run.waitingFor}.
+        </p>
+      )}
+      {isCancelling && (
+        <ConfirmDialog
+          title="Cancel this run?"
+          verb="Cancel run"
+          path={`/runs/${id}/cancel`}
+          body={{}}
+          onClose={() => setCancelling(false)}
+        >
+          <p>
+            Its running handlers are aborted, and nothing more starts.{' '}
+            {revision > 1
+              ? 'Only this replay stops: the run can be replayed again.'
+              : 'A cancelled run cannot be replayed.'}
+          </p>
+        </ConfirmDialog>
+      )}
+    </>
+  );
+}
