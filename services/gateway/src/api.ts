@@ -43,8 +43,11 @@ export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic,
         traffic.admit(lane, reply.raw);
         done();
       },
-      errorHandler: (error) => {
-        throw error instanceof errorCodes.FST_ERR_CTP_BODY_TOO_LARGE ? bodyTooLarge(maxBodyBytes) : error;
+      errorHandler: (error, _, reply) => {
+        if (!(error instanceof errorCodes.FST_ERR_CTP_BODY_TOO_LARGE)) throw error;
+        // Fastify would hang up, and a caller that is still sending would get a reset instead of the reason.
+        reply.removeHeader('connection');
+        throw bodyTooLarge(maxBodyBytes);
       },
       handler: async (request, reply) => {
         const query = checked('query', one.query, request.query);

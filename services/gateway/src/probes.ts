@@ -1,7 +1,8 @@
+import { EngineError } from '@spillway/protocol';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'spillway';
 import type { Listening } from './access.ts';
-import { HttpError } from './errors.ts';
+import { HttpError, httpErrorOf } from './errors.ts';
 import { createServer, listen } from './server.ts';
 
 export interface Probed {
@@ -31,7 +32,9 @@ export function addProbes(app: FastifyInstance, probed: Probed): void {
     try {
       await probed.ready();
     } catch (error) {
-      throw new HttpError('unavailable', (error as Error).message);
+      // Anyone may ask, and an engine's own message can name its servers.
+      const { message } = error instanceof EngineError ? httpErrorOf(error) : (error as Error);
+      throw new HttpError('unavailable', message);
     }
     return { status: 'ready' };
   });

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { HttpError } from './errors.ts';
+import { whenClosed } from './response-close.ts';
 
 export interface Limits {
   /** Default 8 MiB. */
@@ -48,7 +49,7 @@ export class Traffic {
       );
     }
     this.inFlight[lane]++;
-    response.once('close', () => {
+    whenClosed(response, () => {
       this.inFlight[lane]--;
       if (this.onIdle && this.isIdle()) this.onIdle();
     });
@@ -66,18 +67,4 @@ export class Traffic {
   private isIdle(): boolean {
     return Object.values(this.inFlight).every((count) => count === 0);
   }
-}
-
-/** Aborts when the caller has gone, or has been answered. */
-export function closeSignal(response: ServerResponse, also?: AbortSignal): AbortSignal {
-  const closed = new AbortController();
-  // With no reason, each abort would make an exception and its stack.
-  const abort = (): void => {
-    also?.removeEventListener('abort', abort);
-    closed.abort('closed');
-  };
-  response.once('close', abort);
-  also?.addEventListener('abort', abort);
-  if (response.destroyed || also?.aborted) abort();
-  return closed.signal;
 }

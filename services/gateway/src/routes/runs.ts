@@ -2,11 +2,11 @@ import { RunError, type RunOutcome, type RunResult, type RunView } from 'spillwa
 import * as v from 'valibot';
 import { boundedOutcome } from '../bounds.ts';
 import { HttpError } from '../errors.ts';
+import { closeSignal } from '../response-close.ts';
 import { route, type Route } from '../route.ts';
 import * as answer from '../schemas/answers.ts';
 import * as request from '../schemas/requests.ts';
 import { standardHeaders } from '../server.ts';
-import { closeSignal } from '../traffic.ts';
 import { streamViews } from '../view-stream.ts';
 
 export const runRoutes: readonly Route[] = [
