@@ -1,6 +1,6 @@
 import type { DeadLetter, Page, RunOutcome } from 'spillway';
 import { expect, it } from 'vitest';
-import { expectRefusal, fixture, onBothEngines, runIdIn, type Shell } from './shell.ts';
+import { expectRefusal, fixture, onBothEngines, runIdIn, Shell } from './shell.ts';
 
 const module = fixture('pipelines.ts');
 
@@ -13,7 +13,7 @@ onBothEngines('dlq', (newShell) => {
     const shell = newShell();
     const id = await degraded(shell, 'doubled', [-1, -2, -3, 4]);
     expect((await shell.run('dlq', 'list')).stdout).toMatch(
-      /2 +1 +doubled\/double\S* +\S+ +invalidData NEGATIVE: .*\n +1 +1 +doubled\/double\S* +\S+ +invalidData MINUS_ONE/,
+      /2 +1 +doubled\/double\S* +\S+ +-2 +invalidData NEGATIVE: .*\n +1 +1 +doubled\/double\S* +\S+ +-1 +invalidData MINUS_ONE/,
     );
     expect((await shell.run('inspect', id)).stdout).toMatch(/double +degraded .* 3 lost, invalidData/);
     const { items } = await shell.json<Page<DeadLetter>>('dlq', 'list', '--letters', '--code', 'MINUS_ONE');
@@ -47,7 +47,9 @@ onBothEngines('dlq', (newShell) => {
 
   it('repeats a step only when asked, and replays on the worker that is asked for', async () => {
     const shell = newShell();
-    const id = await degraded(shell, 'summed', [1, -2]);
+    const run = await shell.run('run', module, 'summed', '--input', shell.write('in.json', [1, -2]));
+    expect(run.stderr).toMatch(/would repeat summed\/sum, .* add: --rerun-steps\n$/);
+    const id = runIdIn(run);
     const replay = ['dlq', 'replay', '--run', id, '--param', 'lenient=true'];
     expectRefusal(await shell.run(...replay), /worker/);
     await shell.worker(module, '--worker-version', 'v2');
@@ -62,4 +64,16 @@ onBothEngines('dlq', (newShell) => {
     );
     expect(healed.items).toMatchObject([{ id, status: 'succeeded', revision: 2 }]);
   });
+});
+
+it('leads from the list of runs to the input that failed, one pasted hint at a time', async () => {
+  const shell = new Shell();
+  const run = await shell.run('run', module, 'doubled', '--dir', 'store', '-i', shell.write('in.json', [1, -7]));
+  expect(run.stderr).not.toContain('--rerun-steps');
+  let step = await shell.run('runs', '--dir', 'store');
+  for (const command of ['inspect', 'dlq list', 'dlq show']) {
+    step = await shell.paste(new RegExp(`spillway ${command} .*`).exec(step.stderr)?.[0] ?? expect.fail(step.stderr));
+  }
+  expect(step.stdout).toMatch(/of doubled\/double.*Input\n +-7\n.*-7 is negative/s);
+  expect(step.stderr).toMatch(/spillway dlq replay \S+ --dir store/);
 });

@@ -3,7 +3,7 @@ import { RunError, type Failure, type Loss, type LossKind, type RunOutcome, type
 import { writeRows } from 'spillway/connectors';
 import { commandLine, repeatedFlag, type GlobalOptions } from './connection.ts';
 import { following } from './follow.ts';
-import type { Session } from './session.ts';
+import { untilAborted, type Session } from './session.ts';
 import { printJson, printValue } from './terminal/json.ts';
 import { note } from './terminal/streams.ts';
 import { brief, causeOf, counted, number } from './terminal/text.ts';
@@ -17,6 +17,7 @@ export interface OutcomeOptions extends GlobalOptions {
 }
 
 const mostListed = 10;
+const dryRunPatienceMs = 5000;
 
 const fates: Readonly<Record<LossKind, string>> = {
   ignored: 'ignored',
@@ -83,6 +84,19 @@ export async function summarise(runtime: Runtime, outcome: RunOutcome, options: 
   const replay = ['dlq', 'replay', '--run', id, ...repeatedFlag('--module', options.module), ...output];
   note(`To see its ${counted(letters, 'dead letter')}, and to replay once the cause is fixed:`);
   note(`  ${commandLine(['dlq', 'list', '--run', id], options)}\n  ${commandLine(replay, options)}`);
+  const repeated = await stepsInTheWay(runtime, id);
+  if (repeated.length === 0) return;
+  note(
+    `The replay would repeat ${brief(repeated.join(', '))}, which had succeeded. If that is safe, add: --rerun-steps`,
+  );
+}
+
+/** The steps for which a replay would be refused. It is only advice, so with no worker to answer in time there are none. */
+async function stepsInTheWay({ deadLetters }: Runtime, run: string): Promise<string[]> {
+  const dryRun = deadLetters.replay({ run }, { dryRun: true, value: false });
+  const [outcome] = await untilAborted(dryRun, AbortSignal.timeout(dryRunPatienceMs)).catch(() => []);
+  const refused = outcome?.plan?.filter(({ action }) => action === 'refuse') ?? [];
+  return [...new Set(refused.map(({ path }) => pathPattern(path)))];
 }
 
 /** A line for each node and fate, with the partitions, chunks and rounds of a node added up. */

@@ -13,10 +13,14 @@ const manifest = createRequire(import.meta.url)('spillway/package.json') as { ve
 const epilogue = `
 Examples:
   spillway run pipeline.ts --input films.csv --output ranked.parquet
-  spillway inspect RUN
-  spillway dlq list
-  spillway dlq replay --run RUN --module pipeline.ts
   spillway serve pipeline.ts
+
+When results are degraded:
+  spillway losses                   which nodes lose work, in any run
+  spillway dlq list                 each cause, with an input that failed
+  spillway runs --status degraded
+  spillway inspect RUN
+  spillway dlq replay --run RUN --module pipeline.ts
 
 Exit status: 0 succeeded, 1 failed, 2 wrong usage or definition, 3 degraded, 130 interrupted.`;
 

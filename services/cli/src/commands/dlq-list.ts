@@ -4,6 +4,7 @@ import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
 import { filterIn } from '../letter-selection.ts';
 import { readPage } from '../session.ts';
+import { hint } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
 import { note } from '../terminal/streams.ts';
 import { brief, causeOf } from '../terminal/text.ts';
@@ -14,15 +15,21 @@ interface ListOptions extends GlobalOptions, LetterFilter, PageOptions {
   readonly setAside?: boolean;
 }
 
-const none = 'No open dead letters.';
+/** With the start of its example's input. */
+type ShownGroup = LetterGroup & { readonly input?: string };
 
-const groups: Listing<LetterGroup> = {
+const none = 'No open dead letters.';
+/** Each costs a read of the store. */
+const mostExamples = 20;
+
+const groups: Listing<ShownGroup> = {
   none,
   columns: {
     LETTERS: ({ count }) => count,
     RUNS: ({ runs }) => runs,
     PATH: ({ path }) => path,
     EXAMPLE: ({ example }) => example,
+    INPUT: ({ input }) => input,
     CAUSE: causeOf,
   },
 };
@@ -33,7 +40,7 @@ const letters: Listing<DeadLetter> = {
     LETTER: ({ id }) => id,
     PATH: ({ path }) => path,
     FAILED: ({ at }) => ago(at),
-    INPUT: ({ input }) => brief(toJson(input), 24),
+    INPUT: inputOf,
     CAUSE: ({ failure }) => causeOf(failure),
   },
 };
@@ -54,19 +61,40 @@ export async function list(options: ListOptions): Promise<number> {
   if (options.setAside) {
     await printListing(await readPage(options, (runtime) => runtime.setAside()), messages, options.json);
   } else if (options.letters) {
-    await printLetters(options, letters, ({ deadLetters }) => deadLetters.list({ ...filter, limit, cursor }));
+    const first = await printLetters(options, letters, ({ deadLetters }) =>
+      deadLetters.list({ ...filter, limit, cursor }),
+    );
+    hintAfter(first?.id, options);
   } else {
-    await printLetters(options, groups, ({ deadLetters }) => deadLetters.groups(filter));
+    const first = await printLetters(options, groups, (runtime) => readGroups(runtime, options));
+    hintAfter(first?.example, options);
   }
   return exitStatus.succeeded;
 }
 
-/** Work that no worker could read has no letter, so an empty list alone would say that all is well. */
+async function readGroups({ deadLetters }: Runtime, options: ListOptions): Promise<ShownGroup[]> {
+  const found = await deadLetters.groups(filterIn(options));
+  if (options.json) return found;
+  const inputs: string[] = [];
+  for (const { example } of found.slice(0, mostExamples)) inputs.push(inputOf(await deadLetters.get(example)));
+  return found.map((group, at) => ({ ...group, input: inputs[at] }));
+}
+
+function inputOf({ input }: DeadLetter): string {
+  return brief(toJson(input), 24);
+}
+
+function hintAfter(letter: string | undefined, options: ListOptions): void {
+  if (letter !== undefined) hint('To see the whole input and error of the first', ['dlq', 'show', letter], options);
+  else if (Object.keys(filterIn(options)).length === 0) hint('For losses that leave no letter', ['losses'], options);
+}
+
+/** Resolves with the first item. Work that no worker could read has no letter, so it is counted too. */
 async function printLetters<T>(
   options: ListOptions,
   listing: Listing<T>,
   read: (runtime: Runtime) => Promise<Page<T> | T[]>,
-): Promise<void> {
+): Promise<T | undefined> {
   let unread = 0;
   const page = await readPage(options, async (runtime) => {
     unread = (await runtime.setAside()).length;
@@ -74,4 +102,5 @@ async function printLetters<T>(
   });
   await printListing(page, listing, options.json);
   if (unread > 0) note(`Queue messages that no worker could read: ${unread}. To list them, add: --set-aside`);
+  return page.items[0];
 }

@@ -3,6 +3,7 @@ import type { DeadLetter, ErrorRecord } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
 import { withRuntime } from '../session.ts';
+import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
 import { print, stdoutWidth } from '../terminal/streams.ts';
 import { table } from '../terminal/table.ts';
@@ -11,6 +12,7 @@ import { causeOf, plain } from '../terminal/text.ts';
 export async function show(id: string, options: GlobalOptions): Promise<number> {
   const letter = await withRuntime(options, ({ deadLetters }) => deadLetters.get(id));
   await (options.json ? printJson(letter) : print(describe(letter)));
+  if (letter.state === 'open') hint('To replay it (--input FILE replaces its input)', ['dlq', 'replay', id], options);
   return exitStatus.succeeded;
 }
 

@@ -3,6 +3,7 @@ import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
 import { withRuntime, withSession } from '../session.ts';
 import { actorTree, headline } from '../terminal/actor-tree.ts';
+import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
 import { print, stdoutWidth } from '../terminal/streams.ts';
 import { counted, plain } from '../terminal/text.ts';
@@ -23,7 +24,9 @@ export async function inspect(id: string, options: InspectOptions): Promise<numb
   const show = (run: RunView): Promise<boolean> => (options.json ? printJson(run) : print(draw(run).join('\n')));
 
   if (!options.watch) {
-    await show(await withRuntime(options, (runtime) => runtime.inspect(id)));
+    const run = await withRuntime(options, (runtime) => runtime.inspect(id));
+    await show(run);
+    if (run.openLetters > 0) hint('To see the inputs that failed', ['dlq', 'list', '--run', id], options);
     return exitStatus.succeeded;
   }
   return withSession(options, async ({ runtime, signal }) => {

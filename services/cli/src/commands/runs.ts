@@ -2,6 +2,7 @@ import type { PageOptions, RunFilter, RunSummary } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
 import { readPage } from '../session.ts';
+import { hint } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
 import { ago, duration } from '../terminal/time.ts';
 
@@ -25,5 +26,7 @@ export async function runs(options: GlobalOptions & RunFilter & PageOptions): Pr
   const { pipeline, status, since, limit, cursor } = options;
   const page = await readPage(options, (runtime) => runtime.runs({ pipeline, status, since, limit, cursor }));
   await printListing(page, listing, options.json);
+  const troubled = page.items.find((run) => run.status === 'degraded' || run.status === 'failed');
+  if (troubled) hint(`To see where the latest ${troubled.status} run went wrong`, ['inspect', troubled.id], options);
   return exitStatus.succeeded;
 }

@@ -17,8 +17,9 @@ export class Crew implements Probed {
 
   /** One ready child is enough, since the others are being restarted. */
   async ready(): Promise<void> {
-    await Promise.any(this.askAll('ready')).catch(({ errors }: AggregateError) => {
-      throw new Error(`No worker process is ready. ${(errors[0] as Error | undefined)?.message ?? ''}`.trim());
+    await Promise.any(this.askAll('ready')).catch((error: unknown) => {
+      const [first] = (error as AggregateError).errors as Error[];
+      throw new Error(`No worker process is ready. ${first?.message ?? ''}`.trim());
     });
   }
 
