@@ -26,4 +26,4 @@ COPY ${PIPELINES} pipelines
 USER 1000:1000
 # No shell in between, so SIGTERM reaches the worker, which drains. Allow it 40 s: Docker's default is 10.
 ENTRYPOINT ["node", "dist/cli.js"]
-CMD ["worker", "pipelines/pipeline.ts"]
+CMD ["worker", "pipelines/pipeline.ts", "--port", "7746"]

@@ -48,6 +48,11 @@ services:
       nats-1: { condition: service_healthy }
       nats-2: { condition: service_healthy }
       nats-3: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:7746/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      interval: 10s
+      timeout: 5s
+      start_period: 30s
     deploy: { replicas: 3 }
     restart: unless-stopped
     # 25 s for running handlers, and up to 10 s to hand back the runs.

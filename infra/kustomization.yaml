@@ -3,6 +3,7 @@
 #   kubectl create namespace spillway
 #   kubectl -n spillway create secret generic nats \
 #     --from-literal=password=p$(openssl rand -hex 16) --from-literal=route-password=p$(openssl rand -hex 16)
+#   kubectl -n spillway create secret generic spillway --from-literal=token=$(openssl rand -hex 16)
 #   kubectl apply -k infra
 
 apiVersion: kustomize.config.k8s.io/v1beta1

@@ -6,8 +6,6 @@ metadata:
 spec:
   selector:
     matchLabels: { app: worker }
-  # A worker serves no port to probe. One that cannot load its pipelines exits, and this stops the rollout there.
-  minReadySeconds: 20
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 25% }
   template:
@@ -22,7 +20,24 @@ spec:
       containers:
         - name: worker
           image: spillway-worker
+          args: [worker, pipelines/pipeline.ts, --port, '7746', --host, 0.0.0.0]
+          ports:
+            - { name: http, containerPort: 7746 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 5
+            timeoutSeconds: 3
+          # A handler that blocks the thread blocks this answer too. Allow more than the longest one takes.
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 10
           env:
+            # Prometheus sends it to read /metrics. The probes need none.
+            - name: SPILLWAY_TOKEN
+              valueFrom:
+                secretKeyRef: { name: spillway, key: token }
             - name: NATS_PASSWORD
               valueFrom:
                 secretKeyRef: { name: nats, key: password }
