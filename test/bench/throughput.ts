@@ -6,9 +6,9 @@ import { medianOf, Rig, timed, whole } from './rig.ts';
 const roundMs = 1500;
 
 /** Calls a second, with `inFlight` at a time. */
-async function rate(inFlight: number, call: (n: number) => Promise<void>): Promise<number> {
+export async function rate(inFlight: number, call: (n: number) => Promise<void>, forMs = roundMs): Promise<number> {
   let count = 0;
-  const until = performance.now() + roundMs;
+  const until = performance.now() + forMs;
   const lane = async () => {
     while (performance.now() < until) await call(count++);
   };
