@@ -26,6 +26,13 @@ export function indexesContract(open: Engines): void {
     expect(await pairsIn(reader.indexes.scan('runs'))).toEqual(['a=3', 'c=2', 'b=1']);
   });
 
+  it('counts the keys of each index, in any process', async () => {
+    const [{ indexes }, reader] = [await open(), await open()];
+    for (const key of ['a', 'b', 'c', 'a']) await indexes.put('causes', key, bytesOf(key));
+    for (const key of ['b', 'b', 'never']) await indexes.remove('causes', key);
+    expect([await reader.indexes.size('causes'), await reader.indexes.size('activity')]).toEqual([2, 0]);
+  });
+
   it('keeps the indexes apart', async () => {
     const { indexes } = await open();
     const names = ['runs', 'letters', 'losses', 'aside'] as const;

@@ -28,6 +28,19 @@ export function queuesContract(open: Engines): void {
     expect(new Set(taker.leases.map((lease) => lease.id)).size).toBe(50);
   });
 
+  it('counts the messages that were never delivered, before and after the queue has a consumer', async () => {
+    const [engine, reader] = [await open(), await open()];
+    await writeMany(100, (index) => engine.queues.enqueue('q.*', bytesOf(index)));
+    expect([await reader.queues.depth('q.*'), await reader.queues.depth('other')]).toEqual([100, 0]);
+    let room = 10;
+    const { leases, consumption } = await take(engine, 'q.*', (taken) => taken < room);
+    await eventually(() => expect(leases.length).toBeGreaterThanOrEqual(10));
+    await eventually(async () => expect(await reader.queues.depth('q.*')).toBe(100 - leases.length));
+    room = Infinity;
+    consumption.resume();
+    await eventually(async () => expect(await reader.queues.depth('q.*')).toBe(0));
+  });
+
   it('gives each message to one consumer, and shares a backlog between them', async () => {
     const engines = [await open(), await open()];
     await writeMany(100, (index) => present(engines[0]).queues.enqueue('q', bytesOf(index)));

@@ -95,6 +95,12 @@ export class Audit {
     }
     world.require(overdue.length === 0, () => `Retention never removes ${overdue.join(', ')}.`);
     const after = await letters();
+    const grouped = (await runtime.deadLetters.groups()).reduce((total, { count }) => total + count, 0);
+    const { openLetters } = await runtime.overview();
+    world.require(
+      grouped === after.length && openLetters === after.length,
+      () => `${after.length} letters are open, but the groups have ${grouped} and the overview ${openLetters}.`,
+    );
     world.require(
       String(after) === String(before),
       () => `D2: retention left\n  ${after}\nof the letters\n  ${before}`,

@@ -96,6 +96,7 @@ export abstract class Actor {
       this.configureFrame();
       this.takeEdit();
       if (this.past?.finished && this.stands(this.past)) return this.restore(this.past);
+      this.run.spans?.start(this.path, this.place.kind);
       this.configure();
       this.begin();
     });
@@ -106,6 +107,7 @@ export abstract class Actor {
     if (this.hasEnded) return;
     this.release(reason);
     this.enter(`work.${reason}`, detail);
+    this.run.spans?.end(this.path, this.state);
   }
 
   /** Ends it unstarted, since a value that it reads was skipped. */
@@ -343,6 +345,7 @@ export abstract class Actor {
   }
 
   private report(outcome: Succeeded | Failed | Lost): void {
+    this.run.spans?.end(this.path, this.state, outcome.type === 'failed' ? outcome.failure : undefined);
     this.place.supervisor.hear(this, outcome);
   }
 }

@@ -58,6 +58,7 @@ export abstract class Attempting extends Actor {
         version: run.ledger?.history.replay?.version,
         apart,
         isIsolated: options.isolate,
+        trace: run.spans?.at(this.path),
         input,
         others: this.others,
         rows,

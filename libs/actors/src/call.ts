@@ -38,8 +38,9 @@ export class AsyncCallActor extends Container {
     const callee = node.callee?.name ?? this.options.pipeline ?? '';
     const key = digest([run.id, path, run.salt, run.ledger?.stampOf([input])]);
     const submit = async (): Promise<string> => {
+      const options = { key, params: this.frame.params, parent: run.id, trace: run.spans?.at(path) };
       try {
-        return await run.host.submitChild(callee, input, { key, params: this.frame.params, parent: run.id });
+        return await run.host.submitChild(callee, input, options);
       } catch (error) {
         throw error instanceof UsageError ? new DefinitionError(`${node.key}: ${error.message}`) : error;
       }

@@ -1,6 +1,17 @@
 import type { FailureCallback, Registry } from '@spillway/graph';
 import type { Random } from '@spillway/policy';
-import type { Cancel, Clock, Datum, Entry, Logger, Params, Reporter, Task, Value } from '@spillway/protocol';
+import type {
+  Cancel,
+  Clock,
+  Datum,
+  Entry,
+  Logger,
+  Params,
+  Reporter,
+  Task,
+  TraceParent,
+  Value,
+} from '@spillway/protocol';
 
 /** What supervisors need of the worker that they live on. */
 export interface Host {
@@ -18,7 +29,7 @@ export interface Host {
   submitChild(
     pipeline: string,
     input: Value,
-    options: { key: string; params: Params; parent: string },
+    options: { key: string; params: Params; parent: string; trace: TraceParent | undefined },
   ): Promise<string>;
   /** A call at `path`, in a run of `pipeline`, has failed and is to be retried. */
   retried(pipeline: string, path: string): void;

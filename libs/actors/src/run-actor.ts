@@ -1,7 +1,16 @@
 import type { Node } from '@spillway/graph';
 import { defaultSettings } from '@spillway/policy';
-import { joinRanges, makeFailure, nothing } from '@spillway/protocol';
-import type { ActorEntry, Failure, FailurePlace, FinalStatus, LossRecord, Params, Value } from '@spillway/protocol';
+import { isTracing, joinRanges, makeFailure, nothing } from '@spillway/protocol';
+import type {
+  ActorEntry,
+  Failure,
+  FailurePlace,
+  FinalStatus,
+  LossRecord,
+  Params,
+  TraceParent,
+  Value,
+} from '@spillway/protocol';
 import type { Actor, Place } from './actor.ts';
 import { AsyncCallActor, CallActor } from './call.ts';
 import { CaptureActor } from './capture.ts';
@@ -14,6 +23,7 @@ import { MapActor } from './map.ts';
 import type { Outcome } from './outcome.ts';
 import { PartitionActor } from './partition.ts';
 import { Run, type RunSetup } from './run.ts';
+import { RunSpans } from './run-spans.ts';
 import { StepActor } from './step.ts';
 import { TimeinActor } from './timein.ts';
 import { UnionActor } from './union.ts';
@@ -50,6 +60,8 @@ export interface RunEnd<V = Value> {
 export interface RunRequest {
   readonly params: Params | undefined;
   readonly deadlineAt: number | undefined;
+  /** The caller's span. */
+  readonly trace?: TraceParent | undefined;
 }
 
 function cancellation(place: FailurePlace): Failure {
@@ -85,6 +97,11 @@ export class RunActor extends Container {
         deadlineAt: Infinity,
       },
     });
+    if (!isTracing()) return;
+    const { id: runId, revision, host } = this.run;
+    const spans = new RunSpans({ runId, revision, worker: host.worker }, request.trace ?? this.past?.detail.trace);
+    this.run.spans = spans;
+    this.run.afterCommit(() => (spans.isClaimed = true));
   }
 
   cancel(): void {
@@ -101,6 +118,7 @@ export class RunActor extends Container {
   relinquish(): void {
     this.tell(() => {
       this.run.ledger = undefined;
+      this.run.spans?.handOver();
       this.stop('cancelled');
     });
   }
@@ -111,7 +129,9 @@ export class RunActor extends Container {
     // A replay comes long after the caller has stopped waiting.
     run.deadlineAt = this.endsAt = (run.revision === 1 ? this.request.deadlineAt : undefined) ?? Infinity;
     const { worker } = run.host;
-    this.enter('body.started', run.environment ? { worker, environment: run.environment } : { worker });
+    const detail = run.environment ? { worker, environment: run.environment } : { worker };
+    const trace = run.spans && !this.request.trace && !past?.detail.trace && run.spans.at(this.path);
+    this.enter('body.started', trace ? { ...detail, trace } : detail);
     const frame = until(entering(this.frame, run.graph, run.environment), this.endsAt);
     if (this.now >= this.endsAt) return this.expire(this.overrun());
     if (this.endsAt < Infinity) this.watchDeadline();

@@ -2,7 +2,9 @@ import type { FailureCallback, Graph, Node } from '@spillway/graph';
 import { copy, Fifo, type Failure, type Params } from '@spillway/protocol';
 import type { Actor, Place } from './actor.ts';
 import type { Ledger } from './ledger.ts';
+import { loggable } from './loggable.ts';
 import type { Host } from './ports.ts';
+import type { RunSpans } from './run-spans.ts';
 
 export interface RunSetup {
   readonly id: string;
@@ -24,6 +26,8 @@ export class Run {
   /** Mixed into idempotency keys. */
   readonly salt: number;
   ledger: Ledger | undefined;
+  /** Absent unless the program traces. */
+  spans: RunSpans | undefined;
   environment: Params | undefined;
   deadlineAt = Infinity;
   /** How many of its attempts are under way. */
@@ -72,7 +76,8 @@ export class Run {
 
   /** Logs a failure that a policy retries or turns into null. */
   log(node: Node, failure: Failure, retryInMs?: number): void {
-    const { path, attempt, kind, code, message, at } = failure;
+    const { path, attempt, kind, code, at } = failure;
+    const { message, stack } = loggable(failure);
     const fields = { runId: this.id, path, attempt, kind, code, retryInMs };
     if (retryInMs !== undefined) this.host.retried(this.graph.name, path);
     this.host.logger.warn(fields, retryInMs === undefined ? message : `Retrying in ${retryInMs} ms: ${message}`);
@@ -84,7 +89,7 @@ export class Run {
       ...fields,
       message,
       classes: failure.classes,
-      stack: failure.stack,
+      stack,
     };
     this.host.appendLine(node.options.logPath, line);
   }

@@ -16,9 +16,11 @@ export function statechartOf({ id, root }: AnyStateMachine): Statechart {
     initial: root.initial.target[0]?.key ?? '',
     states: nodes.map(({ key, type }) => ({ name: key, isFinal: type === 'final' })),
     transitions: nodes.flatMap(({ key: from, transitions }) =>
-      [...transitions.values()]
-        .flat()
-        .map(({ eventType, target }) => ({ from, event: eventType, to: target?.[0]?.key ?? from })),
+      [...transitions.values()].flat().map(({ eventType, target }) => ({
+        from,
+        event: eventType as string,
+        to: target?.[0]?.key ?? from,
+      })),
     ),
   };
 }

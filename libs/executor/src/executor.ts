@@ -1,6 +1,7 @@
 import type { Registry } from '@spillway/graph';
-import { DefinitionError, Fifo, recordFailure } from '@spillway/protocol';
+import { DefinitionError, Fifo, isTracing, recordFailure } from '@spillway/protocol';
 import type { Cancel, Clock, Logger, Report, Reporter, Task } from '@spillway/protocol';
+import { endAttemptSpan, startAttemptSpan } from './attempt-span.ts';
 import { Handlers } from './handlers.ts';
 import { Isolates, type Isolation } from './isolates.ts';
 import { Job, type Tools } from './job.ts';
@@ -173,6 +174,7 @@ export class Executor {
         failed(new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`)),
       );
     const job = new Job(task, node, report, this.tools);
+    const span = isTracing() ? startAttemptSpan(task, worker) : undefined;
     const free = (): void => {
       if (!this.running.delete(job)) return;
       if (task.apart) this.isSuspectRunning = false;
@@ -184,7 +186,9 @@ export class Executor {
       free();
       // Rows that were finished before a thread died are kept.
       if (job.crash !== undefined && last.type === 'rows') void report({ ...last, isLast: false });
-      void report(job.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: job.crash });
+      const told: Report = job.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: job.crash };
+      if (span) endAttemptSpan(span, told);
+      void report(told);
       ticket.isOver = true;
     };
     const perform = (): void => {
@@ -203,11 +207,13 @@ export class Executor {
     if (task.attempt > 1) this.retries.add(ticket);
     ticket.stop = () => {
       free();
+      span?.end('abandoned');
       job.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
     };
     const allowed = report({ type: 'started', worker });
-    if (allowed) void allowed.then(perform);
-    else perform();
+    const begin = span ? (): void => span.within(perform) : perform;
+    if (allowed) void allowed.then(begin);
+    else begin();
   }
 }
 

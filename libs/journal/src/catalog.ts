@@ -82,7 +82,11 @@ export async function unlistLetters({ engine }: Store, batch: string): Promise<v
 
 /** Says that the batch's letters may change, so that readers go to its journal. */
 export function listUnsettled(store: Store, { batch, header, openLetters }: BatchHistory): Promise<void> {
-  return listCauses(store, batch, { pipeline: (header as BatchHeader).pipeline, count: openLetters });
+  return listCauses(store, batch, {
+    pipeline: (header as BatchHeader).pipeline,
+    count: openLetters,
+    isUnsettled: true,
+  });
 }
 
 /** As `listEnded`, from what the journal says. It does nothing if a run is unfinished. */

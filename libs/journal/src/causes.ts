@@ -23,7 +23,9 @@ export interface CauseTotal extends Cause {
 export interface LetterSummary {
   readonly pipeline: string;
   readonly count: number;
-  /** Absent while the letters may change, or if there are too many causes. Its journal must then be read. */
+  /** Set unless its runs have all ended and nobody is changing its letters. */
+  readonly isUnsettled?: boolean;
+  /** Absent while it is unsettled, or if there are too many. Its journal must then be read. */
   readonly causes?: readonly CauseTotal[] | undefined;
 }
 

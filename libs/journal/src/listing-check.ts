@@ -1,5 +1,8 @@
+import { decodeMessage } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
-import { relist, type Listed } from './catalog.ts';
+import { relist, unlistLetters, type Listed } from './catalog.ts';
+import type { LetterSummary } from './causes.ts';
+import { headOf, journalLog } from './records.ts';
 import type { Store } from './store.ts';
 
 /** An input that is still not stored after this long has lost its submitter. */
@@ -37,4 +40,20 @@ export class ListingCheck {
     }
     checkedAt.set(batch, now);
   }
+}
+
+/** The batches whose count of open letters is not final. A writer that was replaced, or died, can leave one so for good. */
+export async function unsettledBatches(store: Store, most: number): Promise<string[]> {
+  const batches: string[] = [];
+  for await (const { key, bytes } of store.engine.indexes.scan('causes')) {
+    if ((decodeMessage(bytes) as LetterSummary).isUnsettled && batches.push(key) === most) break;
+  }
+  return batches;
+}
+
+/** Sums up the batch's letters again, unless a worker has it. */
+export async function settleLetters(store: Store, batch: string): Promise<void> {
+  const last = await store.engine.logs.last(journalLog(batch));
+  if (!last) await unlistLetters(store, batch);
+  else if (!headOf(last).holder) await relist(store, await BatchHistory.read(store, batch, 'outline'));
 }

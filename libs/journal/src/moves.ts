@@ -66,6 +66,7 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
   if (openLetters > 0) await listBatch(store, 'letters', batch, header);
   if (isFinalState(status))
     return listEnded(store, { batch, header, runs: [{ history, status }], mayBeLettered: false });
-  if (openLetters > 0) await listCauses(store, batch, { pipeline: header.pipeline, count: openLetters });
+  if (openLetters > 0)
+    await listCauses(store, batch, { pipeline: header.pipeline, count: openLetters, isUnsettled: true });
   await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
 }

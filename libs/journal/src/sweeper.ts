@@ -10,7 +10,7 @@ import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { BatchHistory } from './batch-history.ts';
 import { listedBatches, relist, unlistLetters, type Listed } from './catalog.ts';
-import { ListingCheck } from './listing-check.ts';
+import { ListingCheck, settleLetters, unsettledBatches } from './listing-check.ts';
 import { moveOut } from './moves.ts';
 import { commandLog, journalLog } from './records.ts';
 import type { Store } from './store.ts';
@@ -149,6 +149,7 @@ export class Sweeper {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
     await this.forAll(doubted, (listed) => this.listings.check(listed));
+    await this.forAll(await unsettledBatches(store, mostChecked), (batch) => settleLetters(store, batch));
     const isCrowded = (await store.engine.fullness()) > crowdedAt;
     await this.removeSummaries('losses', now - this.maxAgeMs);
     await this.removeSummaries(
@@ -169,7 +170,7 @@ export class Sweeper {
     return this.forAll(batches, (listed) => this.remove(listed));
   }
 
-  private async forAll(batches: readonly Listed[], treat: (listed: Listed) => Promise<void>): Promise<void> {
+  private async forAll<T>(batches: readonly T[], treat: (listed: T) => Promise<void>): Promise<void> {
     await pLimit(removalsAtOnce).map(batches.toReversed(), async (listed) => {
       try {
         if (!this.isStopped) await treat(listed);

@@ -1,5 +1,6 @@
 import type { Failure, FailureKind } from './failure.ts';
 import type { Ranges } from './ranges.ts';
+import type { TraceParent } from './tracing.ts';
 import type { StoredDatum, ValueRef } from './value-forms.ts';
 
 /** The version of every stored record and every message. */
@@ -125,6 +126,8 @@ export interface ActorDetail {
   readonly commits?: readonly RowCommit[] | undefined;
   /** For a run: the settings read from the environment. */
   readonly environment?: Params | undefined;
+  /** For a run whose caller was not traced: its first span, under which a takeover or a replay goes on. */
+  readonly trace?: TraceParent | undefined;
   /** For a call: the pipeline that was picked. */
   readonly callee?: string | undefined;
   readonly finish?: Finish | undefined;
@@ -145,6 +148,8 @@ export interface SubmittedEntry {
   readonly key?: string | undefined;
   /** The run whose async call made this one. */
   readonly parent?: string | undefined;
+  /** The caller's span. */
+  readonly trace?: TraceParent | undefined;
 }
 
 export interface DatumEntry extends StoredDatum {

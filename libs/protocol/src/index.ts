@@ -80,6 +80,7 @@ export {
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
+export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';
 export { loadTroubles, packTroubles } from './troubles.ts';
 export { fromWire, storedDatum, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';

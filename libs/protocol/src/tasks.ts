@@ -1,6 +1,7 @@
 import type { Params, Progress } from './entries.ts';
 import type { Failure } from './failure.ts';
 import type { Ranges } from './ranges.ts';
+import type { TraceParent } from './tracing.ts';
 import type { Value } from './value.ts';
 
 /** One attempt at one unit of work, as a supervisor asks it of an executor. */
@@ -29,6 +30,8 @@ export interface Task<V = Value> {
   readonly apart: boolean;
   /** Whether it needs a thread as well as a slot. */
   readonly isIsolated?: boolean | undefined;
+  /** The span of the actor that asks. */
+  readonly trace?: TraceParent | undefined;
   readonly input: V;
   /** For a fan-out: the inputs that are not cut. */
   readonly others?: V | undefined;

@@ -16,7 +16,7 @@ import { readLossTotals } from './loss-totals.ts';
 import { metricsText } from './metrics.ts';
 import { checkOptions } from './option-rules.ts';
 import { readOverview } from './overview.ts';
-import { findRuns, pageOf, parseCursor, type Cursor } from './paging.ts';
+import { batchesFor, pageOf, parseCursor, runsIn, type Cursor } from './paging.ts';
 import { readPipelines } from './pipeline-info.ts';
 import { closedError, Results, unknownRun } from './results.ts';
 import { outcomeOf, resultOf } from './run-ends.ts';
@@ -66,8 +66,8 @@ export class Client implements Api.Runtime {
       online: () => this.worker?.online,
       cancel: (id) => this.cancel(id),
     });
-    this.letters = new LetterSummaries(store);
-    this.deadLetters = new DeadLetterOffice({ store, reader, directory, checkOpen: () => this.checkOpen() });
+    const summaries = (this.letters = new LetterSummaries(store));
+    this.deadLetters = new DeadLetterOffice({ store, reader, summaries, directory, checkOpen: () => this.checkOpen() });
     const { submitChild } = this.launcher;
     this.worker = registry.names.length > 0 ? new Worker({ ...parts, sender, results, submitChild }) : undefined;
   }
@@ -135,7 +135,8 @@ export class Client implements Api.Runtime {
   async runs(filter: Api.RunFilter & Api.PageOptions = {}): Promise<Api.Page<Api.RunSummary>> {
     this.checkOpen();
     checkOptions('runs', filter);
-    const found = findRuns(this.store, 'runs', filter, parseCursor(filter.cursor));
+    const from = parseCursor(filter.cursor);
+    const found = runsIn(this.store, batchesFor(this.store, 'runs', filter, from), from, filter.status);
     async function* each(): AsyncGenerator<{ cursor: Cursor; load: () => Api.RunSummary }> {
       for await (const { position, number, run } of found)
         yield { cursor: [position, number, 0], load: () => summaryOf(run) };

@@ -1,19 +1,12 @@
 import type { RunEnd } from '@spillway/actors';
-import {
-  cancelledRefusal,
-  refusalIn,
-  type BatchHistory,
-  type Order,
-  type ReplayTerms,
-  type Store,
-} from '@spillway/journal';
+import { cancelledRefusal, refusalIn, type BatchHistory, type Order, type ReplayTerms } from '@spillway/journal';
 import { copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEntry } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from './api.ts';
 import type { Page, PageOptions, ReplayOptions, RunOutcome } from './api.ts';
 import type { Directory } from './directory.ts';
-import type { JournalReader, OpenRun } from './journal-reader.ts';
-import { findLetters, groupLetters, letterLoader } from './letter-search.ts';
+import type { OpenRun } from './journal-reader.ts';
+import { findLetters, groupLetters, letterLoader, type LetterSources } from './letter-search.ts';
 import { checkOptions } from './option-rules.ts';
 import { pageOf, parseCursor, type Cursor } from './paging.ts';
 import { endIn, outcomeOf } from './run-ends.ts';
@@ -22,9 +15,7 @@ const batchesAtOnce = 32;
 
 type Chosen = OpenRun & { readonly letters: number[] };
 
-export interface LetterTools {
-  readonly store: Store;
-  readonly reader: JournalReader;
+export interface LetterTools extends LetterSources {
   readonly directory: Directory;
   /** Throws if the runtime is closed. */
   checkOpen(): void;
@@ -36,15 +27,10 @@ export class DeadLetterOffice implements DeadLetters {
   async list(filter: LetterFilter & PageOptions = {}): Promise<Page<DeadLetter>> {
     this.tools.checkOpen();
     checkOptions('deadLetters.list', filter);
-    const { store, reader } = this.tools;
+    const found = findLetters(this.tools, filter, parseCursor(filter.cursor));
     const load = letterLoader();
     async function* each(): AsyncGenerator<{ cursor: Cursor; load: () => Promise<DeadLetter> }> {
-      for await (const { position, number, run, letters } of findLetters(
-        store,
-        reader,
-        filter,
-        parseCursor(filter.cursor),
-      )) {
+      for await (const { position, number, run, letters } of found) {
         for (const letter of letters) yield { cursor: [position, number, letter], load: () => load(run, letter) };
       }
     }
@@ -54,7 +40,7 @@ export class DeadLetterOffice implements DeadLetters {
   async groups(filter: LetterFilter = {}): Promise<LetterGroup[]> {
     this.tools.checkOpen();
     checkOptions('deadLetters', filter);
-    return groupLetters(findLetters(this.tools.store, this.tools.reader, filter));
+    return groupLetters(this.tools, filter);
   }
 
   async get(id: string): Promise<DeadLetter> {
@@ -104,13 +90,13 @@ export class DeadLetterOffice implements DeadLetters {
   }
 
   private async choose(selection: LetterSelection): Promise<Chosen[]> {
-    const { store, reader } = this.tools;
+    const { reader } = this.tools;
     this.tools.checkOpen();
     const chosen = new Map<string, Chosen>();
     if (typeof selection !== 'string' && !Array.isArray(selection)) {
       // Null is refused here, so that a missing argument never means every letter.
       checkOptions('deadLetters', Object(selection) === selection ? selection : null);
-      for await (const found of findLetters(store, reader, selection as LetterFilter)) chosen.set(found.run.id, found);
+      for await (const found of findLetters(this.tools, selection as LetterFilter)) chosen.set(found.run.id, found);
       return [...chosen.values()];
     }
     const batches = new Map<string, BatchHistory>();

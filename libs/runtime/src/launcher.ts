@@ -6,11 +6,14 @@ import {
   allOf,
   copy,
   isAsyncIterable,
+  isTracing,
   rowsOf,
   rowStream,
+  startSpan,
   UsageError,
   valueOf,
   type Eventually,
+  type Span,
 } from '@spillway/protocol';
 import type * as Api from './api.ts';
 import type { Directory } from './directory.ts';
@@ -52,16 +55,23 @@ export class Launcher {
     const { durable = true, signal, value } = options ?? {};
     const ready = this.admit(pipeline, input, options, true);
     const [name, given] = ready instanceof Promise ? await ready : ready;
-    const { id, ended, cancel } = durable
-      ? this.startDurable(name, given, options)
-      : await this.startOnline(name, given, options);
-    signal?.addEventListener('abort', cancel);
-    if (signal?.aborted) cancel();
+    const span = callerSpan('call', name);
+    let cancel: (() => void) | undefined;
     try {
-      const outcome = outcomeOf(id, await ended, value);
+      const submission = this.submissionOf(options, span);
+      const started = durable
+        ? this.startDurable(name, given, submission, signal)
+        : await this.startOnline(name, given, submission);
+      span?.identify(started.id);
+      signal?.addEventListener('abort', (cancel = started.cancel));
+      if (signal?.aborted) started.cancel();
+      const end = await started.ended;
+      span?.end(end.status, end.failure);
+      const outcome = outcomeOf(started.id, end, value);
       return resultOf(outcome instanceof Promise ? await outcome : outcome) as Api.RunResult<O>;
     } finally {
-      signal?.removeEventListener('abort', cancel);
+      span?.end('failed');
+      if (cancel) signal?.removeEventListener('abort', cancel);
     }
   }
 
@@ -69,7 +79,14 @@ export class Launcher {
     checkOptions('submit', options);
     const ready = this.admit(pipeline, input, options, false);
     const [name, given] = ready instanceof Promise ? await ready : ready;
-    const submitted = this.enter(name, given, this.submissionOf(options), options?.signal);
+    const span = callerSpan('submit', name);
+    const submitted = this.enter(name, given, this.submissionOf(options, span), options?.signal);
+    span?.identify(submitted.id);
+    if (span)
+      submitted.stored.then(
+        () => span.end('submitted'),
+        () => span.end('failed'),
+      );
     const signal = options?.signal;
     if (signal) {
       const cancel = (): void => this.cancelWhenStored(submitted);
@@ -102,9 +119,10 @@ export class Launcher {
     return allOf<unknown>([this.parts.directory.nameOf(pipeline, isAwaited), given]) as Eventually<[string, unknown]>;
   }
 
-  private submissionOf({ params, key, deadlineMs }: Api.SubmitOptions = {}): Submission {
+  private submissionOf({ params, key, deadlineMs }: Api.SubmitOptions = {}, span?: Span): Submission {
     const deadlineAt = deadlineMs === undefined ? undefined : this.store.clock.now() + deadlineMs;
-    return { params: params && { ...params }, key, deadlineAt };
+    const submission = { params: params && { ...params }, key, deadlineAt };
+    return span ? { ...submission, trace: span.asParent } : submission;
   }
 
   private enter(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Submitted {
@@ -113,8 +131,8 @@ export class Launcher {
       : this.submitter.submit(name, valueOf(input), submission);
   }
 
-  private startDurable(name: string, input: unknown, options: Api.RunOptions | undefined): Started {
-    const submitted = this.enter(name, input, this.submissionOf(options), options?.signal);
+  private startDurable(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Started {
+    const submitted = this.enter(name, input, submission, signal);
     return {
       id: submitted.id,
       ended: this.parts.results.wait(submitted, submitted.stored),
@@ -122,9 +140,9 @@ export class Launcher {
     };
   }
 
-  private async startOnline(pipeline: string, given: unknown, options: Api.RunOptions | undefined): Promise<Started> {
+  private async startOnline(pipeline: string, given: unknown, submission: Submission): Promise<Started> {
     const { wire, store, registry } = this.parts;
-    const { params, deadlineAt } = this.submissionOf(options);
+    const { params, deadlineAt, trace } = submission;
     const rows: unknown[] = [];
     if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, 'input', rows.length));
     const request = {
@@ -133,6 +151,7 @@ export class Launcher {
       input: valueOf(isAsyncIterable(given) ? rows : given),
       params,
       deadlineAt,
+      trace,
     };
     const local = registry.find(pipeline) && this.parts.online()?.start(request);
     if (!local && !wire.engine.clustered) {
@@ -167,6 +186,10 @@ export class Launcher {
       await stored;
       return id;
     }, Infinity);
+}
+
+function callerSpan(verb: 'call' | 'submit', pipeline: string): Span | undefined {
+  return isTracing() ? startSpan(`${verb} ${pipeline}`, 'active', { path: pipeline }) : undefined;
 }
 
 interface Started {

@@ -1,9 +1,17 @@
-import type { Store } from '@spillway/journal';
+import { CauseTotals, type CauseTotal, type LetterSummary, type Store } from '@spillway/journal';
 import { copy, isInside, letterIdOf, loadTroubles, pathPattern } from '@spillway/protocol';
-import type { Failure, LettersEntry, LetterState, RunHistory, Trouble } from '@spillway/protocol';
+import type { Cause, Failure, LettersEntry, LetterState, RunHistory, Trouble } from '@spillway/protocol';
 import type { DeadLetter, LetterFilter, LetterGroup } from './api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
-import { findRuns, type Cursor } from './paging.ts';
+import type { LetterSummaries } from './letter-summaries.ts';
+import { batchesFor, runsIn, type Cursor, type FoundRun } from './paging.ts';
+import { defined } from './views.ts';
+
+export interface LetterSources {
+  readonly store: Store;
+  readonly reader: JournalReader;
+  readonly summaries: LetterSummaries;
+}
 
 /** Some open letters of one run, in rising order. */
 export interface RunLetters extends OpenRun {
@@ -11,68 +19,93 @@ export interface RunLetters extends OpenRun {
   readonly letters: number[];
 }
 
-function matches({ path, cause, at }: LettersEntry, pipeline: string, filter: LetterFilter): boolean {
-  if ((filter.kind ?? cause.kind) !== cause.kind || (filter.code ?? cause.code) !== cause.code) return false;
-  if (at < Number(filter.since ?? -Infinity)) return false;
-  const wanted = filter.path === undefined ? [pipeline] : [filter.path, `${pipeline}/${filter.path}`];
-  return wanted.some((ancestor) => isInside(path, ancestor) || isInside(pathPattern(path), ancestor));
+function hasCause({ kind, code }: Cause, filter: LetterFilter): boolean {
+  return (filter.kind ?? kind) === kind && (filter.code ?? code) === code;
 }
 
-/** The open letters that match, a run at a time. It loads no inputs or failures. `since` is on when they last failed. */
-export async function* findLetters(
-  store: Store,
-  reader: JournalReader,
+function isUnder(path: string, pipeline: string, wanted: string | undefined): boolean {
+  if (wanted === undefined) return true;
+  return [wanted, `${pipeline}/${wanted}`].some((one) => isInside(path, one) || isInside(pathPattern(path), one));
+}
+
+function matches({ path, cause, at }: LettersEntry, pipeline: string, filter: LetterFilter): boolean {
+  return hasCause(cause, filter) && at >= Number(filter.since ?? -Infinity) && isUnder(path, pipeline, filter.path);
+}
+
+/** How many of a total's letters match, as far as it can tell. */
+function shareOf(total: CauseTotal, pipeline: string, filter: LetterFilter): 'all' | 'some' | 'none' {
+  const { status, path } = filter;
+  const since = Number(filter.since ?? -Infinity);
+  if (!hasCause(total, filter) || total.lastAt < since || (status && !total.statuses.includes(status))) return 'none';
+  if (!isUnder(total.path, pipeline, path))
+    return isUnder(total.path, pipeline, path && pathPattern(path)) ? 'some' : 'none';
+  return total.firstAt < since || (status && total.statuses.length > 1) ? 'some' : 'all';
+}
+
+/** The totals of a batch that match. Undefined if only its journal can tell. */
+function totalsIn({ pipeline, causes }: LetterSummary, filter: LetterFilter): readonly CauseTotal[] | undefined {
+  if ((filter.pipeline ?? pipeline) !== pipeline) return [];
+  const shares = causes?.map((total) => shareOf(total, pipeline, filter));
+  return shares?.includes('some') ? undefined : causes?.filter((_, at) => shares?.[at] === 'all');
+}
+
+async function* lettersIn(
+  runs: AsyncIterable<FoundRun> | Iterable<FoundRun>,
   filter: LetterFilter,
   from?: Cursor,
-): AsyncGenerator<RunLetters> {
-  const only = filter.run === undefined ? undefined : [{ ...(await reader.open(filter.run)), position: 0 }];
-  for await (const found of only ?? findRuns(store, 'letters', { pipeline: filter.pipeline }, from)) {
-    const { pipeline, status, openLetters, letters: book } = found.run;
+): AsyncGenerator<RunLetters, void> {
+  for await (const found of runs) {
+    const { pipeline, status, openLetters } = found.run;
     if (openLetters === 0 || (filter.pipeline ?? pipeline) !== pipeline || (filter.status ?? status) !== status)
       continue;
+    const book = found.run.letters;
     const verdicts = new Map<LettersEntry, boolean>();
-    const letters: number[] = [];
     const isResumed = found.position === from?.[0] && found.number === from[1];
-    for (let number = isResumed ? from[2] : 1; number < book.nextNumber; number++) {
-      if (book.stateOf(number) !== 'open') continue;
+    const letters = book.open(isResumed ? from[2] : 1).filter((number) => {
       const entry = book.entryOf(number) as LettersEntry;
       if (!verdicts.has(entry)) verdicts.set(entry, matches(entry, pipeline, filter));
-      if (verdicts.get(entry)) letters.push(number);
-    }
+      return verdicts.get(entry);
+    });
     if (letters.length > 0) yield { ...found, letters };
   }
 }
 
-export async function groupLetters(found: AsyncIterable<RunLetters>): Promise<LetterGroup[]> {
-  const groups = new Map<string, { -readonly [K in keyof LetterGroup]: LetterGroup[K] }>();
-  for await (const { run, letters } of found) {
-    const counts = new Map<LettersEntry, { count: number; example: number }>();
-    for (const number of letters) {
-      const entry = run.letters.entryOf(number) as LettersEntry;
-      const { count = 0, example = number } = counts.get(entry) ?? {};
-      counts.set(entry, { count: count + 1, example });
-    }
-    const seen = new Set<string>();
-    for (const [entry, { count, example }] of counts) {
-      const [path, { kind, code, message }] = [pathPattern(entry.path), entry.cause];
-      const key = JSON.stringify([path, kind, code]);
-      const group = groups.get(key) ?? {
-        pipeline: run.pipeline,
-        path,
-        kind,
-        ...(code !== undefined && { code }),
-        message,
-        example: letterIdOf(run.id, example),
-        count: 0,
-        runs: 0,
-      };
-      group.count += count;
-      group.runs += Number(!seen.has(key));
-      seen.add(key);
-      groups.set(key, group);
+/** The open letters that match, a run at a time. It loads no inputs or failures. `since` is on when they last failed. */
+export async function* findLetters(
+  { store, reader, summaries }: LetterSources,
+  filter: LetterFilter,
+  from?: Cursor,
+): AsyncGenerator<RunLetters, void> {
+  const { run, pipeline, kind, code, path, status, since } = filter;
+  if (run !== undefined) return yield* lettersIn([{ ...(await reader.open(run)), position: 0 }], filter, from);
+  const known = (kind ?? code ?? path ?? status ?? since) === undefined ? undefined : await summaries.read();
+  async function* candidates(): ReturnType<typeof batchesFor> {
+    for await (const listed of batchesFor(store, 'letters', { pipeline }, from)) {
+      const summary = known?.get(listed.batch);
+      if (!summary || totalsIn(summary, filter)?.length !== 0) yield listed;
     }
   }
-  return [...groups.values()].sort((a, b) => b.count - a.count);
+  yield* lettersIn(runsIn(store, candidates(), from), filter, from);
+}
+
+/** It reads the journals of only those batches whose summaries cannot answer. */
+export async function groupLetters(sources: LetterSources, filter: LetterFilter): Promise<LetterGroup[]> {
+  const totals = new CauseTotals();
+  const unsure: { batch: string; position: number }[] = [];
+  const summaries = filter.run === undefined ? [...(await sources.summaries.read())].reverse() : [];
+  for (const [batch, summary] of summaries) {
+    const matching = totalsIn(summary, filter);
+    if (!matching) unsure.push({ batch, position: 0 });
+    for (const total of matching ?? []) totals.add(total);
+  }
+  const rest =
+    filter.run === undefined ? lettersIn(runsIn(sources.store, unsure), filter) : findLetters(sources, filter);
+  for await (const { run, letters } of rest) totals.addRun(run, run.status, letters);
+  return totals.all
+    .map(({ path, kind, code, message, example, count, runs }) =>
+      defined({ pipeline: path.split('/', 1)[0] as string, path, kind, code, message, example, count, runs }),
+    )
+    .sort((a, b) => b.count - a.count);
 }
 
 /** Loads letters in full. Neighbours share their stored troubles, which it unpacks once. */

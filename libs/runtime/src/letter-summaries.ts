@@ -31,10 +31,9 @@ export class LetterSummaries {
 
   private async refresh(mayReadAll: boolean): Promise<ReadonlyMap<string, LetterSummary>> {
     const { engine, clock } = this.store;
-    const isFirst = this.position === 0;
     await this.readAfter(this.position, this.summaries);
     // An entry that is removed leaves no trace but in the size.
-    if (isFirst || !mayReadAll || (await engine.indexes.size('causes')) >= this.summaries.size) return this.summaries;
+    if (!mayReadAll || (await engine.indexes.size('causes')) >= this.summaries.size) return this.summaries;
     const began = clock.now();
     await this.readAfter(0, new Map());
     const tookMs = clock.now() - began;
@@ -42,7 +41,14 @@ export class LetterSummaries {
     return this.summaries;
   }
 
+  /** An entry that is written again during a scan moves out of its reach, so a second scan follows. */
   private async readAfter(after: number, summaries: Map<string, LetterSummary>): Promise<void> {
+    const position = await this.scanInto(summaries, await this.scanInto(summaries, after));
+    [this.summaries, this.position] = [summaries, position];
+  }
+
+  /** Resolves with the newest position that it saw. */
+  private async scanInto(summaries: Map<string, LetterSummary>, after: number): Promise<number> {
     const found: [string, LetterSummary][] = [];
     let newest = after;
     for await (const { key, position, bytes } of this.store.engine.indexes.scan('causes')) {
@@ -54,6 +60,6 @@ export class LetterSummaries {
       summaries.delete(batch);
       summaries.set(batch, summary);
     }
-    [this.summaries, this.position] = [summaries, newest];
+    return newest;
   }
 }

@@ -1,5 +1,5 @@
 import { listedBatches, BatchHistory, type Listed, type Store } from '@spillway/journal';
-import { UsageError, type RunHistory } from '@spillway/protocol';
+import { UsageError, type RunHistory, type RunStatus } from '@spillway/protocol';
 import type { Page, PageOptions, RunFilter } from './api.ts';
 
 /** Where a listing goes on: the position of a batch in its index, a run of it, and a letter of that. */
@@ -31,21 +31,38 @@ export interface FoundRun {
   readonly run: RunHistory;
 }
 
-const batchesAtOnce = 16;
+const mostBatchesAtOnce = 32;
 
-/** The runs that match, of the batches in an index, newest first. `since` is on when they were submitted. */
-export async function* findRuns(
+type Batch = Pick<Listed, 'batch' | 'position'>;
+
+/** The batches of an index that may have runs that match, newest first. `since` is on when they were submitted. */
+export async function* batchesFor(
   store: Store,
   index: 'runs' | 'letters',
   filter: RunFilter,
   from?: Cursor,
-): AsyncGenerator<FoundRun> {
+): AsyncGenerator<Batch> {
   const { pipeline, status } = filter;
   const since = Number(filter.since ?? -Infinity);
-  async function* read(group: Listed[]): AsyncGenerator<FoundRun> {
-    const batches = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch, 'outline')));
-    for (const [at, batch] of batches.entries()) {
-      const { position } = group[at] as Listed;
+  for await (const listed of listedBatches(store, index, from && from[0] + 1)) {
+    // Entries are in the order of writing, so once an ending is too early, so is every submission further on.
+    if ((listed.ended?.at ?? Infinity) < since - 60_000) break;
+    const mayMatch = listed.at >= since && (pipeline ?? listed.pipeline) === listed.pipeline;
+    if (mayMatch && (status === undefined || listed.ended?.statuses.includes(status) !== false)) yield listed;
+  }
+}
+
+/** Their runs, the last of each batch first. It reads ever more journals at once, since the first may fill a page. */
+export async function* runsIn(
+  store: Store,
+  batches: AsyncIterable<Batch> | Iterable<Batch>,
+  from?: Cursor,
+  status?: RunStatus,
+): AsyncGenerator<FoundRun> {
+  async function* read(group: Batch[]): AsyncGenerator<FoundRun> {
+    const histories = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch, 'outline')));
+    for (const [at, batch] of histories.entries()) {
+      const { position } = group[at] as Batch;
       for (let number = position === from?.[0] ? from[1] : batch.runs.length - 1; number >= 0; number--) {
         const run = batch.runs[number];
         if (run && batch.moves.get(number) !== 'moved' && (status ?? run.status) === run.status)
@@ -53,13 +70,12 @@ export async function* findRuns(
       }
     }
   }
-  const group: Listed[] = [];
-  for await (const listed of listedBatches(store, index, from && from[0] + 1)) {
-    // Entries are in the order of writing, so once an ending is too early, so is every submission further on.
-    if ((listed.ended?.at ?? Infinity) < since - 60_000) break;
-    const mayMatch = listed.at >= since && (pipeline ?? listed.pipeline) === listed.pipeline;
-    if (!mayMatch || (status !== undefined && listed.ended?.statuses.includes(status) === false)) continue;
-    if (group.push(listed) === batchesAtOnce) yield* read(group.splice(0));
+  const group: Batch[] = [];
+  let atOnce = 1;
+  for await (const listed of batches) {
+    if (group.push(listed) < atOnce) continue;
+    atOnce = Math.min(mostBatchesAtOnce, atOnce * 2);
+    yield* read(group.splice(0));
   }
   yield* read(group);
 }

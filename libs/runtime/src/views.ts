@@ -33,6 +33,9 @@ export function viewOf(history: RunHistory, isHeld: boolean): RunView {
   return defined({ ...tree, endedAt: undefined, ...summaryOf(history), state: status, revision, waitingFor });
 }
 
+/** So that watching a wide run costs what has changed in it. */
+const lastViews = new WeakMap<ActorHistory, { readonly changes: number; readonly view: ActorView }>();
+
 /** An actor that its last worker left at work has been stopped all the same, if its supervisor has ended since. */
 function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): ActorView {
   const { path, kind, revision, startedAt, updatedAt, detail } = actor;
@@ -41,9 +44,12 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
   const state = supervisorsEnd && !isFinalState(actor.state) ? stopped : actor.state;
   const hasEnded = isFinalState(state);
   const children = actor.children.map((child) => actorView(child, hasEnded ? state : undefined));
-  if (/^\d+$/.test(lastName(children[0]?.path ?? '')))
-    children.sort((a, b) => Number(lastName(a.path)) - Number(lastName(b.path)));
-  return defined({
+  if (children.length > 1 && /^\d+$/.test(lastName(children[0]?.path ?? '')))
+    children.sort((a, b) => a.path.length - b.path.length || (a.path < b.path ? -1 : 1));
+  const last = lastViews.get(actor);
+  const isSame = last?.changes === actor.changes && last.view.state === state;
+  if (isSame && children.every((child, at) => child === last.view.children[at])) return last.view;
+  const view = defined({
     path,
     kind,
     state,
@@ -59,4 +65,6 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
     failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
     children,
   });
+  lastViews.set(actor, { changes: actor.changes, view });
+  return view;
 }

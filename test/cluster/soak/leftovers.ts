@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'nats';
 
-/** The list of pipelines, and the sweepers' turns. */
-const lasting = /\.logs\.(pipelines|sweeper)$/;
+/** The list of pipelines, their graphs, and the sweepers' turns. */
+const lasting = /\.logs\.(pipelines|sweeper|graph\/.+)$/;
 
 /** The subjects that are still stored after `withinMs`. A leak too slow to show as a slope still shows here. */
 export async function leftovers(url: string, withinMs: number): Promise<string[]> {
