@@ -47,6 +47,8 @@ onBothEngines('runs over HTTP', (it) => {
       const first = (await api.get('/runs?limit=1&since=2020-01-01')).json;
       const second = (await api.get(`/runs?limit=1&cursor=${first.next}`)).json;
       expect([...first.items, ...second.items].map(({ pipeline }) => pipeline).sort()).toEqual(['echo', 'gated']);
+      const mistyped = first.next.replace(/\.\d+\./, '.99999999999999.');
+      expect((await api.get(`/runs?cursor=${mistyped}`)).status).toBe(200);
       expect((await api.get('/runs?status=cancelled')).json.items).toMatchObject([{ id: json.id }]);
     });
   });

@@ -63,7 +63,8 @@ export async function* runsIn(
     const histories = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch, 'outline')));
     for (const [at, batch] of histories.entries()) {
       const { position } = group[at] as Batch;
-      for (let number = position === from?.[0] ? from[1] : batch.runs.length - 1; number >= 0; number--) {
+      const last = batch.runs.length - 1;
+      for (let number = position === from?.[0] ? Math.min(from[1], last) : last; number >= 0; number--) {
         const run = batch.runs[number];
         if (run && batch.moves.get(number) !== 'moved' && (status ?? run.status) === run.status)
           yield { position, batch, number, run };
