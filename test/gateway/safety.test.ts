@@ -65,6 +65,7 @@ onBothEngines('the guards of the gateway', (it) => {
       [api.post('/runs', Buffer.from('{"pipeline":"\xe9"}', 'latin1')), 400, /not UTF-8/],
       [run('"durible":false'), 400, /durible is not known/],
       [run('"wait":"no"'), 400, /wait must be boolean, not "no"/],
+      [run(`"key":"${'k'.repeat(10_001)}"`), 400, /key is over 10000 characters/],
       [run('"deadlineMs":-1'), 400, /deadlineMs must be >=0/],
       [run('"params":{"id":12345678901234567890}'), 400, /params.id must be text/],
       [run('"params":["a"]'), 400, /params must be an object/],

@@ -32,7 +32,8 @@ export async function serveGateway(runtime: Runtime, options: GatewayOptions, lo
       traffic.checkOpen();
       return runtime.ready();
     },
-    metrics: () => runtime.metrics({ cluster: true }),
+    // The process's own series are needed most when the store is down.
+    metrics: () => runtime.metrics({ cluster: true }).catch(() => runtime.metrics()),
   });
   return {
     url: await listen(app, options),

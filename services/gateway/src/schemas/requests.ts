@@ -2,7 +2,8 @@ import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
 import * as v from 'valibot';
 import { runStatuses } from './answers.ts';
 
-const text = v.pipe(v.string(), v.nonEmpty());
+/** Bounded, because a key comes back in every listing. */
+const text = v.pipe(v.string(), v.nonEmpty(), v.maxLength(10_000, 'is over 10000 characters'));
 const flag = v.optional(v.boolean());
 
 function about<Schema extends v.GenericSchema>(schema: Schema, description: string): Schema {
@@ -77,7 +78,7 @@ export const lettersQuery = v.strictObject({ ...letterFilter, ...page });
 export const groupsQuery = v.strictObject(letterFilter);
 export const lossesQuery = v.strictObject(lossFilter);
 export const timelineQuery = v.strictObject({ path: v.optional(text), limit: v.optional(digits(1, 100_000)) });
-export const overviewQuery = v.strictObject({ windowMs: v.optional(digits(1000, 7 * 86_400_000)) });
+export const overviewQuery = v.strictObject({ windowMs: v.optional(digits(1000, 86_400_000)) });
 export const watchQuery = v.strictObject({ follow: about(queryFlag, 'Stay open, and report later revisions too.') });
 export const resultQuery = v.strictObject({ value: about(queryFlag, '`false` leaves out the value.') });
 
