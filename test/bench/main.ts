@@ -1,4 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
+import { listings } from './listings.ts';
+import { http } from './http.ts';
 import { rows } from './rows.ts';
 import { scaling } from './scaling.ts';
 import { takeover } from './takeover.ts';
@@ -6,7 +8,7 @@ import { throughput } from './throughput.ts';
 
 // Arguments are patterns; a benchmark runs if its name matches them all.
 const patterns = process.argv.slice(2).map((text) => new RegExp(text));
-const all = [...throughput, ...rows, ...takeover, ...scaling];
+const all = [...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
 
