@@ -4,10 +4,14 @@ export type Tone = 'good' | 'warn' | 'bad' | 'active' | 'held' | 'idle' | 'stopp
 /** What a node is said to be in when it has no actor. */
 export const notStarted = 'not started';
 
+/** What is said of a chunk that succeeded without some of its rows. */
+export const withFailedRows = 'with failed rows';
+
 const tones: Readonly<Record<string, Tone>> = {
   succeeded: 'good',
   replayed: 'good',
   degraded: 'warn',
+  [withFailedRows]: 'warn',
   failed: 'bad',
   open: 'bad',
   waiting: 'held',

@@ -12,7 +12,7 @@ const mostListed = 100;
 
 const meanings: Readonly<Record<PlannedWork['action'], string>> = {
   replay: 'Replays its letter',
-  run: 'Runs, as it never finished',
+  run: 'Runs if needed, as it has no result yet',
   rerun: 'Runs again',
   update: 'Works on what changed',
   skip: 'Keeps its result',

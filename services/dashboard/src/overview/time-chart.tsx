@@ -1,5 +1,6 @@
 import { useEffect, useRef, type ReactNode } from 'react';
 import uPlot from 'uplot';
+import { moment } from '../format.ts';
 import { useStore } from '../store.ts';
 import { theme, themeColour } from '../theme.ts';
 import { useWidth } from '../ui/use-width.ts';
@@ -27,7 +28,8 @@ function columnsOf<Point extends { at: number }>({ spec, points }: TimeChartProp
   let below = points.map(() => 0);
   const columns = spec.series.map(({ valueAt }) => {
     if (spec.mark === 'lines') return points.map((point) => valueAt(point) ?? null);
-    return (below = points.map((point, at) => (below[at] ?? 0) + (valueAt(point) ?? 0)));
+    below = points.map((point, at) => (below[at] ?? 0) + (valueAt(point) ?? 0));
+    return points.map((point, at) => (valueAt(point) ? below[at] : null));
   });
   return [points.map(({ at }) => at / 1000), ...columns.reverse()];
 }
@@ -82,7 +84,10 @@ function optionsOf<Point>(
         values: (_plot, ticks) => ticks.map(format),
       },
     ],
-    series: [{ label: 'at', value: '{HH}:{mm}:{ss}' }, ...series.reverse()],
+    series: [
+      { label: 'Time', value: (_plot, seconds: number | null) => (seconds === null ? '' : moment(seconds * 1000)) },
+      ...series.reverse(),
+    ],
   };
 }
 

@@ -1,15 +1,15 @@
 import { isFinalState, lastName, parentPath } from '@spillway/protocol';
 import type { ReactNode } from 'react';
-import type { ActorView, RunView } from 'spillway';
+import type { ActorView, Failure, RunView } from 'spillway';
 import { duration, number } from '../format.ts';
-import { notStarted } from '../tones.ts';
+import { notStarted, withFailedRows } from '../tones.ts';
 import { Card } from '../ui/card.tsx';
 import { Facts } from '../ui/facts.tsx';
 import { FailureDetails } from '../ui/failure.tsx';
 import { StateBadge } from '../ui/state.tsx';
 import { useNow } from '../ui/use-now.ts';
 import { ActorLetters } from './actor-letters.tsx';
-import { unitNames } from './actors.ts';
+import { shownUnitsOf, unitNames } from './actors.ts';
 
 function ActorFacts({ actor }: { readonly actor: ActorView }): ReactNode {
   const now = useNow(!isFinalState(actor.state));
@@ -33,6 +33,14 @@ function ActorFacts({ actor }: { readonly actor: ActorView }): ReactNode {
   );
 }
 
+/** Rows are not actors, so their failures are kept by their chunks. */
+function rowFailureIn(actor: ActorView): Failure | undefined {
+  if (actor.state === 'failed') return undefined;
+  return actor.kind === 'chunk'
+    ? actor.failure
+    : shownUnitsOf(actor).find(({ state }) => state === withFailedRows)?.failure;
+}
+
 interface ActorCardProps {
   readonly run: RunView;
   readonly path: string;
@@ -43,6 +51,9 @@ interface ActorCardProps {
 
 export function ActorCard({ run, path, actor, onSelect }: ActorCardProps): ReactNode {
   const parent = parentPath(path);
+  const rowFailure = actor && rowFailureIn(actor);
+  const failure = rowFailure ?? actor?.failure;
+  const isMended = !rowFailure && failure !== undefined && actor?.state === 'succeeded';
   const aside = (
     <>
       <StateBadge state={actor?.state ?? notStarted} />
@@ -56,9 +67,10 @@ export function ActorCard({ run, path, actor, onSelect }: ActorCardProps): React
   return (
     <Card title={<code>{path}</code>} aside={aside}>
       {actor ? <ActorFacts actor={actor} /> : <p className="muted">Nothing is recorded at this path in this run.</p>}
-      {actor?.failure && actor.state === 'succeeded' && <h3>An earlier failure, since mended</h3>}
-      {actor?.failure && <FailureDetails failure={actor.failure} isPast={actor.state === 'succeeded'} />}
-      {actor && run.openLetters > 0 && <ActorLetters run={run} path={path} shownMessage={actor.failure?.message} />}
+      {isMended && <h3>An earlier failure, since mended</h3>}
+      {rowFailure && <h3>A row that failed</h3>}
+      {failure && <FailureDetails failure={failure} isPast={isMended} />}
+      {actor && run.openLetters > 0 && <ActorLetters run={run} path={path} shownMessage={failure?.message} />}
     </Card>
   );
 }

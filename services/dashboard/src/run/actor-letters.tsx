@@ -41,7 +41,11 @@ export function ActorLetters({ run, path, shownMessage }: ActorLettersProps): Re
                 <code>{letter.path}</code> <Cause of={letter.failure} />
               </p>
             )}
-            <WholeInput id={letter.id} version={version} />
+            {letter.inputPreview === undefined ? (
+              <LetterInput letter={{ input: undefined, ...letter }} />
+            ) : (
+              <WholeInput id={letter.id} version={version} />
+            )}
           </>
         )
       }

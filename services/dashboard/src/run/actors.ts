@@ -1,5 +1,6 @@
 import { isFinalState, isInside } from '@spillway/protocol';
 import type { ActorKind, ActorView, RunView } from 'spillway';
+import { withFailedRows } from '../tones.ts';
 
 /** What the numbered children of a fan-out or a loop are called. */
 export const unitNames: Readonly<Partial<Record<ActorKind, string>>> = {
@@ -8,12 +9,16 @@ export const unitNames: Readonly<Partial<Record<ActorKind, string>>> = {
   round: 'round',
 };
 
-export function isUnit({ kind }: Pick<ActorView, 'kind'>): boolean {
-  return kind in unitNames;
+export function unitsOf({ children }: ActorView): readonly ActorView[] {
+  return children[0] && children[0].kind in unitNames ? children : [];
 }
 
-export function unitsOf({ children }: ActorView): readonly ActorView[] {
-  return children[0] && isUnit(children[0]) ? children : [];
+/** The units as they are drawn. A chunk succeeds even if it lost rows, which would hide where they went. */
+export function shownUnitsOf(owner: ActorView): readonly ActorView[] {
+  if (!owner.progress?.lost) return unitsOf(owner);
+  return unitsOf(owner).map((unit) =>
+    unit.kind === 'chunk' && unit.state === 'succeeded' && unit.failure ? { ...unit, state: withFailedRows } : unit,
+  );
 }
 
 /** The actors from `root` down towards `path`, as far as they exist. */

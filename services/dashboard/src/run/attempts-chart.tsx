@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { ActorEvent, RevisionInfo } from 'spillway';
-import { counted, duration } from '../format.ts';
+import { duration } from '../format.ts';
 import { toneOf } from '../tones.ts';
 import { Empty } from '../ui/notices.tsx';
 import { StateIcon } from '../ui/state.tsx';
@@ -13,6 +13,9 @@ interface AttemptsChartProps {
   readonly selectedPath: string;
   readonly onSelect: (path: string) => void;
 }
+
+/** The journal leaves out a state that was over quickly. */
+const legend = { queued: 'queued, or a short attempt', running: 'running', waiting: 'waiting to retry' };
 
 function describe({ state, attempt, failure, at, until }: Lane['spans'][number]): string {
   return [state, until > at && duration(until - at), attempt && `attempt ${attempt}`, failure?.message]
@@ -68,16 +71,16 @@ export function AttemptsChart({ revision, events, selectedPath, onSelect }: Atte
         </button>
       ))}
       <p className="row muted">
-        {['queued', 'running', 'waiting'].map((state) => (
+        {Object.entries(legend).map(([state, text]) => (
           <span key={state} className="legend">
             <span className="lane-span" data-tone={toneOf(state)} />
-            {state}
+            {text}
           </span>
         ))}
         <span className="legend">
           <StateIcon state="failed" />a failure
         </span>
-        {hidden > 0 && <span>{counted(hidden, 'more actor')} not shown</span>}
+        {hidden > 0 && <span>Of many like actors, only some are shown.</span>}
       </p>
     </div>
   );

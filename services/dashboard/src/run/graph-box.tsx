@@ -4,7 +4,7 @@ import type { ReactNode } from 'react';
 import { counted, number } from '../format.ts';
 import { notStarted, toneOf } from '../tones.ts';
 import { StateIcon } from '../ui/state.tsx';
-import { countByState, unitNames, unitsOf } from './actors.ts';
+import { countByState, unitNames, shownUnitsOf } from './actors.ts';
 import type { GraphNode } from './graph-model.ts';
 
 export type BoxNode = Node<{ node: GraphNode; isSelected: boolean; onSelect: (path: string) => void }, 'box'>;
@@ -27,7 +27,7 @@ export function GraphBox({ data: { node, isSelected, onSelect } }: NodeProps<Box
       <Handle type="target" position={Position.Top} isConnectable={false} />
       <button
         className="nopan"
-        aria-label={`${name}: ${state}`}
+
         aria-pressed={isSelected}
         title={path}
         onClick={() => onSelect(path)}
@@ -44,7 +44,7 @@ export function GraphBox({ data: { node, isSelected, onSelect } }: NodeProps<Box
       </button>
       {actor && body.length === 0 && (
         <span className="shares">
-          {countByState(unitsOf(actor)).map(([each, count]) => (
+          {countByState(shownUnitsOf(actor)).map(([each, count]) => (
             <span key={each} data-tone={toneOf(each)} style={{ flexGrow: count }} />
           ))}
         </span>

@@ -10,8 +10,8 @@ export interface Lane {
 }
 
 const mostLanes = 80;
-const mostPlainAlike = 6;
-const mostTroubledAlike = 12;
+const mostPlainAlike = 5;
+const mostTroubledAlike = 8;
 
 /** In tree order. Of many like partitions it keeps the first few, some that had a failure, and the selected one. */
 export function lanesOf(

@@ -52,7 +52,9 @@ export function curveAlong(points: readonly Point[]): string {
   return points
     .map(({ x, y }, at) => {
       const next = points[at + 1];
-      if (at === 0 || !next) return `${at === 0 ? 'M' : 'L'}${x},${y}`;
+      if (at === 0) return `M${x},${y}`;
+      // The curve before has reached the end, and a line of no length would turn the arrowhead.
+      if (!next) return at === 1 ? `L${x},${y}` : '';
       const end = at === points.length - 2 ? next : { x: (x + next.x) / 2, y: (y + next.y) / 2 };
       return `Q${x},${y} ${end.x},${end.y}`;
     })

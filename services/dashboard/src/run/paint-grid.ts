@@ -28,8 +28,8 @@ function stampOf(tone: Tone, grid: Grid, scale: number): OffscreenCanvas {
   pen.globalAlpha = isLoud ? 1 : 0.3;
   pen.roundRect(0, 0, side, side, side / 6);
   pen.fill();
-  // In small cells, thousands of ticks would hide the few shapes that matter.
-  if (tone === 'good' && isSmall) return stamp;
+  // In small cells, thousands of ticks would hide the few shapes that matter. In the smallest, trouble is solid among pale.
+  if (side < 6 || (tone === 'good' && isSmall)) return stamp;
   const inset = isSmall ? 0 : side / 4.5;
   pen.setTransform((side - 2 * inset) / 12, 0, 0, (side - 2 * inset) / 12, inset, inset);
   Object.assign(pen, { globalAlpha: 1, lineWidth: 1.8, lineCap: 'round', lineJoin: 'round' });

@@ -19,7 +19,13 @@ const edgeTypes = { routed: Routed };
 const margin = 20;
 const mostHeight = 680;
 /** Below this, names cannot be read, and panning is better. */
-const leastZoom = 0.5;
+const leastZoom = 0.6;
+
+/** Centres a graph that fits its frame. Of one that does not, it shows the part around `focus`. */
+function offset(frame: number, size: number, focus: number): number {
+  if (size + 2 * margin <= frame) return (frame - size) / 2;
+  return Math.min(margin, Math.max(frame - size - margin, frame / 2 - focus));
+}
 
 interface RunGraphProps {
   readonly run: RunView;
@@ -30,7 +36,7 @@ interface RunGraphProps {
 
 export function RunGraph({ run, pipelines, selectedPath, onSelect }: RunGraphProps): ReactNode {
   const [frame, frameWidth] = useWidth();
-  const { layout, nodes, edges } = useMemo(() => {
+  const { layout, nodes, edges, selected } = useMemo(() => {
     const layout = layOutGraph(graphOf(run, pipelines, selectedPath));
     const selected = layout.nodes.findLast(({ node }) => isInside(selectedPath, node.path));
     const nodes = layout.nodes.map(({ node, x, y, width, height }): BoxNode => ({
@@ -52,7 +58,7 @@ export function RunGraph({ run, pipelines, selectedPath, onSelect }: RunGraphPro
       markerEnd: { type: MarkerType.ArrowClosed, width: 14, height: 14 },
       data: { path: curveAlong(points) },
     }));
-    return { layout, nodes, edges };
+    return { layout, nodes, edges, selected };
   }, [run, pipelines, selectedPath, onSelect]);
 
   const fit = Math.min(1, (frameWidth - 2 * margin) / layout.width, (mostHeight - 2 * margin) / layout.height);
@@ -60,8 +66,8 @@ export function RunGraph({ run, pipelines, selectedPath, onSelect }: RunGraphPro
   const height = Math.min(mostHeight, Math.max(140, layout.height * zoom + 2 * margin));
   const viewport = {
     zoom,
-    x: (frameWidth - layout.width * zoom) / 2,
-    y: Math.max(margin, (height - layout.height * zoom) / 2),
+    x: offset(frameWidth, layout.width * zoom, (selected ? selected.x + selected.width / 2 : layout.width / 2) * zoom),
+    y: offset(height, layout.height * zoom, (selected?.y ?? 0) * zoom),
   };
 
   return (
@@ -88,7 +94,7 @@ export function RunGraph({ run, pipelines, selectedPath, onSelect }: RunGraphPro
           deleteKeyCode={null}
           panActivationKeyCode={null}
         >
-          <Controls showInteractive={false} />
+          <Controls position="top-right" showInteractive={false} />
         </ReactFlow>
       )}
     </div>

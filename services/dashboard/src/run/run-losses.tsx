@@ -29,8 +29,9 @@ export function RunLosses({ run }: { readonly run: RunView }): ReactNode {
     everyMs: false,
     version: versionOf(run),
   });
+  const count = outcome.data?.losses.length ?? 0;
   return (
-    <Card title="What this run went on without" flush>
+    <Card title="What this run went on without" aside={count > 1 && `in ${number(count)} places`} flush>
       <div className="short">
         <Loaded from={outcome}>
           {({ losses }) => <Table label="Losses" rows={losses} columns={columnsOf(run.id)} empty="Nothing." />}

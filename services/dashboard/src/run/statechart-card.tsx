@@ -8,6 +8,7 @@ import { Cause } from '../ui/failure.tsx';
 import { Loaded } from '../ui/notices.tsx';
 import { StateBadge } from '../ui/state.tsx';
 import { Table, type Column } from '../ui/table.tsx';
+import { unitNames } from './actors.ts';
 import { StatechartDiagram } from './statechart-diagram.tsx';
 import { useTimeline } from './use-timeline.ts';
 
@@ -34,7 +35,7 @@ export function StatechartCard({ run, actor }: { readonly run: RunView; readonly
   const history = useTimeline(run, { path: actor.path, limit: 200 });
   const visited = history.data?.events.filter(({ revision }) => revision === actor.revision).map(({ state }) => state);
   return (
-    <Card title="Statechart" aside={`${actor.kind} ${lastName(actor.path)}`} flush>
+    <Card title="Statechart" aside={`${unitNames[actor.kind] ?? actor.kind} ${lastName(actor.path)}`} flush>
       <div className="card-body">
         <Loaded from={charts}>
           {(byKind) => <StatechartDiagram chart={byKind[actor.kind]} current={actor.state} visited={visited ?? []} />}

@@ -10,7 +10,7 @@ import { AttemptsChart } from './attempts-chart.tsx';
 import { useTimeline } from './use-timeline.ts';
 
 const columns: Column<RevisionInfo>[] = [
-  { heading: 'Revision', cell: ({ revision }) => revision },
+  { heading: 'Revision', cell: ({ revision }) => `#${revision}` },
   { heading: 'Status', cell: ({ status }) => <StateBadge state={status} /> },
   { heading: 'Letters replayed', kind: 'number', cell: ({ letters }) => (letters > 0 ? number(letters) : '–') },
   { heading: 'Started', kind: 'number', cell: ({ startedAt }) => moment(startedAt) },

@@ -8,7 +8,7 @@ import { toneOf } from '../tones.ts';
 import { Card } from '../ui/card.tsx';
 import { StateIcon } from '../ui/state.tsx';
 import { useWidth } from '../ui/use-width.ts';
-import { countByState, isTroubled, unitNames } from './actors.ts';
+import { countByState, isTroubled, shownUnitsOf, unitNames } from './actors.ts';
 import { gridFor, paintGrid } from './paint-grid.ts';
 
 const mostListed = 24;
@@ -21,15 +21,18 @@ interface UnitGridProps {
 }
 
 /** A cell for each partition, chunk or round, on a canvas because there may be tens of thousands. */
-export function UnitGrid({ owner: { path, children: units }, selectedPath, onSelect }: UnitGridProps): ReactNode {
+export function UnitGrid({ owner, selectedPath, onSelect }: UnitGridProps): ReactNode {
+  const units = useMemo(() => shownUnitsOf(owner), [owner]);
   const [frame, width] = useWidth();
+  // Where a held arrow key has got to. It is selected on release, since each selection asks the server.
+  const [passing, setPassing] = useState<number>();
   const canvas = useRef<HTMLCanvasElement>(null);
   const [hovered, setHovered] = useState<ActorView>();
   const currentTheme = useStore(theme);
   const grid = useMemo(() => gridFor(units.length, width), [units.length, width]);
   const { columns, rows, pitch } = grid;
   const noun = unitNames[units[0]?.kind ?? 'part'] ?? '';
-  const selected = units.findIndex((unit) => isInside(selectedPath, unit.path));
+  const selected = passing ?? units.findIndex((unit) => isInside(selectedPath, unit.path));
   const troubled = units.filter(isTroubled);
   const describe = (unit?: ActorView): string | undefined => unit && `${noun} ${lastName(unit.path)}: ${unit.state}`;
 
@@ -57,7 +60,11 @@ export function UnitGrid({ owner: { path, children: units }, selectedPath, onSel
     const move = moves[event.key];
     if (move === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    select(units[Math.min(units.length - 1, Math.max(0, selected + move))]);
+    setPassing(Math.min(units.length - 1, Math.max(0, selected + move)));
+  };
+  const settle = (): void => {
+    if (passing !== undefined) select(units[passing]);
+    setPassing(undefined);
   };
 
   const legend = countByState(units).map(([state, count]) => (
@@ -67,7 +74,7 @@ export function UnitGrid({ owner: { path, children: units }, selectedPath, onSel
     </span>
   ));
   return (
-    <Card title={`${counted(units.length, noun)} of ${lastName(path)}`} aside={legend}>
+    <Card title={`${counted(units.length, noun)} of ${lastName(owner.path)}`} aside={legend}>
       <div ref={frame} className="unit-grid">
         <canvas
           ref={canvas}
@@ -83,6 +90,8 @@ export function UnitGrid({ owner: { path, children: units }, selectedPath, onSel
           onMouseMove={(event) => setHovered(unitUnder(event))}
           onClick={(event) => select(unitUnder(event))}
           onKeyDown={onKeyDown}
+          onKeyUp={settle}
+          onBlur={settle}
         />
         {selected >= 0 && (
           <span

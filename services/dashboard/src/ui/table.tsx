@@ -35,7 +35,7 @@ export function Table<Row>({ label, rows, columns, keyOf, empty }: TableProps<Ro
           {rows.map((row, index) => (
             <tr key={keyOf?.(row) ?? index}>
               {columns.map(({ heading, kind, cell }) => (
-                <td key={heading} className={kind}>
+                <td key={heading} className={kind} data-heading={heading}>
                   {kind === 'prose' ? <div className="clamped">{cell(row)}</div> : cell(row)}
                 </td>
               ))}
