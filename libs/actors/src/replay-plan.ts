@@ -29,6 +29,8 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
   const replayed = new Set(request.letters.map((number) => history.letters.entryOf(number)?.path ?? ''));
   const touched = new Set([...replayed].flatMap(pathsDownTo));
   const planned = new Map<string, PlannedWork>();
+  /** Parts whose rows may run again in a new part, where no step has a result to keep. */
+  const undone = new Set<string>();
 
   function add(path: string, action: PlannedWork['action']): void {
     const work = { path: action === 'replay' && replayed.size <= 100 ? path : pathPattern(path), action };
@@ -60,6 +62,7 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     const past = history.actors.get(path);
     const finished = past?.finished;
     const isRewired = (finished?.shape ?? node.shape) !== node.shape;
+    const isUndone = undone.size > 0 && pathsDownTo(path).some((outer) => undone.has(outer));
     const isInputNew =
       isRewired || past?.hasRestarted || readsNew(node, isNew, finished?.revision ?? past?.revision ?? 0);
     if (replayed.has(path)) add(path, 'replay');
@@ -70,7 +73,8 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
       if (finished.failed && finished.value === undefined) return 'lost';
       return past.state === 'cancelled' ? 'back' : 'same';
     } else if (hasSideEffect(node) && !finished.failed && !(past.hasRestarted && finished.losses) && isInputNew) {
-      const { onReplay = request.rerunSteps ? 'rerun' : 'refuse' } = node.options;
+      const asked = isUndone && node.options.onReplay === 'skip' ? undefined : node.options.onReplay;
+      const onReplay = asked ?? (request.rerunSteps ? 'rerun' : 'refuse');
       add(path, onReplay);
       if (onReplay !== 'skip') return 'new';
       return past.state === finished.state ? 'same' : 'back';
@@ -119,6 +123,7 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
         const mayRun = !unit.finished || unit.hasRestarted || touched.has(unit.path);
         // A part that is undone has its rows run again in another, steps and all.
         const isUndone = mayUndoUnits(node, isNew, Math.max(since, unit.revision));
+        if (isUndone) undone.add(unit.path);
         if (unit.detail.span && (mayRun || isUndone)) visitCallee(unit, () => isUndone);
       }
     }
