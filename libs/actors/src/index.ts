@@ -5,4 +5,5 @@ export type { Host, Recorder } from './ports.ts';
 export { planReplay } from './replay-plan.ts';
 export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run-actor.ts';
 export { statechartOf, type Statechart } from './statechart.ts';
+export { misfitOfEdit } from './edit-fit.ts';
 export { misfitOf } from './fit.ts';

@@ -1,4 +1,4 @@
-import { misfitOf, planReplay, type Recorder } from '@spillway/actors';
+import { misfitOf, misfitOfEdit, planReplay, type Recorder } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
 import { numbersIn, rangesOf, toForm, valueOf } from '@spillway/protocol';
 import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/protocol';
@@ -38,6 +38,11 @@ export function answerReplay(
   const letters = numbersIn(command.letters).filter(
     (number) => history.letters.stateOf(number) === 'open' && !replayedSince.has(number),
   );
+  const badEdit = edit && letters[0] !== undefined && misfitOfEdit(history, registry, letters[0], edit[0]);
+  if (badEdit) {
+    answer({ refusal: `${badEdit}. Nothing was run.` });
+    return false;
+  }
   const plan =
     letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: edit !== undefined, rerunSteps }) : [];
   const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
