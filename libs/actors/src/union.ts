@@ -1,6 +1,6 @@
 import { edgesOf } from '@spillway/graph';
 import { quorum } from '@spillway/policy';
-import { chunkRows, Fields, joinRanges, Rows, type Slice, type Value } from '@spillway/protocol';
+import { chunkRows, Fields, joinRanges, Rows, valueOf, type Slice, type Value } from '@spillway/protocol';
 import { copyOut, mostSlices } from './copy-out.ts';
 import { rowsOrNone } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
@@ -45,10 +45,19 @@ export class UnionActor extends StepActor {
       } as const;
       return this.fallShort(tooFewSucceeded(shortfall, this.here()), joinRanges(causes.map((cause) => cause.letters)));
     }
-    // An edited input is plain data, not fields.
-    if (!(this.input instanceof Fields)) return this.node.handler ? super.begin() : this.succeed(this.input);
+    // An edited input is plain data, not fields: the branches by number, as in the letter, or else the merged rows.
+    if (this.input instanceof Fields) return this.unite([...this.input.fields.values()]);
+    if (this.node.handler) return super.begin();
+    this.with(this.input?.load(), (edited) => {
+      if (typeof edited !== 'object' || edited === null || Array.isArray(edited))
+        return this.succeed(rowsOrNone(this.input, 'The edited input'));
+      this.unite(Object.values(edited).map((branch) => valueOf(branch)));
+    });
+  }
+
+  private unite(values: readonly Value[]): void {
     const names = edgesOf(this.node.input).map((edge) => edge.node.key);
-    const branches = [...this.input.fields.values()].map((value, at) => rowsOrNone(value, `The branch ${names[at]}`));
+    const branches = values.map((value, at) => rowsOrNone(value, `The branch ${names[at] ?? at}`));
     if (!this.node.handler) return this.merge(branches.filter((branch) => branch.count > 0));
     this.input = new Fields(new Map(branches.map((branch, at) => [String(at), branch])));
     super.begin();
