@@ -107,20 +107,19 @@ export class Backlog {
       }
     }
     const sources = [...new Set(revived.map(({ segment }) => segment.commit.troubles as Datum))];
-    const isEdited = ({ segment: { commit }, offset }: (typeof revived)[number]): boolean =>
-      commit.revision < revision &&
-      ledger.isReplayed(commit.fate === 'raised' ? chunkLetter : commit.letters?.[offset]);
-    const edit = revived.some(isEdited) ? ledger.valueOf(ledger.history.replay?.edit) : undefined;
+    const edit = revived.length > 0 ? ledger.valueOf(ledger.history.replay?.edit) : undefined;
     return andThen(allOf([allOf(sources.map(loadTroubles)), edit?.load()]), ([loaded, edited]) => {
       const troublesIn = new Map(sources.map((datum, at) => [datum, (loaded as Trouble[][])[at]]));
       const calls = new Map<string, Call & { places: number[] }>([['1 0', { places: untried, attempt: 1, dueAt: 0 }]]);
-      for (const row of revived) {
-        const { place, offset, segment } = row;
+      for (const { place, offset, segment } of revived) {
         const { commit } = segment;
         const trouble = troublesIn.get(commit.troubles as Datum)?.[offset] as Trouble;
-        const isOfBatch = commit.fate === 'raised' && this.isBatched;
-        const input = edit && isEdited(row) ? (isOfBatch ? (edited as unknown[])[offset] : edited) : trouble.input;
-        this.troubles.set(place, { ...trouble, input, letter: commit.letters?.[offset] ?? trouble.letter });
+        // A row that was held out, and raised when it was replayed, has its own letter as well as the chunk's.
+        const letter = commit.letters?.[offset] ?? trouble.letter;
+        const isByChunk = commit.fate === 'raised' && ledger.isReplayed(chunkLetter);
+        const isEdited = edit && commit.revision < revision && (isByChunk || ledger.isReplayed(letter));
+        const input = isEdited ? (isByChunk && this.isBatched ? (edited as unknown[])[offset] : edited) : trouble.input;
+        this.troubles.set(place, { ...trouble, input, letter });
         const { attempt = 1, dueAt = 0 } = commit.revision === revision ? trouble : {};
         const key = `${attempt} ${dueAt}`;
         if (!calls.get(key)?.places.push(place)) calls.set(key, { places: [place], attempt, dueAt });
