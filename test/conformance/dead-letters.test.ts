@@ -1,4 +1,4 @@
-import { pipeline, retry, type Ref } from 'spillway';
+import { pipeline, PipelineError, retry, type Ref } from 'spillway';
 import { expect } from 'vitest';
 import { onBothEngines, runError } from '../support/harness.ts';
 import { anHour, eventually, fail, fault, gate, hang, refusing, refusingRow, same, throwing, upTo } from './helpers.ts';
@@ -6,6 +6,20 @@ import { anHour, eventually, fail, fault, gate, hang, refusing, refusingRow, sam
 type Rows = Ref<number[]>;
 
 onBothEngines('Dead letters', (it) => {
+  it("tells letters that have no code from those that have one, by the code '-'", async ({ site }) => {
+    const check = (code: string | null): never => {
+      throw new PipelineError('Bad.', { kind: 'invalidData', code: code ?? undefined });
+    };
+    await site.run(
+      pipeline('p', (flow, rows: Ref<(string | null)[]>) => flow.map('m', rows, check, { onError: 'deadLetter' })),
+      ['E1', null],
+    );
+
+    expect(await (await site.client()).deadLetters.discard({ code: '-' })).toBe(1);
+
+    expect((await site.letters()).map(({ input }) => input)).toEqual(['E1']);
+  });
+
   it("D1: the node that failed a run leaves a letter with its path, input and each attempt's failure", async ({
     site,
   }) => {

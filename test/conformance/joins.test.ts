@@ -169,6 +169,16 @@ onBothEngines('Joins', (it) => {
     expect((await site.fail(p, null)).failure.path).toBe('p/load');
   });
 
+  it('J3: a row that is not an object is a schema failure, not a row of letters', async ({ site }) => {
+    const p = pipeline('p', (flow, rows: Ref<{ id: number }[]>) =>
+      flow.join('j', rows, (id) => ({ twice: id * 2 }), { on: 'id', type: 'left' }),
+    );
+
+    const { failure } = await site.fail(p, [{ id: 1 }, 'xy' as never]);
+
+    expect(failure).toMatchObject({ kind: 'schema', message: "Row 1 is 'xy'. A join needs rows that are objects." });
+  });
+
   it('J3: the switch does not cover a missing column', async ({ site }) => {
     const { failure } = await site.fail(joining('left'), [{}]);
 

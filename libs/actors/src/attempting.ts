@@ -114,7 +114,7 @@ export abstract class Attempting extends Actor {
         return this.note({ waitingFor: report.waitingFor });
       case 'started':
         if (apart) return this.enter('attempt.started', { worker: report.worker });
-        return this.note({ worker: report.worker, waitingFor: undefined }, 'attempt.started');
+        return this.note({ worker: report.worker, ranAt: this.now, waitingFor: undefined }, 'attempt.started');
       case 'progress':
         return this.note({ progress: report.progress });
       case 'lost':

@@ -12,6 +12,7 @@ import {
 } from '@spillway/protocol';
 import type { Commit } from './chunk-layout.ts';
 import type { ChunkRules } from './chunk.ts';
+import { misfit } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
 import { LossTally, RowWise } from './row-wise.ts';
 
@@ -49,6 +50,8 @@ export class JoinActor extends RowWise {
     for await (const batch of left.batches()) {
       for (const row of batch as (Row | null)[]) {
         position++;
+        if (typeof row !== 'object' || Array.isArray(row))
+          throw misfit(`Row ${position}`, Datum.of(row), 'A join needs rows that are objects.');
         const key = row && Object.hasOwn(row, on) ? row[on] : undefined;
         if (key === null || key === undefined) continue;
         let index: number | undefined;

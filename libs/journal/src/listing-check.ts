@@ -42,11 +42,15 @@ export class ListingCheck {
   }
 }
 
-/** The batches whose count of open letters is not final. A writer that was replaced, or died, can leave one so for good. */
-export async function unsettledBatches(store: Store, most: number): Promise<string[]> {
+/**
+ * The batches whose count of open letters is not final, or that should have none since they are not among the `lettered`.
+ * A writer that was replaced, or died, can leave one so for good.
+ */
+export async function unsettledBatches(store: Store, lettered: ReadonlySet<string>, most: number): Promise<string[]> {
   const batches: string[] = [];
   for await (const { key, bytes } of store.engine.indexes.scan('causes')) {
-    if ((decodeMessage(bytes) as LetterSummary).isUnsettled && batches.push(key) === most) break;
+    const isInDoubt = !lettered.has(key) || (decodeMessage(bytes) as LetterSummary).isUnsettled;
+    if (isInDoubt && batches.push(key) === most) break;
   }
   return batches;
 }

@@ -129,11 +129,13 @@ export class Sweeper {
     const expired: Listed[] = [];
     const doubted: Listed[] = [];
     let spare: Listed[] = [];
+    const lettered = new Set<string>();
     let newer = 0;
     let read = 0;
     for await (const listed of listedBatches(store, 'runs')) {
       const { ended } = listed;
       read++;
+      if (ended?.hasOpenLetters ?? true) lettered.add(listed.batch);
       if (this.isStopped || expired.length >= mostRemembered) break;
       if (!ended || (ended.hasOpenLetters && ended.runs === 1)) {
         if (doubted.length < mostChecked && this.listings.isDue(listed, now)) doubted.push(listed);
@@ -149,7 +151,7 @@ export class Sweeper {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
     await this.forAll(doubted, (listed) => this.listings.check(listed));
-    await this.forAll(await unsettledBatches(store, mostChecked), (batch) => settleLetters(store, batch));
+    await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleLetters(store, batch));
     const isCrowded = (await store.engine.fullness()) > crowdedAt;
     await this.removeSummaries('losses', now - this.maxAgeMs);
     await this.removeSummaries(

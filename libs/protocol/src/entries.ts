@@ -103,6 +103,8 @@ export interface ActorDetail {
   /** Crashes that happened while it ran apart from others. */
   readonly crashes?: number | undefined;
   readonly worker?: string | undefined;
+  /** When its attempt began, which the next entry tells if the attempt was too short for one of its own. */
+  readonly ranAt?: number | undefined;
   /** When its timer is due. It holds for this state only. */
   readonly timerAt?: number | undefined;
   /** Why it is not getting on. It holds for this state only. */

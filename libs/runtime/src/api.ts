@@ -166,6 +166,7 @@ export interface LetterFilter extends RunFilter {
   /** This path and everything under it, with or without the pipeline's name in front. */
   readonly path?: string;
   readonly kind?: FailureKind;
+  /** `'-'` matches the failures that have none. */
   readonly code?: string;
 }
 

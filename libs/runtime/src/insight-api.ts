@@ -25,7 +25,7 @@ export interface NodeInfo {
   readonly pool?: string;
 }
 
-/** One recorded state of an actor. A state that lasted under a tenth of a second may be missing. */
+/** One recorded state of an actor. A `running` or `merging` of a fan-out may be missing, if it lasted under a tenth of a second. */
 export interface ActorEvent {
   readonly path: string;
   readonly state: string;

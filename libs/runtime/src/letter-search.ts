@@ -20,7 +20,7 @@ export interface RunLetters extends OpenRun {
 }
 
 function hasCause({ kind, code }: Cause, filter: LetterFilter): boolean {
-  return (filter.kind ?? kind) === kind && (filter.code ?? code) === code;
+  return (filter.kind ?? kind) === kind && (filter.code === undefined || filter.code === (code ?? '-'));
 }
 
 function isUnder(path: string, pipeline: string, wanted: string | undefined): boolean {

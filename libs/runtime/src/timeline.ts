@@ -22,10 +22,15 @@ export function timelineOf(run: RunHistory, { path, limit = 2000 }: TimelineOpti
       revisions[revision - 1] = { ...(revisions[revision - 1] as RevisionInfo), status: entry.state, ...end };
     }
     if (path !== undefined && entry.path !== path) continue;
-    const event = eventOf(entry, revision, latest.get(entry.path));
-    if (!event) continue;
-    events.push(event);
-    latest.set(entry.path, event);
+    const { type, run: number, kind, worker, ranAt } = entry;
+    const begun =
+      ranAt === undefined ? [] : [{ type, run: number, path: entry.path, kind, state: 'running', at: ranAt, worker }];
+    for (const told of [...begun, entry]) {
+      const event = eventOf(told, revision, latest.get(entry.path));
+      if (!event) continue;
+      events.push(event);
+      latest.set(entry.path, event);
+    }
   }
   const kept = events.length > limit ? mostTelling(run, events, limit) : events;
   return { revisions, events: kept.map(defined), leftOut: events.length - kept.length };

@@ -17,11 +17,17 @@ import { LetterList } from './letter-list.tsx';
 const kinds = anyOf('Any kind', [...ordinaryKinds, ...fatalKinds]);
 
 function columnsWithin(filter: Query, groups: readonly LetterGroup[]): Column<LetterGroup>[] {
-  const filterOf = ({ pipeline, path, kind, code }: LetterGroup): Query => ({ ...filter, pipeline, path, kind, code });
-  // No filter says "has no code" or "not under this path", so a group's filter may take in its neighbours too.
+  const filterOf = ({ pipeline, path, kind, code }: LetterGroup): Query => ({
+    ...filter,
+    pipeline,
+    path,
+    kind,
+    code: code ?? '-',
+  });
+  // A path matches all that is under it, so a container's group also takes in the like failures inside it.
   const reachOf = ({ path, kind, code }: LetterGroup): number =>
     sum(groups, (other) =>
-      isInside(other.path, path) && other.kind === kind && (code ?? other.code) === other.code ? other.count : 0,
+      isInside(other.path, path) && other.kind === kind && other.code === code ? other.count : 0,
     );
   return [
     { heading: 'Node', kind: 'code', cell: (group) => <a href={hrefs.letters(filterOf(group))}>{group.path}</a> },

@@ -15,7 +15,7 @@ interface AttemptsChartProps {
 }
 
 /** The journal leaves out a state that was over quickly. */
-const legend = { queued: 'queued, or a short attempt', running: 'running', waiting: 'waiting to retry' };
+const legend = { queued: 'queued', running: 'running', waiting: 'waiting to retry' };
 
 function describe({ state, attempt, failure, at, until }: Lane['spans'][number]): string {
   return [state, until > at && duration(until - at), attempt && `attempt ${attempt}`, failure?.message]
