@@ -32,6 +32,7 @@ if (flights) {
   const began = performance.now();
   const { id, losses } = await runtime.run('flights', { ...table, batches }, { value: false });
   const ran = performance.now();
+  const runPeakMb = peakMb();
   const [healed] = await runtime.deadLetters.replay({ run: id }, { params: { fixed: true }, value: false });
   const ended = performance.now();
   let out = 0;
@@ -39,7 +40,7 @@ if (flights) {
     for (const flight of batch) out += Number(Object.is(flight.pace, flight.delay / flight.distance));
   }
   assert.deepEqual([losses[0]?.count, healed?.status, out], [bad, 'succeeded', flights]);
-  process.send?.({ runMs: ran - began, healMs: ended - ran, letters: bad, peakMb: peakMb() });
+  process.send?.({ runMs: ran - began, healMs: ended - ran, letters: bad, runPeakMb, peakMb: peakMb() });
 } else process.send?.({});
 
 process.once(

@@ -19,7 +19,7 @@ export const items = (from: number, count: number) => Array.from({ length: count
 const bump = async (row: Item) => ({ ...row, score: row.score + 1 });
 const bumpAll = async (rows: Item[]) => rows.map((row) => ({ ...row, score: row.score + 1 }));
 
-/** A fixed amount of arithmetic, about 20 ms: a loop on the clock would not slow down when cores are shared. */
+/** A fixed amount of arithmetic, about 10 ms: a loop on the clock would not slow down when cores are shared. */
 function compute(seed: number) {
   let state = 1;
   for (let turn = 0; turn < 10_000_000; turn++) state = (Math.imul(state, 31) + turn) | 0;

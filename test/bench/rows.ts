@@ -6,9 +6,9 @@ export const rows = (['embedded', 'nats'] as const).flatMap((engine) =>
     name: `rows: map of ${whole(flights)} flights (${engine})`,
     measure: () =>
       Rig.use(engine, async (rig) => {
-        const { runMs = NaN, healMs = NaN, letters = NaN, peakMb } = await rig.spawn({ flights }).ready;
+        const { runMs = NaN, healMs = NaN, letters = NaN, runPeakMb, peakMb } = await rig.spawn({ flights }).ready;
         const healing = `${whole(letters)} letters healed in ${whole(healMs)} ms, ${whole((healMs / runMs) * 100)}% of the run`;
-        return `${whole((flights / runMs) * 1000)} rows/s; peak ${peakMb} MB; ${healing}`;
+        return `${whole((flights / runMs) * 1000)} rows/s; peak ${runPeakMb} MB; ${healing}; peak ${peakMb} MB`;
       }),
   })),
 );
