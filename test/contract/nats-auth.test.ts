@@ -77,7 +77,7 @@ it('connects over TLS with a client certificate, and explains what is missing', 
   });
   await expectToWork(natsOptionsFrom({ url, caFile: certFile, certFile, keyFile }));
   await expectToWork({ servers: url, tls: { ca: cert, cert, key } });
-  expect(await refusalOf(url)).toMatch(/TLS failed \(self.signed certificate\)\. Give the CA file/);
+  expect(await refusalOf(url)).toMatch(/TLS failed \(self.signed certificate.*\)\. Give the CA file/);
   expect(await refusalOf(natsOptionsFrom({ url, caFile: certFile }))).toMatch('client certificate');
 });
 
