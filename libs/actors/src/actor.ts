@@ -116,7 +116,7 @@ export abstract class Actor {
   }
 
   /** What would take a failure inside one of its bodies. */
-  absorberInside(failure: Failure, _scope?: Scope): Absorber | undefined {
+  absorberInside(failure: Failure): Absorber | undefined {
     return this.place.supervisor.absorberOf(this, failure);
   }
 

@@ -1,4 +1,4 @@
-import { digest, Rows, type Datum, type Eventually, type Slice } from '@spillway/protocol';
+import { addTo, digest, Rows, type Datum, type Eventually, type Slice } from '@spillway/protocol';
 
 /** Consecutive rows of a fan-out's input, and where an earlier unit has them, if one does. */
 export interface Piece extends Slice {
@@ -21,7 +21,7 @@ export function align(input: Rows, units: ReadonlyMap<number, Rows>): Eventually
     let offset = 0;
     for (const slice of rows.slices) {
       const claim = { datum: slice.datum, from: slice.from, to: slice.to, unit, offset };
-      if (!free.get(slice.datum)?.push(claim)) free.set(slice.datum, [claim]);
+      addTo(free, slice.datum, claim);
       offset += slice.to - slice.from;
     }
   }

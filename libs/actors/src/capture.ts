@@ -3,7 +3,6 @@ import { andThen, Datum, Fields, isFatal, Rows, type Eventually, type Failure, t
 import type { Absorber } from './actor.ts';
 import { Container } from './container.ts';
 import type { Failed, Loss, Succeeded } from './outcome.ts';
-import type { Scope } from './scope.ts';
 
 function isCatchable(failure: Failure): boolean {
   return failure.kind === 'raised' || !isFatal(failure);
@@ -16,8 +15,8 @@ export function caughtRow({ failure, input, round }: Failed): Eventually<Rows> {
 
 /** Turns the failures in its body into rows. */
 export class CaptureActor extends Container {
-  override absorberInside(failure: Failure, scope?: Scope): Absorber | undefined {
-    if (!isCatchable(failure)) return super.absorberInside(failure, scope);
+  override absorberInside(failure: Failure): Absorber | undefined {
+    if (!isCatchable(failure)) return super.absorberInside(failure);
     return this.options.exitOnError ? 'exit' : 'capture';
   }
 

@@ -1,6 +1,5 @@
-import type { Node } from '@spillway/graph';
 import type { Settings } from '@spillway/policy';
-import { joinRanges, makeFailure, pathPattern, Rows } from '@spillway/protocol';
+import { addTo, joinRanges, makeFailure, pathPattern, Rows } from '@spillway/protocol';
 import type { Failure, FailurePlace, LossRecord, Ranges, Value } from '@spillway/protocol';
 
 export interface Loss extends LossRecord {
@@ -34,7 +33,6 @@ export interface Failed {
 export interface Lost {
   readonly type: 'lost';
   readonly cause: Failed;
-  readonly source: Node;
   /** Set if a union takes the failure: the settings in force for the node that failed. */
   readonly absorbedUnder: Settings | undefined;
   readonly losses: readonly Loss[];
@@ -53,7 +51,7 @@ export function condensed(losses: readonly Loss[]): readonly Loss[] {
   const groups = new Map<string, Loss[]>();
   for (const loss of losses) {
     const key = `${loss.kind} ${pathPattern(loss.path)}`;
-    if (!groups.get(key)?.push(loss)) groups.set(key, [loss]);
+    addTo(groups, key, loss);
   }
   return [...groups.values()].map((group) => {
     const first = group[0] as Loss;

@@ -1,7 +1,7 @@
 import { dependentsOf, edgesOf, isBranchOf, isDegradable, withSources } from '@spillway/graph';
 import type { Body, Edge, Node, Wiring } from '@spillway/graph';
 import type { Settings } from '@spillway/policy';
-import { Fields, isFatal, joinRanges, nothing, Rows } from '@spillway/protocol';
+import { addTo, Fields, isFatal, joinRanges, nothing, Rows } from '@spillway/protocol';
 import type { ActorKind, Failure, Value } from '@spillway/protocol';
 import type { Absorber, Actor, StopReason, Supervisor } from './actor.ts';
 import type { Frame } from './frame.ts';
@@ -92,7 +92,7 @@ export class Scope implements Supervisor {
   }
 
   absorberOf(child: Actor, failure: Failure): Absorber | undefined {
-    return this.unionTakes(child, failure) ? 'union' : this.owner.absorberInside(failure, this);
+    return this.unionTakes(child, failure) ? 'union' : this.owner.absorberInside(failure);
   }
 
   hear(child: Actor, outcome: Outcome): void {
@@ -112,8 +112,7 @@ export class Scope implements Supervisor {
   /** Calls back when a node of this body, or of one around it, settles. */
   private watch(node: Node, callback: () => void): void {
     if (node.body !== this.body) return this.outer?.watch(node, callback);
-    this.watchers ??= new Map();
-    this.watchers.set(node, [...(this.watchers.get(node) ?? []), callback]);
+    addTo((this.watchers ??= new Map<Node, (() => void)[]>()), node, callback);
   }
 
   private launch(node: Node): void {
@@ -207,7 +206,6 @@ export class Scope implements Supervisor {
       return this.settle(node, {
         type: 'lost',
         cause,
-        source: node,
         absorbedUnder: child.frame.settings,
         losses: [loss],
       });
@@ -215,8 +213,8 @@ export class Scope implements Supervisor {
     const first = cause.halts && !this.failed?.halts ? cause : (this.failed ?? cause);
     this.failed = { ...first, value: undefined, letters: joinRanges([this.failed?.letters ?? [], letters]) };
     if (cause.value) return this.haltAfterReaders(child, cause);
-    this.settle(node, { type: 'lost', cause, source: node, absorbedUnder: undefined, losses: cause.losses });
-    if (!this.spared && !mayLinger(this.owner, cause, this)) this.finish();
+    this.settle(node, { type: 'lost', cause, absorbedUnder: undefined, losses: cause.losses });
+    if (!this.spared && !mayLinger(this.owner, cause)) this.finish();
   }
 
   /** Only what reads the capture's errors goes on. */
@@ -228,7 +226,7 @@ export class Scope implements Supervisor {
     for (const other of this.body.nodes) {
       if (this.settled[other.index] || this.spared.has(other)) continue;
       this.stopNode(other, dependents.has(other) ? 'cancelled' : 'abandoned');
-      this.settle(other, { type: 'lost', cause, source: node, absorbedUnder: undefined, losses: noLosses });
+      this.settle(other, { type: 'lost', cause, absorbedUnder: undefined, losses: noLosses });
     }
     this.settle(node, { type: 'succeeded', value: cause.value, losses: cause.losses });
   }
@@ -257,6 +255,6 @@ export class Scope implements Supervisor {
 }
 
 /** Whether work that does not depend on a failure inside `owner` is worth finishing: only if a replay could use it. */
-export function mayLinger(owner: Actor, { failure, halts }: Failed, scope?: Scope): boolean {
-  return owner.run.ledger !== undefined && !halts && !isFatal(failure) && !owner.absorberInside(failure, scope);
+export function mayLinger(owner: Actor, { failure, halts }: Failed): boolean {
+  return owner.run.ledger !== undefined && !halts && !isFatal(failure) && !owner.absorberInside(failure);
 }

@@ -4,14 +4,13 @@ import type { Absorber } from './actor.ts';
 import { Container } from './container.ts';
 import { until } from './frame.ts';
 import type { Failed, Succeeded } from './outcome.ts';
-import type { Scope } from './scope.ts';
 
 /** Uses its primary's result if that comes in time, and otherwise its fallback's. */
 export class TimeinActor extends Container {
   private timerAt = Infinity;
 
-  override absorberInside(failure: Failure, scope?: Scope): Absorber | undefined {
-    return this.state === 'tryingPrimary' && !isFatal(failure) ? 'timein' : super.absorberInside(failure, scope);
+  override absorberInside(failure: Failure): Absorber | undefined {
+    return this.state === 'tryingPrimary' && !isFatal(failure) ? 'timein' : super.absorberInside(failure);
   }
 
   protected begin(): void {

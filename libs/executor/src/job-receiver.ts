@@ -1,4 +1,4 @@
-import { decodeMessage, encodeMessage, sleep, type Cancel, type Subscription } from '@spillway/protocol';
+import { addTo, decodeMessage, encodeMessage, sleep, type Cancel, type Subscription } from '@spillway/protocol';
 import { receiverSubject, senderSubject, type Offer, type PeerMessage, type PeerReply } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
 
@@ -151,7 +151,7 @@ export class JobReceiver {
 
   private bySender(): Map<string, number[]> {
     const shared = new Map<string, number[]>();
-    for (const { from, job } of this.held.values()) if (!shared.get(from)?.push(job)) shared.set(from, [job]);
+    for (const { from, job } of this.held.values()) addTo(shared, from, job);
     return shared;
   }
 }

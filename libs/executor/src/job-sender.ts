@@ -1,4 +1,4 @@
-import { decodeMessage, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
+import { addTo, decodeMessage, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
 import { receiverSubject, senderSubject, type Offer, type OfferReply, type PeerMessage } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
 
@@ -107,7 +107,7 @@ export class JobSender {
 
   private byWorker(): Map<string, number[]> {
     const shared = new Map<string, number[]>();
-    for (const [job, { worker }] of this.sent) if (worker && !shared.get(worker)?.push(job)) shared.set(worker, [job]);
+    for (const [job, { worker }] of this.sent) if (worker) addTo(shared, worker, job);
     return shared;
   }
 }

@@ -1,4 +1,4 @@
-import { encodeMessage, letterIdOf, pathPattern } from '@spillway/protocol';
+import { addTo, encodeMessage, letterIdOf, pathPattern } from '@spillway/protocol';
 import type { Cause, LettersEntry, RunHistory, RunStatus } from '@spillway/protocol';
 import { callerPatienceMs, type Store } from './store.ts';
 
@@ -54,7 +54,7 @@ export class CauseTotals {
     const byEntry = new Map<LettersEntry, number[]>();
     for (const number of letters) {
       const entry = run.letters.entryOf(number) as LettersEntry;
-      if (!byEntry.get(entry)?.push(number)) byEntry.set(entry, [number]);
+      addTo(byEntry, entry, number);
     }
     const own = new CauseTotals();
     for (const [{ path, cause, at }, numbers] of byEntry) {

@@ -1,5 +1,6 @@
 import { cancelledEntry } from '@spillway/actors';
 import {
+  addTo,
   isFinalState,
   UsageError,
   type AnswerEntry,
@@ -97,7 +98,7 @@ export async function command(
       }
       if (sentTo.get(order) === home) continue;
       sentTo.set(order, home);
-      if (!unsent.get(home)?.push({ ...order, run, id })) unsent.set(home, [{ ...order, run, id }]);
+      addTo(unsent, home, { ...order, run, id });
     }
     await Promise.all([...unsent].map(([home, commands]) => send(store, home, commands, sender)));
     if (orders.every(answerTo)) return orders.map(answerTo) as AnswerEntry[];

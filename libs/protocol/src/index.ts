@@ -1,3 +1,4 @@
+export { addTo } from './add-to.ts';
 export { causeChain, kindOfStatus } from './classify.ts';
 export { EngineError, isEngineError } from './engine.ts';
 export type {

@@ -1,3 +1,4 @@
+import { addTo } from './add-to.ts';
 import type { LettersEntry, LetterState, LetterStateEntry } from './entries.ts';
 import { pathsDownTo } from './paths.ts';
 import { numbersIn } from './ranges.ts';
@@ -27,11 +28,7 @@ export class LetterBook {
       this.openCount += Number(after === 'open') - Number(before === 'open');
     });
     if (entry.type !== 'letters') return;
-    for (const path of pathsDownTo(entry.path)) {
-      const entries = this.byAncestor.get(path);
-      if (entries) entries.push(entry);
-      else this.byAncestor.set(path, [entry]);
-    }
+    for (const path of pathsDownTo(entry.path)) addTo(this.byAncestor, path, entry);
   }
 
   stateOf(number: number): LetterState | undefined {

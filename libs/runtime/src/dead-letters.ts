@@ -1,6 +1,6 @@
 import type { RunEnd } from '@spillway/actors';
 import { cancelledRefusal, refusalIn, type BatchHistory, type Order, type ReplayTerms } from '@spillway/journal';
-import { copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEntry } from '@spillway/protocol';
+import { addTo, copy, isFinalState, parseLetterId, rangesOf, UsageError, type AnswerEntry } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from './api.ts';
 import type { Page, PageOptions, ReplayOptions, RunOutcome } from './api.ts';
@@ -134,7 +134,7 @@ export class DeadLetterOffice implements DeadLetters {
   /** Sends an order for each chosen run, a batch at a time, and resolves with the answers in the same order. */
   private async order(chosen: readonly Chosen[], orderFor: (one: Chosen) => Order): Promise<AnswerEntry[]> {
     const byBatch = new Map<BatchHistory, Chosen[]>();
-    for (const one of chosen) if (!byBatch.get(one.batch)?.push(one)) byBatch.set(one.batch, [one]);
+    for (const one of chosen) addTo(byBatch, one.batch, one);
     const answers = new Map<Chosen, AnswerEntry>();
     await pLimit(batchesAtOnce).map([...byBatch], async ([batch, runs]) => {
       const given = await this.tools.reader.command(batch, runs.map(orderFor));

@@ -2,6 +2,7 @@ import type { RunEnd } from '@spillway/actors';
 import { receiving } from '@spillway/executor';
 import { BatchHistory, type Store } from '@spillway/journal';
 import {
+  addTo,
   encodeMessage,
   isEngineError,
   runIdOf,
@@ -88,8 +89,7 @@ export class Results {
     const { byRun } = awaited;
     const isPolling = byRun.size > 0 && awaited.pollAt === Infinity;
     const ended = new Promise<RunEnd>((resolve, reject) => {
-      const waiter = { run, resolve, reject };
-      if (!byRun.get(run)?.push(waiter)) byRun.set(run, [waiter]);
+      addTo(byRun, run, { run, resolve, reject });
     });
     if (submitted) return ended;
     Object.assign(awaited, { pace: pollMs.untold, pause: 0, mayHaveEnded: true });
@@ -102,8 +102,7 @@ export class Results {
     this.settle(batch, run, end);
     if (replyTo === this.id || end.revision > 1 || !this.store.engine.clustered) return;
     if (this.outgoing.size === 0) queueMicrotask(() => this.send());
-    if (!this.outgoing.has(replyTo)) this.outgoing.set(replyTo, []);
-    this.outgoing.get(replyTo)?.push([batch, run, endToWire(end)]);
+    addTo(this.outgoing, replyTo, [batch, run, endToWire(end)]);
   }
 
   close(): void {
