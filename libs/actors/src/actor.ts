@@ -152,7 +152,9 @@ export abstract class Actor {
   }
 
   protected here(): FailurePlace {
-    return { path: this.path, attempt: this.attempt, worker: this.run.host.worker, at: this.now };
+    const place = { path: this.path, attempt: this.attempt, worker: this.run.host.worker, at: this.now };
+    const { origin } = this.node.options;
+    return origin === undefined ? place : { ...place, origin };
   }
 
   /** Moves along its chart, and records the new state. */

@@ -59,6 +59,7 @@ export abstract class Attempting extends Actor {
         apart,
         isIsolated: options.isolate,
         trace: run.spans?.at(this.path),
+        faults: run.faultsAt(this.path),
         input,
         others: this.others,
         rows,

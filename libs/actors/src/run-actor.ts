@@ -5,6 +5,7 @@ import type {
   ActorEntry,
   Failure,
   FailurePlace,
+  Fault,
   FinalStatus,
   LossRecord,
   Params,
@@ -60,6 +61,7 @@ export interface RunEnd<V = Value> {
 export interface RunRequest {
   readonly params: Params | undefined;
   readonly deadlineAt: number | undefined;
+  readonly faults?: readonly Fault[] | undefined;
   /** The caller's span. */
   readonly trace?: TraceParent | undefined;
 }
@@ -128,6 +130,7 @@ export class RunActor extends Container {
     run.environment = past ? past.detail.environment : run.host.environment();
     // A replay comes long after the caller has stopped waiting.
     run.deadlineAt = this.endsAt = (run.revision === 1 ? this.request.deadlineAt : undefined) ?? Infinity;
+    run.faults = run.revision === 1 ? this.request.faults : undefined;
     const { worker } = run.host;
     const detail = run.environment ? { worker, environment: run.environment } : { worker };
     const trace = run.spans && !this.request.trace && !past?.detail.trace && run.spans.at(this.path);

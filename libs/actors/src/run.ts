@@ -1,5 +1,5 @@
 import type { FailureCallback, Graph, Node } from '@spillway/graph';
-import { copy, Fifo, type Failure, type Params } from '@spillway/protocol';
+import { copy, Fifo, isReachedBy, type Failure, type Fault, type Params } from '@spillway/protocol';
 import type { Actor, Place } from './actor.ts';
 import type { Ledger } from './ledger.ts';
 import { loggable } from './loggable.ts';
@@ -30,6 +30,8 @@ export class Run {
   spans: RunSpans | undefined;
   environment: Params | undefined;
   deadlineAt = Infinity;
+  /** What it rehearses. */
+  faults: readonly Fault[] | undefined;
   /** How many of its attempts are under way. */
   attempting = 0;
   /** The path of a capture that has decided that the run must fail. */
@@ -72,6 +74,11 @@ export class Run {
 
   committed(): Promise<void> | undefined {
     return this.ledger && new Promise((resolve) => this.afterCommit(resolve));
+  }
+
+  faultsAt(path: string): Fault[] | undefined {
+    const faults = this.faults?.filter((fault) => isReachedBy(path, fault.path));
+    return faults?.length ? faults : undefined;
   }
 
   /** Logs a failure that a policy retries or turns into null. */

@@ -10,6 +10,7 @@ import {
 } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
 import type { Job } from './job.ts';
+import { faultFor, rehearse } from './rehearse.ts';
 
 /** Tells a call that failed from any result. */
 export class Thrown {
@@ -28,8 +29,10 @@ export interface StartedCall {
   readonly result: Promise<unknown>;
 }
 
-export function placeOf({ task, tools }: Job, attempt: number): FailurePlace {
-  return { path: task.path, attempt, worker: tools.worker, at: tools.clock.now() };
+export function placeOf({ task, node, tools }: Job, attempt: number): FailurePlace {
+  const place = { path: task.path, attempt, worker: tools.worker, at: tools.clock.now() };
+  const { origin } = node.options;
+  return origin === undefined ? place : { ...place, origin };
 }
 
 /** A copy of a handler's result, once it has met the node's `output` schema. */
@@ -46,7 +49,7 @@ export function invoke<T>(
   context: CallContext,
   how: Invocation<T>,
 ): Eventually<T | Thrown> {
-  if (!job.node.options.isolate) return invokeNow(job, handler, context, how);
+  if (!job.node.options.isolate || faultFor(job, context.attempt)?.fail) return invokeNow(job, handler, context, how);
   // Waiting for a thread, and for it to load the module, does not count against the timeout.
   return new Promise<StartedCall>((resolve) => resolve(how.call(handler, context) as Promise<StartedCall>)).then(
     ({ result }) =>
@@ -70,7 +73,8 @@ function invokeNow<T>(
   CallContext.limit(context, endsAt);
   let result: unknown;
   try {
-    result = how.call(handler, context);
+    const fault = faultFor(job, context.attempt);
+    result = fault ? rehearse(job, context, fault, () => how.call(handler, context)) : how.call(handler, context);
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
       return settle(job, context, endsAt, how, result);
   } catch (error) {

@@ -3,7 +3,7 @@ import type { ActorKind, Params } from '@spillway/protocol';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
 import type { Rules } from './option-rules.ts';
-import type { FailureCallback } from './options.ts';
+import type { Breaker, FailureCallback, RateLimit } from './options.ts';
 import type { Param } from './ref.ts';
 
 /** What a `Ref` is at run time. */
@@ -18,12 +18,16 @@ export type Wiring = Edge | ReadonlyMap<string, Edge>;
 /** The options of any node, once params and refs have been read. */
 export interface ResolvedOptions extends Policy {
   readonly deadlineMs?: number;
+  readonly origin?: string;
   readonly timeoutMs?: number;
   readonly onFailure?: FailureCallback;
   readonly logPath?: string;
   readonly output?: StandardSchemaV1;
   readonly pool?: string;
   readonly isolate?: boolean;
+  readonly rateLimit?: RateLimit;
+  readonly breaker?: Breaker;
+  readonly hedgeAfterMs?: number;
   readonly onReplay?: 'rerun' | 'skip';
   readonly ignoreFailures?: boolean;
   readonly ignoreTimeouts?: boolean;

@@ -15,6 +15,7 @@ export type {
 } from './handler.ts';
 export { problemIn, rule, show, type Rules } from './option-rules.ts';
 export type {
+  Breaker,
   CallOptions,
   CaptureOptions,
   FailureCallback,
@@ -25,6 +26,7 @@ export type {
   MapOptions,
   NodeOptions,
   PartitionOptions,
+  RateLimit,
   StepOptions,
   UnionOptions,
   VectorJoinOptions,

@@ -5,7 +5,7 @@ const matchers = rule.listOf([v.union([v.function(), rule.text[0]]), 'an error c
 const percentage = v.pipe(v.string(), v.regex(/^(100|\d{1,2}(\.\d+)?)%$/));
 const minSuccess: Rule = [v.union([rule.count[0], percentage]), "a count, or a share such as '95%'"];
 
-const node: Rules = { after: rule.anything, deadlineMs: rule.time, onFailure: rule.callback };
+const node: Rules = { after: rule.anything, deadlineMs: rule.time, onFailure: rule.callback, origin: rule.text };
 
 const handler: Rules = {
   ...node,
@@ -23,14 +23,24 @@ const handler: Rules = {
   output: rule.schema,
   pool: rule.name,
   isolate: rule.flag,
+  rateLimit: [
+    v.strictObject({ key: rule.name[0], perSecond: v.pipe(v.number(), v.finite(), v.gtValue(0)) }),
+    '{ key, perSecond }: a name, and a number above 0',
+  ],
+  breaker: [
+    v.strictObject({ key: rule.name[0], failures: rule.positive[0], resetMs: rule.positive[0] }),
+    '{ key, failures, resetMs }: a name, and two whole numbers of 1 or more',
+  ],
+  hedgeAfterMs: rule.time,
 };
 
-/** A stream cannot cross to a thread in one call. */
-const unisolated: Rules = {
+/** A stream cannot cross to a thread in one call, nor be read twice at once. */
+const streaming: Rules = {
   isolate: [
     v.literal(false),
     'false, since a source or a reduce cannot be isolated, and move the work to a step or a map',
   ],
+  hedgeAfterMs: [v.never(), 'nothing, since a source or a reduce cannot be hedged'],
 };
 const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
 const onReplay = rule.oneOf('rerun', 'skip');
@@ -49,8 +59,8 @@ export const nodeRules = {
   node,
   handler,
   step: { ...handler, onReplay },
-  source: { ...handler, ...unisolated, onReplay },
-  reduce: { ...handler, ...unisolated },
+  source: { ...handler, ...streaming, onReplay },
+  reduce: { ...handler, ...streaming },
   union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
   merge: { ...handler, ...partial, merge: rule.callback },
   partition: { ...handler, ...parts },
@@ -68,5 +78,5 @@ export const nodeRules = {
 /** The options that may be a param or a ref. All but `pipeline` are numbers. */
 export const dynamicOptions = new Set([
   ...['size', 'chunkSize', 'batchSize', 'concurrency', 'k', 'times', 'pipeline'],
-  ...['ms', 'reserveMs', 'timeoutMs', 'deadlineMs', 'initialDelayMs', 'maxDelayMs'],
+  ...['ms', 'reserveMs', 'timeoutMs', 'deadlineMs', 'initialDelayMs', 'maxDelayMs', 'hedgeAfterMs'],
 ]);

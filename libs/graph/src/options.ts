@@ -13,6 +13,24 @@ export interface NodeOptions {
   /** Bounds the whole node, waits and retries included. */
   readonly deadlineMs?: Dynamic<number>;
   readonly onFailure?: FailureCallback;
+  /** Where the node was written, such as `recommend.sql:12`. Its failures carry it. */
+  readonly origin?: string;
+}
+
+/** Shared by every worker, run, retry and replay with the same key. */
+export interface RateLimit {
+  readonly key: string;
+  /** Calls of the handler: one for each row of a map, each batch, each partition. */
+  readonly perSecond: number;
+}
+
+/** Shared by every worker with the same key. */
+export interface Breaker {
+  readonly key: string;
+  /** It opens after this many transient failures in a row. */
+  readonly failures: number;
+  /** How long it stays open before one call probes the service. */
+  readonly resetMs: number;
 }
 
 /** What every node that runs a handler takes. */
@@ -34,6 +52,12 @@ export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayM
    * pipeline's module, so the runtime must have been given its path. Not for a source or a reduce.
    */
   readonly isolate?: boolean;
+  /** Waiting for it holds no slot and does not count against `timeoutMs`. */
+  readonly rateLimit?: RateLimit;
+  /** While it is open, work under a timein or in a run that is not durable fails at once, and other work waits. */
+  readonly breaker?: Breaker;
+  /** Makes a second call if the first takes this long; the first result wins. At most 10% of calls are hedged. */
+  readonly hedgeAfterMs?: Dynamic<number>;
 }
 
 export interface SideEffectOptions {

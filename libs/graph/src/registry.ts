@@ -1,15 +1,17 @@
 import { DefinitionError } from '@spillway/protocol';
 import type { Graph, Node } from './graph.ts';
 import { graphOf, type Pipeline } from './pipeline-type.ts';
+import { checkSharedKeys } from './shared-keys.ts';
 import { suggest } from './suggest.ts';
 
 /** The pipelines that one process has, with those that they call. */
 export class Registry {
   private readonly graphs = new Map<string, Graph>();
 
-  /** Throws a `DefinitionError` for two pipelines of one name, a call to a missing one, or a cycle of calls. */
+  /** Throws a `DefinitionError` for two pipelines of one name, a call to a missing one, a cycle of calls, or two limits under one key. */
   constructor(pipelines: readonly Pipeline[]) {
     for (const pipeline of pipelines) this.add(graphOf(pipeline));
+    checkSharedKeys(this.all);
     const checked = new Set<Graph>();
     for (const graph of this.graphs.values()) this.checkCalls(graph, [], checked);
   }

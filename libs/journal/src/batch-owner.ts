@@ -181,10 +181,10 @@ export class BatchOwner implements WriterOwner {
   private supervise(number: number, afterCrash: boolean): void {
     const { host } = this.tools;
     const history = this.runs[number] as RunHistory;
-    const { input, deadlineAt, trace } = history.submitted as SubmittedEntry;
+    const { input, deadlineAt, faults, trace } = history.submitted as SubmittedEntry;
     const ledger = new Ledger(number, history, this.writer);
     const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
-    const actor = new RunActor(setup, { params: history.params, deadlineAt, trace }, (end) => {
+    const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
       this.tools.ended(history, this.header, end);
       if (this.pending.length > 0) this.obey([]);
     });

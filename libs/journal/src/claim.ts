@@ -15,6 +15,8 @@ export type Verdict =
   | { readonly type: 'drop' }
   /** It is for a living owner, or for a worker whose code fits. */
   | { readonly type: 'forOwner' | 'commandForOwner' | 'forOtherCode' }
+  /** Its runs are delayed. */
+  | { readonly type: 'notYet'; readonly startAt: number }
   | {
       readonly type: 'claim';
       readonly history: BatchHistory;
@@ -50,6 +52,8 @@ export async function examine(
     }
     await (header && !history.header ? history.take(last) : history.refresh());
     if (history.holder?.worker !== holder?.worker) continue;
+    const startAt = history.header?.startAt ?? 0;
+    if (startAt > store.clock.now() && history.unfinished.length > 0) return { type: 'notYet', startAt };
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
     const commands = await readCommands(store, batch, 0);

@@ -10,6 +10,8 @@ import { nudge, nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from 
 /** Runs that only wait for a timer need no slot, but they do need memory. */
 const mostRuns = 100_000;
 const comeBackMs = { commandForOwner: 200, forOwner: 1000, forOtherCode: 1000, afterError: 5000 };
+/** A delayed batch is looked at this often, so that the message of one that was cancelled does not stay for years. */
+const longestDelayMs = 3_600_000;
 
 export interface IntakeTools extends OwnerTools {
   /** Whether there is room for more runs, besides `starting` that have not asked for a slot yet. */
@@ -153,6 +155,11 @@ export class Intake {
   private async claim(message: WorkMessage, held: Held): Promise<void> {
     const { store, host } = this.tools;
     const verdict = await examine(store, host.registry, message, { worker: host.worker, lease: held.lease.id });
+    if (verdict.type === 'notYet') {
+      const delayMs = Math.max(1, Math.min(longestDelayMs, verdict.startAt - store.clock.now()));
+      this.leave(message, held, (lease) => lease.release(delayMs));
+      return;
+    }
     if (verdict.type !== 'claim') {
       const { type } = verdict;
       this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));

@@ -11,6 +11,8 @@ export interface Holder {
 export interface BatchHeader {
   readonly pipeline: string;
   readonly at: number;
+  /** No worker takes it on before then: the latest `startAt` of its runs. */
+  readonly startAt?: number | undefined;
   /** The process that waits for its results. */
   readonly replyTo: string;
   /** Set if its one run was moved here from a shared batch. The batch is then named by that run's id. */

@@ -52,7 +52,9 @@ export class Rescue {
       if (seen.has(work)) return;
       seen.add(work);
       const last = await store.engine.logs.last(journalLog(batch));
-      const { holder, isClosed } = last ? headOf(last) : { isClosed: true, holder: undefined };
+      if (!last) return;
+      const { holder, header, isClosed } = headOf(last);
+      if ((header?.startAt ?? 0) > store.clock.now()) return;
       if (holder && !isGone.has(holder.worker)) {
         isGone.set(
           holder.worker,

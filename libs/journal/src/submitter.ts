@@ -11,6 +11,8 @@ import { enqueue, queueOf } from './work-queue.ts';
 const batchLimit = { runs: 256, bytes: 256 * 1024 };
 /** Further submissions wait their turn, which is how `submit` pushes back. */
 const batchesInFlight = 32;
+/** Delayed runs share a batch only if they are due within the same stretch of this length. */
+const dueTogetherMs = 20;
 /** Reading goes on while this much of a streamed input is being written. */
 const writeAheadBytes = 2 * 1024 * 1024;
 
@@ -27,6 +29,7 @@ class Draft {
   readonly keeper: DatumKeeper;
   runs = 0;
   bytes = 0;
+  startAt: number | undefined;
   stored!: Promise<boolean>;
 
   constructor(
@@ -53,6 +56,7 @@ class Draft {
     let lastId = 0;
     const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
     this.entries.push({ type: 'submitted', run: this.runs, input: ref, ...submission });
+    if (submission.startAt !== undefined) this.startAt = Math.max(this.startAt ?? 0, submission.startAt);
     return this.runs++;
   }
 }
@@ -74,22 +78,24 @@ export class Submitter {
   /** Takes over `input`. */
   submit(pipeline: string, input: Value, submission: Submission): Submitted {
     const isAlone = submission.key !== undefined;
-    let draft = isAlone ? undefined : this.open.get(pipeline);
+    const { startAt } = submission;
+    const group = startAt === undefined ? pipeline : `${pipeline}/${Math.floor(startAt / dueTogetherMs)}`;
+    let draft = isAlone ? undefined : this.open.get(group);
     if (!draft) {
       const fresh = (draft = this.newDraft(pipeline, submission));
       fresh.stored = this.track(
         fresh,
         new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() =>
           this.inTurn(() => {
-            if (this.open.get(pipeline) === fresh) this.open.delete(pipeline);
+            if (this.open.get(group) === fresh) this.open.delete(group);
             return this.write(fresh);
           }),
         ),
       );
-      if (!isAlone) this.open.set(pipeline, fresh);
+      if (!isAlone) this.open.set(group, fresh);
     }
     const run = draft.add(input, submission);
-    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) this.open.delete(pipeline);
+    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) this.open.delete(group);
     return { batch: draft.batch, run, id: runIdOf(draft.batch, run), stored: draft.stored };
   }
 
@@ -154,19 +160,19 @@ export class Submitter {
 
   private async write(draft: Draft): Promise<boolean> {
     const { store } = this;
-    const { batch, pipeline } = draft;
+    const { batch, pipeline, startAt } = draft;
     await this.admit(draft).catch((error: unknown) => {
       draft.keeper.drop();
       throw error;
     });
     await draft.keeper.written();
-    const header: BatchHeader = { pipeline, at: store.clock.now(), replyTo: this.replyTo };
+    const header: BatchHeader = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
     const write = store.uniqueId();
     const bytes = await sealRecord(store, batch, { write, header, items: draft.entries }, callerPatienceMs);
     const sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
     if (sequence === undefined) return this.requeue(draft);
-    const first =
-      store.engine.clustered && bytes.length < store.engine.maxRecordBytes / 2 ? { sequence, bytes } : undefined;
+    const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;
+    const first = goesAlong ? { sequence, bytes } : undefined;
     await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch, first })]);
     return true;
   }

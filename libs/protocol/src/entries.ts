@@ -1,4 +1,5 @@
 import type { Failure, FailureKind } from './failure.ts';
+import type { Fault } from './faults.ts';
 import type { Ranges } from './ranges.ts';
 import type { TraceParent } from './tracing.ts';
 import type { StoredDatum, ValueRef } from './value-forms.ts';
@@ -147,6 +148,10 @@ export interface SubmittedEntry {
   readonly input: ValueRef;
   readonly params?: Params | undefined;
   readonly deadlineAt?: number | undefined;
+  /** It is not started before then. */
+  readonly startAt?: number | undefined;
+  /** For its first revision only, so that a replay heals it. */
+  readonly faults?: readonly Fault[] | undefined;
   readonly key?: string | undefined;
   /** The run whose async call made this one. */
   readonly parent?: string | undefined;

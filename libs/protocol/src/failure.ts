@@ -30,6 +30,8 @@ export interface ErrorRecord {
 export interface Failure extends ErrorRecord {
   readonly kind: FailureKind;
   readonly path: string;
+  /** Where its node was written, such as `recommend.sql:12`, if the node says. */
+  readonly origin?: string;
   readonly attempt: number;
   readonly worker: string;
   /** Epoch milliseconds. */

@@ -63,6 +63,7 @@ export type {
   Trouble,
 } from './entries.ts';
 export { allOf, andThen, type Eventually } from './eventually.ts';
+export { isReachedBy, type Fault } from './faults.ts';
 export { Fifo } from './fifo.ts';
 export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
 export { LetterBook } from './letter-book.ts';

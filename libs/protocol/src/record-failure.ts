@@ -9,7 +9,7 @@ const maxFields = 32;
 const maxCauses = 8;
 const ownRecordKeys = new Set(['message', 'stack', 'cause', 'code']);
 
-export type FailurePlace = Pick<Failure, 'path' | 'attempt' | 'worker' | 'at'>;
+export type FailurePlace = Pick<Failure, 'path' | 'origin' | 'attempt' | 'worker' | 'at'>;
 
 /** Turns anything thrown into a record of bounded size. Never throws. */
 export function recordFailure(thrown: unknown, place: FailurePlace): Failure {

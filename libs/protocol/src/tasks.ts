@@ -1,5 +1,6 @@
 import type { Params, Progress } from './entries.ts';
 import type { Failure } from './failure.ts';
+import type { Fault } from './faults.ts';
 import type { Ranges } from './ranges.ts';
 import type { TraceParent } from './tracing.ts';
 import type { Value } from './value.ts';
@@ -32,6 +33,8 @@ export interface Task<V = Value> {
   readonly isIsolated?: boolean | undefined;
   /** The span of the actor that asks. */
   readonly trace?: TraceParent | undefined;
+  /** What its run rehearses at its path. */
+  readonly faults?: readonly Fault[] | undefined;
   readonly input: V;
   /** For a fan-out: the inputs that are not cut. */
   readonly others?: V | undefined;

@@ -94,9 +94,9 @@ export class Worker {
       version,
       hasRoom: (starting) => this.executor.hasRoomForRuns(starting),
       onLease: () => this.rescue?.holding(),
-      ended: ({ id: runId, pipeline }, { at, replyTo }, end) => {
+      ended: ({ id: runId, pipeline }, { at, startAt = 0, replyTo }, end) => {
         const { batch, run } = parseRunId(runId) as RunAddress;
-        this.tally.ended(pipeline, at, end);
+        this.tally.ended(pipeline, Math.max(at, startAt), end);
         results.announce(batch, run, end, replyTo);
       },
     });

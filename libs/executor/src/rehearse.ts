@@ -1,0 +1,28 @@
+import { PipelineError, type Fault } from '@spillway/protocol';
+import type { CallContext } from './call-context.ts';
+import type { Job } from './job.ts';
+
+/** What the job's run rehearses for a call on this attempt, all in one; undefined if nothing. */
+export function faultFor({ task }: Job, attempt: number): Pick<Fault, 'fail' | 'slowMs'> | undefined {
+  const due = task.faults?.filter(({ times = Infinity }) => attempt <= times);
+  if (!due?.length) return undefined;
+  return { fail: due.find(({ fail }) => fail)?.fail, slowMs: Math.max(...due.map(({ slowMs = 0 }) => slowMs)) };
+}
+
+/** Makes the call late, or fails in its place. */
+export async function rehearse(
+  { tools: { clock } }: Job,
+  { signal }: CallContext,
+  { fail, slowMs }: Pick<Fault, 'fail' | 'slowMs'>,
+  call: () => unknown,
+): Promise<unknown> {
+  if (slowMs) {
+    await new Promise<void>((resolve) => {
+      const cancel = clock.at(clock.now() + slowMs, resolve);
+      signal.addEventListener('abort', () => resolve(cancel()));
+    });
+    signal.throwIfAborted();
+  }
+  if (fail) throw new PipelineError(`This run rehearses a ${fail} failure here.`, { kind: fail, code: 'REHEARSED' });
+  return call();
+}

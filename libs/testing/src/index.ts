@@ -1,0 +1,1 @@
+export type { Fault } from '@spillway/protocol';
