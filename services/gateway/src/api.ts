@@ -24,8 +24,13 @@ const routes: readonly Route[] = [
   }),
 ];
 
-export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic, limits: Limits): void {
-  const { maxBodyBytes = 8 * 1024 * 1024 } = limits;
+export interface ApiOptions extends Limits {
+  /** Lets callers make their runs fail or slow down, with `faults`. Default false. */
+  readonly allowRehearsal?: boolean | undefined;
+}
+
+export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic, options: ApiOptions): void {
+  const { maxBodyBytes = 8 * 1024 * 1024, allowRehearsal = false } = options;
   const { stopping } = traffic;
   // As bytes, which only a route that exists goes on to parse.
   app.removeAllContentTypeParsers();
@@ -52,7 +57,8 @@ export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic,
       handler: async (request, reply) => {
         const query = checked('query', one.query, request.query);
         const body = checked('body', one.body, request.body ? parseBody(request.body) : {});
-        const answer = await one.handle({ runtime, id: request.params.id ?? '', query, body, reply, stopping });
+        const { id = '' } = request.params;
+        const answer = await one.handle({ runtime, id, query, body, reply, stopping, allowRehearsal });
         return reply.sent ? reply : reply.type('application/json').send(toJson(answer));
       },
     });

@@ -1,12 +1,12 @@
 import type { Logger, Runtime } from 'spillway';
 import type { Listening } from './access.ts';
-import { addApi } from './api.ts';
+import { addApi, type ApiOptions } from './api.ts';
 import { addDashboard } from './dashboard.ts';
 import { addProbes } from './probes.ts';
 import { createServer, listen } from './server.ts';
-import { Traffic, type Limits } from './traffic.ts';
+import { Traffic } from './traffic.ts';
 
-export interface GatewayOptions extends Listening, Limits {
+export interface GatewayOptions extends Listening, ApiOptions {
   /** The directory of the dashboard's files. */
   readonly dashboard: string;
 }

@@ -15,6 +15,7 @@ export interface Call<Query, Body> {
   readonly reply: FastifyReply;
   /** Aborts when the server begins to drain. */
   readonly stopping: AbortSignal;
+  readonly allowRehearsal: boolean;
 }
 
 /** One operation of the API. Its schemas check the request and make the OpenAPI document. */

@@ -10,6 +10,7 @@ import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
 
 interface ServeOptions extends WorkerOptions, Limits {
   readonly port: number;
+  readonly allowRehearsal?: boolean;
 }
 
 /** A worker's handlers get their whole drain after this, so it must fit in what is allowed before SIGKILL. */
