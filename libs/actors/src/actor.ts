@@ -14,6 +14,7 @@ import type {
 } from '@spillway/protocol';
 import { charts } from './charts.ts';
 import { until, withParams, type Frame } from './frame.ts';
+import type { Message } from './mailbox.ts';
 import { noLosses, type Failed, type Loss, type Lost, type Outcome, type Succeeded } from './outcome.ts';
 import type { Run } from './run.ts';
 import type { Scope } from './scope.ts';
@@ -58,6 +59,7 @@ export interface Place {
  */
 export abstract class Actor {
   state = 'pending';
+  hasEnded = false;
   readonly run: Run;
   readonly path: string;
   readonly node: Node;
@@ -84,10 +86,6 @@ export abstract class Actor {
     this.unrecorded = place.inherited?.detail;
     this.past = place.run.ledger?.history.actors.get(place.path);
     this.letter = this.past?.detail.letter;
-  }
-
-  get hasEnded(): boolean {
-    return isFinalState(this.state);
   }
 
   start(input: Value | undefined): void {
@@ -120,16 +118,19 @@ export abstract class Actor {
     return this.place.supervisor.absorberOf(this, failure);
   }
 
-  /** Puts a message in its mailbox. One that arrives after the end is dropped; one that throws fails the actor. */
-  tell(message: () => void): void {
-    this.run.post(() => {
-      if (this.hasEnded) return;
-      try {
-        message();
-      } catch (error) {
-        this.fail(recordFailure(error, this.here()));
-      }
-    });
+  /** Puts a message in its mailbox. */
+  tell(message: Message): void {
+    this.run.post(this, message);
+  }
+
+  /** One that arrives after the end is dropped; one that throws fails the actor. */
+  receive(message: Message): void {
+    if (this.hasEnded) return;
+    try {
+      message();
+    } catch (error) {
+      this.fail(recordFailure(error, this.here()));
+    }
   }
 
   protected abstract begin(): void;
@@ -159,7 +160,7 @@ export abstract class Actor {
 
   /** Moves along its chart, and records the new state. */
   protected enter(event: string, detail?: ActorDetail): void {
-    this.state = charts[this.place.kind].next(this.state, event);
+    this.move(event);
     this.record(detail);
   }
 
@@ -168,13 +169,13 @@ export abstract class Actor {
     if (!ledger) return;
     const { path, state } = this;
     const entry = { type: 'actor', run: ledger.run, path, kind: this.place.kind, state, at: this.now } as const;
-    ledger.recorder.append(Object.assign(entry, this.unrecorded, detail));
+    ledger.recorder.appendState(entry, this.unrecorded, detail);
     this.unrecorded = undefined;
   }
 
   /** As `enter` or `record`, for what only inspection needs: it goes with the next entry, or on its own if none comes. */
   protected note(detail: ActorDetail, event?: string): void {
-    if (event) this.state = charts[this.place.kind].next(this.state, event);
+    if (event) this.move(event);
     if (!this.run.ledger) return;
     this.unrecorded = this.unrecorded ? { ...this.unrecorded, ...detail } : detail;
     if (this.isNoted) return;
@@ -289,6 +290,11 @@ export abstract class Actor {
     this.cancelDeadline = this.run.host.clock.at(this.endsAt, () => this.tell(() => this.expire(this.overrun())));
   }
 
+  private move(event: string): void {
+    this.state = charts[this.place.kind].next(this.state, event);
+    this.hasEnded = isFinalState(this.state);
+  }
+
   private configureFrame(): void {
     const { variables } = this.node;
     if (!variables || this.place.inherited) return;
@@ -320,7 +326,7 @@ export abstract class Actor {
       Succeeded | Failed;
     // It is recorded again only if something else, such as being cancelled, has been said of it since.
     if (past.state !== past.finished?.state) return this.end(outcome);
-    this.state = charts[this.place.kind].next(this.state, eventFor(outcome));
+    this.move(eventFor(outcome));
     this.report(outcome);
   }
 

@@ -59,18 +59,18 @@ export class Ledger {
   }
 
   /** Records the datum unless it has been. */
-  readonly idOf = (datum: Datum): number => {
+  idOf(datum: Datum): number {
     if (datum.id === 0) {
       datum.id = ++this.lastDatum;
       this.recorder.keep(this.run, datum);
     }
     return datum.id;
-  };
+  }
 
   refOf(value: Value): ValueRef;
   refOf(value: Value | undefined): ValueRef | undefined;
   refOf(value: Value | undefined): ValueRef | undefined {
-    return value && toForm(value, this.idOf);
+    return value instanceof Datum ? this.idOf(value) : value && toForm(value, (datum) => this.idOf(datum));
   }
 
   valueOf(ref: ValueRef | undefined): Value | undefined {

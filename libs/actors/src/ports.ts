@@ -1,6 +1,8 @@
 import type { FailureCallback, Registry } from '@spillway/graph';
 import type { Random } from '@spillway/policy';
 import type {
+  ActorDetail,
+  ActorEntry,
   Cancel,
   Clock,
   Datum,
@@ -39,6 +41,8 @@ export interface Host {
 /** Where a durable run is recorded. Entries given in one tick are stored in one write. */
 export interface Recorder {
   append(entry: Entry): void;
+  /** As `append`, for a bare entry overlaid by `noted` and then `detail`. None of them may be changed afterwards. */
+  appendState(entry: ActorEntry, noted: ActorDetail | undefined, detail: ActorDetail | undefined): void;
   /** Records the datum under its `id`, and frees its memory if it is large. */
   keep(run: number, datum: Datum): void;
   /** Calls back when all that was given so far is stored, and never if this worker has lost the run. */

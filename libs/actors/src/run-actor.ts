@@ -1,4 +1,4 @@
-import type { Node } from '@spillway/graph';
+import type { Graph, Node } from '@spillway/graph';
 import { defaultSettings } from '@spillway/policy';
 import { isTracing, joinRanges, makeFailure, nothing } from '@spillway/protocol';
 import type {
@@ -12,16 +12,16 @@ import type {
   TraceParent,
   Value,
 } from '@spillway/protocol';
-import type { Actor, Place } from './actor.ts';
+import type { Actor, Place, Supervisor } from './actor.ts';
 import { AsyncCallActor, CallActor } from './call.ts';
 import { CaptureActor } from './capture.ts';
 import { Container } from './container.ts';
-import { entering, until } from './frame.ts';
+import { entering, until, type Frame } from './frame.ts';
 import { JoinActor } from './join.ts';
 import { LoopActor } from './loop.ts';
 import { LossesActor } from './losses.ts';
 import { MapActor } from './map.ts';
-import type { Outcome } from './outcome.ts';
+import { noLosses, type Loss, type Outcome } from './outcome.ts';
 import { PartitionActor } from './partition.ts';
 import { Run, type RunSetup } from './run.ts';
 import { RunSpans } from './run-spans.ts';
@@ -66,6 +66,10 @@ export interface RunRequest {
   readonly trace?: TraceParent | undefined;
 }
 
+function recordOf({ path, kind, count, failure, letters }: Loss): LossRecord {
+  return { path, kind, count, failure, letters };
+}
+
 function cancellation(place: FailurePlace): Failure {
   return makeFailure({ kind: 'cancelled', code: 'CANCELLED', message: 'The run was cancelled.' }, place);
 }
@@ -74,6 +78,20 @@ function cancellation(place: FailurePlace): Failure {
 export function cancelledEntry(run: number, place: FailurePlace): ActorEntry {
   const { path, at } = place;
   return { type: 'actor', run, path, kind: 'run', state: 'cancelled', at, failure: cancellation(place) };
+}
+
+const nobody: Supervisor = { hear: () => undefined, absorberOf: () => undefined };
+
+const outermost: Frame = { params: {}, settings: defaultSettings, callers: [], round: null, deadlineAt: Infinity };
+
+/** The frame of each pipeline's runs that have no params and no settings from the environment. */
+const plainFrames = new WeakMap<Graph, Frame>();
+
+function firstFrame(frame: Frame, { graph, environment }: Run): Frame {
+  if (frame !== outermost || environment) return entering(frame, graph, environment);
+  let plain = plainFrames.get(graph);
+  if (!plain) plainFrames.set(graph, (plain = entering(frame, graph, undefined)));
+  return plain;
 }
 
 /** The root of a run's actors, for one revision. `done` is called once the end is stored. */
@@ -86,18 +104,12 @@ export class RunActor extends Container {
     const { graph } = setup;
     super({
       run: new Run(setup, spawn),
-      supervisor: { hear: () => undefined, absorberOf: () => undefined },
+      supervisor: nobody,
       path: graph.name,
       kind: 'run',
       node: graph.body.nodes[0] as Node,
       scope: undefined,
-      frame: {
-        params: request.params ?? {},
-        settings: defaultSettings,
-        callers: [],
-        round: null,
-        deadlineAt: Infinity,
-      },
+      frame: request.params ? { ...outermost, params: request.params } : outermost,
     });
     if (!isTracing()) return;
     const { id: runId, revision, host } = this.run;
@@ -135,7 +147,7 @@ export class RunActor extends Container {
     const detail = run.environment ? { worker, environment: run.environment } : { worker };
     const trace = run.spans && !this.request.trace && !past?.detail.trace && run.spans.at(this.path);
     this.enter('body.started', trace ? { ...detail, trace } : detail);
-    const frame = until(entering(this.frame, run.graph, run.environment), this.endsAt);
+    const frame = until(firstFrame(this.frame, run), this.endsAt);
     if (this.now >= this.endsAt) return this.expire(this.overrun());
     if (this.endsAt < Infinity) this.watchDeadline();
     this.runBody(run.graph.body, { entry: this.input, frame }, (outcome) =>
@@ -163,13 +175,7 @@ export class RunActor extends Container {
       // A run that failed has not been everywhere, so it cannot say that the other letters are of no more use.
       if (!failed) ledger.abandonInside(this.path, standing);
     }
-    const losses = outcome.losses.map(({ path, kind, count, failure, letters }) => ({
-      path,
-      kind,
-      count,
-      failure,
-      letters,
-    }));
+    const losses = outcome.losses.length > 0 ? outcome.losses.map(recordOf) : noLosses;
     const value = outcome.type === 'succeeded' ? outcome.value : undefined;
     this.conclude({ status: this.state as FinalStatus, revision, value, losses, failure: failed?.failure });
   }

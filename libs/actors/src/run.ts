@@ -1,8 +1,9 @@
 import type { FailureCallback, Graph, Node } from '@spillway/graph';
-import { copy, Fifo, isReachedBy, type Failure, type Fault, type Params } from '@spillway/protocol';
+import { copy, isReachedBy, type Failure, type Fault, type Params } from '@spillway/protocol';
 import type { Actor, Place } from './actor.ts';
 import type { Ledger } from './ledger.ts';
 import { loggable } from './loggable.ts';
+import { Mailbox } from './mailbox.ts';
 import type { Host } from './ports.ts';
 import type { RunSpans } from './run-spans.ts';
 
@@ -17,7 +18,7 @@ export interface RunSetup {
 }
 
 /** What the actors of one revision of a run share. */
-export class Run {
+export class Run extends Mailbox {
   readonly id: string;
   readonly graph: Graph;
   readonly host: Host;
@@ -36,13 +37,12 @@ export class Run {
   attempting = 0;
   /** The path of a capture that has decided that the run must fail. */
   doomedAt: string | undefined;
-  private readonly mailbox = new Fifo<() => void>();
-  private isDelivering = false;
 
   constructor(
     { id, graph, host, ledger, afterCrash = false }: RunSetup,
     readonly spawn: (place: Place) => Actor,
   ) {
+    super();
     this.id = id;
     this.graph = graph;
     this.host = host;
@@ -50,20 +50,8 @@ export class Run {
     this.afterCrash = afterCrash;
     this.revision = ledger?.history.revision ?? 1;
     // Fresh keys stay in force: a later replay must not go back to keys that were given up.
-    const freshAt = ledger?.history.replays.findLastIndex((replay) => replay.freshKeys) ?? -1;
+    const freshAt = ledger?.history.replay ? ledger.history.replays.findLastIndex((replay) => replay.freshKeys) : -1;
     this.salt = freshAt < 0 ? 0 : freshAt + 2;
-  }
-
-  /** Messages are handled one at a time, in order, so no actor is re-entered and no chain of nodes deepens the stack. */
-  post(message: () => void): void {
-    this.mailbox.push(message);
-    if (this.isDelivering) return;
-    this.isDelivering = true;
-    try {
-      for (let next = this.mailbox.shift(); next; next = this.mailbox.shift()) next();
-    } finally {
-      this.isDelivering = false;
-    }
   }
 
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */

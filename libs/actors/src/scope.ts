@@ -5,6 +5,7 @@ import { addTo, Fields, isFatal, joinRanges, nothing, Rows } from '@spillway/pro
 import type { ActorKind, Failure, Value } from '@spillway/protocol';
 import type { Absorber, Actor, StopReason, Supervisor } from './actor.ts';
 import type { Frame } from './frame.ts';
+import type { Message } from './mailbox.ts';
 import { noLosses, type Failed, type Loss, type Lost, type Outcome, type Succeeded } from './outcome.ts';
 
 type Settled = Succeeded | Lost;
@@ -17,8 +18,8 @@ function ignoresFailures(union: Node, settings: Settings): boolean {
 
 /** Supervises the nodes of one body for the actor that owns it: starts each when it is ready, and sees to its failure. */
 export class Scope implements Supervisor {
-  private readonly settled: (Settled | undefined)[] = [];
-  private readonly actors: (Actor | undefined)[] = [];
+  private readonly settled: (Settled | undefined)[];
+  private readonly actors: (Actor | undefined)[];
   private readonly waits: number[];
   private unsettled: number;
   private watchers: Map<Node, (() => void)[]> | undefined;
@@ -38,6 +39,8 @@ export class Scope implements Supervisor {
   ) {
     this.waits = body.nodes.map((node) => node.waits);
     this.unsettled = body.nodes.length;
+    this.settled = new Array<undefined>(this.unsettled);
+    this.actors = new Array<undefined>(this.unsettled);
   }
 
   /** What the body reads from outside must have succeeded. */
@@ -103,10 +106,12 @@ export class Scope implements Supervisor {
     });
   }
 
-  private tell(message: () => void): void {
-    this.owner.tell(() => {
-      if (!this.isOver) message();
-    });
+  receive(message: Message): void {
+    if (!this.isOver) this.owner.receive(message);
+  }
+
+  private tell(message: Message): void {
+    this.owner.run.post(this, message);
   }
 
   /** Calls back when a node of this body, or of one around it, settles. */
@@ -169,7 +174,11 @@ export class Scope implements Supervisor {
     return run.spawn({
       run,
       supervisor: this,
-      path: `${path}/${node.name}`,
+      // Outside calls, partitions and rounds the key is the path, and costs nothing to make or to look up.
+      path:
+        path === this.owner.node.key && node.body.graph === this.owner.node.body.graph
+          ? node.key
+          : `${path}/${node.name}`,
       kind,
       node,
       scope: this,

@@ -1,8 +1,17 @@
-import { isFinalState, RunHistory, runIdOf, type Entry, type LogRecord, type MoveEntry } from '@spillway/protocol';
+import {
+  isAddress,
+  isFinalState,
+  RunHistory,
+  runIdOf,
+  type Entry,
+  type LogRecord,
+  type MoveEntry,
+} from '@spillway/protocol';
+import { PackedEntries } from './packed-entries.ts';
 import {
   appendAfter,
   journalLog,
-  openRecord,
+  openJournalRecord,
   sealRecord,
   type BatchHeader,
   type Holder,
@@ -108,7 +117,7 @@ export class BatchHistory {
   }
 
   async take({ sequence, bytes }: LogRecord): Promise<void> {
-    const { header, holder, snapshot, items, isSpilled, isClosed = false } = await openRecord<Entry>(this.store, bytes);
+    const { header, holder, snapshot, items, isSpilled, isClosed = false } = await openJournalRecord(this.store, bytes);
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     this.header ??= header;
     this.holder = holder;
@@ -116,8 +125,7 @@ export class BatchHistory {
     this.sequence = sequence;
     this.isClosed = isClosed;
     this.records++;
-    this.hasBlobs ||=
-      isSpilled || items.some((entry) => entry.type === 'datum' && !(entry.content instanceof Uint8Array));
+    this.hasBlobs ||= isSpilled || items.some((entry) => entry.type === 'datum' && isAddress(entry.content));
     if (header && this.continued) this.runs[0] = this.continued;
     // The first record of a moved run repeats what is known of it, but for where its blobs are.
     for (const entry of items) if (!header || !this.continued || entry.type === 'datum') this.apply(entry);
@@ -127,9 +135,10 @@ export class BatchHistory {
    * Becomes the owner for one write, for someone who is not supervising any run. Resolves with false if another writer got
    * there first. A dead holder stays on record, so that the next owner still knows that it died.
    */
-  async append(items: readonly Entry[]): Promise<boolean> {
+  async append(entries: readonly Entry[]): Promise<boolean> {
     const { store, batch, holder, snapshot, sequence } = this;
     const write = store.uniqueId();
+    const items = PackedEntries.of(entries);
     const bytes = await sealRecord(store, batch, { write, holder, snapshot, items }, callerPatienceMs);
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
     await this.refresh();

@@ -1,10 +1,8 @@
-import { storedDatum, type Datum, type DatumEntry } from '@spillway/protocol';
+import { smallBytes, type Datum, type DatumEntry } from '@spillway/protocol';
 import type { Pack } from './blob-store.ts';
 import type { Store } from './store.ts';
 
 const inlineBytes = {
-  /** Never worth a blob. */
-  always: 1024,
   most: 128 * 1024,
   /** Past this, a run's values go to blobs, so that neither its journal nor its supervisor's memory holds its rows. */
   perRun: 512 * 1024,
@@ -27,8 +25,7 @@ export class DatumKeeper {
 
   /** The entry must not be appended before `written` has resolved. */
   entryFor(run: number, datum: Datum): DatumEntry {
-    const { id, rows } = datum;
-    const { content } = storedDatum(datum);
+    const { id, rows, content } = datum;
     if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
       return { type: 'datum', run, id, rows, content };
     const { blobs } = this.store;
@@ -60,7 +57,7 @@ export class DatumKeeper {
   }
 
   private fitsInline(run: number, size: number): boolean {
-    if (size <= inlineBytes.always) return true;
+    if (size <= smallBytes) return true;
     const total = (this.inlined[run] ?? 0) + size;
     if (size > inlineBytes.most || total > inlineBytes.perRun) return false;
     this.inlined[run] = total;

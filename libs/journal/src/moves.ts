@@ -1,9 +1,10 @@
-import { isFinalState, runIdOf, type Entry, type RunHistory } from '@spillway/protocol';
+import { isAddress, isFinalState, runIdOf, type Entry, type RunHistory } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import type { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded } from './catalog.ts';
 import { listCauses } from './causes.ts';
-import { appendAfter, openRecord, sealRecord, type BatchHeader } from './records.ts';
+import { PackedEntries } from './packed-entries.ts';
+import { appendAfter, openJournalRecord, sealRecord, type BatchHeader } from './records.ts';
 import { readJournal } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
@@ -34,7 +35,7 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
   await store.persist(async () => {
     for (const entries of copies.values()) entries.length = 0;
     for await (const { bytes } of readJournal(store, history.batch, 0)) {
-      for (const entry of (await openRecord<Entry>(store, bytes)).items)
+      for (const entry of (await openJournalRecord(store, bytes)).items)
         if (entry.type !== 'move') copies.get(entry.run)?.push({ ...entry, run: 0 });
     }
   }, callerPatienceMs);
@@ -48,7 +49,7 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
   const batch = runIdOf(from.batch, number);
   const copied = new Set<string>();
   for (const [at, entry] of entries.entries()) {
-    if (entry.type !== 'datum' || entry.content instanceof Uint8Array) continue;
+    if (entry.type !== 'datum' || !isAddress(entry.content)) continue;
     // Copied, so that the old batch can be removed with all its blobs.
     const content = { ...entry.content, owner: batch };
     if (!copied.has(content.name))
@@ -61,7 +62,12 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
   const history = from.runs[number] as RunHistory;
   const { status, openLetters } = history;
   const holder = isFinalState(status) ? undefined : from.holder;
-  const bytes = await sealRecord(store, batch, { write, header, holder, items: entries }, callerPatienceMs);
+  const bytes = await sealRecord(
+    store,
+    batch,
+    { write, header, holder, items: PackedEntries.of(entries) },
+    callerPatienceMs,
+  );
   await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
   if (openLetters > 0) await listBatch(store, 'letters', batch, header);
   if (isFinalState(status))

@@ -1,5 +1,6 @@
 import { decodeMessage, encode, decode, encodeMessage, isEngineError } from '@spillway/protocol';
 import type { BlobAddress, Entry, LogRecord } from '@spillway/protocol';
+import { unpackEntries } from './packed-entries.ts';
 import type { Store } from './store.ts';
 
 /** The worker that has a batch, and the queue message that is its lease. */
@@ -38,7 +39,7 @@ export interface RecordHead {
   readonly isClosed?: boolean | undefined;
 }
 
-export interface StoredRecord<Item = Entry> extends RecordHead {
+export interface StoredRecord<Item> extends RecordHead {
   /** In a blob, if they do not fit. */
   readonly items: readonly Item[] | BlobAddress;
 }
@@ -79,6 +80,14 @@ export async function openRecord<Item>(
   const { items } = record;
   const isSpilled = 'owner' in items;
   return { ...record, isSpilled, items: isSpilled ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
+}
+
+export async function openJournalRecord(
+  store: Store,
+  bytes: Uint8Array,
+): Promise<RecordHead & { items: readonly Entry[]; isSpilled: boolean }> {
+  const record = await openRecord(store, bytes);
+  return { ...record, items: unpackEntries(record.items) };
 }
 
 /** Appends exactly once, right after sequence `expected`. Resolves with undefined if another writer got there first. */

@@ -1,9 +1,10 @@
-import { chunkRows, copy, Datum, digest, inBatches, Rows, runIdOf, toForm } from '@spillway/protocol';
-import type { Entry, RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
+import { chunkRows, copy, Datum, digest, inBatches, isAddress, Rows, runIdOf, toForm, weigh } from '@spillway/protocol';
+import type { RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
 import { listBatch, listUpload } from './catalog.ts';
 import { DatumKeeper } from './datum-keeper.ts';
+import { PackedEntries } from './packed-entries.ts';
 import { appendAfter, headOf, journalLog, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
@@ -25,7 +26,7 @@ export interface Submitted extends RunAddress {
 }
 
 class Draft {
-  readonly entries: Entry[] = [];
+  readonly entries = new PackedEntries();
   readonly keeper: DatumKeeper;
   runs = 0;
   bytes = 0;
@@ -46,16 +47,18 @@ class Draft {
   keep(datum: Datum, id: number): number {
     datum.id = id;
     const entry = this.keeper.entryFor(this.runs, datum);
+    const { content } = entry;
+    const isBytes = content instanceof Uint8Array;
     this.bytes +=
-      64 + (entry.content instanceof Uint8Array ? entry.content.length : entry.content.to - entry.content.from);
-    this.entries.push(entry);
+      16 + (isAddress(content) ? content.to - content.from : isBytes ? content.length : weigh(content, Infinity));
+    this.entries.add(entry);
     return id;
   }
 
   add(input: Value, submission: Submission): number {
     let lastId = 0;
     const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
-    this.entries.push({ type: 'submitted', run: this.runs, input: ref, ...submission });
+    this.entries.add({ type: 'submitted', run: this.runs, input: ref, ...submission });
     if (submission.startAt !== undefined) this.startAt = Math.max(this.startAt ?? 0, submission.startAt);
     return this.runs++;
   }
@@ -168,7 +171,7 @@ export class Submitter {
     await draft.keeper.written();
     const header: BatchHeader = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
     const write = store.uniqueId();
-    const bytes = await sealRecord(store, batch, { write, header, items: draft.entries }, callerPatienceMs);
+    const bytes = await sealRecord(store, batch, { write, header, items: draft.entries.cells }, callerPatienceMs);
     const sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
     if (sequence === undefined) return this.requeue(draft);
     const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;

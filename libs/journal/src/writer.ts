@@ -1,6 +1,7 @@
 import type { Recorder } from '@spillway/actors';
-import type { Cancel, Datum, Entry } from '@spillway/protocol';
+import type { ActorDetail, ActorEntry, Cancel, Datum, Entry } from '@spillway/protocol';
 import { DatumKeeper } from './datum-keeper.ts';
+import { PackedEntries } from './packed-entries.ts';
 import { appendAfter, journalLog, sealRecord, type RecordHead } from './records.ts';
 import type { Store } from './store.ts';
 
@@ -18,7 +19,7 @@ export interface WriterOwner {
 export class JournalWriter implements Recorder {
   hasBlobs = false;
   private readonly keeper: DatumKeeper;
-  private entries: Entry[] = [];
+  private entries: PackedEntries | undefined;
   /** What waits for the entries not yet sent, and for those being written. */
   private effects: (() => void)[] = [];
   private effectsInFlight: (() => void)[] | undefined;
@@ -42,7 +43,12 @@ export class JournalWriter implements Recorder {
   }
 
   append(entry: Entry): void {
-    this.entries.push(entry);
+    (this.entries ??= new PackedEntries()).add(entry);
+    this.schedule();
+  }
+
+  appendState(entry: ActorEntry, noted: ActorDetail | undefined, detail: ActorDetail | undefined): void {
+    (this.entries ??= new PackedEntries()).addState(entry, noted, detail);
     this.schedule();
   }
 
@@ -51,7 +57,7 @@ export class JournalWriter implements Recorder {
   }
 
   afterCommit(callback: () => void): void {
-    (this.entries.length === 0 && this.effectsInFlight ? this.effectsInFlight : this.effects).push(callback);
+    (!this.entries && this.effectsInFlight ? this.effectsInFlight : this.effects).push(callback);
     this.schedule();
   }
 
@@ -97,16 +103,12 @@ export class JournalWriter implements Recorder {
   }
 
   private async flush(): Promise<void> {
-    const { store, batch, entries: items, effects, isForced } = this;
-    [this.entries, this.effects, this.effectsInFlight, this.isForced] = [[], [], effects, false];
+    const { store, batch, effects } = this;
+    [this.effects, this.effectsInFlight] = [[], effects];
     let head: RecordHead | undefined;
-    if (items.length > 0 || isForced) {
-      const prepared = this.owner.head();
-      head = { ...prepared.head, write: store.uniqueId() };
-      const blobs = this.keeper.written();
-      if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
-      const bytes = await sealRecord(store, batch, { ...head, items }, Infinity, () => (this.hasBlobs = true));
-      this.hasBlobs ||= blobs !== undefined;
+    if (this.entries || this.isForced) {
+      const { head: own, bytes } = await this.seal();
+      head = own;
       const sequence = await appendAfter(store, batch, { expected: this.sequence, write: head.write, bytes }, Infinity);
       if (this.isStopped) return;
       if (sequence === undefined) {
@@ -121,7 +123,20 @@ export class JournalWriter implements Recorder {
     if (this.hasMore()) this.schedule();
   }
 
+  /** Takes the entries so far, and stores what their record refers to. */
+  private async seal(): Promise<{ head: RecordHead; bytes: Uint8Array }> {
+    const items = this.entries?.cells ?? [];
+    [this.entries, this.isForced] = [undefined, false];
+    const prepared = this.owner.head();
+    const head = { write: this.store.uniqueId(), ...prepared.head };
+    const blobs = this.keeper.written();
+    if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
+    this.hasBlobs ||= blobs !== undefined;
+    const onSpill = (): boolean => (this.hasBlobs = true);
+    return { head, bytes: await sealRecord(this.store, this.batch, { items, ...head }, Infinity, onSpill) };
+  }
+
   private hasMore(): boolean {
-    return this.entries.length > 0 || this.effects.length > 0 || this.isForced;
+    return this.entries !== undefined || this.effects.length > 0 || this.isForced;
   }
 }

@@ -29,7 +29,7 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
     async get(owner, name) {
       gate.requireOpen();
       const load = async (part: string): Promise<{ bytes: Uint8Array; headers: string }> => {
-        const stored = await jetStream.get(stream, { last_by_subj: `${subjectOf(owner, name)}.${part}` });
+        const stored = await jetStream.getImmutable(stream, `${subjectOf(owner, name)}.${part}`);
         if (!stored) throw new EngineError('missing', `The blob ${name} of ${owner} is not stored.`);
         return stored;
       };

@@ -19,6 +19,8 @@ export const Refusal = {
   writeInFlight: 10164,
 } as const;
 
+const DIRECT_ANSWER_MS = 2000;
+
 export interface Stored {
   readonly subject: string;
   readonly sequence: number;
@@ -64,6 +66,17 @@ export class JetStream {
       return Promise.reject(new RangeError(`A record of ${bytes.length} bytes is over ${this.link.maxBytes}.`));
     }
     return this.link.request(subject, bytes, ANSWER_MS, headers).then(sequenceIn, unanswered);
+  }
+
+  /**
+   * The message of a subject that is only ever given one. Any replica may answer, with bytes instead of Base64 in JSON.
+   * One that does not have it may only be behind, so then the leader is asked.
+   */
+  getImmutable(stream: string, subject: string): Promise<{ bytes: Uint8Array; headers: string } | undefined> {
+    return this.link.request(`$JS.API.DIRECT.GET.${stream}.${subject}`, NO_BYTES, DIRECT_ANSWER_MS).then(
+      ({ data, headers }) => ({ bytes: data, headers: String(headers) }),
+      () => this.get(stream, { last_by_subj: subject }),
+    );
   }
 
   /** Asks the stream's leader, since a direct get may be answered by a replica that is behind. */

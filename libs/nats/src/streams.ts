@@ -53,7 +53,8 @@ async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind
       retention,
       storage: 'file',
       discard: 'new',
-      allow_direct: false,
+      // A direct get may be stale, which matters to all but blobs.
+      allow_direct: kind === 'blobs',
       max_msgs_per_subject: perSubject,
       max_bytes: maxBytes ?? -1,
       num_replicas: plan.replicas ?? plan.defaultReplicas,

@@ -25,20 +25,32 @@ addExtension({
 // No shared structures: every message can be read on its own by a fresh process.
 const packr = new Packr({ moreTypes: true, copyBuffers: true, structuredClone: false });
 
-function isOddKey(key: string): boolean {
-  return key === '__proto__' || key === 'constructor' || !key.isWellFormed();
+/** Keys repeat from row to row, so the last that passed in each place are not checked again. */
+const plainKeys = new Array<string>(64).fill('');
+
+function isOddKey(key: string, place: number): boolean {
+  if (plainKeys[place & 63] === key) return false;
+  if (key === '__proto__' || key === 'constructor' || !key.isWellFormed()) return true;
+  plainKeys[place & 63] = key;
+  return false;
 }
 
 function isOdd(value: unknown): boolean {
   if (typeof value === 'string') return !value.isWellFormed();
-  if (typeof value !== 'object') return Object.is(value, -0);
-  if (value === null) return false;
-  if (Array.isArray(value)) return value.some(isOdd);
-  if (Object.getPrototypeOf(value) === Object.prototype) {
-    for (const key in value) if (isOdd((value as Record<string, unknown>)[key]) || isOddKey(key)) return true;
+  if (typeof value === 'number') return value === 0 && 1 / value < 0;
+  return typeof value === 'object' && value !== null && isOddInside(value);
+}
+
+function isOddInside(value: object): boolean {
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if (isOdd(value[index])) return true;
     return false;
   }
-  return (value instanceof Map || value instanceof Set) && isOdd([...value]);
+  if (ArrayBuffer.isView(value)) return false;
+  if (value instanceof Map || value instanceof Set) return isOddInside([...value]);
+  let place = 0;
+  for (const key in value) if (isOdd((value as Record<string, unknown>)[key]) || isOddKey(key, place++)) return true;
+  return false;
 }
 
 function escape(value: unknown): unknown {

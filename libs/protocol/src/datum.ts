@@ -1,5 +1,6 @@
 import { decode, encode } from './codec.ts';
 import type { Eventually } from './eventually.ts';
+import { weigh } from './weigh.ts';
 
 export interface BlobAddress {
   readonly owner: string;
@@ -19,9 +20,19 @@ export interface BlobReader {
   fetch(address: BlobAddress): Eventually<unknown>;
 }
 
+/** A datum in a record or a message: its bytes, where they are, or, if it is small, itself in a list of one. */
+export type DatumContent = Uint8Array | DatumAddress | readonly [unknown];
+
+export function isAddress(content: DatumContent): content is DatumAddress {
+  return !Array.isArray(content) && !(content instanceof Uint8Array);
+}
+
+/** Up to about this many bytes, encoding a value with its message costs less than encoding it once on its own. */
+export const smallBytes = 1024;
+
 const absent = Symbol('absent');
 
-/** One immutable value or chunk of rows: decoded, encoded or left in a blob. It is encoded at most once. */
+/** One immutable value or chunk of rows: decoded, encoded or left in a blob. Unless it is small, it is encoded at most once. */
 export class Datum {
   /** Its number in the journal of its run; 0 until it is recorded there. */
   id = 0;
@@ -59,7 +70,7 @@ export class Datum {
   /** The shared data: copy it before anyone can change it. */
   load(isInPart = false): Eventually<unknown> {
     if (this.stored) return this.stored.reader.read(this.stored.address, isInPart);
-    if (this.data === absent) this.data = decode(this.encoded());
+    if (this.data === absent) this.data = decode(this.bytes as Uint8Array);
     return this.data;
   }
 
@@ -68,9 +79,9 @@ export class Datum {
     return this.stored?.reader.fetch(this.stored.address);
   }
 
-  /** Only for a datum that is in memory. */
-  encoded(): Uint8Array {
-    return (this.bytes ??= encode(this.data));
+  get content(): DatumContent {
+    if (this.stored) return this.stored.address;
+    return this.bytes ?? (weigh(this.data, smallBytes) <= smallBytes ? [this.data] : (this.bytes = encode(this.data)));
   }
 
   /** Frees its memory. */

@@ -1,29 +1,33 @@
-/** A queue whose `shift` stays cheap at any length, which an array's does not. */
+/** A queue whose `shift` stays cheap at any length, which an array's does not. A short one reuses its memory. */
 export class Fifo<T> {
   private items: (T | undefined)[] = [];
   private head = 0;
+  private tail = 0;
 
   get size(): number {
-    return this.items.length - this.head;
+    return this.tail - this.head;
   }
 
   push(item: T): void {
-    this.items.push(item);
+    this.items[this.tail++] = item;
   }
 
   /** Takes the newest item, if `accepts` it. */
   popIf(accepts: (item: T) => boolean): T | undefined {
-    return this.size > 0 && accepts(this.items.at(-1) as T) ? this.items.pop() : undefined;
+    if (this.size === 0 || !accepts(this.items[this.tail - 1] as T)) return undefined;
+    const item = this.items[--this.tail];
+    this.items[this.tail] = undefined;
+    return item;
   }
 
   shift(): T | undefined {
-    if (this.size === 0) return undefined;
+    if (this.head === this.tail) return undefined;
     const item = this.items[this.head];
     this.items[this.head++] = undefined;
     if (this.head > 1024 && this.head > this.size) {
-      this.items = this.items.slice(this.head);
-      this.head = 0;
-    }
+      this.items = this.items.slice(this.head, this.tail);
+      [this.head, this.tail] = [0, this.items.length];
+    } else if (this.head === this.tail) this.head = this.tail = 0;
     return item;
   }
 }

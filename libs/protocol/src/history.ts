@@ -74,11 +74,15 @@ export class ActorHistory {
   }
 }
 
+// A fresh run has neither, and a worker takes on very many of those.
+const none: readonly never[] = [];
+const noActors: ReadonlyMap<string, ActorHistory> = new Map();
+
 /** The fold of one run's entries. Inspection, takeover and replay all read this. */
 export class RunHistory {
   submitted: SubmittedEntry | undefined;
   /** What began each revision after the first. */
-  readonly replays: RevisionEntry[] = [];
+  replays: readonly RevisionEntry[] = none;
   /** The params of the submission, overlaid by those of each replay. */
   params: Params | undefined;
   lastDatum = 0;
@@ -86,8 +90,9 @@ export class RunHistory {
   changes = 0;
   /** Kept only for a reader that asks. */
   entries: Entry[] | undefined;
-  readonly actors = new Map<string, ActorHistory>();
-  private readonly data = new Map<number, DatumEntry | Datum>();
+  private known: Map<string, ActorHistory> | undefined;
+  /** By id, which starts at 1. */
+  private readonly data: (DatumEntry | Datum | undefined)[] = [undefined, undefined];
   private book: LetterBook | undefined;
   private answered: Map<string, AnswerEntry> | undefined;
 
@@ -97,6 +102,10 @@ export class RunHistory {
     readonly submittedAt: number,
     private readonly blobs: BlobReader,
   ) {}
+
+  get actors(): ReadonlyMap<string, ActorHistory> {
+    return this.known ?? noActors;
+  }
 
   get revision(): number {
     return this.replays.length + 1;
@@ -108,7 +117,7 @@ export class RunHistory {
   }
 
   get root(): ActorHistory | undefined {
-    return this.actors.get(this.pipeline);
+    return this.known?.get(this.pipeline);
   }
 
   get status(): RunStatus {
@@ -136,7 +145,7 @@ export class RunHistory {
         this.params = entry.params;
         return;
       case 'datum':
-        this.data.set(entry.id, entry);
+        this.data[entry.id] = entry;
         this.lastDatum = Math.max(this.lastDatum, entry.id);
         return;
       case 'actor':
@@ -145,7 +154,7 @@ export class RunHistory {
       case 'letterState':
         return this.letters.apply(entry);
       case 'revision':
-        this.replays.push(entry);
+        this.replays = [...this.replays, entry];
         this.params = { ...this.params, ...entry.params };
         return;
       case 'move':
@@ -157,31 +166,31 @@ export class RunHistory {
 
   /** The same object for the same number, which is how rows are recognised from one revision to the next. */
   datum(id: number): Datum {
-    const known = id === nothing.id ? nothing : this.data.get(id);
+    const known = id === nothing.id ? nothing : this.data[id];
     if (!known) throw new Error(`The journal of run ${this.id} has no datum ${id}.`);
     if (!('type' in known)) return known;
     const datum = datumFrom(known, this.blobs);
     datum.id = id;
-    this.data.set(id, datum);
+    this.data[id] = datum;
     return datum;
   }
 
   /** Numbers a datum that is about to be recorded. */
   adopt(datum: Datum): Datum {
     datum.id = ++this.lastDatum;
-    this.data.set(datum.id, datum);
+    this.data[datum.id] = datum;
     return datum;
   }
 
   value(ref: ValueRef): Value {
-    return fromForm(ref, (id) => this.datum(id));
+    return typeof ref === 'number' ? this.datum(ref) : fromForm(ref, (id) => this.datum(id));
   }
 
   private actorFor({ path, kind }: ActorEntry): ActorHistory {
     let actor = this.actors.get(path);
     if (!actor) {
       actor = new ActorHistory(path, kind);
-      this.actors.set(path, actor);
+      (this.known ??= new Map()).set(path, actor);
       this.actors.get(parentPath(path))?.children.push(actor);
     }
     return actor;

@@ -34,7 +34,16 @@ export { inBatches, isAsyncIterable, rowStream, type RowStream } from './row-str
 export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
-export { Datum, nothing, type BlobAddress, type BlobReader, type DatumAddress } from './datum.ts';
+export {
+  Datum,
+  isAddress,
+  nothing,
+  smallBytes,
+  type BlobAddress,
+  type BlobReader,
+  type DatumAddress,
+} from './datum.ts';
+export { weigh } from './weigh.ts';
 export { formatVersion } from './entries.ts';
 export type {
   ActorDetail,
@@ -84,7 +93,7 @@ export { makeFailure, recordFailure, type FailurePlace } from './record-failure.
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
 export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';
 export { loadTroubles, packTroubles } from './troubles.ts';
-export { fromWire, storedDatum, toForm, toWire } from './value-forms.ts';
+export { fromWire, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
 export { chunkRows, Fields, isNothing, rowCount, Rows, rowsOf, valueOf, type Slice, type Value } from './value.ts';
 export { decodeMessage, encodeMessage, FormatError } from './message.ts';

@@ -1,4 +1,4 @@
-import { Datum, type DatumAddress, type BlobReader } from './datum.ts';
+import { Datum, isAddress, type BlobReader, type DatumContent } from './datum.ts';
 import { Fields, Rows, type Value } from './value.ts';
 
 /** A value with each of its datums written as a `Leaf`. Slices are flat: leaf, from, to, leaf, from, to, … */
@@ -7,10 +7,9 @@ type Form<Leaf> = Leaf | { readonly slices: (Leaf | number)[] } | { readonly fie
 /** A value in a journal: its datums are numbers. */
 export type ValueRef = Form<number>;
 
-/** A datum in a record or a message: its bytes, or where they are. */
 export interface StoredDatum {
   readonly rows: number;
-  readonly content: Uint8Array | DatumAddress;
+  readonly content: DatumContent;
 }
 
 /** A value in a message. */
@@ -36,12 +35,13 @@ export function fromForm<Leaf>(form: Form<Leaf>, datum: (leaf: Leaf) => Datum): 
   return rows;
 }
 
-export function storedDatum(datum: Datum): StoredDatum {
-  return { rows: datum.rows, content: datum.blob ?? datum.encoded() };
+function storedDatum(datum: Datum): StoredDatum {
+  return { rows: datum.rows, content: datum.content };
 }
 
 export function datumFrom({ rows, content }: StoredDatum, reader: BlobReader): Datum {
-  return content instanceof Uint8Array ? Datum.fromBytes(content, rows) : Datum.fromBlob(content, rows, reader);
+  if (isAddress(content)) return Datum.fromBlob(content, rows, reader);
+  return content instanceof Uint8Array ? Datum.fromBytes(content, rows) : Datum.of(content[0]);
 }
 
 /** Blobs go by address, and of a chunk in memory only the rows that the value has. */

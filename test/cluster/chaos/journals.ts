@@ -1,8 +1,8 @@
 import { Store } from '@spillway/journal';
 import { openNatsEngine } from '@spillway/nats';
-import { decode, numbersIn, runIdOf, systemClock, type Entry } from '@spillway/protocol';
+import { decode, isAddress, numbersIn, runIdOf, systemClock, type Entry } from '@spillway/protocol';
 import { connect } from 'nats';
-import { openRecord } from '../../../libs/journal/src/records.ts';
+import { openJournalRecord } from '../../../libs/journal/src/records.ts';
 import { logsStreamOf } from '../../support/nats-server.ts';
 import { quiet } from '../quiet.ts';
 import { tokensIn } from './tokens.ts';
@@ -16,8 +16,10 @@ export class Recorded {
   letters = 0;
 
   add(entry: Entry): void {
-    if (entry.type === 'datum' && entry.content instanceof Uint8Array)
-      for (const token of tokensIn(JSON.stringify(decode(entry.content)) ?? '')) this.tokens.add(token);
+    if (entry.type === 'datum' && !isAddress(entry.content)) {
+      const value = entry.content instanceof Uint8Array ? decode(entry.content) : entry.content[0];
+      for (const token of tokensIn(JSON.stringify(value) ?? '')) this.tokens.add(token);
+    }
     if (entry.type === 'letters') this.letters += numbersIn(entry.numbers).length;
     if (entry.type !== 'actor') return;
     const { path, finish, commits = [], restarts } = entry;
@@ -48,7 +50,7 @@ export async function readJournals(url: string): Promise<Journals> {
     for await (const { subject, data, info } of await consumer.consume({ max_bytes: 8 * 1024 * 1024 })) {
       const batch = /\.journal\/(.*)/.exec(subject)?.[1];
       if (batch) {
-        const { header, holder, items } = await openRecord<Entry>(store, data);
+        const { header, holder, items } = await openJournalRecord(store, data);
         const { isMoved = header?.isMoved, worker } = batches.get(batch) ?? {};
         batches.set(batch, { isMoved, worker: holder?.worker });
         journals.records++;
