@@ -5,6 +5,7 @@ import type {
   ActorKind,
   Failure,
   FailureKind,
+  Fault,
   FinalStatus,
   LetterState,
   Logger,
@@ -60,8 +61,14 @@ export interface SubmitOptions {
   readonly key?: string;
   /** Cancels the run. */
   readonly signal?: AbortSignal;
-  /** Fails the run this long after it was submitted. */
+  /** Fails the run this long after it was submitted or, if it is delayed, after it was due. */
   readonly deadlineMs?: number;
+  /** The run is stored now, and starts no earlier than this: a Date, or epoch milliseconds. */
+  readonly startAt?: Date | number;
+  /** The same as `startAt`, counted from now. */
+  readonly delayMs?: number;
+  /** Failures and delays to rehearse, in this run alone: not in its child runs or replays. Other handlers really run. */
+  readonly faults?: readonly Fault[];
 }
 
 export interface ResultOptions {
@@ -125,6 +132,8 @@ export interface RunSummary {
   readonly status: RunStatus;
   readonly revision: number;
   readonly submittedAt: number;
+  /** When it is due, if it was delayed. */
+  readonly startAt?: number;
   readonly endedAt?: number;
   readonly key?: string;
   /** The run whose async call started this one. */
@@ -133,7 +142,10 @@ export interface RunSummary {
 }
 
 /** The run's own actor, the root of the tree. */
-export interface RunView extends ActorView, RunSummary {}
+export interface RunView extends ActorView, RunSummary {
+  /** What its first revision rehearses. */
+  readonly faults?: readonly Fault[];
+}
 
 export interface WatchOptions {
   readonly signal?: AbortSignal;
@@ -282,7 +294,7 @@ export interface Runtime extends Insight {
   readonly deadLetters: DeadLetters;
   /** The latest 1,000 queue messages that were damaged or too new to read. A worker that can read one takes it back. */
   setAside(): Promise<SetAside[]>;
-  /** Resolves when this process supervises no run: child runs and resumed runs have ended too. */
+  /** Resolves when this process supervises no run: child runs and resumed runs have ended too. A run that is not due yet does not count. */
   idle(): Promise<void>;
   /** Lets running handlers finish, hands back unfinished runs, and leaves nothing that keeps the process alive. */
   close(): Promise<void>;

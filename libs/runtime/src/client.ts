@@ -122,7 +122,8 @@ export class Client implements Api.Runtime {
     for (;;) {
       const { changes } = run;
       const holder = isFinalState(run.status) ? undefined : batch.homeOf(number).home.holder?.worker;
-      yield viewOf(run, holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone');
+      const isHeld = holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone';
+      yield viewOf(run, isHeld, this.store.clock.now());
       if (isFinalState(run.status) && !options?.follow) return;
       while (run.changes === changes) {
         await sleep(this.store.clock, watchEveryMs);

@@ -1,7 +1,9 @@
 import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from '@spillway/graph';
-import { knownPipelines, type Store } from '@spillway/journal';
+import { describedPipelines, knownPipelines, type Store } from '@spillway/journal';
 import { decodeMessage, UsageError, type Eventually } from '@spillway/protocol';
 import type { WorkerInfo } from './api.ts';
+import type { Descriptions } from './node-paths.ts';
+import { nodesOf, type DescribedNode } from './pipeline-info.ts';
 
 /** Which workers there are, and which pipelines they have or have had. */
 export class Directory {
@@ -34,6 +36,18 @@ export class Directory {
     // On a cluster a worker may be on its way. In a directory, waiting for one that nobody has started would never end.
     if (isAwaited && !this.store.engine.clustered) return this.checkServed(name);
     return typeof pipeline !== 'string' || this.knownNames.has(name) ? name : this.checkKnown(name);
+  }
+
+  /** The pipeline and whatever it may call: from the code where this process has that, and otherwise from the store. */
+  async describe(pipeline: Pipeline | string): Promise<Descriptions> {
+    const isOwn = this.registry.find(typeof pipeline === 'string' ? pipeline : pipeline.name) !== undefined;
+    const stored = isOwn ? [] : await describedPipelines<DescribedNode>(this.store);
+    const graphs = new Set(isOwn ? this.registry.all : typeof pipeline === 'string' ? [] : [graphOf(pipeline)]);
+    for (const graph of graphs) for (const { callee } of graph.nodes.values()) if (callee) graphs.add(callee);
+    return new Map([
+      ...stored.map(({ name, nodes }) => [name, nodes] as const),
+      ...[...graphs].map(({ name, body }) => [name, nodesOf(body)] as const),
+    ]);
   }
 
   private async checkKnown(name: string): Promise<string> {

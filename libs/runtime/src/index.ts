@@ -1,6 +1,7 @@
 export { isPipeline, param, pipeline, wrap } from '@spillway/graph';
 export type {
   BatchedLookup,
+  Breaker,
   CallOptions,
   Captured,
   CaptureOptions,
@@ -23,6 +24,7 @@ export type {
   PartitionOptions,
   Pipeline,
   PipelineOptions,
+  RateLimit,
   Ref,
   Round,
   StepOptions,
@@ -39,6 +41,7 @@ export type {
   ErrorRecord,
   Failure,
   FailureKind,
+  Fault,
   FinalStatus,
   LetterState,
   Logger,

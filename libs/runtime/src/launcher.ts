@@ -13,12 +13,14 @@ import {
   UsageError,
   valueOf,
   type Eventually,
+  type Fault,
   type Span,
 } from '@spillway/protocol';
 import type * as Api from './api.ts';
 import type { Directory } from './directory.ts';
+import { checkedFaults } from './faults.ts';
 import { runElsewhere, type OnlineRuns } from './online-runs.ts';
-import { checkOptions } from './option-rules.ts';
+import { checkCombination, checkOptions } from './option-rules.ts';
 import { closedError, type Results } from './results.ts';
 import { outcomeOf, resultOf } from './run-ends.ts';
 
@@ -54,11 +56,11 @@ export class Launcher {
     checkOptions('run', options);
     const { durable = true, signal, value } = options ?? {};
     const ready = this.admit(pipeline, input, options, true);
-    const [name, given] = ready instanceof Promise ? await ready : ready;
+    const [name, given, faults] = ready instanceof Promise ? await ready : ready;
     const span = callerSpan('call', name);
     let cancel: (() => void) | undefined;
     try {
-      const submission = this.submissionOf(options, span);
+      const submission = this.submissionOf(options, faults, span);
       const started = durable
         ? this.startDurable(name, given, submission, signal)
         : await this.startOnline(name, given, submission);
@@ -78,9 +80,9 @@ export class Launcher {
   async submit(pipeline: Pipeline | string, input?: unknown, options?: Api.SubmitOptions): Promise<string> {
     checkOptions('submit', options);
     const ready = this.admit(pipeline, input, options, false);
-    const [name, given] = ready instanceof Promise ? await ready : ready;
+    const [name, given, faults] = ready instanceof Promise ? await ready : ready;
     const span = callerSpan('submit', name);
-    const submitted = this.enter(name, given, this.submissionOf(options, span), options?.signal);
+    const submitted = this.enter(name, given, this.submissionOf(options, faults, span), options?.signal);
     span?.identify(submitted.id);
     if (span)
       submitted.stored.then(
@@ -104,24 +106,35 @@ export class Launcher {
     return this.submitter.flush();
   }
 
-  /** The pipeline's name, and the run's own copy of the input. Rejects for a pipeline that nothing here could run. */
+  /** Rejects for a pipeline that nothing here could run, and for a fault that could never happen. */
   private admit(
     pipeline: Pipeline | string,
     input: unknown,
     options: Api.RunOptions | undefined,
     isAwaited: boolean,
-  ): Eventually<[string, unknown]> {
+  ): Eventually<Admitted> {
     if (this.isClosing) throw closedError();
-    if (options?.durable === false && options.key !== undefined) {
-      throw new UsageError('run: a key needs a stored run, and durable is false. Leave out one of them.');
-    }
+    if (options) checkCombination(isAwaited ? 'run' : 'submit', options);
+    const { directory } = this.parts;
     const given = isAsyncIterable(input) ? input : copy(input, 'input');
-    return allOf<unknown>([this.parts.directory.nameOf(pipeline, isAwaited), given]) as Eventually<[string, unknown]>;
+    const name = directory.nameOf(pipeline, isAwaited);
+    const faults = options?.faults;
+    if (!faults?.length) return allOf<unknown>([name, given]) as Eventually<Admitted>;
+    return Promise.resolve(name).then(async (known) => [
+      known,
+      given,
+      checkedFaults(known, faults, await directory.describe(pipeline)),
+    ]);
   }
 
-  private submissionOf({ params, key, deadlineMs }: Api.SubmitOptions = {}, span?: Span): Submission {
-    const deadlineAt = deadlineMs === undefined ? undefined : this.store.clock.now() + deadlineMs;
-    const submission = { params: params && { ...params }, key, deadlineAt };
+  private submissionOf(options: Api.SubmitOptions = {}, faults?: Fault[], span?: Span): Submission {
+    const { params, key, deadlineMs, startAt, delayMs = 0 } = options;
+    const now = this.store.clock.now();
+    const start = Math.max(now, startAt === undefined ? now + Math.ceil(delayMs) : Math.ceil(Number(startAt)));
+    const deadlineAt = deadlineMs === undefined ? undefined : start + deadlineMs;
+    let submission: Submission = { params: params && { ...params }, key, deadlineAt };
+    if (start > now) submission = { ...submission, startAt: start };
+    if (faults) submission = { ...submission, faults };
     return span ? { ...submission, trace: span.asParent } : submission;
   }
 
@@ -142,7 +155,7 @@ export class Launcher {
 
   private async startOnline(pipeline: string, given: unknown, submission: Submission): Promise<Started> {
     const { wire, store, registry } = this.parts;
-    const { params, deadlineAt, trace } = submission;
+    const { params, deadlineAt, faults, trace } = submission;
     const rows: unknown[] = [];
     if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, 'input', rows.length));
     const request = {
@@ -151,6 +164,7 @@ export class Launcher {
       input: valueOf(isAsyncIterable(given) ? rows : given),
       params,
       deadlineAt,
+      faults,
       trace,
     };
     const local = registry.find(pipeline) && this.parts.online()?.start(request);
@@ -191,6 +205,9 @@ export class Launcher {
 function callerSpan(verb: 'call' | 'submit', pipeline: string): Span | undefined {
   return isTracing() ? startSpan(`${verb} ${pipeline}`, 'active', { path: pipeline }) : undefined;
 }
+
+/** The pipeline's name, and the run's own copies of the input and of what it rehearses. */
+type Admitted = [name: string, input: unknown, faults?: Fault[]];
 
 interface Started {
   readonly id: string;

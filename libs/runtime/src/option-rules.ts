@@ -1,9 +1,33 @@
 import { problemIn, rule, type Rules } from '@spillway/graph';
 import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/protocol';
+import * as v from 'valibot';
+import type { RunOptions } from './api.ts';
+
+/** The end of the year 9999: any later, and a time cannot be written as a plain ISO 8601 date. */
+const latestTime = 253_402_300_799_999;
+export const delay: Rules[string] = [
+  v.pipe(v.number(), v.minValue(0), v.maxValue(100 * 366 * 86_400_000)),
+  'a number of milliseconds, from 0 to 100 years',
+];
+const startAt: Rules[string] = [
+  v.pipe(
+    v.union([v.date(), v.number()]),
+    v.check((time) => Math.abs(Number(time)) <= latestTime),
+  ),
+  'a Date, or epoch milliseconds, before the year 10000',
+];
 
 const signal = rule.instanceOf(AbortSignal, 'an AbortSignal');
 const result: Rules = { value: rule.flag };
-const submit: Rules = { params: rule.params, key: rule.text, signal, deadlineMs: rule.time };
+const submit: Rules = {
+  params: rule.params,
+  key: rule.text,
+  signal,
+  deadlineMs: rule.time,
+  startAt,
+  delayMs: delay,
+  faults: [v.array(v.unknown()), "a list, such as [{ path: 'rank', fail: 'network' }]"],
+};
 const page: Rules = { limit: rule.positive, cursor: rule.text };
 const losses: Rules = { pipeline: rule.text, since: rule.moment };
 const runs: Rules = {
@@ -64,4 +88,20 @@ const rules = {
 export function checkOptions(call: keyof typeof rules, options: unknown): void {
   const problem = options === undefined ? undefined : problemIn(options, rules[call]);
   if (problem) throw new UsageError(`${call}: ${problem}`);
+}
+
+/** Throws a `UsageError` for options of a run that do not go together. */
+export function checkCombination(call: 'run' | 'submit', options: RunOptions): void {
+  const problem = clashIn(options);
+  if (problem) throw new UsageError(`${call}: ${problem}. Leave out one of them.`);
+}
+
+function clashIn({ durable, key, startAt, delayMs, faults }: RunOptions): string | undefined {
+  if (startAt !== undefined && delayMs !== undefined) return 'startAt and delayMs both say when to start';
+  if (durable === false && key !== undefined) return 'a key needs a stored run, and durable is false';
+  if (durable === false && (startAt ?? delayMs) !== undefined)
+    return 'a delay needs a stored run, and durable is false';
+  if (key !== undefined && faults?.length)
+    return 'a rehearsal cannot have a key, or a real run with that key would be given its result';
+  return undefined;
 }

@@ -9,11 +9,17 @@ const sides: Partial<Record<Node['kind'], readonly string[]>> = {
   when: ['ifTrue', 'ifFalse'],
 };
 
-function nodesOf(body: Body, container?: string, side?: string): NodeInfo[] {
+/** What is stored of a node: also what it takes to check a path without the code. */
+export interface DescribedNode extends NodeInfo {
+  readonly hasHandler?: true;
+  readonly isAsync?: true;
+}
+
+export function nodesOf(body: Body, container?: string, side?: string): DescribedNode[] {
   return body.nodes
     .filter((node) => node.kind !== 'entry')
     .flatMap((node) => [
-      defined({
+      defined<DescribedNode>({
         key: node.key,
         name: node.name,
         kind: node.kind as ActorKind,
@@ -22,6 +28,8 @@ function nodesOf(body: Body, container?: string, side?: string): NodeInfo[] {
         reads: [...new Set(node.needs.map((edge) => edge.node.key))],
         callee: node.callee?.name ?? node.options.pipeline,
         pool: node.options.pool,
+        hasHandler: node.handler && true,
+        isAsync: node.options.async || undefined,
       }),
       ...node.bodies.flatMap((inner, at) => nodesOf(inner, node.key, sides[node.kind]?.[at])),
     ]);
@@ -34,6 +42,9 @@ export async function publishPipelines(store: Store, graphs: readonly Graph[]): 
   );
 }
 
-export function readPipelines(store: Store): Promise<PipelineInfo[]> {
-  return describedPipelines<NodeInfo>(store);
+export async function readPipelines(store: Store): Promise<PipelineInfo[]> {
+  return (await describedPipelines<DescribedNode>(store)).map(({ name, nodes }) => ({
+    name,
+    nodes: nodes.map((node) => defined({ ...node, hasHandler: undefined, isAsync: undefined })),
+  }));
 }

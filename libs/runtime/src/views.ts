@@ -17,6 +17,7 @@ export function summaryOf(history: RunHistory): RunSummary {
     status,
     revision,
     submittedAt,
+    startAt: submitted?.startAt,
     endedAt,
     key: submitted?.key,
     parent: submitted?.parent,
@@ -25,12 +26,24 @@ export function summaryOf(history: RunHistory): RunSummary {
 }
 
 /** `isHeld` says whether some worker has the run's batch. */
-export function viewOf(history: RunHistory, isHeld: boolean): RunView {
-  const { root, pipeline, status, revision } = history;
+export function viewOf(history: RunHistory, isHeld: boolean, now: number): RunView {
+  const { root, pipeline, status, revision, submitted } = history;
   const tree = root ? actorView(root, undefined) : { path: pipeline, kind: 'run' as const, children: [] };
-  const waitingFor =
-    isHeld || isFinalState(status) ? undefined : (root?.detail.waitingFor ?? `a worker that has '${pipeline}'`);
-  return defined({ ...tree, endedAt: undefined, ...summaryOf(history), state: status, revision, waitingFor });
+  return defined({
+    ...tree,
+    endedAt: undefined,
+    ...summaryOf(history),
+    state: status,
+    revision,
+    waitingFor: isHeld || isFinalState(status) ? undefined : awaitedBy(history, now),
+    faults: submitted?.faults,
+  });
+}
+
+function awaitedBy({ root, pipeline, submitted }: RunHistory, now: number): string {
+  const { startAt = 0 } = submitted ?? {};
+  if (startAt > now) return `its start time, ${new Date(startAt).toISOString()}`;
+  return root?.detail.waitingFor ?? `a worker that has '${pipeline}'`;
 }
 
 /** So that watching a wide run costs what has changed in it. */

@@ -1,9 +1,14 @@
 import { InvalidArgumentError } from 'commander';
-import type { Params } from 'spillway';
+import type { Fault, Params } from 'spillway';
 
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number, 1 or more.');
+}
+
+export function wholeNumber(text: string): number {
+  if (/^(0|[1-9]\d{0,14})$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number, 0 or more.');
 }
 
 export function port(text: string): number {
@@ -27,12 +32,30 @@ export function param(text: string, earlier: Params = {}): Params {
   return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
 }
 
+/** The last colon counts, since a node's name may have some. */
+export function slowness(text: string, earlier: readonly Fault[] = []): Fault[] {
+  const [, path, ms] = /^(.+):(\d{1,12})$/s.exec(text) ?? [];
+  if (path === undefined) throw new InvalidArgumentError('Write it as path:milliseconds, such as rank:500.');
+  return [...earlier, { path, slowMs: Number(ms) }];
+}
+
 const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
-/** Epoch milliseconds, from an age such as `15m` or an ISO 8601 date. */
-export function moment(text: string): number {
+/** Epoch milliseconds, from an ISO 8601 date, or a span such as `15m` to one side of now. NaN if it is neither. */
+function timeIn(text: string, side: 1 | -1): number {
+  if (/^\d{4}-\d\d-\d\d/.test(text)) return Date.parse(text);
   const [, amount, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : Date.now() - Number(amount) * (unitMs[unit] ?? NaN);
+  return Date.now() + side * Number(amount) * (unitMs[unit] ?? NaN);
+}
+
+export function moment(text: string): number {
+  const time = timeIn(text, -1);
   if (Number.isNaN(time)) throw new InvalidArgumentError('Give an age (30s, 15m, 2h, 7d) or a date (2025-01-31).');
   return Math.max(0, time);
+}
+
+export function laterMoment(text: string): number {
+  const time = timeIn(text, 1);
+  if (!Number.isNaN(time)) return time;
+  throw new InvalidArgumentError('Give a wait (30s, 15m, 2h, 7d) or a date and time (2030-01-31T09:00Z).');
 }

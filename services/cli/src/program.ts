@@ -1,8 +1,22 @@
 import { createRequire } from 'node:module';
-import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
 import { Command, CommanderError, Option } from 'commander';
-import { moment, notEmpty, param, port, positiveInteger, repeated } from './arguments.ts';
+import { laterMoment, notEmpty, positiveInteger, repeated, slowness, wholeNumber } from './arguments.ts';
 import { exitStatus } from './exit-status.ts';
+import {
+  addGlobalOptions,
+  addListeningOptions,
+  addReadingOptions,
+  addWorkerOptions,
+  allowDegradedOption,
+  moduleOption,
+  outputOption,
+  paramOption,
+  statusOption,
+  withLetterFilters,
+  withLetterSelection,
+  withPaging,
+  withRunFilters,
+} from './options.ts';
 import { plainLines } from './terminal/text.ts';
 
 /** Takes a command's arguments in order, then its options, and resolves with the exit status. */
@@ -53,7 +67,14 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option('--key <key>', 'the same key gives the same run, instead of a new one', notEmpty)
     .option('--deadline-ms <ms>', 'fail the run if it takes longer', positiveInteger)
     .addOption(allowDegradedOption())
+    .option('--start-at <when>', 'start at a date and time, or after a while (30s, 15m, 2h, 7d)', laterMoment)
+    .addOption(new Option('--delay-ms <ms>', 'start this long from now').argParser(wholeNumber).conflicts('startAt'))
+    .addOption(new Option('--no-wait', "store the run for a worker, and print the run's id").conflicts('output'))
     .action(lazily(async () => (await import('./commands/run.ts')).run));
+  run
+    .optionsGroup('To rehearse trouble, in this run alone; each may be repeated:')
+    .option('--fail <path[:kind]>', 'fail the handlers at or under a path (default kind: network)', repeated)
+    .option('--slow <path:ms>', 'make them take this much longer', slowness);
   addReadingOptions(run);
 
   const worker = program
@@ -73,7 +94,8 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   addListeningOptions(serve, 7745)
     .option('--max-body-bytes <n>', 'the largest request body (default: 8388608)', positiveInteger)
     .option('--max-requests <n>', 'requests in flight for runs, and as many others (default: 1024)', positiveInteger)
-    .option('--max-streams <n>', 'open event streams (default: 128)', positiveInteger);
+    .option('--max-streams <n>', 'open event streams (default: 128)', positiveInteger)
+    .option('--allow-rehearsal', 'let callers make their own runs fail or slow down, with faults');
   addWorkerOptions(serve.optionsGroup('As a worker:'));
 
   withPaging(withRunFilters(program.command('runs')))
@@ -155,109 +177,4 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     if (!(error instanceof CommanderError)) throw error;
     return error.exitCode === 0 ? exitStatus.succeeded : exitStatus.usage;
   }
-}
-
-function addGlobalOptions(program: Command): void {
-  const setting = (flags: string, description: string, variable: string): Command =>
-    program.addOption(new Option(flags, description).env(variable));
-  setting('--dir <path>', "the embedded engine's store (default: .spillway)", 'SPILLWAY_DIR');
-  setting('--nats <url>', 'use a NATS cluster instead', 'SPILLWAY_NATS');
-  setting('--namespace <name>', 'keeps apart deployments that share a store', 'SPILLWAY_NAMESPACE');
-  setting('--creds <file>', 'NATS credentials', 'SPILLWAY_CREDS');
-  setting('--nkey <file>', 'a NATS NKey seed', 'SPILLWAY_NKEY');
-  setting('--tls-ca <file>', "the authority of the server's certificate", 'SPILLWAY_TLS_CA');
-  setting('--tls-cert <file>', 'a client certificate', 'SPILLWAY_TLS_CERT');
-  setting('--tls-key <file>', "that certificate's key", 'SPILLWAY_TLS_KEY');
-  program
-    .option('--json', 'print JSON')
-    .option('--no-escape-formulas', 'in CSV and TSV, neither add nor remove the apostrophe before =, +, - and @')
-    .option('--verbose', 'print every log line, debug lines too')
-    .addOption(new Option('--supervised').hideHelp());
-}
-
-function addWorkerOptions(command: Command): void {
-  command
-    .option('--concurrency <n>', 'steps, partitions and chunks at once, per process (default: 512)', positiveInteger)
-    .option('--pool <name>', 'run only the nodes of this pool; may be repeated', repeated)
-    .option('--worker-version <label>', 'a label for this code, which a replay can ask for', notEmpty)
-    .option('--lease-ms <ms>', 'how long a silent worker keeps its runs (default: 20000)', positiveInteger)
-    .option('--drain-ms <ms>', 'how long running handlers get after SIGTERM (default: 25000)', positiveInteger)
-    .option('--retention-max-age-ms <ms>', 'how long ended runs are kept (default: 7 days)', positiveInteger)
-    .option('--retention-max-runs <n>', 'how many ended runs are kept (default: 1000000)', positiveInteger)
-    .option('--max-bytes <n>', "the store's capacity; new runs are refused at 80% of it", positiveInteger)
-    .option('--replicas <n>', 'copies of each stream, on NATS (default: 3 on a cluster)', positiveInteger);
-}
-
-function addListeningOptions(command: Command, defaultPort?: number): Command {
-  return command
-    .option('--port <port>', 'the port to listen on; 0 takes any that is free', port, defaultPort)
-    .option('--host <address>', 'the address to listen on; any but loopback needs a token', notEmpty, '127.0.0.1')
-    .addOption(new Option('--token <token>', 'require it as "Authorization: Bearer TOKEN"').env('SPILLWAY_TOKEN'))
-    .option('--allow-host <name>', 'a name by which callers reach this server; may be repeated', repeated);
-}
-
-function addReadingOptions(command: Command): void {
-  command
-    .optionsGroup('How to read the input:')
-    .option('--columns <list>', 'columns and their types, such as zip:text,count:integer', notEmpty)
-    .option('--format <format>', 'csv, tsv, json, jsonl or parquet (default: by its extension)', notEmpty)
-    .option('--encoding <label>', 'such as windows-1252 (default: utf-8)', notEmpty)
-    .option('--delimiter <text>', 'between cells (default: whichever the file uses)', notEmpty)
-    .option('--header', 'trust the first row to be the header')
-    .option('--no-header', 'there is none: take the names from --columns')
-    .option('--no-quote', 'take quotes as ordinary characters')
-    .option('--skip-lines <n>', 'the lines above the table', (text) => (text === '0' ? 0 : positiveInteger(text)))
-    .option('--null-values <text>', 'a cell that means null; may be repeated', repeated)
-    .option('--decimal <mark>', 'the decimal mark: . or ,', notEmpty)
-    .option('--date-format <format>', 'for dates that are not ISO 8601, such as d/M/yyyy', notEmpty);
-}
-
-function withRunFilters(command: Command): Command {
-  return command
-    .option('--pipeline <name>', 'only of this pipeline', notEmpty)
-    .option('--since <when>', 'only since an age (15m, 2h, 7d) or a date', moment);
-}
-
-function withLetterFilters(command: Command): Command {
-  return withRunFilters(command)
-    .option('--run <id>', 'only of this run', notEmpty)
-    .addOption(statusOption())
-    .option('--path <path>', 'only of this node and those under it', notEmpty)
-    .addOption(new Option('--kind <kind>', 'only this kind of failure').choices([...ordinaryKinds, ...fatalKinds]))
-    .option('--code <code>', 'only failures with this code', notEmpty);
-}
-
-function withLetterSelection(command: Command): Command {
-  return withLetterFilters(command.argument('[ids...]', 'letters; or use filters, or --all')).option(
-    '--all',
-    'every open letter',
-  );
-}
-
-function withPaging(command: Command): Command {
-  return command
-    .option('-n, --limit <n>', 'how many to list', positiveInteger, 50)
-    .option('--cursor <cursor>', 'go on from an earlier page', notEmpty);
-}
-
-function statusOption(): Option {
-  const statuses = ['pending', 'running', 'succeeded', 'degraded', 'failed', 'cancelled'];
-  return new Option('--status <status>', 'only runs with this status').choices(statuses);
-}
-
-function moduleOption(purpose: string): Option {
-  return new Option('-m, --module <module>', `load its pipelines and ${purpose}; may be repeated`).argParser(repeated);
-}
-
-function outputOption(): Option {
-  const description = 'write the result to a .csv, .tsv, .json, .jsonl or .parquet file';
-  return new Option('-o, --output <file>', description).argParser(notEmpty);
-}
-
-function paramOption(): Option {
-  return new Option('-p, --param <name=value>', 'set a param of the run; may be repeated').argParser(param);
-}
-
-function allowDegradedOption(): Option {
-  return new Option('--allow-degraded', 'exit with 0, not 3, if the run is degraded');
 }

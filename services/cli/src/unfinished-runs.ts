@@ -16,7 +16,8 @@ export async function announceResumed(pipelines: readonly Pipeline[], options: G
     const found: RunSummary[] = [];
     for (const { name: pipeline } of pipelines.filter(({ name }) => !served.has(name))) {
       for (const status of ['running', 'pending'] as const) {
-        found.push(...(await runtime.runs({ pipeline, status, limit: mostNamed + 1 })).items);
+        const { items } = await runtime.runs({ pipeline, status, limit: mostNamed + 1 });
+        found.push(...items.filter(({ startAt = 0 }) => startAt <= Date.now()));
       }
     }
     return found;

@@ -2,7 +2,7 @@ import type { RunView } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
 import { withRuntime, withSession } from '../session.ts';
-import { actorTree, headline } from '../terminal/actor-tree.ts';
+import { actorTree, headline, rehearsalLines } from '../terminal/actor-tree.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
 import { print, stdoutWidth } from '../terminal/streams.ts';
@@ -18,7 +18,7 @@ const redrawEveryMs = 1000;
 
 export async function inspect(id: string, options: InspectOptions): Promise<number> {
   const draw = (run: RunView): string[] => [
-    plain(headline(run)),
+    ...[headline(run), ...rehearsalLines(run)].map(plain),
     ...actorTree(run, { now: Date.now(), width: stdoutWidth(), all: options.all }),
   ];
   const show = (run: RunView): Promise<boolean> => (options.json ? printJson(run) : print(draw(run).join('\n')));

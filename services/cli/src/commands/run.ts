@@ -1,44 +1,56 @@
-import { suggest } from '@spillway/graph';
-import { loadPipelines, UsageError, type Params, type Pipeline } from 'spillway';
+import { loadPipelines, type Fault, type Params } from 'spillway';
 import { checkOutput } from 'spillway/connectors';
-import { statusOf } from '../exit-status.ts';
+import { choosePipeline } from '../choose-pipeline.ts';
+import { exitStatus, statusOf } from '../exit-status.ts';
+import { failuresIn } from '../failures.ts';
 import { inputFrom, type InputOptions } from '../input.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
 import { withSession } from '../session.ts';
-import { note } from '../terminal/streams.ts';
+import { hint } from '../terminal/hint.ts';
+import { printJson } from '../terminal/json.ts';
+import { note, print } from '../terminal/streams.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';
 
 interface RunOptions extends OutcomeOptions, InputOptions {
   readonly param?: Params;
   readonly key?: string;
   readonly deadlineMs?: number;
+  readonly startAt?: number;
+  readonly delayMs?: number;
+  readonly wait: boolean;
+  readonly fail?: readonly string[];
+  readonly slow?: readonly Fault[];
 }
 
 export async function run(module: string, name: string | undefined, options: RunOptions): Promise<number> {
-  const { output, param: params, key, deadlineMs } = options;
+  const { output, param: params, key, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
   const pipelines = await loadPipelines([module]);
-  const pipeline = choose(pipelines, name, module);
+  const pipeline = choosePipeline(pipelines, name, module);
+  const faults = [...failuresIn(fail, pipelines), ...slow];
+  const terms = { params, key, deadlineMs, startAt, delayMs, faults };
   if (output !== undefined) await checkOutput(output);
   const input = await inputFrom(options);
-  await announceResumed(pipelines, options);
 
+  if (!options.wait) {
+    return withSession({ ...options, create: true }, async ({ runtime, signal }) => {
+      const id = await runtime.submit(pipeline, input as never, { ...terms, signal });
+      await (options.json ? printJson({ id }) : print(id));
+      hint('It is stored for a worker. To run it here instead', ['result', id, '--module', module], options);
+      return exitStatus.succeeded;
+    });
+  }
+  await announceResumed(pipelines, options);
   return withSession({ ...options, pipelines, create: true }, async (session) => {
     const { runtime, signal } = session;
     signal.addEventListener('abort', () => note('Stopping. Press Ctrl-C again to quit at once.'));
-    const id = await runtime.submit(pipeline, input, { params, key, deadlineMs, signal });
-    note(`Run ${id} of ${pipeline} ${key === undefined ? 'started' : 'has this key'}.`);
+    const id = await runtime.submit(pipeline, input as never, { ...terms, signal });
+    const isDelayed = (delayMs ?? 0) > 0 || (startAt ?? 0) > Date.now();
+    const news = key !== undefined ? 'has this key' : isDelayed ? 'is stored, to start later' : 'started';
+    note(`Run ${id} of ${pipeline.name} ${news}${faults.length > 0 ? ', as a rehearsal' : ''}.`);
     const outcome = await outcomeOf(runtime, id, options);
     await deliver(session, outcome, { ...options, module: [module] });
     signal.throwIfAborted();
     await finishOthers(session, options);
     return statusOf([outcome], options.allowDegraded);
   });
-}
-
-function choose(pipelines: readonly Pipeline[], name: string | undefined, module: string): string {
-  const names = pipelines.map((pipeline) => pipeline.name);
-  const chosen = name ?? (names.length === 1 ? names[0] : undefined);
-  if (chosen === undefined) throw new UsageError(`${module} exports several pipelines. Name one: ${names.join(', ')}.`);
-  if (!names.includes(chosen)) throw new UsageError(`${module} has no pipeline '${chosen}'. ${suggest(chosen, names)}`);
-  return chosen;
 }

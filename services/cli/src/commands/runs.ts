@@ -13,8 +13,10 @@ const listing: Listing<RunSummary> = {
     PIPELINE: ({ pipeline }) => pipeline,
     STATUS: ({ status }) => status,
     SUBMITTED: ({ submittedAt }) => ago(submittedAt),
-    TOOK: ({ submittedAt, endedAt, revision }) =>
-      endedAt && revision === 1 ? duration(endedAt - submittedAt) : undefined,
+    STARTS: ({ startAt = 0, status }) =>
+      status === 'pending' && startAt > Date.now() ? `in ${duration(startAt - Date.now())}` : undefined,
+    TOOK: ({ submittedAt, startAt = submittedAt, endedAt, revision }) =>
+      endedAt && revision === 1 ? duration(endedAt - startAt) : undefined,
     REVISION: ({ revision }) => (revision > 1 ? revision : undefined),
     LETTERS: ({ openLetters }) => openLetters || undefined,
     PARENT: ({ parent }) => parent,

@@ -18,16 +18,27 @@ const mostListed = 10;
 
 const headings = ['ACTOR', 'STATE', 'TRY', 'WORKER', 'TIME', 'ROWS', 'NOTE'];
 
-export function headline({ id, pipeline, status, revision, openLetters, parent, worker }: RunView): string {
+export function headline(run: RunView): string {
+  const { id, pipeline, status, revision, openLetters, parent, worker, startAt } = run;
   return [
     `Run ${id} of ${pipeline}: ${status}`,
     revision > 1 && `revision ${revision}`,
     openLetters > 0 && counted(openLetters, 'open dead letter'),
     parent && `child of ${parent}`,
+    startAt && status !== 'pending' && `delayed until ${new Date(startAt).toISOString()}`,
     worker && `on ${worker}`,
   ]
     .filter(Boolean)
     .join(', ');
+}
+
+/** A line for each fault, if the run is a rehearsal. */
+export function rehearsalLines({ faults = [], revision }: RunView): string[] {
+  return faults.map(({ path, fail, slowMs, times }) => {
+    const effects = [slowMs !== undefined && `is ${duration(slowMs)} slower`, fail && `fails as ${fail}`];
+    const extent = times === undefined ? '' : `, for ${counted(times, 'attempt')}`;
+    return `Rehearsal${revision > 1 ? ', in revision 1' : ''}: ${path} ${effects.filter(Boolean).join(' and ')}${extent}`;
+  });
 }
 
 /** A line for each actor. A worker is named only where it differs from the one above. */

@@ -29,9 +29,17 @@ export function counted(count: number, noun: string): string {
   return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+interface Cause {
+  readonly kind: string;
+  readonly code?: string;
+  readonly message: string;
+  readonly origin?: string;
+}
+
 /** The way that every view names a failure. */
-export function causeOf({ kind, code, message }: { kind: string; code?: string; message: string }): string {
-  return brief(`${kind}${code === undefined ? '' : ` ${code}`}: ${message}`);
+export function causeOf({ kind, code, message, origin }: Cause): string {
+  const place = origin === undefined ? '' : ` at ${origin}`;
+  return brief(`${kind}${code === undefined ? '' : ` ${code}`}${place}: ${message}`);
 }
 
 /** A word as a POSIX shell needs it. */

@@ -18,7 +18,18 @@ export const runRoutes: readonly Route[] = [
     lane: 'runs',
     body: request.runBody,
     answers: { 200: answer.outcome, 202: answer.submitted },
-    async handle({ runtime, body: { pipeline, input, wait = true, durable = true, ...options }, reply }) {
+    async handle({
+      runtime,
+      body: { pipeline, input, wait = true, durable = true, ...options },
+      reply,
+      allowRehearsal,
+    }) {
+      if (options.faults?.length && !allowRehearsal) {
+        throw new HttpError(
+          'forbidden',
+          'This server does not rehearse failures. Leave out faults, or start it with --allow-rehearsal.',
+        );
+      }
       if (wait) {
         const signal = durable ? undefined : closeSignal(reply.raw);
         return outcomeOf(runtime.run(pipeline, input, { ...options, durable, signal }));

@@ -62,6 +62,15 @@ const params = v.optional(
   ),
 );
 
+const kind = v.picklist([...ordinaryKinds, ...fatalKinds]);
+const time = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
+const fault = v.strictObject({
+  path: about(text, 'A node, or one partition or round of it. It covers every handler at or under it.'),
+  fail: v.optional(about(kind, 'The calls fail with this kind, and the handler is not called.')),
+  slowMs: v.optional(about(time, 'The calls take this much longer.')),
+  times: v.optional(about(v.pipe(v.number(), v.integer(), v.minValue(1)), 'Only this many attempts. Default: all.')),
+});
+
 const page = { limit: v.optional(digits(1, 1000)), cursor: v.optional(about(text, 'The `next` of the page before.')) };
 const lossFilter = { pipeline: v.optional(text), since: v.optional(moment) };
 const runFilter = { ...lossFilter, status: v.optional(v.picklist(runStatuses)) };
@@ -69,7 +78,7 @@ const letterFilter = {
   ...runFilter,
   run: v.optional(text),
   path: v.optional(about(text, 'This path and everything under it.')),
-  kind: v.optional(v.picklist([...ordinaryKinds, ...fatalKinds])),
+  kind: v.optional(kind),
   code: v.optional(text),
 };
 
@@ -87,7 +96,10 @@ export const runBody = v.strictObject({
   input: v.optional(v.unknown()),
   params,
   key: v.optional(about(text, 'The same key gives the same run of this pipeline, while that run is retained.')),
-  deadlineMs: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER))),
+  deadlineMs: v.optional(time),
+  startAt: v.optional(moment),
+  delayMs: v.optional(about(time, 'The run starts no earlier than this long from now. Give this or `startAt`.')),
+  faults: v.optional(about(v.array(fault), 'What to rehearse. The server must be started with `--allow-rehearsal`.')),
   durable: about(flag, 'Default true. With `false` nothing is stored, and a caller that disconnects cancels the run.'),
   wait: about(flag, 'Default true. With `false` the answer is 202, once the run is stored.'),
 });
