@@ -68,17 +68,19 @@ export class BlobStore implements BlobReader {
   }
 
   read(address: DatumAddress, isInPart: boolean): Eventually<unknown> {
-    const { name, from, to } = address;
-    const key = `${name} ${from}`;
+    const key = `${address.name} ${address.from}`;
     const known = this.decoded.get(key);
     if (known) return known.data;
-    const bytes =
-      this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
-    return andThen(bytes, (own) => {
+    return andThen(this.bytesOf(address), (own) => {
       const found = this.decoded.get(key) ?? { data: decode(own) };
       if (isInPart) this.decoded.set(key, found, { size: Math.min(own.length, cacheBytes.decoded / 4) });
       return found.data;
     });
+  }
+
+  bytesOf(address: DatumAddress): Eventually<Uint8Array> {
+    const { name, from, to } = address;
+    return this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
   }
 
   bytesAt({ owner, name }: BlobAddress): Promise<Uint8Array> {

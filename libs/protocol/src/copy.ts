@@ -56,11 +56,12 @@ function copyAt(value: unknown, depth: number): unknown {
 }
 
 function copyArray(items: readonly unknown[], depth: number): unknown[] {
-  const result: unknown[] = [];
+  const result = new Array<unknown>(items.length);
+  let index = 0;
   try {
-    for (let index = 0; index < items.length; index++) result.push(copyAt(items[index], depth));
+    for (; index < result.length; index++) result[index] = copyAt(items[index], depth);
   } catch (error) {
-    if (error instanceof Refusal) error.steps.push(`[${result.length}]`);
+    if (error instanceof Refusal) error.steps.push(`[${index}]`);
     throw error;
   }
   return result;

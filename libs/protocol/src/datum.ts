@@ -1,5 +1,6 @@
 import { decode, encode } from './codec.ts';
-import type { Eventually } from './eventually.ts';
+import { copy } from './copy.ts';
+import { andThen, type Eventually } from './eventually.ts';
 import { weigh } from './weigh.ts';
 
 export interface BlobAddress {
@@ -16,6 +17,8 @@ export interface DatumAddress extends BlobAddress {
 export interface BlobReader {
   /** The decoded datum, shared between callers. `isInPart` says that its other rows will likely be asked for soon. */
   read(address: DatumAddress, isInPart: boolean): Eventually<unknown>;
+  /** The bytes of the datum, which must not be changed. */
+  bytesOf(address: DatumAddress): Eventually<Uint8Array>;
   /** Brings the blob into memory, undecoded. */
   fetch(address: BlobAddress): Eventually<unknown>;
 }
@@ -72,6 +75,12 @@ export class Datum {
     if (this.stored) return this.stored.reader.read(this.stored.address, isInPart);
     if (this.data === absent) this.data = decode(this.bytes as Uint8Array);
     return this.data;
+  }
+
+  /** The caller's own copy of the data. */
+  take(): Eventually<unknown> {
+    if (this.stored) return andThen(this.stored.reader.bytesOf(this.stored.address), decode);
+    return this.data === absent ? decode(this.bytes as Uint8Array) : copy(this.data);
   }
 
   /** Once this is done, `load` will most likely not have to wait. */

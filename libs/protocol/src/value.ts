@@ -1,4 +1,4 @@
-import { setField } from './copy.ts';
+import { copy, setField } from './copy.ts';
 import { Datum } from './datum.ts';
 import { allOf, andThen, type Eventually } from './eventually.ts';
 
@@ -9,6 +9,10 @@ export interface Slice {
   readonly datum: Datum;
   readonly from: number;
   readonly to: number;
+}
+
+function isInPart(datum: Datum, wanted: number): boolean {
+  return wanted < 0.9 * datum.rows;
 }
 
 /** Rows as slices of chunks. Cutting and merging move slices, never rows, so a row keeps its identity. */
@@ -61,21 +65,35 @@ export class Rows {
 
   /** The shared rows: copy them before anyone can change them. */
   load(): Eventually<unknown[]> {
+    const [first] = this.slices;
+    if (first && this.slices.length === 1) {
+      const { datum, from, to } = first;
+      return andThen(datum.load(isInPart(datum, to - from)), (chunk) => (chunk as unknown[]).slice(from, to));
+    }
     const wanted = new Map<Datum, number>();
     for (const { datum, from, to } of this.slices) wanted.set(datum, (wanted.get(datum) ?? 0) + to - from);
     const datums = [...wanted.keys()];
-    return andThen(
-      allOf(datums.map((datum) => datum.load((wanted.get(datum) as number) < 0.9 * datum.rows))),
-      (chunks) => {
-        const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
-        const rows: unknown[] = [];
-        for (const { datum, from, to } of this.slices) {
-          const chunk = loaded.get(datum) as unknown[];
-          for (let index = from; index < to; index++) rows.push(chunk[index]);
-        }
-        return rows;
-      },
-    );
+    return andThen(allOf(datums.map((datum) => datum.load(isInPart(datum, wanted.get(datum) as number)))), (chunks) => {
+      const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
+      const rows = new Array<unknown>(this.count);
+      let place = 0;
+      for (const { datum, from, to } of this.slices) {
+        const chunk = loaded.get(datum) as unknown[];
+        for (let index = from; index < to; index++) rows[place++] = chunk[index];
+      }
+      return rows;
+    });
+  }
+
+  /** The caller's own copy of the rows. */
+  take(): Eventually<unknown[]> {
+    if (this.slices.some(({ datum, from, to }) => to - from < datum.rows)) return andThen(this.load(), copy);
+    return andThen(allOf(this.slices.map(({ datum }) => datum.take())), (chunks) => {
+      const rows = new Array<unknown>(this.count);
+      let place = 0;
+      for (const chunk of chunks as unknown[][]) for (const row of chunk) rows[place++] = row;
+      return rows;
+    });
   }
 
   /** Once this is done, `load` will most likely not have to wait. */
@@ -100,8 +118,16 @@ export class Fields {
   constructor(readonly fields: ReadonlyMap<string, Value>) {}
 
   load(): Eventually<Record<string, unknown>> {
+    return this.gather((value) => value.load());
+  }
+
+  take(): Eventually<Record<string, unknown>> {
+    return this.gather((value) => value.take());
+  }
+
+  private gather(read: (value: Value) => Eventually<unknown>): Eventually<Record<string, unknown>> {
     const names = [...this.fields.keys()];
-    return andThen(allOf([...this.fields.values()].map((value) => value.load())), (loaded) => {
+    return andThen(allOf([...this.fields.values()].map(read)), (loaded) => {
       const object: Record<string, unknown> = {};
       names.forEach((name, index) => setField(object, name, loaded[index]));
       return object;

@@ -4,7 +4,7 @@ import type { JobSender, Service, Wire } from '@spillway/executor';
 import { fromWire, makeFailure, sleep, toWire, UsageError } from '@spillway/protocol';
 import type { BlobReader, Cancel, Failure, Value, WireValue } from '@spillway/protocol';
 import { closedError } from './results.ts';
-import { endFromWire, endToWire } from './run-ends.ts';
+import { endFromWire, endToWire, type WireEnd } from './run-ends.ts';
 import type { Tally } from './tally.ts';
 
 /** How long a caller looks for a worker with room. */
@@ -22,7 +22,7 @@ export interface OnlineRun {
   readonly cancel: Cancel;
 }
 
-type OnlineReport = RunEnd<WireValue> | { readonly type: 'lost' };
+type OnlineReport = WireEnd | { readonly type: 'lost' };
 
 function subjectOf(pipeline: string): string {
   return `run/${pipeline}`;

@@ -10,22 +10,22 @@ import {
   type Cancel,
   type RunAddress,
   type Subscription,
-  type WireValue,
 } from '@spillway/protocol';
-import { endFromWire, endIn, endToWire } from './run-ends.ts';
+import { endFromWire, endIn, endToWire, type WireEnd } from './run-ends.ts';
 
 const tickMs = 50;
 /** A submitter is told of the end, and reads the journal only in case that message is lost. Anyone else must read it. */
 const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: 100, longest: 250 } };
 
 interface Waiter {
-  readonly run: number;
   readonly resolve: (end: RunEnd) => void;
   readonly reject: (error: unknown) => void;
+  /** Another that waits for the same run. */
+  readonly next: Waiter | undefined;
 }
 
 interface Awaited {
-  readonly byRun: Map<number, Waiter[]>;
+  readonly byRun: Map<number, Waiter>;
   pace: { first: number; longest: number };
   pause: number;
   pollAt: number;
@@ -35,7 +35,12 @@ interface Awaited {
   history?: BatchHistory | undefined;
 }
 
-type Ends = [batch: string, run: number, end: RunEnd<WireValue>][];
+/** Runs of one batch, and how each ended. */
+interface Ends {
+  readonly batch: string;
+  readonly runs: number[];
+  readonly ends: WireEnd[];
+}
 
 export function unknownRun(id: string): UsageError {
   return new UsageError(
@@ -55,7 +60,7 @@ export class Results {
   /** Whether this process supervises the batch, and so will hear of its ends at first hand. */
   isLocal: (batch: string) => boolean = () => false;
   private readonly awaited = new Map<string, Awaited>();
-  private readonly outgoing = new Map<string, Ends>();
+  private readonly outgoing = new Map<string, Ends[]>();
   private readonly subscription: Subscription;
   private cancelTick: Cancel | undefined;
   private isClosed = false;
@@ -64,8 +69,9 @@ export class Results {
     private readonly store: Store,
     private readonly id: string,
   ) {
-    const receive = receiving(store.logger, (ends) => {
-      for (const [batch, run, end] of ends as Ends) this.settle(batch, run, endFromWire(end, store.blobs));
+    const receive = receiving(store.logger, (message) => {
+      for (const { batch, runs, ends } of message as Ends[])
+        runs.forEach((run, at) => this.settle(batch, run, endFromWire(ends[at] as WireEnd, store.blobs)));
     });
     this.subscription = store.engine.bus.subscribe(`ends/${id}`, receive);
   }
@@ -89,7 +95,7 @@ export class Results {
     const { byRun } = awaited;
     const isPolling = byRun.size > 0 && awaited.pollAt === Infinity;
     const ended = new Promise<RunEnd>((resolve, reject) => {
-      addTo(byRun, run, { run, resolve, reject });
+      byRun.set(run, { resolve, reject, next: byRun.get(run) });
     });
     if (submitted) return ended;
     Object.assign(awaited, { pace: pollMs.untold, pause: 0, mayHaveEnded: true });
@@ -102,7 +108,10 @@ export class Results {
     this.settle(batch, run, end);
     if (replyTo === this.id || end.revision > 1 || !this.store.engine.clustered) return;
     if (this.outgoing.size === 0) queueMicrotask(() => this.send());
-    addTo(this.outgoing, replyTo, [batch, run, endToWire(end)]);
+    let last = this.outgoing.get(replyTo)?.at(-1);
+    if (last?.batch !== batch) addTo(this.outgoing, replyTo, (last = { batch, runs: [], ends: [] }));
+    last.runs.push(run);
+    last.ends.push(endToWire(end));
   }
 
   close(): void {
@@ -119,14 +128,15 @@ export class Results {
 
   private settle(batch: string, run: number, end: RunEnd | UsageError): void {
     const byRun = this.awaited.get(batch)?.byRun;
-    for (const waiter of byRun?.get(run) ?? [])
+    for (let waiter = byRun?.get(run); waiter; waiter = waiter.next)
       (end instanceof UsageError ? waiter.reject : waiter.resolve)(end as RunEnd);
     if (byRun?.delete(run) && byRun.size === 0) this.awaited.delete(batch);
   }
 
   private fail(batch: string, awaited: Awaited, error: unknown): void {
     if (this.awaited.get(batch) === awaited) this.awaited.delete(batch);
-    for (const waiter of [...awaited.byRun.values()].flat()) waiter.reject(error);
+    for (let waiter of awaited.byRun.values() as Iterable<Waiter | undefined>)
+      for (; waiter; waiter = waiter.next) waiter.reject(error);
   }
 
   private pollLater(awaited: Awaited): void {

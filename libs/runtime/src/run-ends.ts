@@ -20,11 +20,18 @@ export function endIn(history: RunHistory): RunEnd | undefined {
   };
 }
 
-export function endToWire(end: RunEnd): RunEnd<WireValue> {
-  return { ...end, value: end.value && toWire(end.value) };
+/** A first revision that lost nothing goes as its value alone. */
+export type WireEnd = WireValue | RunEnd<WireValue>;
+
+const noLosses: RunEnd['losses'] = [];
+
+export function endToWire(end: RunEnd): WireEnd {
+  const value = end.value && toWire(end.value);
+  return value && end.status === 'succeeded' && end.revision === 1 ? value : { ...end, value };
 }
 
-export function endFromWire(end: RunEnd<WireValue>, blobs: BlobReader): RunEnd {
+export function endFromWire(end: WireEnd, blobs: BlobReader): RunEnd {
+  if (!('status' in end)) return { status: 'succeeded', revision: 1, value: fromWire(end, blobs), losses: noLosses };
   return { ...end, value: end.value && fromWire(end.value, blobs) };
 }
 
@@ -34,16 +41,11 @@ export function outcomeOf(
   { status, revision, value, losses, failure }: RunEnd,
   withValue = true,
 ): Eventually<RunOutcome> {
-  return andThen(withValue ? value?.load() : undefined, (data) => {
-    const outcome = {
-      id,
-      status,
-      revision,
-      value: copy(data),
-      losses: losses.map((loss) => copy(publicLoss(id, loss))),
-    };
+  const outcomeWith = (data: unknown): RunOutcome => {
+    const outcome = { id, status, revision, value: data, losses: losses.map((loss) => copy(publicLoss(id, loss))) };
     return failure ? { ...outcome, failure: copy(failure) } : outcome;
-  });
+  };
+  return andThen(withValue ? value?.take() : undefined, outcomeWith);
 }
 
 /** Throws a `RunError` unless the run succeeded or was degraded. */
