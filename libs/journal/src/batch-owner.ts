@@ -171,6 +171,8 @@ export class BatchOwner implements WriterOwner {
   private part(how: Parting): void {
     this.phase = 'parted';
     void this.letters.stop();
+    // By now this owner may be in the old heap, from where it would keep all its runs alive until a full collection.
+    this.actors.length = this.runs.length = 0;
     this.tenancy.parted(how);
   }
 
@@ -196,6 +198,7 @@ export class BatchOwner implements WriterOwner {
   private obey(given: readonly Command[]): void {
     if (this.phase !== 'owning') return;
     const round = async (): Promise<void> => {
+      if (this.phase === 'parted') return;
       this.pending = [...this.pending, ...unanswered(this.history, given).filter((command) => this.isMine(command))];
       for (const command of this.pending) if (command.type !== 'replay') this.carryOut(command);
       await this.replayWhatHasEnded();

@@ -12,20 +12,14 @@ import {
   type Subscription,
 } from '@spillway/protocol';
 import { endFromWire, endIn, endToWire, type WireEnd } from './run-ends.ts';
+import { Waiters, type Waiter } from './waiters.ts';
 
 const tickMs = 50;
 /** A submitter is told of the end, and reads the journal only in case that message is lost. Anyone else must read it. */
 const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: 100, longest: 250 } };
 
-interface Waiter {
-  readonly resolve: (end: RunEnd) => void;
-  readonly reject: (error: unknown) => void;
-  /** Another that waits for the same run. */
-  readonly next: Waiter | undefined;
-}
-
 interface Awaited {
-  readonly byRun: Map<number, Waiter>;
+  readonly waiters: Waiters;
   pace: { first: number; longest: number };
   pause: number;
   pollAt: number;
@@ -76,31 +70,19 @@ export class Results {
     this.subscription = store.engine.bus.subscribe(`ends/${id}`, receive);
   }
 
+  wait(address: RunAddress, submitted?: Promise<boolean>): Promise<RunEnd> {
+    return new Promise((resolve, reject) => this.tell({ resolve, reject }, address, submitted));
+  }
+
   /** `submitted` is for the process that is submitting the run: it resolves with whether that made a new one. */
-  wait({ batch, run }: RunAddress, submitted?: Promise<boolean>): Promise<RunEnd> {
-    if (this.isClosed) return Promise.reject(closedError());
-    let awaited = this.awaited.get(batch);
-    if (!awaited) {
-      const fresh: Awaited = (awaited = { byRun: new Map(), pace: pollMs.untold, pause: 0, pollAt: Infinity });
-      this.awaited.set(batch, fresh);
-      submitted?.then(
-        (isNew) => {
-          if (!isNew) return this.poll(batch, fresh);
-          if (this.store.engine.clustered) fresh.pace = pollMs.told;
-          return this.pollLater(fresh);
-        },
-        (error: unknown) => this.fail(batch, fresh, error),
-      );
-    }
-    const { byRun } = awaited;
-    const isPolling = byRun.size > 0 && awaited.pollAt === Infinity;
-    const ended = new Promise<RunEnd>((resolve, reject) => {
-      byRun.set(run, { resolve, reject, next: byRun.get(run) });
-    });
-    if (submitted) return ended;
+  tell(waiter: Waiter, { batch, run }: RunAddress, submitted?: Promise<boolean>): void {
+    if (this.isClosed) return waiter.reject(closedError());
+    const awaited = this.awaited.get(batch) ?? this.await(batch, submitted);
+    const isPolling = awaited.waiters.size > 0 && awaited.pollAt === Infinity;
+    awaited.waiters.add(run, waiter);
+    if (submitted) return;
     Object.assign(awaited, { pace: pollMs.untold, pause: 0, mayHaveEnded: true });
     if (!isPolling) void this.poll(batch, awaited);
-    return ended;
   }
 
   /** Called by the run's supervisor. The ends of one tick go to each submitter in one message. */
@@ -126,17 +108,32 @@ export class Results {
     this.outgoing.clear();
   }
 
+  private await(batch: string, submitted: Promise<boolean> | undefined): Awaited {
+    const awaited: Awaited = { waiters: new Waiters(), pace: pollMs.untold, pause: 0, pollAt: Infinity };
+    this.awaited.set(batch, awaited);
+    submitted?.then(
+      (isNew) => {
+        if (!isNew) return this.poll(batch, awaited);
+        if (this.store.engine.clustered) awaited.pace = pollMs.told;
+        return this.pollLater(awaited);
+      },
+      (error: unknown) => this.fail(batch, awaited, error),
+    );
+    return awaited;
+  }
+
   private settle(batch: string, run: number, end: RunEnd | UsageError): void {
-    const byRun = this.awaited.get(batch)?.byRun;
-    for (let waiter = byRun?.get(run); waiter; waiter = waiter.next)
-      (end instanceof UsageError ? waiter.reject : waiter.resolve)(end as RunEnd);
-    if (byRun?.delete(run) && byRun.size === 0) this.awaited.delete(batch);
+    const waiters = this.awaited.get(batch)?.waiters;
+    const waiter = waiters?.take(run);
+    if (!waiter) return;
+    if (waiters?.size === 0) this.awaited.delete(batch);
+    if (end instanceof UsageError) waiter.reject(end);
+    else waiter.resolve(end);
   }
 
   private fail(batch: string, awaited: Awaited, error: unknown): void {
     if (this.awaited.get(batch) === awaited) this.awaited.delete(batch);
-    for (let waiter of awaited.byRun.values() as Iterable<Waiter | undefined>)
-      for (; waiter; waiter = waiter.next) waiter.reject(error);
+    for (const run of awaited.waiters.runs) awaited.waiters.take(run)?.reject(error);
   }
 
   private pollLater(awaited: Awaited): void {
@@ -167,7 +164,7 @@ export class Results {
     if (this.store.clock.now() - (awaited.polledAt ?? 0) > 30_000) awaited.history = undefined;
     awaited.polledAt = this.store.clock.now();
     const history = (awaited.history ??= new BatchHistory(this.store, batch, 'outline'));
-    const runs = [...awaited.byRun.keys()];
+    const { runs } = awaited.waiters;
     for (const run of runs) history.track(run);
     try {
       await history.refresh();
