@@ -10,9 +10,7 @@ export interface Orders {
 }
 
 const { options, flights } = JSON.parse(process.argv[2] ?? '{}') as Orders;
-const ignore = () => undefined;
-const logger = { debug: ignore, info: ignore, warn: ignore, error: console.error };
-const runtime = await openRuntime({ ...options, logger, ...(options.pipelines ? {} : { pipelines }) });
+const runtime = await openRuntime({ ...options, ...(options.pipelines ? {} : { pipelines }) });
 const peakMb = () => Math.round(process.resourceUsage().maxRSS / 1024);
 
 if (flights) {

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startProcess } from '../support/processes.ts';
 import { item, type Item } from './pipelines.ts';
 import { median, medianOf, Rig, timed, whole, type EngineName } from './rig.ts';
-import { rate } from './throughput.ts';
+import { rate } from './timing.ts';
 
 type Call = (n: number) => Promise<void>;
 

@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { peers } from './contest/side-by-side.ts';
 import { listings } from './listings.ts';
 import { http } from './http.ts';
 import { rows } from './rows.ts';
@@ -8,7 +9,7 @@ import { throughput } from './throughput.ts';
 
 // Arguments are patterns; a benchmark runs if its name matches them all.
 const patterns = process.argv.slice(2).map((text) => new RegExp(text));
-const all = [...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings];
+const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
 

@@ -1,23 +1,20 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pipeline, PipelineError, retry, type Ref } from 'spillway';
+import {
+  bump,
+  bumpAll,
+  flakyBump,
+  partitionSize,
+  rankSize,
+  recall,
+  recallOffsets,
+  retryDelayMs,
+  top,
+  type Item,
+} from './handlers.ts';
 
-export interface Item {
-  id: number;
-  score: number;
-  text: string;
-}
-
-/** About 200 bytes. */
-export const item = (id: number): Item => ({
-  id,
-  score: (id * 7919) % 1000,
-  text: `item ${id} `.padEnd(180, 'abcdefghij'),
-});
-export const items = (from: number, count: number) => Array.from({ length: count }, (_, at) => item(from + at));
-
-const bump = async (row: Item) => ({ ...row, score: row.score + 1 });
-const bumpAll = async (rows: Item[]) => rows.map((row) => ({ ...row, score: row.score + 1 }));
+export { item, items, type Item } from './handlers.ts';
 
 /** A fixed amount of arithmetic, about 10 ms: a loop on the clock would not slow down when cores are shared. */
 function compute(seed: number) {
@@ -48,22 +45,14 @@ export const isBadFlight = ({ date, delay, distance }: Flight) =>
 export const pipelines = [
   pipeline('one', (flow, row: Ref<Item>) => flow.step('a', row, bump)),
   pipeline('flaky', (flow, row: Ref<Item>) =>
-    flow.step(
-      'a',
-      row,
-      async (given, ctx) => {
-        if (given.id % 10 === 0 && ctx.attempt === 1) throw new PipelineError('Busy.', { kind: 'network' });
-        return bump(given);
-      },
-      retry.fixed(1, 1),
-    ),
+    flow.step('a', row, (given, ctx) => flakyBump(given, ctx.attempt), retry.fixed(1, retryDelayMs)),
   ),
   pipeline('chain', (flow, row: Ref<Item>) => flow.step('c', flow.step('b', flow.step('a', row, bump), bump), bump)),
-  pipeline('partitions', (flow, rows: Ref<Item[]>) => flow.partition('bump', rows, bumpAll, { size: 100 })),
+  pipeline('partitions', (flow, rows: Ref<Item[]>) => flow.partition('bump', rows, bumpAll, { size: partitionSize })),
   pipeline('recommend', (flow, user: Ref<number>) => {
-    const recalls = [0, 100, 200].map((from) => flow.step(`recall-${from}`, user, async (id) => items(id + from, 100)));
-    const ranked = flow.partition('rank', flow.union('candidates', recalls), bumpAll, { size: 75 });
-    return flow.step('top', ranked, (rows) => rows.sort((a, b) => b.score - a.score).slice(0, 20));
+    const recalls = recallOffsets.map((offset) => flow.step(`recall-${offset}`, user, (id) => recall(id, offset)));
+    const ranked = flow.partition('rank', flow.union('candidates', recalls), bumpAll, { size: rankSize });
+    return flow.step('top', ranked, top);
   }),
   pipeline('flights', (flow, rows: Ref<Flight[]>) =>
     flow.map(

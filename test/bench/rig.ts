@@ -1,48 +1,31 @@
-import { fork, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
+import pino from 'pino';
 import { openRuntime, type Runtime, type RuntimeOptions } from 'spillway';
 import { startNats } from '../support/nats-server.ts';
+import { bundle } from './bundle.ts';
 import type { Orders } from './child.ts';
 import { pipelines } from './pipelines.ts';
+import { Subprocess } from './subprocess.ts';
+
+export { median, medianOf, timed, whole } from './timing.ts';
 
 export type EngineName = 'embedded' | 'nats';
 
-// Bundled, so that a compiler is not counted in a worker's memory.
-const childFile = '.cache/bench/child.mjs';
-buildSync({
-  ...{ entryPoints: ['test/bench/child.ts'], outfile: childFile, bundle: true, format: 'esm', platform: 'node' },
-  ...{ packages: 'external', tsconfigRaw: {} },
-});
-
-export class Child {
-  readonly process: ChildProcess;
-  readonly ready: Promise<Record<string, number>>;
+export class Child extends Subprocess {
+  readonly ready = this.answer<Record<string, number>>();
 
   constructor(orders: Orders) {
-    this.process = fork(childFile, [JSON.stringify(orders)], {
-      execArgv: process.env.BENCH_NODE_OPTIONS?.split(' ') ?? [],
-    });
-    this.ready = this.answer();
+    super(bundle('test/bench/child.ts'), orders);
   }
 
   /** Resolves with its peak resident memory in MB, unless it was killed. */
   async stop(): Promise<number | undefined> {
     if (this.process.killed || !this.process.connected) return void this.process.kill('SIGKILL');
-    const exited = once(this.process, 'exit');
-    this.process.send('stop');
-    const { peakMb } = await this.answer();
-    await exited;
+    const { peakMb } = await this.ask<{ peakMb: number }>('stop');
+    await this.exited;
     return peakMb;
-  }
-
-  private answer(): Promise<Record<string, number>> {
-    return new Promise((resolve, reject) => {
-      this.process.once('message', resolve).once('exit', (code) => reject(new Error(`A worker exited with ${code}.`)));
-    });
   }
 }
 
@@ -80,28 +63,10 @@ export class Rig {
 
   /** On NATS it only submits. Embedded, it also runs the pipelines. */
   async client(options: RuntimeOptions = {}): Promise<Runtime> {
-    const ignore = () => undefined;
-    const logger = { debug: ignore, info: ignore, warn: ignore, error: console.error };
+    // The default logger's work, but not on the terminal that shows the figures.
+    const logger = pino({ name: 'spillway' }, pino.destination({ dest: devNull, sync: true }));
     const runtime = await openRuntime({ ...this.store, logger, ...(this.store.nats ? {} : { pipelines, ...options }) });
     this.cleanUps.push(() => runtime.close());
     return runtime;
   }
 }
-
-export async function timed(work: () => Promise<unknown>): Promise<number> {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
-}
-
-export async function medianOf(repeats: number, measure: () => Promise<number>): Promise<number> {
-  const values: number[] = [];
-  while (values.length < repeats) values.push(await measure());
-  return median(values);
-}
-
-export const whole = (value: number) => Math.round(value).toLocaleString('en');
