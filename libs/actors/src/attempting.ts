@@ -1,6 +1,6 @@
 import { decide, type Decision } from '@spillway/policy';
 import { endsTask, makeFailure, recordFailure } from '@spillway/protocol';
-import type { ActorDetail, Cancel, Failure, Report, RowWork, Value } from '@spillway/protocol';
+import type { ActorDetail, Cancel, Failure, Report, RowWork, Task, Value } from '@spillway/protocol';
 import { Actor } from './actor.ts';
 
 /** One lost worker is usually chance. From the second, the unit runs apart, so that a further crash is its own. */
@@ -14,6 +14,8 @@ export type Result = Extract<Report, { type: 'yielded' | 'rows' | 'returned' | '
 export abstract class Attempting extends Actor {
   /** For a part or a chunk: the inputs that are not cut. */
   others: Value | undefined;
+  /** Why a limit or a breaker holds up its attempt, while one does. */
+  protected heldFor: string | undefined;
   private restarts = 0;
   private crashes = 0;
   /** Stands for the current attempt: what comes from any other is late. */
@@ -23,6 +25,11 @@ export abstract class Attempting extends Actor {
   protected abstract tryAgain(): void;
 
   protected abstract hearResult(result: Result): void;
+
+  /** Whether an attempt makes a call for each row, rather than one in all. */
+  protected get isRowByRow(): boolean {
+    return false;
+  }
 
   /** Takes up where the last worker left off. */
   protected resume(): void {
@@ -60,6 +67,7 @@ export abstract class Attempting extends Actor {
         isIsolated: options.isolate,
         trace: run.spans?.at(this.path),
         faults: run.faultsAt(this.path),
+        protection: options.rateLimit || options.breaker || options.hedgeAfterMs ? this.protection(apart) : undefined,
         input,
         others: this.others,
         rows,
@@ -103,9 +111,16 @@ export abstract class Attempting extends Actor {
     this.setFlight(undefined);
   }
 
+  /** A suspect is not hedged, since it may take a second worker with it. */
+  private protection(apart: boolean): Task['protection'] {
+    const isUrgent = this.frame.hasFallback === true || !this.run.ledger;
+    return { isUrgent, hedgeAfterMs: apart ? undefined : this.options.hedgeAfterMs, isRowByRow: this.isRowByRow };
+  }
+
   private setFlight(flight: typeof this.flight): void {
     this.run.attempting += Number(flight !== undefined) - Number(this.flight !== undefined);
     this.flight = flight;
+    this.heldFor = undefined;
   }
 
   private hearReport(report: Report, apart: boolean): void {
@@ -115,7 +130,11 @@ export abstract class Attempting extends Actor {
         return this.note({ waitingFor: report.waitingFor });
       case 'started':
         if (apart) return this.enter('attempt.started', { worker: report.worker });
+        // A hedge has won.
+        if (this.state === 'running') return this.note({ worker: report.worker });
         return this.note({ worker: report.worker, ranAt: this.now, waitingFor: undefined }, 'attempt.started');
+      case 'held':
+        return this.hold(report.waitingFor);
       case 'progress':
         return this.note({ progress: report.progress });
       case 'lost':
@@ -123,6 +142,12 @@ export abstract class Attempting extends Actor {
       default:
         return this.hearResult(report);
     }
+  }
+
+  private hold(waitingFor: string | undefined): void {
+    this.heldFor = waitingFor;
+    if (waitingFor) this.note({ waitingFor }, 'attempt.queued');
+    else if (this.state === 'queued') this.note({ waitingFor }, 'attempt.started');
   }
 
   private restart(crashed: boolean, wasRunning: boolean, ownCrash?: string): void {

@@ -57,6 +57,10 @@ export class ChunkActor extends Attempting {
     return layoutOf(this.commits, this.unit.rows.count);
   }
 
+  protected override get isRowByRow(): boolean {
+    return !this.rules.isBatched;
+  }
+
   protected begin(): void {
     const { past, unit, backlog } = this;
     if (!past || !this.run.ledger) {
@@ -82,7 +86,7 @@ export class ChunkActor extends Attempting {
     const { clock } = this.run.host;
     const check = (isLast: boolean) => (): void =>
       this.tell(() => {
-        if (this.state === 'running' && !isLast) this.setTimer(this.now + lastReportMs, check(true));
+        if ((this.state === 'running' || this.heldFor) && !isLast) this.setTimer(this.now + lastReportMs, check(true));
         else this.expire(this.overrun());
       });
     this.cancelDeadline = clock.at(this.endsAt, check(false));
@@ -141,6 +145,7 @@ export class ChunkActor extends Attempting {
     for (const verdict of verdicts.values()) commits.push(this.commitOf(verdict));
     for (const commit of commits) this.commits.push(commit);
     if (ledger) this.record({ commits: commits.map((commit) => recordedCommit(ledger, commit)) });
+    if (this.heldFor) this.note({ waitingFor: this.heldFor });
     if (!raised) return this.place.supervisor.advanced?.();
     this.fail(raised.failure, Datum.of(this.rules.isBatched ? raised.inputs : raised.inputs[0]));
   }
@@ -178,7 +183,8 @@ export class ChunkActor extends Attempting {
   }
 
   private mayStillSplit(failure: Failure): boolean {
-    return this.now < this.endsAt && this.rules.splits(failure);
+    // A breaker has not looked at the rows, and would refuse each half as well.
+    return this.now < this.endsAt && failure.code !== 'BREAKER_OPEN' && this.rules.splits(failure);
   }
 
   private commitOf({ fate, failure, places, troubles }: Verdict): Commit {

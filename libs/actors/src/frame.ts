@@ -11,6 +11,8 @@ export interface Frame {
   readonly round: number | null;
   /** The earliest time at which a supervisor will stop waiting. */
   readonly deadlineAt: number;
+  /** Set inside the primary of a timein. */
+  readonly hasFallback?: boolean;
 }
 
 export function withParams(frame: Frame, params: Params, environment: Params | undefined): Frame {

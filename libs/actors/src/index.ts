@@ -1,4 +1,5 @@
 export { charts } from './charts.ts';
+export { breakerStates, guardCharts, limitStates, type BreakerState, type LimitState } from './guard-charts.ts';
 export { Ledger } from './ledger.ts';
 export { publicLoss } from './losses.ts';
 export type { Host, Recorder } from './ports.ts';

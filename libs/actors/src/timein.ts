@@ -29,7 +29,8 @@ export class TimeinActor extends Container {
       });
       if (this.timerAt <= this.now) return this.timeOut();
       this.setTimer(this.timerAt, () => this.timeOut());
-      this.runBody(primary, { frame: until(this.frame, this.timerAt) }, (outcome) => this.hearPrimary(outcome));
+      const frame = { ...until(this.frame, this.timerAt), hasFallback: true };
+      this.runBody(primary, { frame }, (outcome) => this.hearPrimary(outcome));
     });
   }
 

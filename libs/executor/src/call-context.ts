@@ -84,6 +84,11 @@ export class CallContext implements Context {
     };
   }
 
+  /** For making the same call once more. */
+  static again(context: CallContext): CallContext {
+    return new CallContext(context.#job, context.attempt, context.#identity, context.#input);
+  }
+
   static limit(context: CallContext, endsAt: number): void {
     context.#endsAt = endsAt;
   }

@@ -7,6 +7,10 @@ import { Outbox } from './outbox.ts';
 import type { Wire } from './peer-watch.ts';
 
 const explainAfterMs = 300;
+/** The bus picks who gets an offer, and may pick the worker that a hedge avoids. */
+const mostHedgeOffers = 20;
+/** How long it remembers that no other worker took a hedge. */
+const aloneForMs = 1000;
 
 export interface DispatcherOptions {
   readonly wire: Wire;
@@ -33,6 +37,7 @@ function taskSubject({
 export class Dispatcher {
   private readonly remote = new Map<string, { waiting: Fifo<Ticket>; outbox: Outbox<Ticket> }>();
   private readonly overflow: Outbox<Ticket>;
+  private readonly aloneUntil = new Map<string, number>();
 
   constructor(private readonly options: DispatcherOptions) {
     const { wire, executor } = options;
@@ -44,12 +49,19 @@ export class Dispatcher {
   }
 
   dispatch(task: Task, report: Reporter): Cancel {
-    const { wire, executor, pools, version, placement } = this.options;
-    const ticket: Ticket = { task, report, isMovable: wire.engine.clustered };
-    // Without a cluster there is no other worker to wait for.
-    const fitsVersion = (task.version ?? version) === version || !wire.engine.clustered;
-    if (placement === 'auto' && pools.has(task.pool) && fitsVersion) executor.add(ticket);
-    else this.sendAway(ticket);
+    const ticket: Ticket = { task, report, isMovable: this.options.wire.engine.clustered };
+    this.place(ticket);
+    return () => cancelTicket(ticket);
+  }
+
+  /** As `dispatch`, to a worker other than `worker` if one will take it. */
+  dispatchAwayFrom(worker: string, task: Task, report: Reporter): Cancel {
+    const { wire, executor } = this.options;
+    const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.hasRoom();
+    const isAlone = wire.clock.now() < (this.aloneUntil.get(taskSubject(task)) ?? 0);
+    const ticket: Ticket = { task, report, isMovable: false };
+    if (fitsHere || isAlone || !wire.engine.clustered) this.place(ticket);
+    else void this.offerToOthers(ticket, worker);
     return () => cancelTicket(ticket);
   }
 
@@ -60,12 +72,15 @@ export class Dispatcher {
 
   /** Takes the tasks of `pipelines` from other supervisors: those that need a thread, or the rest. */
   service(pipelines: readonly string[], isIsolated = false): Service {
-    const { executor, blobs, pools, version } = this.options;
+    const { wire, executor, blobs, pools, version } = this.options;
     const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
     return {
       subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
       hasRoom: () => (isIsolated ? executor.hasThread() : executor.hasRoom()),
-      accepts: (payload) => executor.fits(payload as Task<WireValue>),
+      accepts: (payload) => {
+        const task = payload as Task<WireValue>;
+        return task.protection?.avoids !== wire.id && executor.fits(task);
+      },
       start(payload, line) {
         const given = payload as Task<WireValue>;
         const task = {
@@ -90,6 +105,28 @@ export class Dispatcher {
   close(): void {
     this.overflow.close();
     for (const { outbox } of this.remote.values()) outbox.close();
+  }
+
+  private mayRunHere(task: Task): boolean {
+    const { wire, pools, version, placement } = this.options;
+    // Without a cluster there is no other worker to wait for.
+    const fitsVersion = (task.version ?? version) === version || !wire.engine.clustered;
+    return placement === 'auto' && pools.has(task.pool) && fitsVersion;
+  }
+
+  private place(ticket: Ticket): void {
+    if (this.mayRunHere(ticket.task)) this.options.executor.add(ticket);
+    else this.sendAway(ticket);
+  }
+
+  private async offerToOthers(ticket: Ticket, avoids: string): Promise<void> {
+    const { wire, sender } = this.options;
+    const task = { ...ticket.task, protection: { isUrgent: true, ...ticket.task.protection, avoids } };
+    for (let offers = 0; offers < mostHedgeOffers && !sender.isClosed; offers++) {
+      if (await this.offer(ticket, this.overflow, task)) return;
+    }
+    this.aloneUntil.set(taskSubject(task), wire.clock.now() + aloneForMs);
+    this.place(ticket);
   }
 
   private sendAway(ticket: Ticket): void {
@@ -119,9 +156,8 @@ export class Dispatcher {
     lane.outbox.pump();
   }
 
-  private offer(ticket: Ticket, outbox: Outbox<Ticket>): Promise<boolean> {
+  private offer(ticket: Ticket, outbox: Outbox<Ticket>, task = ticket.task): Promise<boolean> {
     if (ticket.isOver) return Promise.resolve(true);
-    const { task } = ticket;
     const tell = (report: Report): Promise<void> | undefined => (ticket.isOver ? undefined : ticket.report(report));
     const { accepted, cancel } = this.options.sender.offer({
       subject: taskSubject(task),

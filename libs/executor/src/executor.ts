@@ -7,6 +7,9 @@ import { Isolates, type Isolation } from './isolates.ts';
 import { Job, type Tools } from './job.ts';
 import { performRows } from './perform-rows.ts';
 import { performStep } from './perform-step.ts';
+import type { Hedges } from './protection/hedges.ts';
+import type { Protection } from './protection/protection.ts';
+import type { Slots } from './protection/seat.ts';
 
 /** How long tasks may hold the thread before I/O, and other workers, get a turn. */
 const sliceMs = 10;
@@ -19,6 +22,8 @@ export interface ExecutorOptions {
   readonly concurrency: number;
   /** Needed if any node is isolated. */
   readonly isolation?: Isolation | undefined;
+  readonly protection: Protection;
+  readonly hedges: Hedges;
   readonly clock: Clock;
   readonly logger: Logger;
 }
@@ -57,18 +62,24 @@ export class Executor {
   private freeThreads: number;
   /** The tasks here, waiting or running, that are not first attempts. */
   private readonly retries = new Set<Ticket>();
+  /** Tasks that have begun, and have left their slots to wait for a limit or a breaker. */
+  private readonly held = new Set<Job>();
 
   constructor(private readonly options: ExecutorOptions) {
-    const { worker, clock, logger, isolation } = options;
+    const { worker, clock, logger, isolation, hedges } = options;
     this.isolates = isolation && new Isolates(isolation, clock, logger);
     this.freeThreads = isolation?.threads ?? Infinity;
     const functionOf: Tools['functionOf'] = (job) =>
       job.node.options.isolate && this.isolates ? this.isolates.proxyFor(job) : this.handlers.functionOf(job.node);
-    this.tools = { worker, clock, logger, functionOf };
+    this.tools = { worker, clock, logger, hedges, functionOf };
   }
 
   get load(): number {
     return this.running.size + this.waiting.size + this.suspects.size + this.waitingForThread.size;
+  }
+
+  get heldTasks(): number {
+    return this.held.size;
   }
 
   /** Whether it should be given more, besides `promised` tasks that are on their way: in slots, and in time. */
@@ -111,10 +122,12 @@ export class Executor {
   /** Has chunks stop after the rows in flight. */
   windDown(): void {
     for (const job of this.running) job.isWindingDown = true;
+    this.options.protection.drain();
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.handlers.close(this.options.logger), this.isolates?.close()]);
+    const { logger, protection } = this.options;
+    await Promise.all([this.handlers.close(logger), this.isolates?.close(), protection.close()]);
   }
 
   private hasRoomBeside(tasks: number, promised: number): boolean {
@@ -146,6 +159,7 @@ export class Executor {
         else this.isShortOfTime = false;
       });
     }
+    if (this.held.size > 0) this.options.protection.fillSlots();
     while (this.running.size < concurrency && clock.now() < this.sliceEndsAt) {
       const ticket =
         (this.isSuspectRunning ? undefined : this.suspects.shift()) ??
@@ -156,6 +170,28 @@ export class Executor {
       if (!ticket.isOver) this.start(ticket);
     }
     this.isScheduled = false;
+  }
+
+  private slotsFor(ticket: Ticket): Slots {
+    const { isIsolated, attempt } = ticket.task;
+    return {
+      vacate: (job) => {
+        if (!this.running.delete(job)) return;
+        this.held.add(job);
+        if (isIsolated) this.freeThreads++;
+        this.retries.delete(ticket);
+        this.schedule();
+      },
+      retake: (job) => {
+        if (this.running.size >= this.options.concurrency) return false;
+        // A task that has ended must not block the line that its call is in.
+        if (!this.held.delete(job)) return true;
+        this.running.add(job);
+        if (isIsolated) this.freeThreads--;
+        if (attempt > 1) this.retries.add(ticket);
+        return true;
+      },
+    };
   }
 
   private start(ticket: Ticket): void {
@@ -174,11 +210,14 @@ export class Executor {
         failed(new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`)),
       );
     const job = new Job(task, node, report, this.tools);
+    if (node.options.rateLimit || node.options.breaker)
+      job.guard = this.options.protection.guardFor(job, this.slotsFor(ticket));
     const span = isTracing() ? startAttemptSpan(task, worker) : undefined;
     const free = (): void => {
-      if (!this.running.delete(job)) return;
+      const hadSlot = this.running.delete(job);
+      if (!hadSlot && !this.held.delete(job)) return;
       if (task.apart) this.isSuspectRunning = false;
-      if (task.isIsolated) this.freeThreads++;
+      if (task.isIsolated && hadSlot) this.freeThreads++;
       this.retries.delete(ticket);
       this.schedule();
     };

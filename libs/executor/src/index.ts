@@ -5,3 +5,7 @@ export type { Isolation } from './isolates.ts';
 export { JobReceiver, type Service } from './job-receiver.ts';
 export { JobSender } from './job-sender.ts';
 export { receiving, type Wire } from './peer-watch.ts';
+export { publishGuards, readGuards } from './protection/catalogue.ts';
+export { Hedges } from './protection/hedges.ts';
+export { Protection, type GuardLoads } from './protection/protection.ts';
+export type { ProtectionEvent } from './protection/shared.ts';

@@ -17,6 +17,9 @@ export class Thrown {
   constructor(readonly failure: Failure) {}
 }
 
+/** A call that is handed back to its supervisor, to be made again on the same attempt. Its failure is not reported. */
+export class Withdrawn extends Thrown {}
+
 export interface Invocation<T> {
   /** Calls the handler. */
   call(handler: AnyFunction, context: CallContext): unknown;

@@ -1,5 +1,7 @@
 import type { AnyFunction, Node } from '@spillway/graph';
 import type { Clock, Logger, Reporter, Task } from '@spillway/protocol';
+import type { Guard } from './protection/guard.ts';
+import type { Hedges } from './protection/hedges.ts';
 
 interface Abortable {
   abort(reason: Error): void;
@@ -13,6 +15,8 @@ export class Job {
   isWindingDown = false;
   /** What became of the thread of one of its calls, if that died. */
   crash: string | undefined;
+  /** Set if its node has a rate limit or a breaker. */
+  guard: Guard | undefined;
   private controllers: Set<Abortable> | undefined;
 
   constructor(
@@ -46,6 +50,8 @@ export interface Tools {
   readonly worker: string;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Absent in a thread, whose calls are hedged from outside. */
+  readonly hedges?: Hedges;
   /** The function behind the job's handler. It is a promise while a class is being opened. */
   functionOf(job: Job): AnyFunction | Promise<AnyFunction>;
 }

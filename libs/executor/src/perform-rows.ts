@@ -2,8 +2,9 @@ import type { AnyFunction } from '@spillway/graph';
 import { allOf, andThen, numbersIn, rangesOf, rowsOf, valueOf } from '@spillway/protocol';
 import type { Cancel, Eventually, FailedCall, Report, Rows, RowWork } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
-import { argumentMaker, handlerOf, invoke, Thrown } from './invoke.ts';
+import { argumentMaker, handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
 import type { Job } from './job.ts';
+import { invokeProtected } from './protection/protected-call.ts';
 import { rowCalls, type RowCalls } from './row-calls.ts';
 
 /** Slow rows are reported this often, so that a crash repeats little paid work. */
@@ -72,9 +73,9 @@ class RowAttempt {
   private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
     const { job, rows, places } = this;
     const context = new CallContext(job, job.task.attempt, this.work.places, rows);
-    let outcome = invoke(job, this.handler, context, calls.of(rows));
+    let outcome = (job.guard ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
     if (outcome instanceof Promise) outcome = await outcome;
-    if (this.isLate(job.tools.clock.now())) return;
+    if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
     if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
     else this.done = outcome.map((output, at) => ({ at, output }));
     this.answered = rows.length;
@@ -83,14 +84,17 @@ class RowAttempt {
   private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
     const { job, rows, places, work } = this;
     const { clock } = job.tools;
+    const isProtected = job.guard !== undefined || job.task.protection !== undefined;
     while (this.next < rows.length && !job.reason && !job.isWindingDown) {
       const at = this.next++;
       const [row, place] = [rows[at], places[at] as number];
       const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, row);
-      let outcome = invoke(job, this.handler, context, calls.of(row));
+      let outcome = isProtected
+        ? invokeProtected(job, this.handler, context, calls.of(row), { place, input: row })
+        : invoke(job, this.handler, context, calls.of(row));
       if (outcome instanceof Promise) outcome = await outcome;
       const now = clock.now();
-      if (this.isLate(now)) return;
+      if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
       if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
       else this.done.push({ at, output: outcome });
       this.answered++;

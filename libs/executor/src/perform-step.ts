@@ -13,8 +13,9 @@ import {
 } from '@spillway/protocol';
 import type { Eventually, Report, Rows, Value } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
-import { argumentMaker, checked, handlerOf, invoke, Thrown, type Invocation } from './invoke.ts';
+import { argumentMaker, checked, handlerOf, invoke, Thrown, Withdrawn, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
+import { invokeProtected } from './protection/protected-call.ts';
 
 /** Makes the one call of a step, a source, a reduce or a partition. */
 export function performStep(job: Job): Eventually<Report> {
@@ -30,10 +31,13 @@ export function performStep(job: Job): Eventually<Report> {
         : node.kind === 'reduce'
           ? reducing(job)
           : calling(job, () => argument(given));
-    return andThen(invoke(job, handler, context, how), (outcome): Report =>
-      outcome instanceof Thrown ? { type: 'failed', failure: outcome.failure } : { type: 'returned', value: outcome },
-    );
+    return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
   });
+}
+
+function reportOf(outcome: Value | Thrown): Report {
+  if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
+  return outcome instanceof Withdrawn ? { type: 'lost', crashed: false } : { type: 'failed', failure: outcome.failure };
 }
 
 function taking(job: Job, result: unknown): Eventually<Value> {

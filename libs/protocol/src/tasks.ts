@@ -35,10 +35,22 @@ export interface Task<V = Value> {
   readonly trace?: TraceParent | undefined;
   /** What its run rehearses at its path. */
   readonly faults?: readonly Fault[] | undefined;
+  /** Set if its node has a rate limit, a breaker or hedges. */
+  readonly protection?: TaskProtection | undefined;
   readonly input: V;
   /** For a fan-out: the inputs that are not cut. */
   readonly others?: V | undefined;
   readonly rows?: RowWork | undefined;
+}
+
+interface TaskProtection {
+  /** Whether it has a fallback, or a caller who waits. If so, it does not wait for an open breaker. */
+  readonly isUrgent: boolean;
+  readonly hedgeAfterMs?: number | undefined;
+  /** Whether it makes a call for each row. If so its executor hedges them, and otherwise its supervisor's worker does. */
+  readonly isRowByRow?: boolean;
+  /** For a hedge: the worker that must not take it. */
+  readonly avoids?: string;
 }
 
 /** How to go through the rows of `input`. */
@@ -66,6 +78,8 @@ export interface FailedCall {
 export type Report<V = Value> =
   | { readonly type: 'unplaced'; readonly waitingFor: string }
   | { readonly type: 'started'; readonly worker: string }
+  /** Its calls all wait for a limit or a breaker, and it has given up its slot. With no reason, it goes on. */
+  | { readonly type: 'held'; readonly waitingFor: string | undefined }
   | { readonly type: 'progress'; readonly progress: Progress }
   /** The next rows from a source. */
   | { readonly type: 'yielded'; readonly value: V }

@@ -1,7 +1,9 @@
+import type { GuardLoads, ProtectionEvent } from '@spillway/executor';
 import { readSummaries, SummaryWriter, type Store } from '@spillway/journal';
 import type { FinalStatus } from '@spillway/protocol';
 import type { Activity, Overview } from './insight-api.ts';
 import { addLatency, percentileMs, type Latencies } from './latency.ts';
+import { addCount, type ProtectionActivity, type ProtectionCounts } from './protection-overview.ts';
 import { defined } from './views.ts';
 
 const shortestStepMs = 5000;
@@ -16,11 +18,16 @@ export interface PoolLoad {
   running: number;
 }
 
-type Step = Record<FinalStatus, number> & { readonly at: number; readonly latencies: Latencies };
+type Step = Record<FinalStatus, number> & {
+  readonly at: number;
+  readonly latencies: Latencies;
+  protection?: ProtectionCounts;
+};
 
 interface StoredActivity {
   readonly steps: readonly Step[];
   readonly pools: readonly PoolLoad[];
+  readonly guards?: GuardLoads;
 }
 
 export const finalStatuses: readonly FinalStatus[] = ['succeeded', 'degraded', 'failed', 'cancelled'];
@@ -34,7 +41,7 @@ export class ActivityCounter {
   readonly writer: SummaryWriter<Step[]>;
   private readonly loads = new Map<string, PoolLoad>();
 
-  constructor(store: Store, worker: string) {
+  constructor(store: Store, worker: string, guardLoads: () => GuardLoads) {
     this.writer = new SummaryWriter<Step[]>(store, worker, {
       index: 'activity',
       writeAfterMs,
@@ -42,16 +49,22 @@ export class ActivityCounter {
       stored: (steps): StoredActivity => {
         const pools = [...this.loads.values()];
         if (pools.some(({ waiting, running }) => waiting + running > 0)) this.writer.touch();
-        return { steps, pools };
+        return { steps, pools, guards: guardLoads() };
       },
     });
   }
 
-  count(status: FinalStatus, latencyBucket: number, now: number): void {
+  /** For the caller to add to. */
+  stepAt(now: number): Step {
     const steps = this.writer.edit(now);
     const at = now - (now % shortestStepMs);
     let step = steps.at(-1);
     if (step?.at !== at) steps.push((step = emptyStep(at)));
+    return step;
+  }
+
+  count(status: FinalStatus, latencyBucket: number, now: number): void {
+    const step = this.stepAt(now);
     step[status]++;
     addLatency(step.latencies, latencyBucket, 1);
   }
@@ -69,23 +82,28 @@ export class ActivityCounter {
 export async function readActivity(
   store: Store,
   windowMs: number,
-): Promise<Pick<Overview, 'stepMs' | 'activity' | 'pools'>> {
+): Promise<Pick<Overview, 'stepMs' | 'activity' | 'pools'> & { protection: ProtectionActivity }> {
   const now = store.clock.now();
   const stepMs = Math.ceil(windowMs / mostSteps / shortestStepMs) * shortestStepMs;
   const length = Math.ceil(windowMs / stepMs);
   const from = now - (now % stepMs) - (length - 1) * stepMs;
   const sums = Array.from({ length }, (_, index) => emptyStep(from + index * stepMs));
-  const loads = new Map<string, readonly PoolLoad[]>();
+  const loads = new Map<string, StoredActivity>();
+  const counts: ProtectionCounts = {};
   for await (const { worker, at, content } of readSummaries<StoredActivity>(store, 'activity', from)) {
-    if (now - at < loadHoldsMs && !loads.has(worker)) loads.set(worker, content.pools);
+    if (now - at < loadHoldsMs && !loads.has(worker)) loads.set(worker, content);
     for (const step of content.steps) {
       const sum = sums[Math.floor((step.at - from) / stepMs)];
       if (!sum) continue;
       for (const status of finalStatuses) sum[status] += step[status];
       for (const [bucket, count] of Object.entries(step.latencies)) addLatency(sum.latencies, Number(bucket), count);
+      for (const [event, byName] of Object.entries(step.protection ?? {}))
+        for (const [name, count] of byName) addCount(counts, event as ProtectionEvent, name, count);
     }
   }
-  return { stepMs, activity: sums.map(activityOf), pools: sumByPool([...loads.values()].flat()) };
+  const latest = [...loads.values()];
+  const protection = { counts, loads: latest.flatMap(({ guards }) => guards ?? []) };
+  return { stepMs, activity: sums.map(activityOf), pools: sumByPool(latest.flatMap(({ pools }) => pools)), protection };
 }
 
 function activityOf({ latencies, ...counts }: Step): Activity {

@@ -1,4 +1,4 @@
-import type { Statechart } from '@spillway/actors';
+import type { BreakerState, LimitState, Statechart } from '@spillway/actors';
 import type { ActorKind, Failure } from '@spillway/protocol';
 
 export type { Statechart };
@@ -80,6 +80,46 @@ export interface Overview {
   /** Steps, partitions and chunks that wait for a slot, and that have one. */
   readonly pools: readonly { readonly pool: string; readonly waiting: number; readonly running: number }[];
   readonly openLetters: number;
+  readonly limits: readonly LimitStatus[];
+  readonly breakers: readonly BreakerStatus[];
+  /** The nodes with `hedgeAfterMs` that made calls in the window. */
+  readonly hedges: readonly HedgeTotal[];
+}
+
+export interface LimitStatus {
+  readonly key: string;
+  /** The limit in force: the lowest, if workers disagree. */
+  readonly perSecond: number;
+  readonly state: LimitState;
+  readonly pausedUntil?: number;
+  /** Calls that wait for a permit. */
+  readonly waiting: number;
+  /** Calls that it let through in the window. */
+  readonly calls: number;
+}
+
+export interface BreakerStatus {
+  readonly key: string;
+  readonly failures: number;
+  readonly resetMs: number;
+  readonly state: BreakerState;
+  /** Transient failures in a row. */
+  readonly streak: number;
+  /** While it is open: from when a call may probe the service. */
+  readonly probeAt?: number;
+  /** Calls that wait for it to close. */
+  readonly waiting: number;
+  /** Calls that it failed at once in the window. */
+  readonly refused: number;
+}
+
+export interface HedgeTotal {
+  readonly path: string;
+  /** Not counting the hedges. */
+  readonly calls: number;
+  readonly hedged: number;
+  /** Hedges that gave the result. */
+  readonly won: number;
 }
 
 /** What an operator's tools read, beyond the runs themselves. */
@@ -88,10 +128,10 @@ export interface Insight {
   timeline(id: string, options?: TimelineOptions): Promise<Timeline>;
   /** The last `windowMs`, by default 15 minutes and at most a day. It trails the runs by a few seconds. */
   overview(options?: { readonly windowMs?: number }): Promise<Overview>;
-  /** In Prometheus's text format: what this process has supervised and, with `cluster`, open letters and backlog. */
+  /** In Prometheus's text format: what this process has supervised and, with `cluster`, open letters, backlog, limits and breakers. */
   metrics(options?: { readonly cluster?: boolean }): Promise<string>;
   /** Rejects, saying why, unless the store answers and this runtime is not closing. */
   ready(): Promise<void>;
 }
 
-export type Statecharts = Readonly<Record<ActorKind, Statechart>>;
+export type Statecharts = Readonly<Record<ActorKind | 'rateLimit' | 'breaker', Statechart>>;

@@ -1,3 +1,5 @@
+import { breakerStates, limitStates } from '@spillway/actors';
+import type { ProtectionEvent } from '@spillway/executor';
 import { finalStatuses } from './activity.ts';
 import type { Overview } from './insight-api.ts';
 import { boundsMs, countUpTo } from './latency.ts';
@@ -44,15 +46,23 @@ function ownMetrics(tallies: ReadonlyMap<string, PipelineTally>): object[] {
       [...kinds].map(([kind, value]) => ({ labels: { pipeline, path, kind }, value })),
     ),
   );
+  const calls = (event: ProtectionEvent, label: 'key' | 'path'): Sample[] =>
+    each((pipeline, { protection }) =>
+      [...(protection[event] ?? [])].map(([name, value]) => ({ labels: { pipeline, [label]: name }, value })),
+    );
   return [
     metric('counter', 'runs_total', 'Runs that ended under this process.', runs),
     metric('histogram', 'run_duration_seconds', 'From the submission of a run to its end.', each(durationsOf)),
     metric('counter', 'retries_total', 'Handler calls that failed and were given a retry.', retries),
     metric('counter', 'losses_total', 'Rows or nodes that runs went on without.', losses),
+    metric('counter', 'limit_calls_total', 'Calls that a rate limit let through.', calls('permitted', 'key')),
+    metric('counter', 'breaker_refusals_total', 'Calls that an open breaker failed at once.', calls('refused', 'key')),
+    metric('counter', 'hedges_total', 'Second attempts at slow calls.', calls('hedged', 'path')),
+    metric('counter', 'hedges_won_total', 'Second attempts that gave the result.', calls('hedgeWon', 'path')),
   ];
 }
 
-function clusterMetrics({ openLetters, pools, queued }: Overview): object[] {
+function clusterMetrics({ openLetters, pools, queued, limits, breakers }: Overview): object[] {
   const byPool = (phase: 'waiting' | 'running'): Sample[] =>
     pools.map((load) => ({ labels: { pool: load.pool }, value: load[phase] }));
   const batches = queued.map(({ pipeline, batches: value }) => ({ labels: { pipeline }, value }));
@@ -61,6 +71,23 @@ function clusterMetrics({ openLetters, pools, queued }: Overview): object[] {
     metric('gauge', 'pool_waiting_tasks', 'Steps, partitions and chunks that wait for a slot.', byPool('waiting')),
     metric('gauge', 'pool_running_tasks', 'Steps, partitions and chunks that have a slot.', byPool('running')),
     metric('gauge', 'queued_batches', 'Batches of runs that no worker has taken yet.', batches),
+    ...guardMetrics('limit', limitStates, limits),
+    ...guardMetrics('breaker', breakerStates, breakers),
+  ];
+}
+
+function guardMetrics(
+  kind: 'limit' | 'breaker',
+  states: readonly string[],
+  guards: Overview['limits' | 'breakers'],
+): object[] {
+  const inState = guards.flatMap(({ key, state: current }) =>
+    states.map((state) => ({ labels: { key, state }, value: Number(state === current) })),
+  );
+  const waiting = guards.map(({ key, waiting: value }) => ({ labels: { key }, value }));
+  return [
+    metric('gauge', `${kind}_state`, `1 for the state that the ${kind} is in.`, inState),
+    metric('gauge', `${kind}_waiting_calls`, `Calls that wait for the ${kind}.`, waiting),
   ];
 }
 

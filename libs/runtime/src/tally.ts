@@ -1,9 +1,11 @@
 import type { RunEnd } from '@spillway/actors';
+import type { GuardLoads, ProtectionEvent } from '@spillway/executor';
 import type { Store } from '@spillway/journal';
 import { pathPattern, type FinalStatus, type LossKind } from '@spillway/protocol';
 import { ActivityCounter } from './activity.ts';
 import { addLatency, bucketOf, type Latencies } from './latency.ts';
 import { LossCounter } from './loss-totals.ts';
+import { addCount, type ProtectionCounts } from './protection-overview.ts';
 
 /** What one pipeline's runs have come to since the worker started. Paths have `*` for numbers. */
 export interface PipelineTally {
@@ -12,6 +14,7 @@ export interface PipelineTally {
   totalMs: number;
   readonly retries: Map<string, number>;
   readonly losses: Map<string, Map<LossKind, number>>;
+  readonly protection: ProtectionCounts;
 }
 
 /** Counts what a worker supervises, durable or not: for its own metrics, and in the store for other processes. */
@@ -24,12 +27,20 @@ export class Tally {
     private readonly store: Store,
     worker: string,
     pipelines: readonly string[],
+    guardLoads: () => GuardLoads,
   ) {
-    this.activity = new ActivityCounter(store, worker);
+    this.activity = new ActivityCounter(store, worker, guardLoads);
     this.losses = new LossCounter(store, worker);
     for (const pipeline of pipelines) {
       const runs = { succeeded: 0, degraded: 0, failed: 0, cancelled: 0 };
-      this.pipelines.set(pipeline, { runs, latencies: {}, totalMs: 0, retries: new Map(), losses: new Map() });
+      this.pipelines.set(pipeline, {
+        runs,
+        latencies: {},
+        totalMs: 0,
+        retries: new Map(),
+        losses: new Map(),
+        protection: {},
+      });
     }
   }
 
@@ -57,6 +68,11 @@ export class Tally {
     const { retries } = this.pipelines.get(pipeline) as PipelineTally;
     const pattern = pathPattern(path);
     retries.set(pattern, (retries.get(pattern) ?? 0) + 1);
+  }
+
+  countProtection(pipeline: string, event: ProtectionEvent, name: string): void {
+    addCount((this.pipelines.get(pipeline) as PipelineTally).protection, event, name);
+    addCount((this.activity.stepAt(this.store.clock.now()).protection ??= {}), event, name);
   }
 
   async close(): Promise<void> {

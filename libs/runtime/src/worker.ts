@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
-import { Dispatcher, Executor, JobReceiver, type Isolation, type JobSender, type Wire } from '@spillway/executor';
+import { Dispatcher, Executor, Hedges, JobReceiver, Protection, publishGuards } from '@spillway/executor';
+import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
@@ -17,6 +18,8 @@ import { Tally } from './tally.ts';
 const finishWithinMs = 1000;
 const handBackWithinMs = 10_000;
 const lookEveryMs = 5;
+/** Tasks that wait for a limit or a breaker take memory, though no slot. Past this many, durable runs stay in the queue. */
+const mostHeldTasks = 25_000;
 
 export interface WorkerParts {
   readonly wire: Wire;
@@ -37,6 +40,7 @@ export class Worker {
   readonly info: WorkerInfo;
   private readonly executor: Executor;
   private readonly dispatcher: Dispatcher;
+  private readonly hedges: Hedges;
   private readonly intake: Intake;
   private readonly logFiles: LogFiles;
   private readonly rescue: Rescue | undefined;
@@ -63,8 +67,13 @@ export class Worker {
       startedAt: clock.now(),
     };
     this.logFiles = new LogFiles(logger);
-    this.tally = new Tally(store, id, registry.names);
-    this.executor = new Executor({ worker: id, registry, concurrency, isolation: parts.isolation, clock, logger });
+    const tally: Tally = (this.tally = new Tally(store, id, registry.names, () => protection.loads));
+    const count = tally.countProtection.bind(tally);
+    const changed = (): void => tally.activity.writer.touch();
+    const protection = new Protection({ wire, random: parts.random, count, changed });
+    const hedges = (this.hedges = new Hedges(clock, () => this.dispatcher, count));
+    const { isolation } = parts;
+    this.executor = new Executor({ worker: id, registry, concurrency, isolation, protection, hedges, clock, logger });
     this.dispatcher = new Dispatcher({
       wire,
       executor: this.executor,
@@ -92,7 +101,7 @@ export class Worker {
       store,
       host,
       version,
-      hasRoom: (starting) => this.executor.hasRoomForRuns(starting),
+      hasRoom: (starting) => this.executor.hasRoomForRuns(starting) && this.executor.heldTasks < mostHeldTasks,
       onLease: () => this.rescue?.holding(),
       ended: ({ id: runId, pipeline }, { at, startAt = 0, replyTo }, end) => {
         const { batch, run } = parseRunId(runId) as RunAddress;
@@ -106,11 +115,14 @@ export class Worker {
   }
 
   async start(): Promise<void> {
-    const { wire, store, registry } = this.parts;
+    const { wire, store, registry, random } = this.parts;
     await Promise.all([
       store.persist(() => wire.engine.presence.announce(wire.id, encodeMessage(this.info)), callerPatienceMs),
       registerPipelines(store, registry.names),
       publishPipelines(store, registry.all),
+      publishGuards({ logs: wire.engine.logs, clock: wire.clock, random }, registry.all).catch((error: unknown) =>
+        wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
+      ),
     ]);
     const services = [
       this.dispatcher.service(registry.names),
@@ -184,8 +196,10 @@ export class Worker {
       phase = next;
     };
     enter('waiting');
-    const cancel = this.dispatcher.dispatch(task, (news) => {
+    const isHedgedHere = task.protection?.hedgeAfterMs && !task.protection.isRowByRow;
+    const cancel = (isHedgedHere ? this.hedges : this.dispatcher).dispatch(task, (news) => {
       if (news.type === 'started') enter('running');
+      else if (news.type === 'held') enter(news.waitingFor ? 'waiting' : 'running');
       else if (endsTask(news)) enter(undefined);
       return report(news);
     });

@@ -42,7 +42,7 @@ export const insightRoutes: readonly Route[] = [
     name: 'getOverview',
     method: 'GET',
     path: '/overview',
-    summary: 'Get throughput, latency and backlog, by default of the last 15 minutes',
+    summary: 'Get throughput, latency, backlog, limits, breakers and hedges, by default of the last 15 minutes',
     query: request.overviewQuery,
     answers: { 200: answer.overview },
     handle: ({ runtime, query }) => runtime.overview(query),

@@ -1,3 +1,4 @@
+import { breakerStates, limitStates } from '@spillway/actors';
 import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
 import type * as Api from 'spillway';
 import * as v from 'valibot';
@@ -43,6 +44,7 @@ const failure: v.GenericSchema<unknown, Api.Failure> = v.object({
   ...errorFields,
   kind: failureKind,
   path: text,
+  origin: maybeText,
   attempt: number,
   worker: text,
   at: time,
@@ -112,6 +114,7 @@ export const runSummary = v.object({
   status: v.picklist(runStatuses),
   revision: number,
   submittedAt: time,
+  startAt: v.optional(time),
   endedAt: v.optional(time),
   key: maybeText,
   parent: maybeText,
@@ -224,6 +227,29 @@ export const overview = v.object({
   queued: list(v.object({ pipeline: text, batches: number })),
   pools: list(v.object({ pool: text, waiting: number, running: number })),
   openLetters: number,
+  limits: list(
+    v.object({
+      key: text,
+      perSecond: number,
+      state: v.picklist(limitStates),
+      pausedUntil: v.optional(time),
+      waiting: number,
+      calls: number,
+    }),
+  ),
+  breakers: list(
+    v.object({
+      key: text,
+      failures: number,
+      resetMs: number,
+      state: v.picklist(breakerStates),
+      streak: number,
+      probeAt: v.optional(time),
+      waiting: number,
+      refused: number,
+    }),
+  ),
+  hedges: list(v.object({ path: text, calls: number, hedged: number, won: number })),
 });
 
 /** By their names in the OpenAPI document. */

@@ -1,0 +1,60 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Breaker, Graph, RateLimit } from '@spillway/graph';
+import type { Clock, Engine } from '@spillway/protocol';
+import { blankBreaker, type BreakerBook } from './breaker-book.ts';
+import { blankLimit, limitInForce } from './limit-book.ts';
+import { Register, type RegisterTools } from './register.ts';
+import { guardName } from './shared.ts';
+
+/** The limits and breakers of each pipeline that has any, as the worker that last started with it has them. */
+type Catalogue = ReadonlyMap<string, { readonly limits: RateLimit[]; readonly breakers: Breaker[] }>;
+
+export interface StoredGuards {
+  readonly limits: readonly (RateLimit & { readonly pausedUntil: number })[];
+  readonly breakers: readonly (Breaker & BreakerBook)[];
+}
+
+function catalogueIn(tools: RegisterTools): Register<Catalogue> {
+  return new Register<Catalogue>(tools, 'protection/keys', new Map());
+}
+
+function byKey<T extends { readonly key: string }>(all: readonly T[]): T[] {
+  return [...new Map(all.map((each) => [each.key, { ...each }])).values()].sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+/** Stores which keys there are, for processes that do not have the code. With none, it does nothing. */
+export async function publishGuards(tools: RegisterTools, graphs: readonly Graph[]): Promise<void> {
+  const own = graphs.map(({ name, nodes }) => {
+    const options = [...nodes.values()].map((node) => node.options);
+    const limits = byKey(options.flatMap(({ rateLimit }) => rateLimit ?? []));
+    const breakers = byKey(options.flatMap(({ breaker }) => breaker ?? []));
+    return [name, limits.length + breakers.length > 0 ? { limits, breakers } : undefined] as const;
+  });
+  if (!own.some(([, guards]) => guards)) return;
+  await catalogueIn(tools).update((stored) => {
+    if (own.every(([name, guards]) => isDeepStrictEqual(stored.get(name), guards))) return stored;
+    const next = new Map(stored);
+    for (const [name, guards] of own) {
+      next.delete(name);
+      if (guards) next.set(name, guards);
+    }
+    return next;
+  });
+}
+
+/** By key. */
+export async function readGuards({ logs }: Engine, clock: Clock): Promise<StoredGuards> {
+  // Only a writer that meets a rival needs chance.
+  const tools = { logs, clock, random: (): number => 0 };
+  const all = [...(await catalogueIn(tools).read()).value.values()];
+  const limits = byKey(all.flatMap((guards) => guards.limits)).map(async ({ key, perSecond }) => {
+    const { value } = await new Register(tools, guardName('rateLimit', key), blankLimit).read();
+    return { key, perSecond: limitInForce(value, perSecond, clock.now()), pausedUntil: value.pausedUntil };
+  });
+  const breakers = byKey(all.flatMap((guards) => guards.breakers)).map(async (breaker) => {
+    const { value } = await new Register(tools, guardName('breaker', breaker.key), blankBreaker).read();
+    return { ...breaker, ...value };
+  });
+  const [readLimits, readBreakers] = await Promise.all([Promise.all(limits), Promise.all(breakers)]);
+  return { limits: readLimits, breakers: readBreakers };
+}

@@ -1,0 +1,168 @@
+import { isTransient, makeFailure, type Cancel, type Eventually, type Failure } from '@spillway/protocol';
+import { CallContext } from '../call-context.ts';
+import { placeOf, Thrown, Withdrawn } from '../invoke.ts';
+import type { Job } from '../job.ts';
+import { faultFor, rehearsedCode } from '../rehearse.ts';
+import type { CallEnd } from './breaker-book.ts';
+import type { Admission, CircuitBreaker } from './circuit-breaker.ts';
+import type { RateLimiter } from './rate-limiter.ts';
+import { Seat, type Slots } from './seat.ts';
+import type { Count } from './shared.ts';
+import type { Answer, Waiter } from './waiter.ts';
+
+/** A call that fails each time the service has just come back is more likely the cause than a victim. */
+const mostOutages = 3;
+
+/** What a task's calls must get past. */
+export interface Gates {
+  readonly limiter: RateLimiter | undefined;
+  readonly breaker: CircuitBreaker | undefined;
+  readonly slots: Slots;
+  readonly count: Count;
+  /** Grants the waiter a slot, where no limit does. */
+  readonly awaitSlot: Line;
+  /** Withdraws the waiter when the worker drains. Undefined if it does already. */
+  untilDrain(waiter: Waiter): Cancel | undefined;
+}
+
+/** Makes the call. An isolated one gives `whenSent` a promise for its start in a thread. */
+export type Perform<T> = (context: CallContext, whenSent: (sent: Promise<unknown>) => void) => Eventually<T | Thrown>;
+
+type Line = (waiter: Waiter) => Cancel;
+
+/** Takes the calls of one task through its node's breaker and rate limit. */
+export class Guard {
+  private readonly seat: Seat;
+  private readonly isUrgent: boolean;
+
+  constructor(
+    private readonly job: Job,
+    private readonly gates: Gates,
+  ) {
+    const { limiter, breaker, slots } = gates;
+    this.isUrgent = job.task.protection?.isUrgent ?? !job.task.isDurable;
+    const reason = (): string => (breaker?.isOpen ? breaker : limiter)?.waitingFor ?? 'a free slot';
+    this.seat = new Seat(job, slots, reason);
+  }
+
+  /** Never rejects. A call that can wait is made again, on the same attempt, if its failure was part of an outage. */
+  async call<T>(first: CallContext, perform: Perform<T>): Promise<T | Thrown> {
+    const { job, isUrgent } = this;
+    const { breaker } = this.gates;
+    // The service is not called, so there is nothing to protect and nothing to learn.
+    if (faultFor(job, first.attempt)?.fail) return perform(first, () => undefined);
+    const waiter: Waiter = {
+      runId: job.task.runId,
+      isUrgent,
+      takeSlot: () => this.seat.take(),
+      answer: () => undefined,
+    };
+    for (let context = first, outages = 0; ; context = CallContext.again(context)) {
+      const stopped = await this.pass(waiter, context);
+      if (stopped) return stopped;
+      const admission = breaker?.admit(waiter);
+      const outcome = await this.make(waiter, context, perform, admission);
+      if (!breaker || !admission || !(outcome instanceof Thrown)) return outcome;
+      const { failure } = outcome;
+      if (this.endOf(failure, context) !== 'failed' || failure.retryable === false) return outcome;
+      if (isUrgent) return breaker.isOpen ? new Thrown({ ...failure, retryable: false }) : outcome;
+      if (!admission.probe && ++outages > mostOutages) return outcome;
+      const isOutage = admission.probe !== undefined || breaker.hasOpenedSince(admission);
+      const verdict = isOutage ? 'reconsider' : await this.wait(waiter, (self) => breaker.doubt(self));
+      if (verdict === 'refused') return outcome;
+      // Only its supervisor can take back what a source has yielded.
+      if (verdict === 'withdrawn' || job.node.kind === 'source') return new Withdrawn(failure);
+    }
+  }
+
+  /** Resolves with nothing once the call has a slot and may be made. */
+  private async pass(waiter: Waiter, context: CallContext): Promise<Thrown | undefined> {
+    const { limiter, breaker, awaitSlot, count } = this.gates;
+    const turn: Line = limiter ? (self) => limiter.join(self) : awaitSlot;
+    for (;;) {
+      let isProbe = false;
+      if (breaker && !breaker.letsThrough()) {
+        const answer = await this.wait(waiter, (self) => breaker.hold(self));
+        if (answer === 'reconsider') continue;
+        if (answer === 'refused') count(this.job.task.pipeline, 'refused', breaker.breaker.key);
+        if (answer !== 'granted') return this.stop(answer, 'breaker', context);
+        isProbe = true;
+      }
+      if (!limiter && !this.job.reason && this.seat.take()) return undefined;
+      const lines: Line[] = breaker && !isProbe ? [turn, (self) => breaker.watch(self)] : [turn];
+      const answer = await this.wait(waiter, ...lines);
+      if (answer === 'granted') return undefined;
+      if (isProbe) breaker?.ended(breaker.admit(waiter), 'lost');
+      if (answer !== 'reconsider') return this.stop(answer, 'rateLimit', context);
+    }
+  }
+
+  private async make<T>(
+    waiter: Waiter,
+    context: CallContext,
+    perform: Perform<T>,
+    admission: Admission | undefined,
+  ): Promise<T | Thrown> {
+    const { job } = this;
+    const { limiter, breaker } = this.gates;
+    // A handler may ignore its signal, and the probe must not stay with it.
+    const giveUpProbe = admission?.probe && { abort: (): void => breaker?.ended(admission, 'lost') };
+    if (giveUpProbe) job.watch(giveUpProbe);
+    if (limiter) this.gates.count(job.task.pipeline, 'permitted', limiter.limit.key);
+    let sending: Promise<unknown> | undefined;
+    const pending = job.reason
+      ? this.stop('withdrawn', 'rateLimit', context)
+      : perform(context, (sent) => void (sending = sent));
+    const sent = (): void => limiter?.sent(waiter);
+    if (sending) void sending.then(sent, sent);
+    else sent();
+    const outcome = await pending;
+    if (giveUpProbe) job.unwatch(giveUpProbe);
+    const failure = outcome instanceof Thrown ? outcome.failure : undefined;
+    if (failure?.retryAfterMs && failure.code !== rehearsedCode) limiter?.pause(failure.at + failure.retryAfterMs);
+    if (admission) breaker?.ended(admission, failure ? this.endOf(failure, context) : 'succeeded');
+    this.seat.callEnded();
+    return outcome;
+  }
+
+  /** A failure that is not transient is an answer, so the service is up. */
+  private endOf(failure: Failure, { attempt }: CallContext): CallEnd {
+    const isRehearsed = failure.code === rehearsedCode || (failure.imposed && faultFor(this.job, attempt));
+    if (this.job.reason || isRehearsed) return 'lost';
+    return isTransient(failure) ? 'failed' : 'succeeded';
+  }
+
+  /** No line answers inside the call that joins it. */
+  private wait(waiter: Waiter, ...lines: Line[]): Eventually<Answer> {
+    const { job, seat } = this;
+    if (job.reason) return 'withdrawn';
+    const stopDraining = job.task.isDurable ? this.gates.untilDrain(waiter) : (): void => undefined;
+    if (!stopDraining) return 'withdrawn';
+    return new Promise((resolve) => {
+      const onAbort = { abort: (): void => waiter.answer('withdrawn') };
+      const exits = lines.map((join) => join(waiter));
+      waiter.answer = (answer) => {
+        waiter.answer = () => undefined;
+        for (const leave of [...exits, stopDraining]) leave();
+        job.unwatch(onAbort);
+        seat.waitEnded();
+        resolve(answer);
+      };
+      job.watch(onAbort);
+      seat.waitBegan();
+    });
+  }
+
+  private stop(answer: 'refused' | 'withdrawn', by: 'breaker' | 'rateLimit', { attempt }: CallContext): Thrown {
+    const key = this.job.node.options[by]?.key;
+    const [code, message] =
+      by === 'breaker'
+        ? ['BREAKER_OPEN', `The breaker '${key}' is open, so the call was not made. It closes when a probe succeeds.`]
+        : ['LIMIT_UNREACHABLE', `The rate limit '${key}' cannot reach the store, so the call was not made.`];
+    const failure = {
+      ...makeFailure({ kind: 'network', code, message }, placeOf(this.job, attempt)),
+      retryable: false,
+    };
+    return answer === 'refused' ? new Thrown(failure) : new Withdrawn(failure);
+  }
+}

@@ -1,0 +1,57 @@
+import type { AnyFunction } from '@spillway/graph';
+import { rangesOf, rowsOf, valueOf, type Eventually, type Rows, type RowWork, type Task } from '@spillway/protocol';
+import { CallContext } from '../call-context.ts';
+import { invoke, Thrown, type Invocation } from '../invoke.ts';
+import type { Job } from '../job.ts';
+import type { Perform } from './guard.ts';
+
+/** As `invoke`, under the node's breaker and rate limit. A call for one `row` of a chunk is also hedged from here. */
+export function invokeProtected<T>(
+  job: Job,
+  handler: AnyFunction,
+  first: CallContext,
+  how: Invocation<T>,
+  row?: { readonly place: number; readonly input: unknown },
+): Eventually<T | Thrown> {
+  const perform: Perform<T> = (context, whenSent) => {
+    const call: Invocation<T>['call'] = (...given) => {
+      const started = how.call(...given);
+      if (started instanceof Promise) whenSent(started);
+      return started;
+    };
+    const outcome = invoke(job, handler, context, job.node.options.isolate ? { ...how, call } : how);
+    return row && job.task.protection?.hedgeAfterMs ? hedgeRow(job, context, row, outcome) : outcome;
+  };
+  return job.guard ? job.guard.call(first, perform) : perform(first, () => undefined);
+}
+
+function hedgeRow<T>(
+  job: Job,
+  context: CallContext,
+  { place, input }: { readonly place: number; readonly input: unknown },
+  outcome: Eventually<T | Thrown>,
+): Eventually<T | Thrown> {
+  const { task, tools } = job;
+  const alone = (): Task => {
+    const rows = { ...(task.rows as RowWork), places: rangesOf([place]), attempts: undefined, lanes: 1 };
+    return { ...task, attempt: context.attempt, input: valueOf([input]), rows };
+  };
+  const race = tools.hedges?.race(task, alone);
+  if (!race || !(outcome instanceof Promise)) return outcome;
+  return new Promise((resolve, reject) => {
+    const onAbort = { abort: (): void => race.cancel() };
+    race.onWin = (report) => {
+      job.unwatch(onAbort);
+      CallContext.end(context, new DOMException('Its hedge has given the result.', 'AbortError'));
+      Promise.resolve((rowsOf(report.value) as Rows).load()).then(([output]) => resolve(output as T), reject);
+    };
+    race.callBegan(tools.worker);
+    job.watch(onAbort);
+    void outcome.then((own) =>
+      race.callEnded(!(own instanceof Thrown), () => {
+        job.unwatch(onAbort);
+        resolve(own);
+      }),
+    );
+  });
+}

@@ -1,0 +1,68 @@
+import type { LimitState } from '@spillway/actors';
+import type { Job } from '../job.ts';
+import { CircuitBreaker } from './circuit-breaker.ts';
+import { Guard } from './guard.ts';
+import { RateLimiter } from './rate-limiter.ts';
+import type { Slots } from './seat.ts';
+import type { Surroundings } from './shared.ts';
+import { answerAll, enlist, type Waiter } from './waiter.ts';
+
+/** What one worker's limits and breakers are doing now. */
+export interface GuardLoads {
+  readonly limits: readonly { key: string; state: LimitState; waiting: number }[];
+  readonly breakers: readonly { key: string; waiting: number }[];
+}
+
+/** One worker's limits and breakers. Each is made at its first call. */
+export class Protection {
+  private readonly limiters = new Map<string, RateLimiter>();
+  private readonly breakers = new Map<string, CircuitBreaker>();
+  private readonly awaitingSlot = new Set<Waiter>();
+  private readonly durable = new Set<Waiter>();
+  private isDraining = false;
+
+  constructor(private readonly around: Surroundings) {}
+
+  get loads(): GuardLoads {
+    return {
+      limits: [...this.limiters].map(([key, { state, line }]) => ({ key, state, waiting: line.size })),
+      breakers: [...this.breakers].map(([key, { waiting }]) => ({ key, waiting })),
+    };
+  }
+
+  guardFor(job: Job, slots: Slots): Guard {
+    const { rateLimit, breaker } = job.node.options;
+    return new Guard(job, {
+      slots,
+      count: this.around.count,
+      limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.around, rateLimit)),
+      breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.around, breaker)),
+      awaitSlot: (waiter) => enlist(this.awaitingSlot, waiter),
+      untilDrain: (waiter) => (this.isDraining ? undefined : enlist(this.durable, waiter)),
+    });
+  }
+
+  /** Offers the free slots to calls that lack nothing else. */
+  fillSlots(): void {
+    for (const waiter of this.awaitingSlot) {
+      if (!waiter.takeSlot()) break;
+      waiter.answer('granted');
+    }
+    for (const limiter of this.limiters.values()) if (limiter.line.size > 0) limiter.serve();
+  }
+
+  /** Hands back the calls of durable runs that wait, or come to, since the wait may outlast the worker. */
+  drain(): void {
+    this.isDraining = true;
+    answerAll(this.durable, 'withdrawn');
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.limiters.values(), ...this.breakers.values()].map((guard) => guard.close()));
+  }
+}
+
+function kept<T>(all: Map<string, T>, key: string, make: () => T): T {
+  if (!all.has(key)) all.set(key, make());
+  return all.get(key) as T;
+}

@@ -1,0 +1,28 @@
+import type { Cancel } from '@spillway/protocol';
+
+/** `reconsider`: what it waited for has changed. `withdrawn`: its task is stopped, or is being handed back. */
+export type Answer = 'granted' | 'refused' | 'reconsider' | 'withdrawn';
+
+/** A call that may not go on yet. */
+export interface Waiter {
+  readonly runId: string;
+  /** Whether it has a fallback, or a caller who waits. */
+  readonly isUrgent: boolean;
+  /** Takes a slot for its task, unless that has one. False if none is free. */
+  takeSlot(): boolean;
+  /** Ends the wait, and takes it out of every line that it is in. */
+  answer: (answer: Answer) => void;
+}
+
+export function enlist(waiters: Set<Waiter>, waiter: Waiter): Cancel {
+  waiters.add(waiter);
+  return () => void waiters.delete(waiter);
+}
+
+export function firstOf<T>(items: { values(): Iterator<T, undefined> }): T | undefined {
+  return items.values().next().value;
+}
+
+export function answerAll(waiters: Iterable<Waiter>, answer: Answer): void {
+  for (const waiter of waiters) waiter.answer(answer);
+}
