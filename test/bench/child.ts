@@ -10,7 +10,7 @@ export interface Orders {
 }
 
 const { options, flights } = JSON.parse(process.argv[2] ?? '{}') as Orders;
-const runtime = await openRuntime({ ...options, ...(options.pipelines ? {} : { pipelines }) });
+const runtime = await openRuntime({ ...options, ...(options.pipelines || options.modules ? {} : { pipelines }) });
 const peakMb = () => Math.round(process.resourceUsage().maxRSS / 1024);
 
 if (flights) {

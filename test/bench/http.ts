@@ -1,56 +1,16 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { Agent, request, type IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startProcess } from '../support/processes.ts';
+import { serving, type Api } from './api.ts';
 import { item, type Item } from './pipelines.ts';
 import { median, medianOf, Rig, timed, whole, type EngineName } from './rig.ts';
 import { rate } from './timing.ts';
 
 type Call = (n: number) => Promise<void>;
 
+const modules = ['test/bench/http-pipelines.ts'];
 const inFlight = 64;
 const pollMs = 2000;
 const pairs = 5;
-
-class Api {
-  private readonly agent = new Agent({ keepAlive: true });
-
-  constructor(private readonly port: string) {}
-
-  open(path: string, body?: object): Promise<IncomingMessage> {
-    const { agent, port } = this;
-    const post = body && { method: 'POST', headers: { 'content-type': 'application/json' } };
-    return new Promise((resolve, reject) => {
-      request({ host: '127.0.0.1', port, path: `/api/v1${path}`, agent, ...post }, resolve)
-        .on('error', reject)
-        .end(body && JSON.stringify(body));
-    });
-  }
-
-  async call<T>(path: string, body?: object): Promise<T> {
-    const response = await this.open(path, body);
-    let text = '';
-    await once(
-      response.setEncoding('utf8').on('data', (piece: string) => (text += piece)),
-      'end',
-    );
-    assert.ok((response.statusCode ?? 500) < 300, text);
-    return JSON.parse(text) as T;
-  }
-}
-
-async function serving<T>({ store }: Rig, isWorker: boolean, measure: (api: Api) => Promise<T>): Promise<T> {
-  const where = typeof store.nats === 'string' ? ['--nats', store.nats] : ['--dir', store.dir ?? ''];
-  const modules = isWorker ? ['test/bench/http-pipelines.ts'] : [];
-  const server = startProcess(process.execPath, ['dist/cli.js', 'serve', ...modules, '--port', '0', ...where]);
-  try {
-    return await measure(new Api(await server.printed(/Serving http:\/\/127\.0\.0\.1:(\d+)/)));
-  } finally {
-    server.child.kill('SIGKILL');
-    await server.ended;
-  }
-}
 
 const bumped =
   (run: (input: Item) => Promise<{ value: unknown }>): Call =>
@@ -75,7 +35,9 @@ async function besideLibrary(engine: EngineName): Promise<string> {
       if (engine === 'nats') await rig.workers(1);
       return measure(rig);
     });
-  const http = await onStore((rig) => serving(rig, engine === 'embedded', (api) => speedOf(overHttp(api))));
+  const http = await onStore((rig) =>
+    serving(rig, engine === 'embedded' ? modules : [], (api) => speedOf(overHttp(api))),
+  );
   const library = await onStore(async (rig) => {
     const runtime = await rig.client();
     return speedOf(bumped((input) => runtime.run('one', input)));
@@ -109,6 +71,6 @@ export const http = (['embedded', 'nats'] as const).flatMap((engine) => [
   { name: `http: one step, ${inFlight} in flight (${engine})`, measure: () => besideLibrary(engine) },
   {
     name: `http: a busy worker with an open dashboard (${engine})`,
-    measure: () => Rig.use(engine, (rig) => serving(rig, true, dashboardCost)),
+    measure: () => Rig.use(engine, (rig) => serving(rig, modules, dashboardCost)),
   },
 ]);

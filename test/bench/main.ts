@@ -6,10 +6,11 @@ import { rows } from './rows.ts';
 import { scaling } from './scaling.ts';
 import { takeover } from './takeover.ts';
 import { throughput } from './throughput.ts';
+import { wide } from './wide/index.ts';
 
 // Arguments are patterns; a benchmark runs if its name matches them all.
 const patterns = process.argv.slice(2).map((text) => new RegExp(text));
-const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings];
+const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings, ...wide];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
 

@@ -65,7 +65,8 @@ export class Rig {
   async client(options: RuntimeOptions = {}): Promise<Runtime> {
     // The default logger's work, but not on the terminal that shows the figures.
     const logger = pino({ name: 'spillway' }, pino.destination({ dest: devNull, sync: true }));
-    const runtime = await openRuntime({ ...this.store, logger, ...(this.store.nats ? {} : { pipelines, ...options }) });
+    const asWorker = options.modules ? options : { pipelines, ...options };
+    const runtime = await openRuntime({ ...this.store, logger, ...(this.store.nats ? {} : asWorker) });
     this.cleanUps.push(() => runtime.close());
     return runtime;
   }

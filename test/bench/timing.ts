@@ -1,7 +1,5 @@
 export async function timed(work: () => Promise<unknown>): Promise<number> {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
+  return (await clocked(work)).ms;
 }
 
 export function median(values: readonly number[]): number {
@@ -37,3 +35,15 @@ export async function rate(inFlight: number, call: (n: number) => Promise<unknow
 export const whole = (value: number) => Math.round(value).toLocaleString('en');
 
 export const duration = (ms: number) => `${ms < 100 ? ms.toFixed(ms < 10 ? 2 : 1) : whole(ms)} ms`;
+
+export interface Clocked<T> {
+  readonly ms: number;
+  readonly result: T;
+}
+
+/** For a result that is to be checked after the clock has stopped. */
+export async function clocked<T>(work: () => Promise<T>): Promise<Clocked<T>> {
+  const began = performance.now();
+  const result = await work();
+  return { ms: performance.now() - began, result };
+}

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Item } from '../handlers.ts';
-import { medianWithin, rate } from '../timing.ts';
+import { clocked, medianWithin, rate } from '../timing.ts';
 import type { Client } from './system.ts';
 import type { Case, Workload } from './workloads.ts';
 
@@ -28,10 +28,8 @@ export function roundsOf({ job, inFlight, durable, cases }: Workload, client: Cl
   }
   async function timeOne(): Promise<number> {
     const { input, expected } = next();
-    const began = performance.now();
-    const value = await client.run(job, input, durable);
-    const ms = performance.now() - began;
-    check(value, expected);
+    const { ms, result } = await clocked(() => client.run(job, input, durable));
+    check(result, expected);
     return ms;
   }
   return (forMs: number) => (inFlight === 1 ? medianWithin(forMs, timeOne) : rate(inFlight, runOne, forMs));

@@ -1,0 +1,3 @@
+import { pipeline } from 'spillway';
+
+export const tiny = pipeline('tiny', (flow, input) => flow.step('greet', input, () => 'hello'));
