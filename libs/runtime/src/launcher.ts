@@ -1,9 +1,8 @@
-import type { Host, RunEnd } from '@spillway/actors';
+import type { Host } from '@spillway/actors';
 import type { JobSender, Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
 import { Submitter, type Store, type Submission, type Submitted } from '@spillway/journal';
 import {
-  allOf,
   copy,
   isAsyncIterable,
   isTracing,
@@ -15,14 +14,15 @@ import {
   type Eventually,
   type Fault,
   type Span,
+  type Value,
 } from '@spillway/protocol';
 import type * as Api from './api.ts';
+import { Caller } from './caller.ts';
 import type { Directory } from './directory.ts';
 import { checkedFaults } from './faults.ts';
 import { runElsewhere, type OnlineRuns } from './online-runs.ts';
 import { checkCombination, checkOptions } from './option-rules.ts';
 import { closedError, type Results } from './results.ts';
-import { outcomeOf, resultOf } from './run-ends.ts';
 
 export interface LauncherParts {
   readonly wire: Wire;
@@ -48,39 +48,20 @@ export class Launcher {
     this.submitter = new Submitter(parts.store, parts.wire.id);
   }
 
-  async run<O>(
-    pipeline: Pipeline<never, O> | string,
-    input?: unknown,
-    options?: Api.RunOptions,
-  ): Promise<Api.RunResult<O>> {
-    checkOptions('run', options);
-    const { durable = true, signal, value } = options ?? {};
-    const ready = this.admit(pipeline, input, options, true);
-    const [name, given, faults] = ready instanceof Promise ? await ready : ready;
-    const span = callerSpan('call', name);
-    let cancel: (() => void) | undefined;
-    try {
-      const submission = this.submissionOf(options, faults, span);
-      const started = durable
-        ? this.startDurable(name, given, submission, signal)
-        : await this.startOnline(name, given, submission);
-      span?.identify(started.id);
-      signal?.addEventListener('abort', (cancel = started.cancel));
-      if (signal?.aborted) started.cancel();
-      const end = await started.ended;
-      span?.end(end.status, end.failure);
-      const outcome = outcomeOf(started.id, end, value);
-      return resultOf(outcome instanceof Promise ? await outcome : outcome) as Api.RunResult<O>;
-    } finally {
-      span?.end('failed');
-      if (cancel) signal?.removeEventListener('abort', cancel);
-    }
+  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<Api.RunResult<O>> {
+    return new Promise<Api.RunResult>((resolve, reject) => {
+      checkOptions('run', options);
+      const caller = new Caller(resolve, reject, options);
+      const ready = this.admit(pipeline, input, options, true);
+      if (ready instanceof Promise) ready.then((admitted) => this.start(admitted, caller), reject);
+      else this.start(ready, caller);
+    }) as Promise<Api.RunResult<O>>;
   }
 
   async submit(pipeline: Pipeline | string, input?: unknown, options?: Api.SubmitOptions): Promise<string> {
     checkOptions('submit', options);
     const ready = this.admit(pipeline, input, options, false);
-    const [name, given, faults] = ready instanceof Promise ? await ready : ready;
+    const { name, given, faults } = ready instanceof Promise ? await ready : ready;
     const span = callerSpan('submit', name);
     const submitted = this.enter(name, given, this.submissionOf(options, faults, span), options?.signal);
     span?.identify(submitted.id);
@@ -116,19 +97,20 @@ export class Launcher {
     if (this.isClosing) throw closedError();
     if (options) checkCombination(isAwaited ? 'run' : 'submit', options);
     const { directory } = this.parts;
-    const given = isAsyncIterable(input) ? input : copy(input, 'input');
+    const given = isAsyncIterable(input) ? input : valueOf(copy(input, 'input'));
     const name = directory.nameOf(pipeline, isAwaited);
-    const faults = options?.faults;
-    if (!faults?.length) return allOf<unknown>([name, given]) as Eventually<Admitted>;
-    return Promise.resolve(name).then(async (known) => [
-      known,
+    const faults = options?.faults?.length ? options.faults : undefined;
+    if (typeof name === 'string' && !faults) return { name, given };
+    return Promise.resolve(name).then(async (known) => ({
+      name: known,
       given,
-      checkedFaults(known, faults, await directory.describe(pipeline)),
-    ]);
+      faults: faults && checkedFaults(known, faults, await directory.describe(pipeline)),
+    }));
   }
 
-  private submissionOf(options: Api.SubmitOptions = {}, faults?: Fault[], span?: Span): Submission {
-    const { params, key, deadlineMs, startAt, delayMs = 0 } = options;
+  private submissionOf(options: Api.SubmitOptions | undefined, faults?: Fault[], span?: Span): Submission {
+    if (!options && !span) return {};
+    const { params, key, deadlineMs, startAt, delayMs = 0 } = options ?? {};
     const now = this.store.clock.now();
     const start = Math.max(now, startAt === undefined ? now + Math.ceil(delayMs) : Math.ceil(Number(startAt)));
     const deadlineAt = deadlineMs === undefined ? undefined : start + deadlineMs;
@@ -138,42 +120,52 @@ export class Launcher {
     return span ? { ...submission, trace: span.asParent } : submission;
   }
 
-  private enter(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Submitted {
+  private enter(name: string, input: Given, submission: Submission, signal?: AbortSignal): Submitted {
     return isAsyncIterable(input)
       ? this.submitter.submitRows(name, input, submission, signal)
-      : this.submitter.submit(name, valueOf(input), submission);
+      : this.submitter.submit(name, input, submission);
   }
 
-  private startDurable(name: string, input: unknown, submission: Submission, signal?: AbortSignal): Started {
+  private start({ name, given, faults }: Admitted, caller: Caller): void {
+    const { options } = caller;
+    try {
+      const submission = this.submissionOf(options, faults, (caller.span = callerSpan('call', name)));
+      if (options?.durable ?? true) this.startDurable(name, given, submission, caller);
+      else if (!isAsyncIterable(given)) this.startOnline(name, given, submission, caller);
+      else
+        gather(given)
+          .then((rows) => this.startOnline(name, rows, submission, caller))
+          .catch((error: unknown) => caller.reject(error));
+    } catch (error) {
+      caller.reject(error);
+    }
+  }
+
+  private startDurable(name: string, input: Given, submission: Submission, caller: Caller): void {
+    const signal = caller.options?.signal;
     const submitted = this.enter(name, input, submission, signal);
-    return {
-      id: submitted.id,
-      ended: this.parts.results.wait(submitted, submitted.stored),
-      cancel: () => this.cancelWhenStored(submitted),
-    };
+    caller.started(submitted.id);
+    if (signal) caller.cancelsBy(() => this.cancelWhenStored(submitted));
+    this.parts.results.tell(caller, submitted, submitted.stored);
   }
 
-  private async startOnline(pipeline: string, given: unknown, submission: Submission): Promise<Started> {
+  private startOnline(pipeline: string, input: Value, submission: Submission, caller: Caller): void {
     const { wire, store, registry } = this.parts;
     const { params, deadlineAt, faults, trace } = submission;
-    const rows: unknown[] = [];
-    if (isAsyncIterable(given)) for await (const row of given) rows.push(copy(row, 'input', rows.length));
-    const request = {
-      id: `${store.uniqueId()}-0`,
-      pipeline,
-      input: valueOf(isAsyncIterable(given) ? rows : given),
-      params,
-      deadlineAt,
-      faults,
-      trace,
-    };
+    const request = { id: `${store.uniqueId()}-0`, pipeline, input, params, deadlineAt, faults, trace };
     const local = registry.find(pipeline) && this.parts.online()?.start(request);
     if (!local && !wire.engine.clustered) {
       throw new UsageError(
         `This runtime does not have '${pipeline}', and without NATS a run with durable: false stays in its own process. Add it to pipelines, or make the run durable.`,
       );
     }
-    return { id: request.id, ...(local ?? runElsewhere(request, this.parts.sender, wire, store.blobs)) };
+    const { ended, cancel } = local ?? runElsewhere(request, this.parts.sender, wire, store.blobs);
+    caller.started(request.id);
+    caller.cancelsBy(cancel);
+    ended.then(
+      (end) => caller.resolve(end),
+      (error: unknown) => caller.reject(error),
+    );
   }
 
   private cancelWhenStored({ id, stored }: Submitted): void {
@@ -195,7 +187,7 @@ export class Launcher {
     this.store.persist(async () => {
       const name = await this.parts.directory.nameOf(pipeline, false);
       const rows = rowsOf(input);
-      const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : await input.load();
+      const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : valueOf(await input.load());
       const { id, stored } = this.enter(name, given, submission);
       await stored;
       return id;
@@ -206,11 +198,17 @@ function callerSpan(verb: 'call' | 'submit', pipeline: string): Span | undefined
   return isTracing() ? startSpan(`${verb} ${pipeline}`, 'active', { path: pipeline }) : undefined;
 }
 
-/** The pipeline's name, and the run's own copies of the input and of what it rehearses. */
-type Admitted = [name: string, input: unknown, faults?: Fault[]];
+async function gather(stream: AsyncIterable<unknown>): Promise<Value> {
+  const rows: unknown[] = [];
+  for await (const row of stream) rows.push(copy(row, 'input', rows.length));
+  return valueOf(rows);
+}
 
-interface Started {
-  readonly id: string;
-  readonly ended: Promise<RunEnd>;
-  readonly cancel: () => void;
+type Given = Value | AsyncIterable<unknown>;
+
+/** The pipeline's name, and the run's own copies of the input and of what it rehearses. */
+interface Admitted {
+  readonly name: string;
+  readonly given: Given;
+  readonly faults?: Fault[] | undefined;
 }
