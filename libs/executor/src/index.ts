@@ -1,5 +1,6 @@
 export { Dispatcher } from './dispatcher.ts';
 export { Executor } from './executor.ts';
+export { Handlers } from './handlers.ts';
 export { IsolateThread } from './isolate-thread.ts';
 export type { Isolation } from './isolates.ts';
 export { JobReceiver, type Service } from './job-receiver.ts';

@@ -31,7 +31,7 @@ export type {
   UnionOptions,
   VectorJoinOptions,
 } from './options.ts';
-export { graphOf, isPipeline, type Pipeline } from './pipeline-type.ts';
+export { graphOf, isPipeline, pipelineOf, type Pipeline } from './pipeline-type.ts';
 export { pipeline, type PipelineOptions } from './pipeline.ts';
 export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './ref.ts';
 export { refuseCycle, Registry } from './registry.ts';
