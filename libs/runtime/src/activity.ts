@@ -48,8 +48,10 @@ export class ActivityCounter {
       fresh: () => [],
       stored: (steps): StoredActivity => {
         const pools = [...this.loads.values()];
-        if (pools.some(({ waiting, running }) => waiting + running > 0)) this.writer.touch();
-        return { steps, pools, guards: guardLoads() };
+        const guards = guardLoads();
+        const isHolding = [...guards.limits, ...guards.breakers].some(({ waiting }) => waiting > 0);
+        if (isHolding || pools.some(({ waiting, running }) => waiting + running > 0)) this.writer.touch();
+        return { steps, pools, guards };
       },
     });
   }

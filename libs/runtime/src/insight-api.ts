@@ -77,7 +77,7 @@ export interface Overview {
   readonly activity: readonly Activity[];
   /** Batches of runs that no worker has taken yet. */
   readonly queued: readonly { readonly pipeline: string; readonly batches: number }[];
-  /** Steps, partitions and chunks that wait for a slot, and that have one. */
+  /** Steps, partitions and chunks that wait for a slot, a limit or a breaker, and that have a slot. */
   readonly pools: readonly { readonly pool: string; readonly waiting: number; readonly running: number }[];
   readonly openLetters: number;
   readonly limits: readonly LimitStatus[];

@@ -113,10 +113,12 @@ export class Guard {
     const pending = job.reason
       ? this.stop('withdrawn', 'rateLimit', context)
       : perform(context, (sent) => void (sending = sent));
-    const sent = (): void => limiter?.sent(waiter);
+    let ended: (() => void) | undefined;
+    const sent = (): void => void (ended = limiter?.sent(waiter));
     if (sending) void sending.then(sent, sent);
     else sent();
     const outcome = await pending;
+    ended?.();
     if (giveUpProbe) job.unwatch(giveUpProbe);
     const failure = outcome instanceof Thrown ? outcome.failure : undefined;
     if (failure?.retryAfterMs && failure.code !== rehearsedCode) limiter?.pause(failure.at + failure.retryAfterMs);

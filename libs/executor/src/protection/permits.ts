@@ -11,6 +11,9 @@ export interface Block {
   /** Calls that have a permit, and may not have left the process yet. */
   leaving: number;
   lastLeftAt: number;
+  /** Calls that may have reached the service late, and by when. */
+  late: number;
+  lateUntil: number;
   isGivenUp: boolean;
 }
 
@@ -19,13 +22,25 @@ export class Permits {
   /** Grows while grants run out before they can be used: the store is slow, or no slot is free. */
   holdMs = shortestHoldMs;
   private blocks: Block[] = [];
+  /** Blocks that were settled before one of their calls turned out late. */
+  private readonly corrected = new Set<Block>();
+
+  get hasCorrections(): boolean {
+    return this.corrected.size > 0;
+  }
 
   get isLeaving(): boolean {
     return this.blocks.some((block) => block.leaving > 0);
   }
 
   add(grant: Grant): void {
-    this.blocks.push({ grant, used: 0, leaving: 0, lastLeftAt: 0, isGivenUp: false });
+    this.blocks.push({ grant, used: 0, leaving: 0, lastLeftAt: 0, late: 0, lateUntil: 0, isGivenUp: false });
+  }
+
+  cameLate(block: Block, at: number): void {
+    block.late++;
+    block.lateUntil = Math.max(block.lateUntil, at);
+    if (!this.blocks.includes(block)) this.corrected.add(block);
   }
 
   usableAt(now: number): Block | undefined {
@@ -63,8 +78,17 @@ export class Permits {
       if (used > 0) this.holdMs = Math.max(shortestHoldMs, this.holdMs * 0.75);
       else if (hasWaiters && !isGivenUp) this.holdMs = Math.min(spareForMs, this.holdMs * 2);
     }
-    return spent.map(({ grant, used, lastLeftAt }) => ({ ...grant, count: used, until: lastLeftAt }));
+    const told = [...spent, ...this.corrected];
+    this.corrected.clear();
+    return told.flatMap(asUsed);
   }
+}
+
+function asUsed({ grant, used, lastLeftAt, late, lateUntil }: Block): Grant[] {
+  return [
+    { ...grant, count: used - late, until: lastLeftAt },
+    { ...grant, id: `${grant.id}/late`, count: late, until: Math.max(lastLeftAt, lateUntil) },
+  ];
 }
 
 function isLive({ grant, used, isGivenUp }: Block, now: number): boolean {

@@ -4,6 +4,7 @@ import type { Cancel } from '@spillway/protocol';
 import { FairLine } from './fair-line.ts';
 import { blankLimit, paused, reserved, settled, type LimitBook } from './limit-book.ts';
 import { Permits, type Block } from './permits.ts';
+import { RecentCalls } from './recent-calls.ts';
 import { Alarm, SharedKey, type Surroundings } from './shared.ts';
 import { answerAll, type Waiter } from './waiter.ts';
 
@@ -11,6 +12,8 @@ import { answerAll, type Waiter } from './waiter.ts';
 const idleAfterMs = 30_000;
 /** After the store has failed, or had no spares to give. */
 const askAgainAfterMs = 250;
+/** Less is within the limit's margin. After more, the permit has been given out again. */
+const [leastLateMs, mostLateMs] = [20, 800];
 
 /** One worker's side of a rate limit. It reserves permits in blocks, and hands them to its calls in turn. */
 export class RateLimiter {
@@ -24,7 +27,7 @@ export class RateLimiter {
   private lastEvent = 'calls.ceased';
   private pausedUntil = 0;
   private hasPauseToTell = false;
-  private recent = { since: 0, calls: 0, before: 0 };
+  private readonly recent = new RecentCalls();
   private lastCallAt = -Infinity;
   /** Cleared when the key had none to spare, until the next call. */
   private wantsSpares = false;
@@ -62,14 +65,26 @@ export class RateLimiter {
     };
   }
 
-  /** The permit rests from when I/O has had its turn, so a call that was held up in this process still counts in its second. */
-  sent(waiter: Waiter): void {
+  /**
+   * The permit rests from when I/O has had its turn, so a call that was held up in this process still counts in its second.
+   * Returns what to call when the call ends. One that was unusually slow, as on a new connection, may have reached the
+   * service late, so its permit rests that much longer.
+   */
+  sent(waiter: Waiter): () => void {
     const { clock } = this.around.wire;
     const block = this.granted.get(waiter) as Block;
+    const sentAt = clock.now();
     clock.soon(() => {
       block.lastLeftAt = clock.now();
       if (--block.leaving === 0) this.serve();
     });
+    return () => {
+      const now = clock.now();
+      const lateMs = this.recent.ended(now - sentAt, now);
+      if (lateMs < leastLateMs || now - sentAt > mostLateMs) return;
+      this.permits.cameLate(block, sentAt + lateMs);
+      this.serveSoon();
+    };
   }
 
   pause(until: number): void {
@@ -125,18 +140,12 @@ export class RateLimiter {
   private grant(waiter: Waiter, block: Block, now: number): void {
     block.used++;
     block.leaving++;
-    this.recentAt(now).calls++;
+    this.recent.began(now);
     this.lastCallAt = now;
     this.wantsSpares = true;
     this.granted.set(waiter, block);
     this.line.served(waiter);
     waiter.answer('granted');
-  }
-
-  private recentAt(now: number): typeof this.recent {
-    const { since, calls } = this.recent;
-    if (now >= since + 1000) this.recent = { since: now, calls: 0, before: now < since + 2000 ? calls : 0 };
-    return this.recent;
   }
 
   private restock(now: number, isIdle: boolean): void {
@@ -146,7 +155,7 @@ export class RateLimiter {
     const mayKeepSpares = this.wantsSpares && !isIdle && now >= this.sparesAt;
     const isShort = line.size > 0 ? !permits.hasAny(now) : mayKeepSpares && permits.isRunningLow(now);
     const wantsMore = isShort && !permits.isLeaving && now >= pausedUntil;
-    if (!wantsMore && !gaveUp && !this.hasPauseToTell) return;
+    if (!wantsMore && !gaveUp && !this.hasPauseToTell && !permits.hasCorrections) return;
     this.writing = this.write(wantsMore).then(() => {
       this.writing = undefined;
       this.serve();
@@ -165,8 +174,7 @@ export class RateLimiter {
         const now = clock.now();
         const book = paused(settled(stored, spent), this.pausedUntil);
         if (!wantsMore || book.pausedUntil > now) return book;
-        const { calls, before } = this.recentAt(now);
-        const demand = { id, waiting: line.size, recent: Math.max(calls, before), holdMs: permits.holdMs };
+        const demand = { id, waiting: line.size, recent: this.recent.perSecond(now), holdMs: permits.holdMs };
         return reserved(book, { ...demand, perSecond: this.limit.perSecond }, now);
       });
       const grant = value.grants.find((each) => each.id === id);

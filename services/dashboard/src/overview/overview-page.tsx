@@ -8,6 +8,7 @@ import { Select } from '../ui/select.tsx';
 import { ActivityCharts } from './activity-charts.tsx';
 import { BacklogCard } from './backlog-card.tsx';
 import { LossesCard } from './losses-card.tsx';
+import { ProtectionCards } from './protection-cards.tsx';
 import { Totals } from './totals.tsx';
 import { WorkersCard } from './workers-card.tsx';
 
@@ -36,6 +37,7 @@ export function OverviewPage({ query: { minutes = '15' } }: Pick<Route, 'query'>
           <>
             <Totals overview={overview} />
             <ActivityCharts overview={overview} />
+            <ProtectionCards overview={overview} />
             <LossesCard />
             <div className="split">
               <WorkersCard />

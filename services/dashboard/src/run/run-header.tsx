@@ -9,7 +9,7 @@ import { PageHeader } from '../ui/page-header.tsx';
 import { StateBadge } from '../ui/state.tsx';
 
 export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
-  const { id, pipeline, status, revision, submittedAt, key, parent, openLetters } = run;
+  const { id, pipeline, status, revision, submittedAt, startAt, key, parent, openLetters } = run;
   const [isCancelling, setCancelling] = useState(false);
   const hasEnded = isFinalState(status);
   const detail = (
@@ -19,6 +19,7 @@ export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
       </span>
       <span className="muted">
         <code>{id}</code> · revision {revision} · submitted {moment(submittedAt)}
+        {startAt !== undefined && ` · start time ${moment(startAt)}`}
         {key !== undefined && ` · key ${key}`}
       </span>
       {parent && <a href={hrefs.run(parent)}>Parent run</a>}

@@ -31,11 +31,16 @@ const columns: Column<RunSummary>[] = [
     cell: ({ id, openLetters }) => openLetters > 0 && <a href={hrefs.letters({ run: id })}>{number(openLetters)}</a>,
   },
   { heading: 'Revision', kind: 'number', cell: ({ revision }) => revision },
-  { heading: 'Submitted', kind: 'number', cell: ({ submittedAt }) => moment(submittedAt) },
+  {
+    heading: 'Submitted',
+    kind: 'number',
+    cell: ({ submittedAt, startAt }) =>
+      `${moment(submittedAt)}${startAt === undefined ? '' : `, for ${moment(startAt)}`}`,
+  },
   {
     heading: 'Ended after',
     kind: 'number',
-    cell: ({ submittedAt, endedAt }) => endedAt && duration(endedAt - submittedAt),
+    cell: ({ submittedAt, startAt = 0, endedAt }) => endedAt && duration(endedAt - Math.max(submittedAt, startAt)),
   },
 ];
 

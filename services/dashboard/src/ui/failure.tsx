@@ -30,13 +30,14 @@ interface FailureDetailsProps {
 }
 
 export function FailureDetails({ failure, isPast }: FailureDetailsProps): ReactNode {
-  const { path, attempt, at, causes = [], primary } = failure;
+  const { path, origin, attempt, at, causes = [], primary } = failure;
   const others = [...(primary ? [primary] : []), ...causes.slice(0, mostCauses)];
   return (
     <div className="notice stack tight" data-tone={isPast ? 'idle' : 'bad'}>
       <Cause of={failure} />
       <p className="muted">
-        <code>{path}</code> · attempt {attempt} · {moment(at)}
+        <code>{path}</code>
+        {origin && ` (${origin})`} · attempt {attempt} · {moment(at)}
       </p>
       {others.map((other, index) => (
         <p key={index}>
