@@ -1,18 +1,13 @@
-/** All of a seed's randomness (mulberry32). */
+import { seededRandom } from '../../libs/testing/src/seeded-random.ts';
+
+/** All of a seed's randomness. */
 export class Dice {
-  private state: number;
+  /** From 0 up to 1. */
+  readonly next: () => number;
 
   constructor(seed: number) {
-    this.state = Math.imul(seed, 0x9e3779b1);
+    this.next = seededRandom(seed);
   }
-
-  /** From 0 up to 1. */
-  readonly next = (): number => {
-    this.state = (this.state + 0x6d2b79f5) | 0;
-    let mixed = Math.imul(this.state ^ (this.state >>> 15), this.state | 1);
-    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
-    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
-  };
 
   chance(probability: number): boolean {
     return probability > 0 && this.next() < probability;

@@ -2,9 +2,9 @@ import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
 import type { Clock, Logger } from '@spillway/protocol';
 import type { Pipeline, RuntimeOptions } from 'spillway';
-import { Client } from '../../libs/runtime/src/client.ts';
-import { Link } from './engine/link.ts';
-import { memoryEngine } from './engine/memory-engine.ts';
+import { Client } from '@spillway/runtime';
+import { Link } from '../../libs/testing/src/engine/link.ts';
+import { memoryEngine } from '../../libs/testing/src/engine/memory-engine.ts';
 import { leaseMs, type World } from './world.ts';
 
 /** The production runtime, on a clock and a connection that can be stopped. */

@@ -1,7 +1,7 @@
 import { sleep, type Clock, type Engine } from '@spillway/protocol';
 import { Dice } from './dice.ts';
-import { Server } from './engine/server.ts';
-import type { Weather } from './engine/weather.ts';
+import { Server } from '../../libs/testing/src/engine/server.ts';
+import type { Weather } from '../../libs/testing/src/engine/weather.ts';
 import { Timeline } from './timeline.ts';
 import { Trace } from './trace.ts';
 import { Witness } from './witness.ts';

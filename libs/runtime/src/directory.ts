@@ -2,6 +2,7 @@ import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from
 import { describedPipelines, knownPipelines, type Store } from '@spillway/journal';
 import { decodeMessage, UsageError, type Eventually } from '@spillway/protocol';
 import type { WorkerInfo } from './api.ts';
+import { graphsIn } from './load-pipelines.ts';
 import type { Descriptions } from './node-paths.ts';
 import { nodesOf, type DescribedNode } from './pipeline-info.ts';
 
@@ -42,11 +43,10 @@ export class Directory {
   async describe(pipeline: Pipeline | string): Promise<Descriptions> {
     const isOwn = this.registry.find(typeof pipeline === 'string' ? pipeline : pipeline.name) !== undefined;
     const stored = isOwn ? [] : await describedPipelines<DescribedNode>(this.store);
-    const graphs = new Set(isOwn ? this.registry.all : typeof pipeline === 'string' ? [] : [graphOf(pipeline)]);
-    for (const graph of graphs) for (const { callee } of graph.nodes.values()) if (callee) graphs.add(callee);
+    const graphs = isOwn ? this.registry.all : graphsIn(typeof pipeline === 'string' ? [] : [pipeline]);
     return new Map([
       ...stored.map(({ name, nodes }) => [name, nodes] as const),
-      ...[...graphs].map(({ name, body }) => [name, nodesOf(body)] as const),
+      ...graphs.map(({ name, body }) => [name, nodesOf(body)] as const),
     ]);
   }
 

@@ -1,7 +1,7 @@
 import { problemIn, rule, show, type Rules } from '@spillway/graph';
-import { fatalKinds, ordinaryKinds, UsageError, type Fault } from '@spillway/protocol';
+import { UsageError, type Fault } from '@spillway/protocol';
 import { NodePaths, type Descriptions } from './node-paths.ts';
-import { delay } from './option-rules.ts';
+import { delay, failureKind } from './option-rules.ts';
 import { defined } from './views.ts';
 
 /** Each travels with the tasks that it reaches. */
@@ -9,7 +9,7 @@ const mostFaults = 100;
 
 const rules: Rules = {
   path: rule.text,
-  fail: rule.oneOf(...ordinaryKinds, ...fatalKinds),
+  fail: failureKind,
   slowMs: delay,
   times: rule.positive,
 };
@@ -26,11 +26,15 @@ export function checkedFaults(pipeline: string, faults: readonly Fault[], descri
   return faults.map((fault, at) => {
     const problem = problemOf(fault);
     if (problem) throw new UsageError(`faults[${at}]: ${problem}`);
-    const found = paths.find(pipeline, fault.path, 'Cannot rehearse');
+    const found = paths.lookUp(pipeline, fault.path);
+    if (!found) {
+      const advice = paths.offer([pipeline], fault.path);
+      throw new UsageError(`Cannot rehearse: '${pipeline}' has nothing at '${fault.path}'. ${advice}`);
+    }
     if (paths.hasHandler(found)) return defined({ ...fault, path: found.path });
     const why = found.node?.isAsync
       ? `starts a child run, which a rehearsal does not reach. Rehearse a run of '${found.node.callee ?? 'that pipeline'}' instead.`
-      : `has no handler at or under it to fail or slow down. ${paths.offer(pipeline, found.path)}`;
+      : `has no handler at or under it to fail or slow down. ${paths.offer([pipeline], found.path)}`;
     throw new UsageError(`Cannot rehearse: ${found.path} ${why}`);
   });
 }

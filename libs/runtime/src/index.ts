@@ -82,10 +82,15 @@ export type {
   WatchOptions,
   WorkerInfo,
 } from './api.ts';
+export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from './explain/explanation.ts';
+export { explain } from './explain/index.ts';
 export type {
   Activity,
   ActorEvent,
+  BreakerStatus,
+  HedgeTotal,
   Insight,
+  LimitStatus,
   NodeInfo,
   Overview,
   PipelineInfo,

@@ -1,4 +1,4 @@
-import { addTo, lastName, UsageError } from '@spillway/protocol';
+import { addTo, lastName } from '@spillway/protocol';
 import { distance } from 'fastest-levenshtein';
 import type { DescribedNode } from './pipeline-info.ts';
 
@@ -34,13 +34,11 @@ export class NodePaths {
     for (const [name, nodes] of pipelines) for (const node of nodes) addTo(this.members, node.container ?? name, node);
   }
 
-  /** `given` may leave out the pipeline's name. Throws a `UsageError`, which begins with `place`, with the near matches. */
-  find(pipeline: string, given: string, place: string): Found {
+  /** `given` may leave out the pipeline's name. */
+  lookUp(pipeline: string, given: string): Found | undefined {
     const names = given.split('/');
     const whole = { path: pipeline };
-    const found = (names[0] === pipeline && this.follow(whole, names.slice(1))) || this.follow(whole, names);
-    if (found) return found;
-    throw new UsageError(`${place}: '${pipeline}' has nothing at '${given}'. ${this.offer(pipeline, given)}`);
+    return (names[0] === pipeline ? this.follow(whole, names.slice(1)) : undefined) ?? this.follow(whole, names);
   }
 
   /** Whether this run calls any handler at or under it. */
@@ -54,15 +52,15 @@ export class NodePaths {
   }
 
   /** A sentence with the paths of handlers that are most like `given`. */
-  offer(pipeline: string, given: string): string {
+  offer(pipelines: readonly string[], given: string): string {
     const wanted = given
       .slice(0, 200)
       .replace(/\/(\d+|\*)(?=\/|$)/g, '')
       .toLowerCase();
-    const ranked = this.pathsIn(pipeline)
+    const ranked = this.pathsIn(pipelines)
       .map((path) => {
         const text = path.toLowerCase();
-        const whole = Math.min(distance(wanted, text), distance(wanted, text.slice(pipeline.length + 1)));
+        const whole = Math.min(distance(wanted, text), distance(wanted, text.slice(text.indexOf('/') + 1)));
         return { path, whole, name: distance(lastName(wanted), lastName(text)) };
       })
       .sort((a, b) => Math.min(a.whole, a.name) - Math.min(b.whole, b.name) || a.whole - b.whole);
@@ -97,8 +95,8 @@ export class NodePaths {
     return callees.flatMap((callee) => (node.key.startsWith(`${callee}/`) ? [] : (this.members.get(callee) ?? [])));
   }
 
-  private pathsIn(pipeline: string): string[] {
-    const found: Found[] = [{ path: pipeline }];
+  private pathsIn(pipelines: readonly string[]): string[] {
+    const found = pipelines.map((path): Found => ({ path }));
     for (const outer of found) {
       if (found.length > mostCompared) break;
       for (const node of this.inside(outer)) found.push({ path: `${outer.path}/${node.name}`, node });

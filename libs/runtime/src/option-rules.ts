@@ -9,7 +9,7 @@ export const delay: Rules[string] = [
   v.pipe(v.number(), v.minValue(0), v.maxValue(100 * 366 * 86_400_000)),
   'a number of milliseconds, from 0 to 100 years',
 ];
-const startAt: Rules[string] = [
+export const time: Rules[string] = [
   v.pipe(
     v.union([v.date(), v.number()]),
     v.check((time) => Math.abs(Number(time)) <= latestTime),
@@ -18,13 +18,14 @@ const startAt: Rules[string] = [
 ];
 
 const signal = rule.instanceOf(AbortSignal, 'an AbortSignal');
+export const failureKind = rule.oneOf(...ordinaryKinds, ...fatalKinds);
 const result: Rules = { value: rule.flag };
 const submit: Rules = {
   params: rule.params,
   key: rule.text,
   signal,
   deadlineMs: rule.time,
-  startAt,
+  startAt: time,
   delayMs: delay,
   faults: [v.array(v.unknown()), "a list, such as [{ path: 'rank', fail: 'network' }]"],
 };
@@ -38,7 +39,7 @@ const letters: Rules = {
   ...runs,
   run: rule.text,
   path: rule.text,
-  kind: rule.oneOf(...ordinaryKinds, ...fatalKinds),
+  kind: failureKind,
   code: rule.text,
 };
 
@@ -65,6 +66,7 @@ const rules = {
   submit,
   run: { ...submit, ...result, durable: rule.flag },
   result,
+  explain: { params: rule.params, deadlineMs: rule.time, kind: failureKind, pipelines: rule.listOf(rule.anything) },
   watch: { signal, follow: rule.flag },
   runs: { ...runs, ...page },
   losses,
@@ -83,6 +85,8 @@ const rules = {
     dryRun: rule.flag,
   },
 } satisfies Record<string, Rules>;
+
+export const runtimeRules = rules.openRuntime;
 
 /** Throws a `UsageError` that names the call, the option and the fix. */
 export function checkOptions(call: keyof typeof rules, options: unknown): void {

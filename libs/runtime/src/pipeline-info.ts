@@ -9,6 +9,10 @@ const sides: Partial<Record<Node['kind'], readonly string[]>> = {
   when: ['ifTrue', 'ifFalse'],
 };
 
+export function sideOf(container: Node, body: Body): string | undefined {
+  return sides[container.kind]?.[container.bodies.indexOf(body)];
+}
+
 /** What is stored of a node: also what it takes to check a path without the code. */
 export interface DescribedNode extends NodeInfo {
   readonly hasHandler?: true;
@@ -31,7 +35,7 @@ export function nodesOf(body: Body, container?: string, side?: string): Describe
         hasHandler: node.handler && true,
         isAsync: node.options.async || undefined,
       }),
-      ...node.bodies.flatMap((inner, at) => nodesOf(inner, node.key, sides[node.kind]?.[at])),
+      ...node.bodies.flatMap((inner) => nodesOf(inner, node.key, sideOf(node, inner))),
     ]);
 }
 

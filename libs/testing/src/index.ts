@@ -1,1 +1,2 @@
-export type { Fault } from '@spillway/protocol';
+export type { LogLine, Replacement, TestRuntime, TestRuntimeOptions } from './api.ts';
+export { openTestRuntime } from './open-test-runtime.ts';

@@ -68,7 +68,7 @@ export function withLetterFilters(command: Command): Command {
     .option('--run <id>', 'only of this run', notEmpty)
     .addOption(statusOption())
     .option('--path <path>', 'only of this node and those under it', notEmpty)
-    .addOption(new Option('--kind <kind>', 'only this kind of failure').choices([...ordinaryKinds, ...fatalKinds]))
+    .addOption(kindOption('only this kind of failure'))
     .option('--code <code>', 'only failures with this code', notEmpty);
 }
 
@@ -88,6 +88,10 @@ export function withPaging(command: Command): Command {
 export function statusOption(): Option {
   const statuses = ['pending', 'running', 'succeeded', 'degraded', 'failed', 'cancelled'];
   return new Option('--status <status>', 'only runs with this status').choices(statuses);
+}
+
+export function kindOption(description: string): Option {
+  return new Option('--kind <kind>', description).choices([...ordinaryKinds, ...fatalKinds]);
 }
 
 export function moduleOption(purpose: string): Option {

@@ -8,6 +8,7 @@ import {
   addReadingOptions,
   addWorkerOptions,
   allowDegradedOption,
+  kindOption,
   moduleOption,
   outputOption,
   paramOption,
@@ -27,6 +28,7 @@ const manifest = createRequire(import.meta.url)('spillway/package.json') as { ve
 const epilogue = `
 Examples:
   spillway run pipeline.ts --input films.csv --output ranked.parquet
+  spillway explain pipeline.ts
   spillway serve pipeline.ts
 
 When results are degraded:
@@ -76,6 +78,17 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .option('--fail <path[:kind]>', 'fail the handlers at or under a path (default kind: network)', repeated)
     .option('--slow <path:ms>', 'make them take this much longer', slowness);
   addReadingOptions(run);
+
+  program
+    .command('explain')
+    .description('say what happens if each node fails or times out, and run nothing')
+    .argument('<module>', 'a .ts, .mjs or .js file that exports pipelines')
+    .argument('[pipeline]', 'which one, if it exports several')
+    .addOption(paramOption())
+    .option('--deadline-ms <ms>', 'suppose that the run has this deadline', positiveInteger)
+    .addOption(kindOption('the kind of failure to suppose (default: network)'))
+    .addOption(new Option('--format <format>', 'how to print it (default: text)').choices(['text', 'json', 'mermaid']))
+    .action(lazily(async () => (await import('./commands/explain.ts')).explain));
 
   const worker = program
     .command('worker')

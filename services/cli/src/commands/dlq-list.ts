@@ -15,8 +15,8 @@ interface ListOptions extends GlobalOptions, LetterFilter, PageOptions {
   readonly setAside?: boolean;
 }
 
-/** With the start of its example's input. */
-type ShownGroup = LetterGroup & { readonly input?: string };
+/** With the start of its example's input, and where its node was written. */
+type ShownGroup = LetterGroup & { readonly input?: string; readonly origin?: string };
 
 const none = 'No open dead letters.';
 /** Each costs a read of the store. */
@@ -75,9 +75,12 @@ export async function list(options: ListOptions): Promise<number> {
 async function readGroups({ deadLetters }: Runtime, options: ListOptions): Promise<ShownGroup[]> {
   const found = await deadLetters.groups(filterIn(options));
   if (options.json) return found;
-  const inputs: string[] = [];
-  for (const { example } of found.slice(0, mostExamples)) inputs.push(inputOf(await deadLetters.get(example)));
-  return found.map((group, at) => ({ ...group, input: inputs[at] }));
+  const examples: Pick<ShownGroup, 'input' | 'origin'>[] = [];
+  for (const { example } of found.slice(0, mostExamples)) {
+    const letter = await deadLetters.get(example);
+    examples.push({ input: inputOf(letter), origin: letter.failure.origin });
+  }
+  return found.map((group, at) => ({ ...group, ...examples[at] }));
 }
 
 function inputOf({ input }: DeadLetter): string {

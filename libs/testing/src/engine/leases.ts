@@ -42,9 +42,10 @@ export class Leases {
         () => link.after(pullAgainMs, pullAgain),
       );
     const puller: Puller = { link, queue, leaseMs, take };
-    const stop = async (): Promise<void> => {
+    const stop = (): Promise<void> => {
       state = 'stopped';
       server.queues.pulls.delete(puller);
+      return Promise.resolve();
     };
     const consumption = { resume, stop };
     this.consumptions.add(consumption);
@@ -64,7 +65,11 @@ export class Leases {
       if (!this.held.delete(lease)) return;
       hold.settledAt = server.clock.now();
       if (!act) return server.observe(link.name, `${word} ${message.id}`);
-      const arrive = (): void => server.reachStore(() => (server.observe(link.name, `${word} ${message.id}`), act()));
+      const arrive = (): void =>
+        server.reachStore(() => {
+          server.observe(link.name, `${word} ${message.id}`);
+          act();
+        });
       link.send(arrive, true);
       if (server.weather.repeats()) link.send(arrive, true);
     };

@@ -15,6 +15,8 @@ export interface ServerOptions {
   readonly weather: Weather;
   readonly maxRecordBytes: number;
   readonly maxBytes?: number;
+  /** The records in one answer. By default few, so that a long read can fail halfway. */
+  readonly pageSize?: number;
   /** How long a process waits for the store. */
   readonly answerMs: number;
 }
@@ -34,7 +36,7 @@ export class Server {
   constructor(readonly options: ServerOptions) {
     this.clock = options.clock;
     this.weather = options.weather;
-    this.storage = new Storage(options.maxBytes ?? Infinity);
+    this.storage = new Storage(options.maxBytes ?? Infinity, options.pageSize ?? 8);
   }
 
   get isStoreDown(): boolean {

@@ -1,9 +1,6 @@
 import type { IndexEntry, IndexName, LogRecord } from '@spillway/protocol';
 import { engineError } from './errors.ts';
 
-/** Small, so that a long read can fail halfway. */
-export const pageSize = 8;
-
 /** The server's logs, blobs and indexes. */
 export class Storage {
   private readonly logs = new Map<string, LogRecord[]>();
@@ -12,7 +9,10 @@ export class Storage {
   private sequence = 0;
   private usedBytes = 0;
 
-  constructor(private readonly maxBytes: number) {}
+  constructor(
+    private readonly maxBytes: number,
+    readonly pageSize: number,
+  ) {}
 
   get fullness(): number {
     return this.usedBytes / this.maxBytes;
@@ -29,7 +29,7 @@ export class Storage {
   }
 
   recordsAfter(log: string, after: number): LogRecord[] {
-    return (this.logs.get(log) ?? []).filter(({ sequence }) => sequence > after).slice(0, pageSize);
+    return (this.logs.get(log) ?? []).filter(({ sequence }) => sequence > after).slice(0, this.pageSize);
   }
 
   last(log: string): LogRecord | undefined {
@@ -76,7 +76,7 @@ export class Storage {
     const entries = [...(this.indexes.get(index)?.values() ?? [])];
     return entries
       .filter(({ position }) => position < before)
-      .slice(-pageSize)
+      .slice(-this.pageSize)
       .reverse();
   }
 

@@ -4,7 +4,6 @@ import { Leases } from './leases.ts';
 import type { Link } from './link.ts';
 import { memoryPresence } from './presence.ts';
 import type { Server } from './server.ts';
-import { pageSize } from './storage.ts';
 
 function own<T extends { bytes: Uint8Array }>(stored: T): T {
   return { ...stored, bytes: Buffer.from(stored.bytes) };
@@ -42,7 +41,7 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
   };
 
   async function* pages<T extends { bytes: Uint8Array }>(after: (last: T | undefined) => T[]): AsyncGenerator<T> {
-    for (let page: T[] | undefined; !page || page.length === pageSize;) {
+    for (let page: T[] | undefined; !page || page.length === storage.pageSize;) {
       const last = page?.at(-1);
       page = await ask(() => after(last));
       for (const item of page) yield own(item);
@@ -55,7 +54,9 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
     maxRecordBytes,
     clustered: true,
     queues: {
-      enqueue: async (queue, bytes) => void (await write(`queues on ${queue}`, bytes, () => queues.add(queue, bytes))),
+      enqueue: async (queue, bytes) => {
+        await write(`queues on ${queue}`, bytes, () => queues.add(queue, bytes));
+      },
       consume: (queue, consumer) => ask(() => undefined).then(() => leases.consume(queue, consumer)),
       depth: (queue) =>
         ask(() => [...queues.messages].filter((one) => one.queue === queue && one.state === 'new').length),

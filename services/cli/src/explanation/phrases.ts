@@ -1,0 +1,76 @@
+import { isFatal } from '@spillway/protocol';
+import type { Fate, LossKind, NodeExplanation, WorstCase } from 'spillway';
+import { counted, number } from '../terminal/text.ts';
+import { duration } from '../terminal/time.ts';
+
+const units: Partial<Record<NodeExplanation['kind'], string>> = {
+  map: 'row',
+  mapBatches: 'batch',
+  partition: 'partition',
+  join: 'key',
+  vectorJoin: 'row',
+};
+
+const absorptions: Readonly<Record<LossKind, (by: string, unit: string) => string>> = {
+  ignored: (_, unit) => `the ${unit} becomes null`,
+  logged: (_, unit) => `it is logged, and the ${unit} becomes null`,
+  deadLetter: (_, unit) => `the ${unit} is held as a dead letter`,
+  branch: (by) => (by ? `the union ${by} goes on without it` : 'the run goes on, since only a fallback reads it'),
+  partition: (by) => `${by} drops the partition`,
+  key: (_, unit) => `the ${unit} is not joined`,
+  fallback: (by) => `${by} falls back`,
+  captured: (by) => `${by} captures it`,
+};
+
+/** Each sort of trouble that the node can have, and what becomes of it. */
+export function fatePhrases(node: NodeExplanation): [trouble: string, fate: string][] {
+  const { kind, fails, allFail, timesOut } = node;
+  const unit = units[kind] ?? 'result';
+  const troubles = [
+    [allFail ? 'one fails' : 'fails', fails],
+    ['all fail', allFail],
+    ['times out', timesOut],
+  ] as const;
+  return troubles.flatMap(([trouble, fate]) => (fate ? [[trouble, phraseOf(fate, unit)]] : []));
+}
+
+/** What bounds and protects the node. */
+export function settingPhrases(node: NodeExplanation): string[] {
+  const { callee, isFolded, timeoutMs, deadlineMs, timeinMs, rateLimit, breaker, hedgeAfterMs, unknown } = node;
+  return [
+    callee !== undefined && `runs ${callee}${isFolded ? ', whose nodes are listed above' : ''}`,
+    timeinMs !== undefined && `primary gets ${duration(timeinMs)}`,
+    timeoutMs !== undefined && `timeout ${duration(timeoutMs)}`,
+    deadlineMs !== undefined && `deadline ${duration(deadlineMs)}`,
+    rateLimit && `rate limit ${rateLimit.key} of ${rateLimit.perSecond} a second`,
+    breaker &&
+      `breaker ${breaker.key} opens for ${duration(breaker.resetMs)} after ${counted(breaker.failures, 'failure')}`,
+    hedgeAfterMs !== undefined && `hedged after ${duration(hedgeAfterMs)}`,
+    unknown && `${unknown.join(' and ')} known only at run time`,
+  ].filter((phrase) => typeof phrase === 'string');
+}
+
+export function worstCasePhrase(time: WorstCase): string {
+  return time.ms === undefined ? `no bound, since ${time.unbounded}` : duration(time.ms);
+}
+
+function phraseOf(fate: Fate, unit: string): string {
+  const { retries, afterMs, cutShortBy, fallsShort } = fate;
+  const never = isFatal(fate) ? `as ${fate.kind}, which is never retried` : 'not retried';
+  const retried = retries === 0 ? never : `retried ${retries === 1 ? 'once' : `${number(retries)} times`}`;
+  if (fate.status === 'hangs') return 'nothing limits its time, so the run hangs';
+  if (fate.status === 'succeeded') return 'the child run fails on its own, and this run never sees it';
+  const time = afterMs ? duration(afterMs) : undefined;
+  const end = cutShortBy
+    ? `, cut short by ${cutShortBy}${time ? ` at ${time}` : ''}`
+    : time
+      ? `, given up after ${time}`
+      : '';
+  const short = fallsShort.map((path) => `too little is left of ${path}; `).join('');
+  return `${retried}${end}; ${short}${endOf(fate, unit)}`;
+}
+
+function endOf({ loss, by }: Fate, unit: string): string {
+  if (loss) return absorptions[loss](by.join(' and '), unit);
+  return by.length > 0 ? `${by.join(' and ')} captures it, and then THE RUN FAILS` : 'THE RUN FAILS';
+}
