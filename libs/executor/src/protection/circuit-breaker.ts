@@ -76,9 +76,11 @@ export class CircuitBreaker {
     const { clock } = this.around.wire;
     let cancel: Cancel;
     const waitBeyond = (streak: number): void => {
-      cancel = clock.at(clock.now() + doubtMs, () =>
-        this.view.book.streak > streak ? waitBeyond(this.view.book.streak) : waiter.answer('refused'),
-      );
+      cancel = clock.at(clock.now() + doubtMs, () => {
+        // Under a low limit, the call that will tell may still be waiting for its turn.
+        if (this.view.book.streak <= streak && this.passed.size === 0) waiter.answer('refused');
+        else waitBeyond(Math.max(streak, this.view.book.streak));
+      });
     };
     waitBeyond(this.view.book.streak);
     this.doubted.set(waiter, this.admissions);
