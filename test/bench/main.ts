@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { peers } from './contest/side-by-side.ts';
 import { listings } from './listings.ts';
 import { http } from './http.ts';
+import { protection } from './protection.ts';
 import { rows } from './rows.ts';
 import { scaling } from './scaling.ts';
 import { takeover } from './takeover.ts';
@@ -10,7 +11,7 @@ import { wide } from './wide/index.ts';
 
 // Arguments are patterns; a benchmark runs if its name matches them all.
 const patterns = process.argv.slice(2).map((text) => new RegExp(text));
-const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings, ...wide];
+const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings, ...protection, ...wide];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
 

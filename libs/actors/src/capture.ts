@@ -1,12 +1,9 @@
 import type { Body } from '@spillway/graph';
-import { andThen, Datum, Fields, isFatal, Rows, type Eventually, type Failure, type Value } from '@spillway/protocol';
+import { andThen, Datum, Fields, Rows, type Eventually, type Failure, type Value } from '@spillway/protocol';
 import type { Absorber } from './actor.ts';
 import { Container } from './container.ts';
 import type { Failed, Loss, Succeeded } from './outcome.ts';
-
-function isCatchable(failure: Failure): boolean {
-  return failure.kind === 'raised' || !isFatal(failure);
-}
+import { isCatchable } from './tolerance.ts';
 
 /** The row of a capture's errors that stands for a failed node or partition. */
 export function caughtRow({ failure, input, round }: Failed): Eventually<Rows> {

@@ -8,3 +8,12 @@ export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run-ac
 export { statechartOf, type Statechart } from './statechart.ts';
 export { misfitOfEdit } from './edit-fit.ts';
 export { misfitOf } from './fit.ts';
+export {
+  dropsPartition,
+  fewestBranches,
+  fewestLookups,
+  fewestPartitions,
+  ignoresBranches,
+  isCatchable,
+  skipsKey,
+} from './tolerance.ts';

@@ -1,20 +1,11 @@
 import { quorum } from '@spillway/policy';
-import {
-  chunkRows,
-  Datum,
-  digest,
-  isFatal,
-  isTransient,
-  joinRanges,
-  Rows,
-  setField,
-  withField,
-} from '@spillway/protocol';
+import { chunkRows, Datum, digest, isTransient, joinRanges, Rows, setField, withField } from '@spillway/protocol';
 import type { Commit } from './chunk-layout.ts';
 import type { ChunkRules } from './chunk.ts';
 import { misfit } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
 import { LossTally, RowWise } from './row-wise.ts';
+import { fewestLookups, skipsKey } from './tolerance.ts';
 
 type Row = Record<string, unknown>;
 
@@ -29,12 +20,11 @@ export class JoinActor extends RowWise {
   private readonly rowsOfKey: number[] = [];
 
   protected get rules(): Omit<ChunkRules, 'lanes'> {
-    const { ignoreFailures = this.frame.settings.IGNORE_JOIN_QUERY_EXCEPTION } = this.options;
     return {
       isBatched: typeof this.node.handler === 'object',
       nullColumn: undefined,
       splits: (failure) => !isTransient(failure),
-      raisedFate: (failure) => (ignoreFailures && !isFatal(failure) ? 'key' : 'raised'),
+      raisedFate: (failure) => (skipsKey(this.options, this.frame.settings, failure) ? 'key' : 'raised'),
     };
   }
 
@@ -84,7 +74,7 @@ export class JoinActor extends RowWise {
     const losses = tally.losses(this.path);
     const failed = commits.filter((commit) => commit.fate === 'key');
     const [total, succeeded] = [commits.length, commits.length - failed.length];
-    const needed = quorum(this.options.minSuccess ?? Number(this.options.type === 'inner'), total);
+    const needed = quorum(fewestLookups(this.options), total);
     if (total > 0 && succeeded < needed) {
       const causes = [...new Set(failed)].flatMap((commit) => commit.failure ?? []);
       const failure = tooFewSucceeded({ of: 'lookups', total, succeeded, needed, causes }, this.here());

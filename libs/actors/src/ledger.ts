@@ -67,6 +67,10 @@ export class Ledger {
     return datum.id;
   }
 
+  recordWoven(datum: Datum, branches: readonly ValueRef[]): void {
+    this.recorder.append({ type: 'woven', run: this.run, id: (datum.id = ++this.lastDatum), branches });
+  }
+
   refOf(value: Value): ValueRef;
   refOf(value: Value | undefined): ValueRef | undefined;
   refOf(value: Value | undefined): ValueRef | undefined {

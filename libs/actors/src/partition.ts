@@ -1,14 +1,5 @@
 import { quorum } from '@spillway/policy';
-import {
-  allOf,
-  andThen,
-  chunkRows,
-  isFatal,
-  joinRanges,
-  Rows,
-  type Eventually,
-  type Failure,
-} from '@spillway/protocol';
+import { allOf, andThen, chunkRows, joinRanges, Rows, type Eventually, type Failure } from '@spillway/protocol';
 import type { Absorber, Actor, Place } from './actor.ts';
 import { CallActor } from './call.ts';
 import { caughtRow } from './capture.ts';
@@ -19,6 +10,7 @@ import { FanOut, type UnitActor } from './fan-out.ts';
 import { condensed, tooFewSucceeded, type Failed, type Loss, type Succeeded } from './outcome.ts';
 import { mayLinger } from './scope.ts';
 import { StepActor } from './step.ts';
+import { dropsPartition, fewestPartitions } from './tolerance.ts';
 
 const defaultConcurrency = 256;
 
@@ -67,8 +59,8 @@ export class PartitionActor extends FanOut {
       const raised = failed.find((fate) => fate.as === 'raised');
       if (raised) return this.end({ ...raised, letters, losses });
       const [total, succeeded] = [fates.length, fates.length - failed.length];
-      // Partitions that a capture skipped are its to report, so they alone do not fail the node.
-      const needed = quorum(this.options.minSuccess ?? Number(failed.some((fate) => fate.as === 'partition')), total);
+      const hasDropped = failed.some((fate) => fate.as === 'partition');
+      const needed = quorum(fewestPartitions(this.options, hasDropped), total);
       if (total > 0 && succeeded < needed) {
         const shortfall = {
           of: 'partitions',
@@ -87,8 +79,7 @@ export class PartitionActor extends FanOut {
   }
 
   private drops(failure: Failure): boolean {
-    const { ignoreFailures = this.frame.settings.IGNORE_PARTITION_EXCEPTION, ignoreTimeouts = false } = this.options;
-    return !isFatal(failure) && (failure.imposed ? ignoreTimeouts : ignoreFailures);
+    return dropsPartition(this.options, this.frame.settings, failure);
   }
 
   private lossesOf(unit: Unit): Eventually<readonly Loss[]> {

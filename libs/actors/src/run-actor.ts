@@ -9,6 +9,7 @@ import type {
   FinalStatus,
   LossRecord,
   Params,
+  Rostered,
   TraceParent,
   Value,
 } from '@spillway/protocol';
@@ -95,7 +96,9 @@ function firstFrame(frame: Frame, { graph, environment }: Run): Frame {
 }
 
 /** The root of a run's actors, for one revision. `done` is called once the end is stored. */
-export class RunActor extends Container {
+export class RunActor extends Container implements Rostered {
+  rosterPlace = -1;
+
   constructor(
     setup: RunSetup,
     private readonly request: RunRequest,

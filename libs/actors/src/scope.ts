@@ -1,20 +1,16 @@
 import { dependentsOf, edgesOf, isBranchOf, isDegradable, withSources } from '@spillway/graph';
 import type { Body, Edge, Node, Wiring } from '@spillway/graph';
-import type { Settings } from '@spillway/policy';
 import { addTo, Fields, isFatal, joinRanges, nothing, Rows } from '@spillway/protocol';
 import type { ActorKind, Failure, Value } from '@spillway/protocol';
 import type { Absorber, Actor, StopReason, Supervisor } from './actor.ts';
 import type { Frame } from './frame.ts';
 import type { Message } from './mailbox.ts';
 import { noLosses, type Failed, type Loss, type Lost, type Outcome, type Succeeded } from './outcome.ts';
+import { ignoresBranches } from './tolerance.ts';
 
 type Settled = Succeeded | Lost;
 
 const skipped: Succeeded = { type: 'succeeded', value: undefined, losses: noLosses };
-
-function ignoresFailures(union: Node, settings: Settings): boolean {
-  return union.options.ignoreFailures ?? settings.IGNORE_UNION_EXCEPTION;
-}
 
 /** Supervises the nodes of one body for the actor that owns it: starts each when it is ready, and sees to its failure. */
 export class Scope implements Supervisor {
@@ -150,7 +146,7 @@ export class Scope implements Supervisor {
       if (outcome?.type !== 'lost') continue;
       if (!outcome.absorbedUnder) return outcome;
       const isSpare =
-        node.kind === 'losses' || (isBranchOf(needed, node) && ignoresFailures(node, outcome.absorbedUnder));
+        node.kind === 'losses' || (isBranchOf(needed, node) && ignoresBranches(node.options, outcome.absorbedUnder));
       if (!isSpare) blocking ??= outcome;
     }
     return blocking;
@@ -196,7 +192,7 @@ export class Scope implements Supervisor {
   }
 
   private unionTakes({ node, frame }: Actor, failure: Failure): boolean {
-    return !isFatal(failure) && isDegradable(node, (union) => ignoresFailures(union, frame.settings));
+    return !isFatal(failure) && isDegradable(node, (union) => ignoresBranches(union.options, frame.settings));
   }
 
   private hearFailure(child: Actor, cause: Failed): void {

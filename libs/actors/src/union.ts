@@ -1,30 +1,15 @@
 import { edgesOf } from '@spillway/graph';
 import { quorum } from '@spillway/policy';
-import { chunkRows, Fields, joinRanges, Rows, valueOf, type Slice, type Value } from '@spillway/protocol';
+import { chunkRows, Fields, interleave, joinRanges, Rows, valueOf, weave } from '@spillway/protocol';
+import type { Value, ValueRef } from '@spillway/protocol';
 import { copyOut, mostSlices } from './copy-out.ts';
 import { rowsOrNone } from './expect-rows.ts';
 import { tooFewSucceeded } from './outcome.ts';
 import { StepActor } from './step.ts';
+import { fewestBranches } from './tolerance.ts';
 
-/** Round-robin, in parts of about one chunk. No branch may be empty. */
-function* interleave(branches: readonly Rows[]): Generator<Rows> {
-  let cursors = branches.map(({ slices }) => ({ slices, slice: 0, taken: 0 }));
-  while (cursors.length > 0) {
-    const part = new Rows();
-    while (cursors.length > 0 && part.count < chunkRows) {
-      let hasEnded = false;
-      for (const cursor of cursors) {
-        const { datum, from, to } = cursor.slices[cursor.slice] as Slice;
-        const at = from + cursor.taken++;
-        part.add(datum, at, at + 1);
-        if (at + 1 < to) continue;
-        cursor.taken = 0;
-        if (++cursor.slice === cursor.slices.length) hasEnded = true;
-      }
-      if (hasEnded) cursors = cursors.filter(({ slices, slice }) => slice < slices.length);
-    }
-    yield part;
-  }
+function isInMemory({ slices }: Rows): boolean {
+  return slices.every(({ datum }) => !datum.blob);
 }
 
 /** Merges the branches that survived. With a custom merge it goes on as a step. */
@@ -33,7 +18,7 @@ export class UnionActor extends StepActor {
     const outcomes = edgesOf(this.node.input).map((edge) => this.place.scope?.outcomeOf(edge.node));
     const lost = outcomes.filter((outcome) => outcome?.type === 'lost');
     const [total, succeeded] = [outcomes.length, outcomes.length - lost.length];
-    const needed = quorum(this.options.minSuccess ?? 1, total);
+    const needed = quorum(fewestBranches(this.options), total);
     if (succeeded < needed) {
       const causes = [...new Set(lost.map((branch) => branch.cause))];
       const shortfall = {
@@ -71,6 +56,13 @@ export class UnionActor extends StepActor {
     const rowsIn = branches.reduce((total, branch) => total + branch.count, 0);
     this.note({ rowsIn }, 'branches.settled');
     if (this.options.order === 'concat' || branches.length < 2) return this.succeed(Rows.concat(branches));
+    // Recording a branch can move it to a blob, so that comes first.
+    const refs = rowsIn <= chunkRows ? branches.map((branch) => this.run.ledger?.refOf(branch)) : undefined;
+    if (refs && branches.every(isInMemory)) {
+      const woven = weave(branches);
+      this.run.ledger?.recordWoven(woven, refs as ValueRef[]);
+      return this.succeed(woven);
+    }
     if (rowsIn <= mostSlices) return this.succeed(Rows.concat(interleave(branches)));
     this.with(
       copyOut(interleave(branches), (chunk) => this.store(chunk)),

@@ -1,10 +1,11 @@
 import { endsTask, Fifo, fromWire, toWire } from '@spillway/protocol';
 import type { BlobReader, Cancel, Report, Reporter, Task, WireValue } from '@spillway/protocol';
-import { cancelTicket, type Executor, type Ticket } from './executor.ts';
+import type { Executor } from './executor.ts';
 import type { Service } from './job-receiver.ts';
 import type { JobSender } from './job-sender.ts';
 import { Outbox } from './outbox.ts';
 import type { Wire } from './peer-watch.ts';
+import { Ticket } from './ticket.ts';
 
 const explainAfterMs = 300;
 /** The bus picks who gets an offer, and may pick the worker that a hedge avoids. */
@@ -49,9 +50,9 @@ export class Dispatcher {
   }
 
   dispatch(task: Task, report: Reporter): Cancel {
-    const ticket: Ticket = { task, report, isMovable: this.options.wire.engine.clustered };
+    const ticket = new Ticket(task, report, this.options.wire.engine.clustered);
     this.place(ticket);
-    return () => cancelTicket(ticket);
+    return ticket.cancel.bind(ticket);
   }
 
   /** As `dispatch`, to a worker other than `worker` if one will take it. */
@@ -59,10 +60,10 @@ export class Dispatcher {
     const { wire, executor } = this.options;
     const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.hasRoom();
     const isAlone = wire.clock.now() < (this.aloneUntil.get(taskSubject(task)) ?? 0);
-    const ticket: Ticket = { task, report, isMovable: false };
+    const ticket = new Ticket(task, report, false);
     if (fitsHere || isAlone || !wire.engine.clustered) this.place(ticket);
     else void this.offerToOthers(ticket, worker);
-    return () => cancelTicket(ticket);
+    return ticket.cancel.bind(ticket);
   }
 
   /** Offers other workers the tasks that wait here. */
@@ -76,7 +77,7 @@ export class Dispatcher {
     const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
     return {
       subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
-      hasRoom: () => (isIsolated ? executor.hasThread() : executor.hasRoom()),
+      hasRoom: (promised) => (isIsolated ? executor.hasThread(promised) : executor.hasRoom(promised)),
       accepts: (payload) => {
         const task = payload as Task<WireValue>;
         return task.protection?.avoids !== wire.id && executor.fits(task);
@@ -95,9 +96,9 @@ export class Dispatcher {
           line.mention(wired);
           return undefined;
         };
-        const ticket: Ticket = { task, report, isMovable: false };
+        const ticket = new Ticket(task, report, false);
         executor.add(ticket);
-        return () => cancelTicket(ticket);
+        return ticket.cancel.bind(ticket);
       },
     };
   }
@@ -158,7 +159,6 @@ export class Dispatcher {
 
   private offer(ticket: Ticket, outbox: Outbox<Ticket>, task = ticket.task): Promise<boolean> {
     if (ticket.isOver) return Promise.resolve(true);
-    const tell = (report: Report): Promise<void> | undefined => (ticket.isOver ? undefined : ticket.report(report));
     const { accepted, cancel } = this.options.sender.offer({
       subject: taskSubject(task),
       payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
@@ -166,11 +166,13 @@ export class Dispatcher {
       hear: (given) => {
         const report = given as Report<WireValue>;
         if (endsTask(report)) outbox.hurry();
-        return tell('value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report);
+        return ticket.report(
+          'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report,
+        );
       },
-      lost: (crashed) => void tell({ type: 'lost', crashed }),
+      lost: (crashed) => void ticket.report({ type: 'lost', crashed }),
     });
-    ticket.stop = cancel;
+    ticket.holder = { stop: cancel };
     return accepted;
   }
 }

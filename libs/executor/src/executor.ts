@@ -1,18 +1,20 @@
 import type { Registry } from '@spillway/graph';
-import { DefinitionError, Fifo, isTracing, recordFailure } from '@spillway/protocol';
-import type { Cancel, Clock, Logger, Report, Reporter, Task } from '@spillway/protocol';
-import { endAttemptSpan, startAttemptSpan } from './attempt-span.ts';
+import { DefinitionError, Fifo, recordFailure, Roster } from '@spillway/protocol';
+import type { Clock, Logger, Task } from '@spillway/protocol';
+import { Attempt } from './attempt.ts';
 import { Handlers } from './handlers.ts';
 import { Isolates, type Isolation } from './isolates.ts';
-import { Job, type Tools } from './job.ts';
-import { performRows } from './perform-rows.ts';
-import { performStep } from './perform-step.ts';
+import type { Tools } from './job.ts';
 import type { Hedges } from './protection/hedges.ts';
 import type { Protection } from './protection/protection.ts';
 import type { Slots } from './protection/seat.ts';
+import { TaskLine } from './task-line.ts';
+import type { Ticket } from './ticket.ts';
 
 /** How long tasks may hold the thread before I/O, and other workers, get a turn. */
 const sliceMs = 10;
+/** Tasks are started this many at a time, so that quick ones end, and free their rows, before more begin. */
+const burst = 8;
 /** A worker takes on tasks up to this much of its thread's time, or two if they are longer. */
 const mostBacklogMs = 2 * sliceMs;
 
@@ -28,26 +30,17 @@ export interface ExecutorOptions {
   readonly logger: Logger;
 }
 
-/** A task that waits for a slot, or has one. */
-export interface Ticket {
-  readonly task: Task;
-  readonly report: Reporter;
-  /** Whether another worker may be given it while it waits. */
-  readonly isMovable: boolean;
-  isOver?: boolean;
-  /** Stops it, wherever it has got to. */
-  stop?: Cancel | undefined;
-}
-
 /** Calls handlers, a bounded number at a time. It makes one attempt at a task and reports what happened. */
 export class Executor {
   /** Called when a slot may have come free, and when tasks are left waiting. */
   onChange: () => void = () => undefined;
-  private readonly waiting = new Fifo<Ticket>();
-  private readonly running = new Set<Job>();
+  private readonly waiting = new TaskLine();
+  private readonly running = new Roster<Attempt>();
   private readonly handlers = new Handlers();
   private readonly tools: Tools;
   private isScheduled = false;
+  /** From the start of a burst until those of its handlers that need not wait have returned. */
+  private isInBurst = false;
   private sliceEndsAt: number | undefined;
   /** Whether the last slice ran out with tasks still waiting. */
   private isShortOfTime = false;
@@ -61,9 +54,9 @@ export class Executor {
   private readonly waitingForThread = new Fifo<Ticket>();
   private freeThreads: number;
   /** The tasks here, waiting or running, that are not first attempts. */
-  private readonly retries = new Set<Ticket>();
+  private readonly retries = new Roster<Ticket>();
   /** Tasks that have begun, and have left their slots to wait for a limit or a breaker. */
-  private readonly held = new Set<Job>();
+  private readonly held = new Roster<Attempt>();
 
   constructor(private readonly options: ExecutorOptions) {
     const { worker, clock, logger, isolation, hedges } = options;
@@ -93,8 +86,8 @@ export class Executor {
   }
 
   /** Whether it should be given another isolated task. */
-  hasThread(): boolean {
-    return this.waitingForThread.size < this.freeThreads && this.hasRoom();
+  hasThread(promised = 0): boolean {
+    return this.waitingForThread.size + promised < this.freeThreads && this.hasRoom(promised);
   }
 
   /** Whether this worker's code has the task's node, reading what it reads in the supervisor's code. */
@@ -105,14 +98,15 @@ export class Executor {
   add(ticket: Ticket): void {
     const { apart, isIsolated, attempt } = ticket.task;
     if (attempt > 1) this.retries.add(ticket);
-    (apart ? this.suspects : isIsolated ? this.waitingForThread : this.waiting).push(ticket);
+    if (apart || isIsolated) (apart ? this.suspects : this.waitingForThread).push(ticket);
+    else this.waiting.push(ticket, this.isInBurst);
     this.schedule();
   }
 
   /** Gives up the task that would wait longest, if another worker may have it. */
   takeSpare(): Ticket | undefined {
     const isStuck = this.isShortOfTime || this.running.size >= this.options.concurrency;
-    const spareIn = (queue: Fifo<Ticket>): Ticket | undefined => queue.popIf((ticket) => ticket.isMovable);
+    const spareIn = (queue: Fifo<Ticket> | TaskLine): Ticket | undefined => queue.popIf((ticket) => ticket.isMovable);
     let spare = isStuck ? spareIn(this.waiting) : undefined;
     if (isStuck || this.freeThreads <= 0) spare ??= spareIn(this.waitingForThread);
     if (spare) this.retries.delete(spare);
@@ -121,13 +115,24 @@ export class Executor {
 
   /** Has chunks stop after the rows in flight. */
   windDown(): void {
-    for (const job of this.running) job.isWindingDown = true;
+    for (const job of this.running.all) job.isWindingDown = true;
     this.options.protection.drain();
   }
 
   async close(): Promise<void> {
     const { logger, protection } = this.options;
     await Promise.all([this.handlers.close(logger), this.isolates?.close(), protection.close()]);
+  }
+
+  /** Gives back what the attempt holds, unless it has done so. */
+  free(attempt: Attempt): void {
+    const { task, ticket } = attempt;
+    const hadSlot = this.running.delete(attempt);
+    if (!hadSlot && !this.held.delete(attempt)) return;
+    if (task.apart) this.isSuspectRunning = false;
+    if (task.isIsolated && hadSlot) this.freeThreads++;
+    this.retries.delete(ticket);
+    this.schedule();
   }
 
   private hasRoomBeside(tasks: number, promised: number): boolean {
@@ -160,29 +165,41 @@ export class Executor {
       });
     }
     if (this.held.size > 0) this.options.protection.fillSlots();
-    while (this.running.size < concurrency && clock.now() < this.sliceEndsAt) {
+    this.isInBurst = true;
+    let started = 0;
+    while (started < burst && this.running.size < concurrency && clock.now() < this.sliceEndsAt) {
       const ticket =
         (this.isSuspectRunning ? undefined : this.suspects.shift()) ??
         (this.freeThreads > 0 ? this.waitingForThread.shift() : undefined) ??
         this.waiting.shift();
       if (!ticket) break;
       this.retries.delete(ticket);
-      if (!ticket.isOver) this.start(ticket);
+      if (ticket.isOver) continue;
+      started++;
+      this.start(ticket);
     }
-    this.isScheduled = false;
+    // From a microtask, this comes after all the others.
+    if (started > 0) process.nextTick(this.endBurst);
+    else this.isScheduled = this.isInBurst = false;
   }
 
-  private slotsFor(ticket: Ticket): Slots {
+  private readonly endBurst = (): void => {
+    this.isScheduled = this.isInBurst = false;
+    this.schedule();
+  };
+
+  private slotsFor(job: Attempt): Slots {
+    const { ticket } = job;
     const { isIsolated, attempt } = ticket.task;
     return {
-      vacate: (job) => {
+      vacate: () => {
         if (!this.running.delete(job)) return;
         this.held.add(job);
         if (isIsolated) this.freeThreads++;
         this.retries.delete(ticket);
         this.schedule();
       },
-      retake: (job) => {
+      retake: () => {
         if (this.running.size >= this.options.concurrency) return false;
         // A task that has ended must not block the line that its call is in.
         if (!this.held.delete(job)) return true;
@@ -197,67 +214,20 @@ export class Executor {
   private start(ticket: Ticket): void {
     const { task } = ticket;
     const { worker, registry, clock } = this.options;
-    const report: Reporter = (news) => (ticket.isOver ? undefined : ticket.report(news));
-    const failed = (error: unknown): Report => {
-      return {
-        type: 'failed',
-        failure: recordFailure(error, { path: task.path, attempt: task.attempt, worker, at: clock.now() }),
-      };
-    };
     const node = registry.find(task.pipeline)?.nodes.get(task.node);
-    if (!node)
-      return void report(
-        failed(new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`)),
-      );
-    const job = new Job(task, node, report, this.tools);
+    if (!node) {
+      const error = new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`);
+      const place = { path: task.path, attempt: task.attempt, worker, at: clock.now() };
+      return void ticket.report({ type: 'failed', failure: recordFailure(error, place) });
+    }
+    const attempt = new Attempt(ticket, node, this.tools, this);
     if (node.options.rateLimit || node.options.breaker)
-      job.guard = this.options.protection.guardFor(job, this.slotsFor(ticket));
-    const span = isTracing() ? startAttemptSpan(task, worker) : undefined;
-    const free = (): void => {
-      const hadSlot = this.running.delete(job);
-      if (!hadSlot && !this.held.delete(job)) return;
-      if (task.apart) this.isSuspectRunning = false;
-      if (task.isIsolated && hadSlot) this.freeThreads++;
-      this.retries.delete(ticket);
-      this.schedule();
-    };
-    const finish = (last: Report): void => {
-      free();
-      // Rows that were finished before a thread died are kept.
-      if (job.crash !== undefined && last.type === 'rows') void report({ ...last, isLast: false });
-      const told: Report = job.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: job.crash };
-      if (span) endAttemptSpan(span, told);
-      void report(told);
-      ticket.isOver = true;
-    };
-    const perform = (): void => {
-      try {
-        const last = ticket.isOver ? undefined : task.rows ? performRows(job, task.rows) : performStep(job);
-        if (last instanceof Promise) last.catch(failed).then(finish, finish);
-        else if (last) finish(last);
-      } catch (error) {
-        finish(failed(error));
-      }
-    };
-    this.running.add(job);
+      attempt.guard = this.options.protection.guardFor(attempt, this.slotsFor(attempt));
+    this.running.add(attempt);
     this.startedInSlice++;
     this.isSuspectRunning ||= task.apart;
     if (task.isIsolated) this.freeThreads--;
     if (task.attempt > 1) this.retries.add(ticket);
-    ticket.stop = () => {
-      free();
-      span?.end('abandoned');
-      job.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
-    };
-    const allowed = report({ type: 'started', worker });
-    const begin = span ? (): void => span.within(perform) : perform;
-    if (allowed) void allowed.then(begin);
-    else begin();
+    attempt.start();
   }
-}
-
-export function cancelTicket(ticket: Ticket): void {
-  if (ticket.isOver) return;
-  ticket.isOver = true;
-  ticket.stop?.();
 }

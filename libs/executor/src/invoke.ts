@@ -87,9 +87,12 @@ function invokeNow<T>(
     (value) => settle(job, context, endsAt, how, value),
     (error: unknown) => settle<T>(job, context, endsAt, undefined, error),
   );
-  if (endsAt === Infinity) return settled;
+  return endsAt === Infinity ? settled : orTimeout(settled, job, context, endsAt);
+}
+
+function orTimeout<T>(settled: Promise<T>, job: Job, context: CallContext, endsAt: number): Promise<T | Thrown> {
   return new Promise((resolve) => {
-    const cancel = clock.at(endsAt, () => resolve(timedOut(job, context)));
+    const cancel = job.tools.clock.at(endsAt, () => resolve(timedOut(job, context)));
     const disarm = { abort: cancel };
     job.watch(disarm);
     void settled.then((outcome) => {
@@ -111,14 +114,17 @@ function settle<T>(
   // A handler that blocks the thread keeps the timer from firing, but is late all the same.
   if (endsAt < Infinity && job.tools.clock.now() > endsAt) return timedOut(job, context);
   CallContext.end(context);
-  const thrown = (error: unknown): Thrown => new Thrown(recordFailure(error, placeOf(job, context.attempt)));
-  if (!how) return thrown(given);
+  if (!how) return thrown(job, context, given);
   try {
     const taken = how.take(given);
-    return taken instanceof Promise ? taken.catch(thrown) : taken;
+    return taken instanceof Promise ? taken.catch(thrown.bind(null, job, context)) : taken;
   } catch (error) {
-    return thrown(error);
+    return thrown(job, context, error);
   }
+}
+
+function thrown(job: Job, context: CallContext, error: unknown): Thrown {
+  return new Thrown(recordFailure(error, placeOf(job, context.attempt)));
 }
 
 function timedOut(job: Job, context: CallContext): Thrown {
@@ -140,9 +146,11 @@ export function handlerOf(job: Job): Eventually<AnyFunction> {
   });
 }
 
+export type ArgumentMaker = (own: unknown) => unknown;
+
 /** The handler's argument: `own` alone, or in its place among the inputs that go whole. */
-export function argumentMaker(job: Job): Eventually<(own: unknown) => unknown> {
+export function argumentMaker(job: Job): Eventually<ArgumentMaker> {
   const { by } = job.node.options;
-  if (by === undefined || !job.task.others) return (own) => copy(own);
+  if (by === undefined || !job.task.others) return copy;
   return andThen(job.task.others.load(), (others) => (own: unknown) => copy({ ...(others as object), [by]: own }));
 }

@@ -52,7 +52,7 @@ export class IsolateThread {
       port.postMessage(news);
       return undefined;
     };
-    const job = new Job({ ...task, input: nothing }, node, report, tools);
+    const job = new Job({ ...task, input: nothing }, node, { report }, tools);
     const context = new CallContext(job, attempt, undefined, undefined);
     Object.defineProperty(context, 'idempotencyKey', { value: idempotencyKey });
     port.on('message', ({ message, name }: Abort) => job.abort(new DOMException(message, name)));

@@ -1,19 +1,30 @@
-/** Asks whichever worker gets it to take a job. */
 export interface Offer {
-  readonly from: string;
   readonly job: number;
-  readonly sentAt: number;
   readonly payload: unknown;
 }
 
-/** Absent `worker` means no room. */
+/** Asks whichever worker gets it to take some jobs. */
+export interface Offers {
+  readonly from: string;
+  readonly sentAt: number;
+  readonly offers: readonly Offer[];
+}
+
 export interface OfferReply {
-  readonly worker?: string;
+  readonly worker: string;
+  /** The jobs that it had room for. */
+  readonly taken: readonly number[];
+}
+
+export interface NumberedReport {
+  readonly job: number;
+  /** Lets a report be sent again after an unclear answer. */
+  readonly sequence: number;
+  readonly report: unknown;
 }
 
 export type PeerMessage =
-  /** `sequence` lets a report be sent again after an unclear answer. */
-  | { readonly type: 'report'; readonly job: number; readonly sequence: number; readonly report: unknown }
+  | { readonly type: 'reports'; readonly reports: readonly NumberedReport[] }
   | { readonly type: 'cancel'; readonly from: string; readonly job: number }
   /** Which of these jobs, that the receiver sent or was sent, has it forgotten? */
   | { readonly type: 'stillWanted' | 'stillHeld'; readonly from: string; readonly jobs: readonly number[] };

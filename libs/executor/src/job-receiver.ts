@@ -1,8 +1,11 @@
-import { addTo, decodeMessage, encodeMessage, sleep, type Cancel, type Subscription } from '@spillway/protocol';
-import { receiverSubject, senderSubject, type Offer, type PeerMessage, type PeerReply } from './job-messages.ts';
+import { addTo, sleep, type Cancel, type Subscription } from '@spillway/protocol';
+import { Bundles } from './bundles.ts';
+import { receiverSubject, senderSubject } from './job-messages.ts';
+import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage, PeerReply } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
 
 const ackWithinMs = 5000;
+const reportsPerMessage = 32;
 /** An offer that took this long to arrive may have been given to another worker since. */
 const staleAfterMs = 500;
 
@@ -18,7 +21,8 @@ export interface Line {
 
 export interface Service {
   readonly subjects: readonly string[];
-  hasRoom(): boolean;
+  /** Whether it can take another job, besides `promised` that it is about to be given. */
+  hasRoom(promised?: number): boolean;
   /** False leaves this one job to another worker. */
   accepts?(payload: unknown): boolean;
   start(payload: unknown, line: Line): Cancel;
@@ -27,7 +31,7 @@ export interface Service {
 interface Held {
   readonly from: string;
   readonly job: number;
-  cancel?: Cancel;
+  cancel?: Cancel | undefined;
   sequence: number;
   sending?: Promise<void>;
 }
@@ -36,6 +40,7 @@ interface Held {
 export class JobReceiver {
   private readonly held = new Map<string, Held>();
   private readonly listening = new Map<Service, Subscription[]>();
+  private readonly reports: Bundles<NumberedReport, PeerReply>;
   private readonly watch: PeerWatch;
   private readonly subscription: Subscription;
   private isTaking = true;
@@ -44,6 +49,12 @@ export class JobReceiver {
     private readonly wire: Wire,
     private readonly services: readonly Service[],
   ) {
+    this.reports = new Bundles(wire.engine.bus, {
+      mostItems: reportsPerMessage,
+      answerWithinMs: ackWithinMs,
+      defer: (send) => wire.clock.soon(send),
+      message: (reports): PeerMessage => ({ type: 'reports', reports }),
+    });
     this.watch = new PeerWatch(wire, {
       shared: () => this.bySender(),
       ask: (peer, jobs) => [senderSubject(peer), { type: 'stillWanted', from: wire.id, jobs }],
@@ -67,7 +78,7 @@ export class JobReceiver {
   refresh(): void {
     for (const service of this.services) {
       if (!this.isTaking || this.listening.has(service) || !service.hasRoom()) continue;
-      const receive = receiving(this.wire.logger, (offer, reply) => this.consider(service, offer as Offer, reply));
+      const receive = receiving(this.wire.logger, (offers, reply) => this.consider(service, offers as Offers, reply));
       this.listening.set(
         service,
         service.subjects.map((subject) => this.wire.engine.bus.subscribe(subject, receive, 'workers')),
@@ -99,48 +110,55 @@ export class JobReceiver {
     this.listening.delete(service);
   }
 
-  private consider(service: Service, { from, job, sentAt, payload }: Offer, reply: (content: object) => void): void {
-    if (!this.isTaking || !service.hasRoom()) {
-      this.stopListening(service);
-      return reply({});
+  private consider(service: Service, { from, sentAt, offers }: Offers, reply: (content: OfferReply) => void): void {
+    const isStale = this.wire.clock.now() - sentAt > staleAfterMs;
+    const taken: Offer[] = [];
+    for (const offer of offers) {
+      if (!this.isTaking || !service.hasRoom(taken.length)) break;
+      if (service.accepts?.(offer.payload) !== false) taken.push(offer);
     }
-    if (service.accepts?.(payload) === false) return reply({});
-    const held: Held = { from, job, sequence: 0 };
-    this.held.set(`${from} ${job}`, held);
-    reply({ worker: this.wire.id });
-    this.watch.start();
-    held.cancel = service.start(payload, {
-      isStale: this.wire.clock.now() - sentAt > staleAfterMs,
-      send: (report, isLast) => this.send(held, report, isLast),
-      mention: (report) => {
-        if (!held.sending) this.wire.engine.bus.publish(senderSubject(from), this.numbered(held, report));
-      },
-    });
+    // The answer goes first, or a handler that blocks the thread would keep it back.
+    reply({ worker: this.wire.id, taken: taken.map(({ job }) => job) });
+    for (const offer of taken) this.take(service, from, offer, isStale);
     if (!service.hasRoom()) this.stopListening(service);
   }
 
-  private numbered(held: Held, report: object): Uint8Array {
-    return encodeMessage({ type: 'report', job: held.job, sequence: ++held.sequence, report } satisfies PeerMessage);
+  private take(service: Service, from: string, { job, payload }: Offer, isStale: boolean): void {
+    const held: Held = { from, job, sequence: 0 };
+    this.held.set(`${from} ${job}`, held);
+    this.watch.start();
+    held.cancel = service.start(payload, {
+      isStale,
+      send: (report, isLast) => this.send(held, report, isLast),
+      mention: (report) => {
+        if (!held.sending) this.reports.add(senderSubject(from), this.numbered(held, report)).catch(() => undefined);
+      },
+    });
+  }
+
+  private numbered(held: Held, report: object): NumberedReport {
+    return { job: held.job, sequence: ++held.sequence, report };
   }
 
   private send(held: Held, report: object, isLast: boolean): Promise<void> {
-    const bytes = this.numbered(held, report);
+    const numbered = this.numbered(held, report);
+    // There is nothing left to stop, and the map's discarded tables would keep the whole job alive through it.
+    if (isLast) held.cancel = undefined;
     const deliver = async (): Promise<void> => {
-      const { engine, clock } = this.wire;
       const key = `${held.from} ${held.job}`;
       while (this.held.has(key)) {
         try {
-          const answer = await engine.bus.request(senderSubject(held.from), bytes, ackWithinMs + bytes.length / 5000);
-          if ((decodeMessage(answer) as PeerReply).forgotten.length > 0) this.drop(held.from, held.job);
+          const { forgotten } = await this.reports.add(senderSubject(held.from), numbered);
+          if (forgotten.includes(held.job)) this.drop(held.from, held.job);
           else if (isLast) this.held.delete(key);
           break;
         } catch {
-          await sleep(clock, 100);
+          await sleep(this.wire.clock, 100);
         }
       }
       if (held.sending === sending) held.sending = undefined;
     };
-    const sending = held.sending ? held.sending.then(deliver) : Promise.resolve().then(deliver);
+    const sending = (held.sending ?? Promise.resolve()).then(deliver);
     return (held.sending = sending);
   }
 

@@ -1,8 +1,12 @@
-import { addTo, decodeMessage, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
-import { receiverSubject, senderSubject, type Offer, type OfferReply, type PeerMessage } from './job-messages.ts';
+import { addTo, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
+import { Bundles } from './bundles.ts';
+import { receiverSubject, senderSubject } from './job-messages.ts';
+import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
 
 const acceptWithinMs = 2000;
+/** Few, since one worker gets them all while others may be idle. */
+const offersPerMessage = 8;
 
 export interface Outgoing {
   readonly subject: string;
@@ -26,10 +30,17 @@ export class JobSender {
   isClosed = false;
   private readonly sent = new Map<number, Sent>();
   private lastJob = 0;
+  private readonly offers: Bundles<Offer, OfferReply>;
   private readonly watch: PeerWatch;
   private readonly subscription: Subscription;
 
   constructor(private readonly wire: Wire) {
+    this.offers = new Bundles(wire.engine.bus, {
+      mostItems: offersPerMessage,
+      answerWithinMs: acceptWithinMs,
+      defer: queueMicrotask,
+      message: (offers): Offers => ({ from: wire.id, sentAt: wire.clock.now(), offers }),
+    });
     this.watch = new PeerWatch(wire, {
       shared: () => this.byWorker(),
       ask: (peer, jobs) => [receiverSubject(peer), { type: 'stillHeld', from: wire.id, jobs }],
@@ -65,19 +76,13 @@ export class JobSender {
   }
 
   private async place(job: number, sent: Sent): Promise<boolean> {
-    const { id, engine, clock } = this.wire;
-    const offer: Offer = { from: id, job, sentAt: clock.now(), payload: sent.outgoing.payload };
-    const bytes = encodeMessage(offer);
-    // A large job needs time to cross.
-    const reply = await engine.bus.request(sent.outgoing.subject, bytes, acceptWithinMs + bytes.length / 5000).then(
-      (answer) => decodeMessage(answer) as OfferReply,
-      (): OfferReply => ({}),
-    );
-    sent.worker = reply.worker;
+    const { subject, payload } = sent.outgoing;
+    const reply = await this.offers.add(subject, { job, payload }).catch(() => undefined);
+    sent.worker = reply?.taken.includes(job) ? reply.worker : undefined;
     if (!this.sent.has(job)) this.recall(job, sent);
-    else if (reply.worker) this.watch.start();
+    else if (sent.worker) this.watch.start();
     else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost(false);
-    return reply.worker !== undefined || sent.sequence > 0;
+    return sent.worker !== undefined || sent.sequence > 0;
   }
 
   private recall(job: number, { worker, sequence }: Sent): void {
@@ -91,18 +96,20 @@ export class JobSender {
       reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
       return;
     }
-    if (message.type !== 'report') return;
-    const { job, sequence, report } = message;
+    if (message.type !== 'reports') return;
+    const forgotten = message.reports.filter(({ job }) => !this.sent.has(job)).map(({ job }) => job);
+    const hearing = message.reports.map((report) => this.hear(report)).filter((heard) => heard !== undefined);
+    if (hearing.length > 0) await Promise.all(hearing);
+    reply({ forgotten });
+  }
+
+  private hear({ job, sequence, report }: NumberedReport): Promise<void> | undefined {
     const sent = this.sent.get(job);
-    if (!sent || sequence <= sent.sequence) {
-      reply({ forgotten: sent ? [] : [job] });
-      return;
-    }
+    if (!sent || sequence <= sent.sequence) return undefined;
     const isLast = sent.outgoing.isLast(report);
     sent.sequence = isLast ? Infinity : sequence;
     if (isLast) this.sent.delete(job);
-    await sent.outgoing.hear(report);
-    reply({ forgotten: [] });
+    return sent.outgoing.hear(report);
   }
 
   private byWorker(): Map<string, number[]> {

@@ -1,5 +1,5 @@
 import type { AnyFunction, Node } from '@spillway/graph';
-import type { Clock, Logger, Reporter, Task } from '@spillway/protocol';
+import type { Clock, Logger, Report, Reporter, Task } from '@spillway/protocol';
 import type { Guard } from './protection/guard.ts';
 import type { Hedges } from './protection/hedges.ts';
 
@@ -22,9 +22,13 @@ export class Job {
   constructor(
     readonly task: Task,
     readonly node: Node,
-    readonly report: Reporter,
+    private readonly listener: { readonly report: Reporter },
     readonly tools: Tools,
   ) {}
+
+  report(news: Report): Promise<void> | undefined {
+    return this.listener.report(news);
+  }
 
   abort(reason: Error): void {
     this.reason ??= reason;

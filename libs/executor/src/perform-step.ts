@@ -1,6 +1,5 @@
 import { show, type AnyFunction } from '@spillway/graph';
 import {
-  allOf,
   andThen,
   chunkRows,
   copy,
@@ -13,7 +12,16 @@ import {
 } from '@spillway/protocol';
 import type { Eventually, Report, Rows, Value } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
-import { argumentMaker, checked, handlerOf, invoke, Thrown, Withdrawn, type Invocation } from './invoke.ts';
+import {
+  argumentMaker,
+  checked,
+  handlerOf,
+  invoke,
+  Thrown,
+  Withdrawn,
+  type ArgumentMaker,
+  type Invocation,
+} from './invoke.ts';
 import type { Job } from './job.ts';
 import { invokeProtected } from './protection/protected-call.ts';
 
@@ -22,17 +30,19 @@ export function performStep(job: Job): Eventually<Report> {
   const { task, node } = job;
   // A reduce is known by where its rows are stored, since they need not fit in memory.
   const input = node.kind === 'reduce' ? undefined : task.input.load();
-  return andThen(allOf<unknown>([handlerOf(job), input, argumentMaker(job)]), (loaded) => {
-    const [handler, given, argument] = loaded as [AnyFunction, unknown, (own: unknown) => unknown];
-    const context = new CallContext(job, task.attempt, undefined, given);
-    const how =
-      node.kind === 'source'
-        ? streaming(job, given)
-        : node.kind === 'reduce'
-          ? reducing(job)
-          : calling(job, () => argument(given));
-    return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
-  });
+  const handler = handlerOf(job);
+  const argument = argumentMaker(job);
+  if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
+    return Promise.all([handler, input, argument]).then((loaded) => callOnce(job, ...loaded));
+  return callOnce(job, handler, input, argument);
+}
+
+function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<Report> {
+  const { kind } = job.node;
+  const context = new CallContext(job, job.task.attempt, undefined, given);
+  const how =
+    kind === 'source' ? streaming(job, given) : kind === 'reduce' ? reducing(job) : new PlainCall(job, given, argument);
+  return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
 }
 
 function reportOf(outcome: Value | Thrown): Report {
@@ -48,8 +58,20 @@ function taking(job: Job, result: unknown): Eventually<Value> {
   return andThen(checked(job, result), valueOf);
 }
 
-function calling(job: Job, argument: () => unknown): Invocation<Value> {
-  return { call: (handler, context) => handler(argument(), context), take: (result) => taking(job, result) };
+class PlainCall implements Invocation<Value> {
+  constructor(
+    private readonly job: Job,
+    private readonly given: unknown,
+    private readonly argument: ArgumentMaker,
+  ) {}
+
+  call(handler: AnyFunction, context: CallContext): unknown {
+    return handler(this.argument(this.given), context);
+  }
+
+  take(result: unknown): Eventually<Value> {
+    return taking(this.job, result);
+  }
 }
 
 function reducing(job: Job): Invocation<Value> {

@@ -31,7 +31,11 @@ export async function rehearse(
     });
     signal.throwIfAborted();
   }
-  if (fail) throw new PipelineError(`This run rehearses a ${fail} failure here.`, { kind: fail, code: rehearsedCode });
+  if (fail)
+    throw new PipelineError(`This run rehearses a failure of the kind ${fail} here.`, {
+      kind: fail,
+      code: rehearsedCode,
+    });
   if (!early) return call();
   const [outcome] = await early;
   if (outcome.status === 'rejected') throw outcome.reason;

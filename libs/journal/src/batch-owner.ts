@@ -1,6 +1,6 @@
 import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
-import { isFinalState, type RunHistory, type RunStatus, type SubmittedEntry } from '@spillway/protocol';
+import { isFinalState, parseRunId, type RunHistory, type RunStatus, type SubmittedEntry } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded } from './catalog.ts';
 import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
@@ -19,8 +19,8 @@ export interface OwnerTools {
   readonly store: Store;
   readonly host: Host;
   readonly version: string | undefined;
-  /** Called once the end is stored. */
-  ended(history: RunHistory, header: BatchHeader, end: RunEnd): void;
+  /** Called once the end is stored, with the batch and the number that the run's id names. */
+  ended(batch: string, run: number, header: BatchHeader, end: RunEnd): void;
 }
 
 export interface Tenancy {
@@ -187,7 +187,8 @@ export class BatchOwner implements WriterOwner {
     const ledger = new Ledger(number, history, this.writer);
     const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
     const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
-      this.tools.ended(history, this.header, end);
+      const moved = this.header.isMoved ? parseRunId(history.id) : undefined;
+      this.tools.ended(moved?.batch ?? this.history.batch, moved?.run ?? number, this.header, end);
       if (this.pending.length > 0) this.obey([]);
     });
     this.actors[number] = actor;

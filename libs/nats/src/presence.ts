@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { isEngineError, type Presence } from '@spillway/protocol';
 import type { Gate } from './gate.ts';
 import type { Keeper } from './keeper.ts';
@@ -46,23 +45,31 @@ export function natsPresence(link: Link, gate: Gate, keeper: Keeper, prefix: str
       }
     },
 
-    async list() {
+    async list(suffices) {
       gate.requireOpen();
       const descriptions: Uint8Array[] = [];
       const inbox = link.newInbox();
-      const subscription = link.subscribe(inbox, (message) => {
-        if (!message.headers?.code) descriptions.push(message.data);
+      let quiet: NodeJS.Timeout | undefined;
+      let end = (): void => undefined;
+      const ended = new Promise<void>((resolve) => (end = resolve));
+      const subscription = link.subscribe(inbox, ({ headers, data }) => {
+        if (headers?.code) return end();
+        descriptions.push(data);
+        quiet?.refresh();
+        if (suffices?.(data)) end();
       });
       try {
         link.publish(everyone, NO_BYTES, inbox);
         await link.flush();
-        for (let heard = -1; heard < descriptions.length;) {
-          heard = descriptions.length;
-          await sleep(QUIET_MS);
-          await nextTurn();
-        }
+        quiet = setTimeout(() => {
+          // Answers that came while this thread was busy are read first, and restart the timer.
+          const heard = descriptions.length;
+          setImmediate(() => heard === descriptions.length && end());
+        }, QUIET_MS);
+        await ended;
         return descriptions;
       } finally {
+        clearTimeout(quiet);
         subscription.unsubscribe();
       }
     },

@@ -138,8 +138,8 @@ export interface Presence {
   /** Makes `worker` known, with a description, until the engine closes. */
   announce(worker: string, bytes: Uint8Array): Promise<void>;
   probe(worker: string): Promise<Liveness>;
-  /** The descriptions of the workers that are alive. */
-  list(): Promise<Uint8Array[]>;
+  /** The descriptions of the workers that are alive. It may stop early once it has one that `suffices`. */
+  list(suffices?: (description: Uint8Array) => boolean): Promise<Uint8Array[]>;
 }
 
 export type EngineErrorCode = 'conflict' | 'noResponders' | 'unavailable' | 'missing' | 'full' | 'closed';

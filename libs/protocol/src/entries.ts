@@ -165,6 +165,14 @@ export interface DatumEntry extends StoredDatum {
   readonly id: number;
 }
 
+/** A datum that is the rows of `branches`, interleaved. They are all in the journal itself. */
+export interface WovenEntry {
+  readonly type: 'woven';
+  readonly run: number;
+  readonly id: number;
+  readonly branches: readonly ValueRef[];
+}
+
 export interface ActorEntry extends ActorDetail {
   readonly type: 'actor';
   readonly run: number;
@@ -241,4 +249,12 @@ export interface MoveEntry {
 
 /** A run's state is the fold of its entries. `run` is its number in its batch. */
 export type Entry =
-  SubmittedEntry | DatumEntry | ActorEntry | LettersEntry | LetterStateEntry | RevisionEntry | AnswerEntry | MoveEntry;
+  | SubmittedEntry
+  | DatumEntry
+  | WovenEntry
+  | ActorEntry
+  | LettersEntry
+  | LetterStateEntry
+  | RevisionEntry
+  | AnswerEntry
+  | MoveEntry;

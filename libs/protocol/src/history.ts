@@ -11,12 +11,14 @@ import type {
   RevisionEntry,
   RowCommit,
   SubmittedEntry,
+  WovenEntry,
 } from './entries.ts';
 import type { Failure } from './failure.ts';
+import { weave } from './interleave.ts';
 import { LetterBook } from './letter-book.ts';
 import { parentPath } from './paths.ts';
 import { datumFrom, fromForm, type ValueRef } from './value-forms.ts';
-import type { Value } from './value.ts';
+import type { Rows, Value } from './value.ts';
 
 export type FinalStatus = 'succeeded' | 'degraded' | 'failed' | 'cancelled';
 export type RunStatus = 'pending' | 'running' | FinalStatus;
@@ -92,7 +94,7 @@ export class RunHistory {
   entries: Entry[] | undefined;
   private known: Map<string, ActorHistory> | undefined;
   /** By id, which starts at 1. */
-  private readonly data: (DatumEntry | Datum | undefined)[] = [undefined, undefined];
+  private readonly data: (DatumEntry | WovenEntry | Datum | undefined)[] = [undefined, undefined];
   private book: LetterBook | undefined;
   private answered: Map<string, AnswerEntry> | undefined;
 
@@ -145,6 +147,7 @@ export class RunHistory {
         this.params = entry.params;
         return;
       case 'datum':
+      case 'woven':
         this.data[entry.id] = entry;
         this.lastDatum = Math.max(this.lastDatum, entry.id);
         return;
@@ -169,7 +172,10 @@ export class RunHistory {
     const known = id === nothing.id ? nothing : this.data[id];
     if (!known) throw new Error(`The journal of run ${this.id} has no datum ${id}.`);
     if (!('type' in known)) return known;
-    const datum = datumFrom(known, this.blobs);
+    const datum =
+      known.type === 'datum'
+        ? datumFrom(known, this.blobs)
+        : weave(known.branches.map((ref) => this.value(ref) as Rows));
     datum.id = id;
     this.data[id] = datum;
     return datum;

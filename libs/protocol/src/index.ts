@@ -75,6 +75,7 @@ export { allOf, andThen, type Eventually } from './eventually.ts';
 export { isReachedBy, type Fault } from './faults.ts';
 export { Fifo } from './fifo.ts';
 export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
+export { interleave, weave } from './interleave.ts';
 export { LetterBook } from './letter-book.ts';
 export {
   isInside,
@@ -90,6 +91,7 @@ export {
 } from './paths.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
+export { Roster, type Rostered } from './roster.ts';
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
 export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';
 export { loadTroubles, packTroubles } from './troubles.ts';

@@ -100,5 +100,6 @@ export type Report<V = Value> =
 export type Reporter = (report: Report) => Promise<void> | undefined;
 
 export function endsTask(report: Report<unknown>): boolean {
-  return report.type === 'rows' ? report.isLast : ['returned', 'failed', 'lost'].includes(report.type);
+  const { type } = report;
+  return type === 'rows' ? report.isLast : type === 'returned' || type === 'failed' || type === 'lost';
 }

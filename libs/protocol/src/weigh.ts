@@ -7,7 +7,8 @@ export function weigh(value: unknown, limit: number): number {
     for (let index = 0; index < value.length && total <= limit; index++) total += weigh(value[index], limit - total);
     return total;
   }
-  if (value.constructor !== Object) return value instanceof Date ? 12 : Infinity;
+  if (value.constructor !== Object)
+    return ArrayBuffer.isView(value) ? value.byteLength : value instanceof Date ? 12 : Infinity;
   for (const key in value) {
     total += key.length + weigh((value as Record<string, unknown>)[key], limit - total);
     if (total > limit) break;

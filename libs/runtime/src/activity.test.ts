@@ -8,7 +8,8 @@ it('writes every two seconds while it has a task, once more after that, and neve
   onTestFinished(() => void vi.useRealTimers());
   const times: number[] = [];
   const put = async () => void times.push(Date.now());
-  const counter = new ActivityCounter({ clock: systemClock, engine: { indexes: { put } } } as unknown as Store, 'w');
+  const store = { clock: systemClock, engine: { indexes: { put } } } as unknown as Store;
+  const counter = new ActivityCounter(store, 'w', () => ({ limits: [], breakers: [] }));
 
   await vi.advanceTimersByTimeAsync(10_000);
   const load = counter.loadOf('default');

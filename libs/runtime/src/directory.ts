@@ -19,8 +19,10 @@ export class Directory {
     this.knownNames = new Set(registry.names);
   }
 
-  async workers(): Promise<WorkerInfo[]> {
-    const workers = (await this.store.engine.presence.list()).map((bytes) => decodeMessage(bytes) as WorkerInfo);
+  /** It may stop early once it has one that `suffices`. */
+  async workers(suffices?: (worker: WorkerInfo) => boolean): Promise<WorkerInfo[]> {
+    const read = (bytes: Uint8Array): WorkerInfo => decodeMessage(bytes) as WorkerInfo;
+    const workers = (await this.store.engine.presence.list(suffices && ((bytes) => suffices(read(bytes))))).map(read);
     return workers.sort((a, b) => a.startedAt - b.startedAt);
   }
 
@@ -61,7 +63,7 @@ export class Directory {
   async isServed(pipeline: string, version: string | undefined): Promise<boolean> {
     const serves = (worker: WorkerInfo | undefined): boolean =>
       worker !== undefined && worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version;
-    return serves(this.own()) || (await this.workers()).some(serves);
+    return serves(this.own()) || (await this.workers(serves)).some(serves);
   }
 
   private async checkServed(name: string): Promise<string> {

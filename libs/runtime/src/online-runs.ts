@@ -1,7 +1,7 @@
 import { RunActor, type Host, type RunEnd, type RunRequest } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
 import type { JobSender, Service, Wire } from '@spillway/executor';
-import { fromWire, makeFailure, sleep, toWire, UsageError } from '@spillway/protocol';
+import { fromWire, makeFailure, Roster, sleep, toWire, UsageError } from '@spillway/protocol';
 import type { BlobReader, Cancel, Failure, Value, WireValue } from '@spillway/protocol';
 import { closedError } from './results.ts';
 import { endFromWire, endToWire, type WireEnd } from './run-ends.ts';
@@ -30,7 +30,7 @@ function subjectOf(pipeline: string): string {
 
 /** Supervises runs that store nothing, for this process and for others. */
 export class OnlineRuns {
-  private readonly live = new Set<RunActor>();
+  private readonly live = new Roster<RunActor>();
 
   constructor(
     private readonly host: Host,
@@ -60,7 +60,7 @@ export class OnlineRuns {
     return { ended, cancel: () => actor.cancel() };
   }
 
-  service(blobs: BlobReader, hasRoom: () => boolean): Service {
+  service(blobs: BlobReader, hasRoom: Service['hasRoom']): Service {
     return {
       subjects: this.host.registry.names.map(subjectOf),
       hasRoom,
@@ -78,7 +78,7 @@ export class OnlineRuns {
   }
 
   cancelAll(): void {
-    for (const actor of this.live) actor.cancel();
+    for (const actor of this.live.all) actor.cancel();
   }
 }
 

@@ -16,9 +16,15 @@ import { Waiters, type Waiter } from './waiters.ts';
 
 const tickMs = 50;
 /** A submitter is told of the end, and reads the journal only in case that message is lost. Anyone else must read it. */
-const pollMs = { told: { first: 1000, longest: 5000 }, untold: { first: 100, longest: 250 } };
+const pollMs = {
+  told: { first: 1000, longest: 5000 },
+  untold: { first: 100, longest: 250 },
+  asked: { first: 4, longest: 250 },
+};
+const delayedPollMs = 30_000;
 
 interface Awaited {
+  readonly batch: string;
   readonly waiters: Waiters;
   pace: { first: number; longest: number };
   pause: number;
@@ -81,8 +87,8 @@ export class Results {
     const isPolling = awaited.waiters.size > 0 && awaited.pollAt === Infinity;
     awaited.waiters.add(run, waiter);
     if (submitted) return;
-    Object.assign(awaited, { pace: pollMs.untold, pause: 0, mayHaveEnded: true });
-    if (!isPolling) void this.poll(batch, awaited);
+    Object.assign(awaited, { pace: pollMs.asked, pause: 0, mayHaveEnded: true });
+    if (!isPolling) void this.poll(awaited);
   }
 
   /** Called by the run's supervisor. The ends of one tick go to each submitter in one message. */
@@ -100,7 +106,7 @@ export class Results {
     this.isClosed = true;
     this.cancelTick?.();
     this.subscription.stop();
-    for (const [batch, awaited] of this.awaited) this.fail(batch, awaited, closedError());
+    for (const awaited of this.awaited.values()) this.fail(awaited, closedError());
   }
 
   private send(): void {
@@ -109,15 +115,15 @@ export class Results {
   }
 
   private await(batch: string, submitted: Promise<boolean> | undefined): Awaited {
-    const awaited: Awaited = { waiters: new Waiters(), pace: pollMs.untold, pause: 0, pollAt: Infinity };
+    const awaited: Awaited = { batch, waiters: new Waiters(), pace: pollMs.untold, pause: 0, pollAt: Infinity };
     this.awaited.set(batch, awaited);
     submitted?.then(
       (isNew) => {
-        if (!isNew) return this.poll(batch, awaited);
+        if (!isNew) return this.poll(awaited);
         if (this.store.engine.clustered) awaited.pace = pollMs.told;
         return this.pollLater(awaited);
       },
-      (error: unknown) => this.fail(batch, awaited, error),
+      (error: unknown) => this.fail(awaited, error),
     );
     return awaited;
   }
@@ -131,15 +137,20 @@ export class Results {
     else waiter.resolve(end);
   }
 
-  private fail(batch: string, awaited: Awaited, error: unknown): void {
+  private fail(awaited: Awaited, error: unknown): void {
+    const { batch } = awaited;
     if (this.awaited.get(batch) === awaited) this.awaited.delete(batch);
     for (const run of awaited.waiters.runs) awaited.waiters.take(run)?.reject(error);
   }
 
-  private pollLater(awaited: Awaited): void {
+  /** `startAt` is when a delayed batch is due. Until then only a cancellation could end a run, so it looks less often. */
+  private pollLater(awaited: Awaited, startAt = 0): void {
     const { clock } = this.store;
-    awaited.pause = Math.min(awaited.pace.longest, Math.max(awaited.pace.first, awaited.pause * 2));
-    awaited.pollAt = clock.now() + awaited.pause;
+    const longest = Math.max(awaited.pace.longest, Math.min(delayedPollMs, startAt - clock.now()));
+    awaited.pause = Math.min(longest, Math.max(awaited.pace.first, awaited.pause * 2));
+    const pollAt = (awaited.pollAt = clock.now() + awaited.pause);
+    // Most runs are short, and the first looks at one cannot wait for the timer that all batches share.
+    if (awaited.pause < tickMs) clock.at(pollAt, () => awaited.pollAt === pollAt && this.look(awaited));
     this.tick();
   }
 
@@ -148,16 +159,19 @@ export class Results {
     if (this.isClosed || this.awaited.size === 0) return;
     this.cancelTick ??= clock.at(clock.now() + tickMs, () => {
       this.cancelTick = undefined;
-      for (const [batch, awaited] of this.awaited) {
-        if (awaited.pollAt > clock.now()) continue;
-        if (this.isLocal(batch) && !awaited.mayHaveEnded) this.pollLater(awaited);
-        else void this.poll(batch, awaited);
-      }
+      for (const awaited of this.awaited.values()) if (awaited.pollAt <= clock.now()) this.look(awaited);
       this.tick();
     });
   }
 
-  private async poll(batch: string, awaited: Awaited): Promise<void> {
+  private look(awaited: Awaited): void {
+    if (this.awaited.get(awaited.batch) !== awaited) return;
+    if (this.isLocal(awaited.batch) && !awaited.mayHaveEnded) this.pollLater(awaited);
+    else void this.poll(awaited);
+  }
+
+  private async poll(awaited: Awaited): Promise<void> {
+    const { batch } = awaited;
     awaited.pollAt = Infinity;
     awaited.mayHaveEnded = false;
     // After a long silence the batch may have been removed, with the record of where its runs went.
@@ -172,7 +186,7 @@ export class Results {
       awaited.mayHaveEnded = true;
       // A run that has been accepted outlasts any outage, and so does the wait for it.
       if (!isEngineError(error, 'unavailable')) {
-        this.fail(batch, awaited, error);
+        this.fail(awaited, error);
         return;
       }
       this.pollLater(awaited);
@@ -183,6 +197,6 @@ export class Results {
       const end = found ? endIn(found) : unknownRun(runIdOf(batch, run));
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
-    this.pollLater(awaited);
+    this.pollLater(awaited, history.header?.startAt);
   }
 }

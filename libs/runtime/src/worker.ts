@@ -5,8 +5,8 @@ import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
-import { encodeMessage, endsTask, parseRunId, sleep } from '@spillway/protocol';
-import type { Cancel, Reporter, RunAddress, Task } from '@spillway/protocol';
+import { encodeMessage, endsTask, sleep } from '@spillway/protocol';
+import type { Cancel, Reporter, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
 import { LogFiles } from './log-files.ts';
 import { OnlineRuns } from './online-runs.ts';
@@ -103,8 +103,7 @@ export class Worker {
       version,
       hasRoom: (starting) => this.executor.hasRoomForRuns(starting) && this.executor.heldTasks < mostHeldTasks,
       onLease: () => this.rescue?.holding(),
-      ended: ({ id: runId, pipeline }, { at, startAt = 0, replyTo }, end) => {
-        const { batch, run } = parseRunId(runId) as RunAddress;
+      ended: (batch, run, { pipeline, at, startAt = 0, replyTo }, end) => {
         this.tally.ended(pipeline, Math.max(at, startAt), end);
         results.announce(batch, run, end, replyTo);
       },
@@ -127,7 +126,7 @@ export class Worker {
     const services = [
       this.dispatcher.service(registry.names),
       ...(this.parts.isolation ? [this.dispatcher.service(registry.names, true)] : []),
-      this.online.service(store.blobs, () => this.executor.hasRoomForRuns()),
+      this.online.service(store.blobs, (promised) => this.executor.hasRoomForRuns(promised)),
     ];
     const receiver = (this.receiver = new JobReceiver(wire, services));
     this.executor.onChange = () => {

@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pipeline, RunSummary } from 'spillway';
 import type { GlobalOptions } from './connection.ts';
 import { untilAborted, whyNoStore, withRuntime, type Session } from './session.ts';
 import { note } from './terminal/streams.ts';
 
 const mostNamed = 5;
+const askForWorkersAfterMs = 100;
 
 /**
  * Names the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first, as a client,
@@ -30,7 +32,10 @@ export async function announceResumed(pipelines: readonly Pipeline[], options: G
 
 /** Waits for the resumed and child runs of this process, unless a cluster has other workers to hand them to. */
 export async function finishOthers({ runtime, signal }: Session, options: GlobalOptions): Promise<void> {
+  const idle = runtime.idle().then(() => true);
+  // Listing a cluster's workers takes longer than most runs, and there is seldom anything to wait for.
+  if (await Promise.race([idle, sleep(askForWorkersAfterMs, false, { ref: false })])) return;
   if (options.nats && (await runtime.workers()).items.length > 1) return;
   const notice = setTimeout(() => note('Waiting for resumed and child runs. Ctrl-C leaves them for later.'), 500);
-  await untilAborted(runtime.idle(), signal).finally(() => clearTimeout(notice));
+  await untilAborted(idle, signal).finally(() => clearTimeout(notice));
 }

@@ -8,9 +8,9 @@ const explainEveryMs = 2000;
 
 /** An executor's slots, as a task that must wait uses them. */
 export interface Slots {
-  vacate(job: Job): void;
+  vacate(): void;
   /** False if none is free. */
-  retake(job: Job): boolean;
+  retake(): boolean;
 }
 
 /** Keeps a task in its slot only while one of its calls is under way, and tells its supervisor why it is out. */
@@ -29,7 +29,7 @@ export class Seat {
 
   /** For a call that begins now. False if the task has no slot, and none is free. */
   take(): boolean {
-    if (!this.isSeated && !this.slots.retake(this.job)) return false;
+    if (!this.isSeated && !this.slots.retake()) return false;
     this.isSeated = true;
     this.calling++;
     this.cancelTimer?.();
@@ -56,7 +56,7 @@ export class Seat {
 
   private review(): void {
     if (this.calling > 0 || this.waiting === 0) return;
-    if (this.isSeated) this.slots.vacate(this.job);
+    if (this.isSeated) this.slots.vacate();
     this.isSeated = false;
     if (this.cancelTimer) return;
     // The supervisor's worker times a hedge from when the call begins, so it must know of every wait.

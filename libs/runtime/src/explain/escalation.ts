@@ -1,3 +1,5 @@
+import { dropsPartition, fewestBranches, fewestLookups, fewestPartitions } from '@spillway/actors';
+import { ignoresBranches, isCatchable, skipsKey } from '@spillway/actors';
 import { edgesOf, type Body, type Node } from '@spillway/graph';
 import { quorum, type MinSuccess } from '@spillway/policy';
 import { isFatal, type Failure, type LossKind } from '@spillway/protocol';
@@ -27,24 +29,23 @@ export class Escalation {
 
   /** One call of the site's handler has failed for good. */
   ofCall(site: Site, trouble: Trouble): Ending {
-    const { kind } = site.node;
+    const { node, options, settings } = site;
+    const { kind } = node;
     if (kind === 'partition') return this.ofPart(site, trouble);
-    if (kind === 'join' || kind === 'vectorJoin') {
-      const { ignoreFailures = site.settings.IGNORE_JOIN_QUERY_EXCEPTION, type, minSuccess } = site.options;
-      if (ignoreFailures && !isFatal(trouble.failure))
-        return this.ofUnit(site, trouble, minSuccess ?? Number(type === 'inner'), absorbed('key', site));
-    }
+    if ((kind === 'join' || kind === 'vectorJoin') && skipsKey(options, settings, trouble.failure))
+      return this.ofUnit(site, trouble, fewestLookups(options), absorbed('key', site));
     const capture = (kind === 'map' || kind === 'mapBatches') && this.captureOf(site, trouble.failure);
     return capture ? absorbed('captured', capture) : this.ofNode(site, trouble);
   }
 
   /** One partition has failed. */
   ofPart(site: Site, trouble: Trouble): Ending {
-    const { minSuccess } = site.options;
-    if (drops(site, trouble.failure)) return this.ofUnit(site, trouble, minSuccess ?? 1, absorbed('partition', site));
+    const { options, settings } = site;
+    if (dropsPartition(options, settings, trouble.failure))
+      return this.ofUnit(site, trouble, fewestPartitions(options, true), absorbed('partition', site));
     const capture = this.captureOf(site, trouble.failure);
     return capture
-      ? this.ofUnit(site, trouble, minSuccess ?? 0, absorbed('captured', capture))
+      ? this.ofUnit(site, trouble, fewestPartitions(options, false), absorbed('captured', capture))
       : this.ofNode(site, trouble);
   }
 
@@ -87,32 +88,27 @@ export class Escalation {
     const { owner } = site.scope;
     if (!owner || this.gapsOf(site, failure) || (timeinOver(site.scope) && !isFatal(failure))) return undefined;
     if (catches(owner, failure)) return owner.options.exitOnError ? undefined : owner;
-    return owner.node.kind === 'partition' && drops(owner, failure) ? undefined : this.captureOf(owner, failure);
+    const isDropped = owner.node.kind === 'partition' && dropsPartition(owner.options, owner.settings, failure);
+    return isDropped ? undefined : this.captureOf(owner, failure);
   }
 
   private gapsOf({ node, settings }: Site, failure: Failure): Gaps | undefined {
     if (isFatal(failure)) return undefined;
-    const byDefault = settings.IGNORE_UNION_EXCEPTION;
-    const known = this.gaps[byDefault ? 1 : 0];
-    const gaps = known.get(node.body) ?? gapsIn(node.body, (union) => union.options.ignoreFailures ?? byDefault);
+    const known = this.gaps[settings.IGNORE_UNION_EXCEPTION ? 1 : 0];
+    const gaps = known.get(node.body) ?? gapsIn(node.body, (union) => ignoresBranches(union.options, settings));
     known.set(node.body, gaps);
     return gaps.get(node);
   }
 }
 
-function drops({ options, settings }: Site, failure: Failure): boolean {
-  const { ignoreFailures = settings.IGNORE_PARTITION_EXCEPTION, ignoreTimeouts = false } = options;
-  return !isFatal(failure) && (failure.imposed ? ignoreTimeouts : ignoreFailures);
-}
-
 function catches({ node }: Site, failure: Failure): boolean {
-  return node.kind === 'capture' && (failure.kind === 'raised' || !isFatal(failure));
+  return node.kind === 'capture' && isCatchable(failure);
 }
 
 function isShort({ node, options }: Site, lost: number): boolean {
   const { input } = node;
   const total = input && 'size' in input ? input.size : edgesOf(input).length;
-  return total - lost < quorum(options.minSuccess ?? 1, total);
+  return total - lost < quorum(fewestBranches(options), total);
 }
 
 /** The failure of a node with too few survivors has the kind of its causes, but is no timeout that the runtime imposed. */

@@ -25,6 +25,7 @@ export async function result(id: string, options: OutcomeOptions): Promise<numbe
 
 /** A cluster's workers come and go, so there the wait goes on. In a directory, nothing would end it. */
 async function checkWorker(runtime: Runtime, id: string, options: OutcomeOptions): Promise<void> {
+  if (options.nats && isFinalState((await runtime.inspect(id)).status)) return;
   // In this order, so that a worker that ends the run and leaves is not missed twice.
   const workers = await runtime.workers();
   const { status, pipeline } = await runtime.inspect(id);

@@ -121,7 +121,9 @@ export const runSummary = v.object({
   openLetters: number,
 });
 
-export const runView = v.object({ ...actorFields, ...runSummary.entries });
+const fault = v.object({ path: text, fail: maybeText, slowMs: v.optional(number), times: v.optional(number) });
+
+export const runView = v.object({ ...actorFields, ...runSummary.entries, faults: v.optional(list(fault)) });
 
 export const timeline = v.object({
   revisions: list(
