@@ -7,9 +7,10 @@ import ts from 'typescript-eslint';
 
 /** A library may import those in the rows below its own. */
 const layers = [
-  ['sql', 'connectors', 'testing'],
+  ['testing'],
   ['runtime'],
-  ['nats', 'embedded'],
+  ['sql'],
+  ['connectors', 'nats', 'embedded'],
   ['journal'],
   ['executor'],
   ['actors'],

@@ -10,6 +10,7 @@ export const dist = join(root, 'dist');
 export const libraries = {
   index: 'libs/runtime/src/index.ts',
   connectors: 'libs/connectors/src/index.ts',
+  sql: 'libs/sql/src/index.ts',
   testing: 'libs/testing/src/index.ts',
 };
 

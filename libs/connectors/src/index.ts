@@ -1,5 +1,5 @@
 export { parseColumns, type Columns, type ColumnType } from './files/columns.ts';
-export type { Format } from './files/format.ts';
+export { formatOf, type Format } from './files/format.ts';
 export { parseJson } from './files/json/parse-json.ts';
 export { toJson } from './files/json/to-json.ts';
 export type { ReadOptions, WriteOptions } from './files/options.ts';
@@ -8,4 +8,9 @@ export { checkOutput, writeRows } from './files/write.ts';
 export { fetchJson, type FetchJsonOptions } from './lookups/fetch-json.ts';
 export { httpLookup, type HttpLookup, type HttpLookupOptions } from './lookups/http-lookup.ts';
 export type { LookupContext, LookupKey } from './lookups/lookup.ts';
-export { redisLookup, type RedisLookup, type RedisLookupOptions } from './lookups/redis-lookup.ts';
+export {
+  redisLookup,
+  type RedisLookup,
+  type RedisLookupOptions,
+  type RedisPutOptions,
+} from './lookups/redis-lookup.ts';

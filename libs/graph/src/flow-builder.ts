@@ -169,7 +169,9 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
 
   private handled(name: string, given: unknown, draft: Draft): Edge {
     const { handler, options: carried } = unwrap(this.callable(name, 'the handler', given));
-    const options = carried ? { ...carried, ...(draft.options as Options) } : draft.options;
+    const { onReplay, ...policy } = carried ?? {};
+    const taken = draft.rules?.onReplay ? carried : policy;
+    const options = carried ? { ...taken, ...(draft.options as Options) } : draft.options;
     return this.add(name, { ...draft, handler: handler as AnyHandler, options });
   }
 

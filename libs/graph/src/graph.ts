@@ -107,7 +107,14 @@ export interface Graph {
   readonly params: Params;
   readonly onError: FailureCallback | undefined;
   readonly nodes: Map<string, Node>;
+  /** What it may call by name. */
+  readonly uses: () => readonly Graph[];
   body: Body;
+}
+
+/** The graphs that a worker must have with this one. */
+export function calleesOf({ nodes, uses }: Graph): Graph[] {
+  return [...[...nodes.values()].flatMap(({ callee }) => callee ?? []), ...uses()];
 }
 
 export function edgesOf(wiring: Wiring | undefined): Edge[] {

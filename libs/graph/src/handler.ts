@@ -1,7 +1,6 @@
-import type { Policy } from '@spillway/policy';
 import { DefinitionError } from '@spillway/protocol';
 import type { Context } from './context.ts';
-import type { HandlerOptions, NullUnder } from './options.ts';
+import type { NullUnder, StepOptions } from './options.ts';
 
 export type HandlerFunction<I, O> = (value: I, ctx: Context) => O | PromiseLike<O>;
 
@@ -33,14 +32,14 @@ const wrapping = Symbol.for('spillway.wrapping');
 
 interface Wrapping {
   readonly handler: unknown;
-  readonly options: Policy | undefined;
+  readonly options: StepOptions | undefined;
 }
 
 /**
  * A new handler that carries `policy` into every node that uses it; the node's own options come first.
- * `handler` is untouched. Called directly, the new handler applies no policy.
+ * `onReplay` counts in the nodes that take it. `handler` is untouched. Called directly, the new handler applies no policy.
  */
-export function wrap<I, O, const P extends HandlerOptions>(
+export function wrap<I, O, const P extends StepOptions>(
   handler: Handler<I, O>,
   policy: P,
   name: string = handler.name,

@@ -2,8 +2,17 @@ export { dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.
 export { validate } from './checks.ts';
 export type { Context } from './context.ts';
 export type { Captured, Flow, Loss, Round } from './flow.ts';
-export { edgesOf, type Body, type Edge, type Graph, type Node, type ResolvedOptions, type Wiring } from './graph.ts';
-export { isHandlerClass, wrap } from './handler.ts';
+export {
+  calleesOf,
+  edgesOf,
+  type Body,
+  type Edge,
+  type Graph,
+  type Node,
+  type ResolvedOptions,
+  type Wiring,
+} from './graph.ts';
+export { isHandlerClass, unwrap, wrap } from './handler.ts';
 export type {
   AnyClass,
   AnyFunction,

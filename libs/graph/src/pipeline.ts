@@ -8,7 +8,7 @@ import type { Edge, Graph } from './graph.ts';
 import type { AnyFunction } from './handler.ts';
 import { problemIn, rule, show } from './option-rules.ts';
 import type { FailureCallback } from './options.ts';
-import { pipelineOf, type Pipeline } from './pipeline-type.ts';
+import { graphOf, pipelineOf, type Pipeline } from './pipeline-type.ts';
 import type { Input, Ref, ValueOf } from './ref.ts';
 
 export interface PipelineOptions {
@@ -17,12 +17,14 @@ export interface PipelineOptions {
   readonly params?: Params;
   /** Called for each final failure of one of its nodes. */
   readonly onError?: FailureCallback;
+  /** Pipelines that it may call by name. A runtime that is given this one gets them too. */
+  readonly uses?: () => readonly Pipeline[];
 }
 
 /** The name of the node that checks a pipeline's input against its schema. */
 const inputCheck = '(input)';
 
-const rules = { name: rule.name, input: rule.schema, params: rule.params, onError: rule.callback };
+const rules = { name: rule.name, input: rule.schema, params: rule.params, onError: rule.callback, uses: rule.callback };
 
 /** Builds a pipeline by calling `build` once, now. Throws a `DefinitionError` if it cannot work as written. */
 export function pipeline<S extends StandardSchemaV1, R extends Input>(
@@ -38,7 +40,8 @@ export function pipeline(given: string | (PipelineOptions & { input?: StandardSc
   const problem = problemIn({ ...options, name: (options.name as string | undefined) ?? null }, rules);
   if (problem) throw new DefinitionError(`pipeline ${show(options.name)}: ${problem}`);
   const { name, input: schema, params = {}, onError } = options;
-  const graph = { name, params, onError, nodes: new Map() } as Graph;
+  const uses = (): readonly Graph[] => options.uses?.().map(graphOf) ?? [];
+  const graph = { name, params, onError, uses, nodes: new Map() } as Graph;
   const builder = new BodyBuilder(graph, name);
   if (typeof build !== 'function') builder.refuse('', 'the second argument must be a function: (flow, input) => ref.');
   let input: Edge = builder.entry();

@@ -1,5 +1,5 @@
 import { DefinitionError } from '@spillway/protocol';
-import type { Graph, Node } from './graph.ts';
+import { calleesOf, type Graph, type Node } from './graph.ts';
 import { graphOf, type Pipeline } from './pipeline-type.ts';
 import { checkSharedKeys } from './shared-keys.ts';
 import { suggest } from './suggest.ts';
@@ -40,7 +40,7 @@ export class Registry {
     if (known === graph) return;
     if (known) throw new DefinitionError(`${graph.name}: two different pipelines have this name. Rename one.`);
     this.graphs.set(graph.name, graph);
-    for (const { callee } of graph.nodes.values()) if (callee) this.add(callee);
+    for (const callee of calleesOf(graph)) this.add(callee);
   }
 
   private checkCalls(graph: Graph, callers: readonly string[], checked: Set<Graph>): void {

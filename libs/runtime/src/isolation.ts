@@ -3,7 +3,7 @@ import { availableParallelism } from 'node:os';
 import type { Isolation } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { DefinitionError, UsageError } from '@spillway/protocol';
-import { moduleOf } from './load-pipelines.ts';
+import { modulesOf } from './load-pipelines.ts';
 
 /** Threads run built JavaScript, also when this file is run from its source. */
 const entry = new URL(`${import.meta.url.endsWith('.ts') ? '../../../dist' : '.'}/isolate.entry.js`, import.meta.url);
@@ -17,13 +17,13 @@ export function isolationFor(registry: Registry): Isolation | undefined {
   for (const graph of registry.all) {
     const isolated = [...graph.nodes.values()].find((node) => node.options.isolate);
     if (!isolated) continue;
-    const module = moduleOf(graph);
-    if (module === undefined) {
+    const paths = modulesOf(graph);
+    if (paths === undefined) {
       throw new DefinitionError(
         `${isolated.key}: isolate is set, but the runtime does not know which file a thread should load. Export the pipeline from a module, and give its path to openRuntime in modules instead of using pipelines.`,
       );
     }
-    modules.set(graph.name, module);
+    modules.set(graph.name, JSON.stringify(paths));
   }
   if (modules.size === 0) return undefined;
   if (!existsSync(entry))

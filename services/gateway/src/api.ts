@@ -8,35 +8,41 @@ import { checked, prefix, route, type Route } from './route.ts';
 import { insightRoutes } from './routes/insight.ts';
 import { letterRoutes } from './routes/letters.ts';
 import { runRoutes } from './routes/runs.ts';
+import { sqlApiRoutes } from './routes/sql-apis.ts';
 import type { Limits, Traffic } from './traffic.ts';
 
-const routes: readonly Route[] = [
-  ...runRoutes,
-  ...letterRoutes,
-  ...insightRoutes,
-  route({
-    name: 'getOpenApi',
-    method: 'GET',
-    path: '/openapi.json',
-    summary: 'This document',
-    answers: { 200: v.looseObject({}) },
-    handle: () => openApiDocument(routes),
-  }),
-];
+function routesWith(apis: Readonly<Record<string, string>>): Route[] {
+  const own = [...runRoutes, ...letterRoutes, ...insightRoutes];
+  const routes: Route[] = [
+    ...own,
+    ...sqlApiRoutes(apis, own),
+    route({
+      name: 'getOpenApi',
+      method: 'GET',
+      path: '/openapi.json',
+      summary: 'This document',
+      answers: { 200: v.looseObject({}) },
+      handle: () => openApiDocument(routes),
+    }),
+  ];
+  return routes;
+}
 
 export interface ApiOptions extends Limits {
   /** Lets callers make their runs fail or slow down, with `faults`. Default false. */
   readonly allowRehearsal?: boolean | undefined;
+  /** The pipeline of each `CREATE API`, by the API's name. */
+  readonly apis?: Readonly<Record<string, string>>;
 }
 
 export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic, options: ApiOptions): void {
-  const { maxBodyBytes = 8 * 1024 * 1024, allowRehearsal = false } = options;
+  const { maxBodyBytes = 8 * 1024 * 1024, allowRehearsal = false, apis = {} } = options;
   const { stopping } = traffic;
   // As bytes, which only a route that exists goes on to parse.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, bytes, done) => done(null, bytes));
 
-  for (const one of routes) {
+  for (const one of routesWith(apis)) {
     const { method, path, lane = 'others' } = one;
     app.route<{ Params: { id?: string }; Body: Buffer | undefined }>({
       method,

@@ -3,15 +3,15 @@ import { once } from 'node:events';
 /** One connection, used until anything goes wrong with it. */
 export interface RedisConnection {
   readonly isBroken: boolean;
-  /** Waits for the connection too, and rejects if both together take over the time limit. */
-  mget(keys: string[]): Promise<(Buffer | null)[]>;
+  /** Sends commands together. Waits for the connection too, and rejects if all that takes over the time limit. */
+  send(commands: readonly string[][]): Promise<unknown[]>;
   close(): Promise<void>;
 }
 
 class NoAnswer extends Error {}
 
 interface Client {
-  mGet(keys: string[]): Promise<(Buffer | null)[]>;
+  sendCommand(command: string[]): Promise<unknown>;
 }
 
 async function connect(url: string, signal: AbortSignal, onError: () => void): Promise<Client> {
@@ -44,10 +44,10 @@ export function openConnection(url: string, timeoutMs: number): RedisConnection 
     get isBroken() {
       return hasFailed || signal.aborted;
     },
-    async mget(keys) {
+    async send(commands) {
       // A server that has stopped answering would hold up every later command too, so the socket goes.
       const timer = setTimeout(() => controller.abort(new NoAnswer(`no answer in ${timeoutMs} ms`)), timeoutMs);
-      const reply = ready.then((client) => client.mGet(keys));
+      const reply = ready.then((client) => Promise.all(commands.map((command) => client.sendCommand(command))));
       pending.add(reply);
       try {
         return await reply;

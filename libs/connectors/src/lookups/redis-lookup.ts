@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { PipelineError, UsageError, type FailureKind } from '@spillway/protocol';
 import { parseJson } from '../files/json/parse-json.ts';
+import { toJson } from '../files/json/to-json.ts';
 import { quoted } from '../files/problems.ts';
 import { keyText, type LookupContext } from './lookup.ts';
 import { openConnection, unlessAborted, type RedisConnection } from './redis-connection.ts';
@@ -12,11 +13,22 @@ export interface RedisLookupOptions {
   readonly prefix?: string;
   /** How long one batch may take, connecting included. Default: 5000. */
   readonly timeoutMs?: number;
+  /** Each key holds a Redis list with one JSON row in each item, and a lookup gives an array of them. */
+  readonly list?: boolean;
+}
+
+export interface RedisPutOptions extends LookupContext {
+  /** The key expires this long after its last write. */
+  readonly ttlSeconds?: number;
+  /** For a list: older rows are dropped. */
+  readonly keepLast?: number;
 }
 
 export interface RedisLookup<Row> {
   /** The rows of the keys that have one, under the keys as they were given. */
   getMany<Key>(keys: readonly Key[], ctx?: LookupContext): Promise<Map<Key, Row>>;
+  /** Sets each key's row, or with `list` appends to its rows, in one transaction. */
+  putMany(entries: readonly (readonly [key: unknown, row: unknown])[], options?: RedisPutOptions): Promise<void>;
   /** Lets lookups in flight finish, then disconnects. A later lookup connects again. */
   close(): Promise<void>;
 }
@@ -27,11 +39,17 @@ export interface RedisLookup<Row> {
  * `invalidData` for a value that is not JSON.
  */
 export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupOptions): RedisLookup<Row> {
-  const { url, prefix = '', timeoutMs = 5000 } = options;
+  const { url, prefix = '', timeoutMs = 5000, list = false } = options;
   const server = serverOf(url);
   if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
     throw new UsageError('redisLookup: timeoutMs must be from 1 to 2147483647.');
   let connection: RedisConnection | undefined;
+
+  function send(commands: readonly string[][], signal: AbortSignal | undefined): Promise<unknown[]> {
+    if (!connection || connection.isBroken) connection = openConnection(url, timeoutMs);
+    const replies = connection.send(commands).catch((error: unknown) => Promise.reject(failureOf(server, error)));
+    return unlessAborted(replies, signal);
+  }
 
   return {
     async getMany<Key>(keys: readonly Key[], ctx?: LookupContext) {
@@ -39,13 +57,27 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       const rows = new Map<Key, Row>();
       if (keys.length === 0) return rows;
       const names = keys.map((key) => prefix + keyText(key));
-      if (!connection || connection.isBroken) connection = openConnection(url, timeoutMs);
-      const reply = connection.mget(names).catch((error: unknown) => Promise.reject(failureOf(server, error)));
-      (await unlessAborted(reply, ctx?.signal)).forEach((bytes, index) => {
-        const row = bytes === null ? null : rowOf(server, names[index] as string, bytes);
+      const commands = list ? names.map((name) => ['LRANGE', name, '0', '-1']) : [['MGET', ...names]];
+      const replies = await send(commands, ctx?.signal);
+      ((list ? replies : replies[0]) as (Buffer[] | Buffer | null)[]).forEach((found, index) => {
+        const parse = (bytes: Buffer): unknown => rowOf(server, names[index] as string, bytes);
+        const row = Array.isArray(found) ? (found.length > 0 ? found.map(parse) : null) : found && parse(found);
         if (row !== null) rows.set(keys[index] as Key, row as Row);
       });
       return rows;
+    },
+    async putMany(entries, { ttlSeconds, keepLast, signal } = {}) {
+      signal?.throwIfAborted();
+      if (entries.length === 0) return;
+      const writes = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
+      for (const name of new Set(writes.map(([, name = '']) => name))) {
+        if (list && keepLast) writes.push(['LTRIM', name, String(-keepLast), '-1']);
+        if (ttlSeconds) writes.push(['EXPIRE', name, String(ttlSeconds)]);
+      }
+      const replies = await send([['MULTI'], ...writes, ['EXEC']], signal);
+      // A command that fails inside a transaction is a value in its reply.
+      const refusal = (replies.at(-1) as unknown[]).find((reply) => reply instanceof Error);
+      if (refusal) throw failureOf(server, refusal);
     },
     async close() {
       const closing = connection;
@@ -95,6 +127,8 @@ const refusals: [RegExp, FailureKind, string][] = [
     'logic',
     'is part of a Redis Cluster, which is not supported. Use a single server or a proxy',
   ],
+  [/^WRONGTYPE/, 'invalidData', 'has a key that does not hold a list. Use another prefix'],
+  [/^(READONLY|OOM|MISCONF|NOREPLICAS)/, 'network', 'takes no writes now'],
   [/^ERR DB index/, 'logic', 'has no such database. Correct the number in the URL'],
   [/^ERR\b/, 'unknown', 'refused the lookup'],
 ];

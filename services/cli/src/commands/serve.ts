@@ -1,5 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Limits } from '@spillway/gateway';
+import { loadPipelines } from 'spillway';
+import { apisOf } from 'spillway/sql';
 import { exitStatus } from '../exit-status.ts';
 import { whyNoStore } from '../session.ts';
 import { print } from '../terminal/streams.ts';
@@ -25,15 +27,17 @@ export async function serve(modules: string[], options: ServeOptions): Promise<n
   const absent = modules.length === 0 && (await whyNoStore(options));
   if (absent) logger.warn({}, `${absent} Serving a new, empty one.`);
 
+  const apis = apisOf(await loadPipelines(modules));
   const { runtime, pipelines } = await openWorker(modules, options, logger);
   const dashboard = fileURLToPath(new URL('dashboard', import.meta.url));
-  const gateway = await serveGateway(runtime, { ...options, dashboard }, logger).catch(async (error: unknown) => {
+  const gateway = await serveGateway(runtime, { ...options, dashboard, apis }, logger).catch(async (error: unknown) => {
     await runtime.close();
     throw error;
   });
   const { url } = gateway;
   const work = pipelines.length > 0 ? ` and running ${pipelines.join(', ')}` : '';
-  void print(json ? JSON.stringify({ ready: true, url, pipelines, pids: [process.pid] }) : `Serving ${url}${work}`);
+  const lines = [`Serving ${url}${work}`, ...Object.keys(apis).map((api) => `  POST ${url}/api/v1/${api}`)];
+  void print(json ? JSON.stringify({ ready: true, url, pipelines, pids: [process.pid] }) : lines.join('\n'));
 
   await untilStopped(stop, logger);
   await gateway.drain(pipelines.length > 0 ? Math.min(workerGraceMs, drainMs) : drainMs);

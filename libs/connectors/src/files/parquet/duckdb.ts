@@ -5,17 +5,20 @@ export interface Database {
   readonly close: () => void;
 }
 
-/** A private database that fetches nothing, leaves no files and stays small. */
-export async function openDatabase(): Promise<Database> {
-  const instance = await DuckDBInstance.create(':memory:', {
+/** A private database that fetches nothing, leaves no files, and runs each query on the thread that asks. */
+export function openInstance(settings: Readonly<Record<string, string>> = {}): Promise<DuckDBInstance> {
+  return DuckDBInstance.create(':memory:', {
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
-    // It would keep the whole file in memory.
-    enable_external_file_cache: 'false',
-    memory_limit: '512MiB',
     temp_directory: '',
     threads: '1',
+    ...settings,
   });
+}
+
+/** A database that stays small: the file cache would keep a whole file in memory. */
+export async function openDatabase(): Promise<Database> {
+  const instance = await openInstance({ enable_external_file_cache: 'false', memory_limit: '512MiB' });
   const connection = await instance.connect();
   return {
     connection,

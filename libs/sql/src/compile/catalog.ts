@@ -1,0 +1,111 @@
+import { isPipeline, suggest, type Handler, type Pipeline } from '@spillway/graph';
+import type { External } from '../connectors/external.ts';
+import { builtIns, type BuiltIn } from '../functions/built-ins.ts';
+import type { Routine } from '../syntax/outline.ts';
+import { errorAt, type Place } from '../syntax/place.ts';
+import type { Word } from '../syntax/statements.ts';
+import type { Columns } from '../tables/columns.ts';
+import { fold } from '../tables/names.ts';
+import type { Effects } from './ordering.ts';
+
+export type AnyHandler = Handler<unknown, unknown>;
+
+export interface Parameter {
+  readonly name: string;
+  readonly columns: Columns;
+}
+
+/** A SQL function, compiled. */
+export interface Compiled {
+  readonly pipeline: Pipeline<unknown>;
+  readonly parameters: readonly Parameter[];
+  readonly columns: Columns;
+  readonly effects: Effects;
+}
+
+export type Callee = { readonly name: string } & (
+  | { readonly kind: 'sql'; readonly routine: Routine }
+  | { readonly kind: 'pipeline'; readonly pipeline: Pipeline<unknown> }
+  | { readonly kind: 'handler'; readonly handler: AnyHandler }
+  | { readonly kind: 'builtIn'; readonly builtIn: BuiltIn }
+);
+
+const deepestCalls = 40;
+
+/** Whatever a program can name. A SQL function hides a TypeScript one of its name, which hides a built-in one. */
+export class Catalog {
+  /** The names of all its pipelines, those that are generated included. */
+  readonly pipelineNames = new Set<string>();
+  private readonly callees = new Map<string, Callee>();
+  private readonly compiled = new Map<Routine, Compiled>();
+  private readonly compiling: Routine[] = [];
+
+  constructor(
+    readonly externals: ReadonlyMap<string, External>,
+    routines: Iterable<Routine>,
+    functions: Iterable<readonly [name: string, given: AnyHandler | Pipeline]>,
+    private readonly compiler: (routine: Routine, catalog: Catalog) => Promise<Compiled>,
+  ) {
+    const add = (callee: Callee): unknown => this.callees.set(fold(callee.name), callee);
+    for (const [name, builtIn] of Object.entries(builtIns)) add({ kind: 'builtIn', name, builtIn });
+    for (const [name, given] of functions) {
+      add(
+        isPipeline(given)
+          ? { kind: 'pipeline', name, pipeline: given as Pipeline<unknown> }
+          : { kind: 'handler', name, handler: given },
+      );
+    }
+    for (const routine of routines) if (!routine.isScript) add({ kind: 'sql', name: routine.name.text, routine });
+  }
+
+  get all(): Callee[] {
+    return [...this.callees.values()];
+  }
+
+  get handlerNames(): string[] {
+    return this.all.filter(({ kind }) => kind === 'handler').map(({ name }) => name);
+  }
+
+  handler(name: string): AnyHandler | undefined {
+    const callee = this.callees.get(fold(name));
+    return callee?.kind === 'handler' ? callee.handler : undefined;
+  }
+
+  /** Throws a located error if there is none. */
+  callee({ text, place }: Word): Callee {
+    const callee = this.callees.get(fold(text));
+    if (callee) return callee;
+    const hint =
+      this.handlerNames.length > 0 ? '' : " For a TypeScript one, IMPORT './its-module.ts' or give it to loadSql.";
+    throw errorAt(
+      place,
+      `There is no function '${text}'. ${suggest(
+        text,
+        this.all.map(({ name }) => name),
+      )}${hint}`,
+    );
+  }
+
+  /** Compiles a function the first time that it is needed, at `place`. */
+  async compile(routine: Routine, place: Place): Promise<Compiled> {
+    const known = this.compiled.get(routine);
+    if (known) return known;
+    const { compiling } = this;
+    if (compiling.includes(routine)) {
+      const cycle = [...compiling.slice(compiling.indexOf(routine)), routine].map(({ name }) => name.text);
+      throw errorAt(place, `The calls form a cycle, ${cycle.join(' → ')}. Remove one of them.`);
+    }
+    if (compiling.length >= deepestCalls)
+      throw errorAt(place, `Calls are nested over ${deepestCalls} deep. Flatten them.`);
+    compiling.push(routine);
+    const compiled = await this.compiler(routine, this);
+    compiling.pop();
+    this.compiled.set(routine, compiled);
+    return compiled;
+  }
+
+  /** For use once all are compiled. */
+  pipelineOf(routine: Routine): Pipeline<unknown> {
+    return (this.compiled.get(routine) as Compiled).pipeline;
+  }
+}

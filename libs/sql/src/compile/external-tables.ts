@@ -1,0 +1,88 @@
+import { suggest } from '@spillway/graph';
+import { inBatches } from '@spillway/protocol';
+import { closing, storedRows, type External } from '../connectors/external.ts';
+import { errorAt, type Place } from '../syntax/place.ts';
+import type { Insert } from '../syntax/statements.ts';
+import { lineUp, observe, renamed, spelled } from '../tables/align.ts';
+import { describe, namesOf, type Column } from '../tables/columns.ts';
+import { conform } from '../tables/conform.ts';
+import { fold, spellingIn } from '../tables/names.ts';
+import { misfit, rowsIn, type Row } from '../tables/rows.ts';
+import type { Cached, Site } from './site.ts';
+
+/** Each statement reads a table for itself, so that a failed read belongs to that statement's branch. */
+export function planRead(site: Site, external: External, place: Place): Cached {
+  const { name, columns, primaryKey, table } = external;
+  if (!table.read) {
+    const use = table.getMany
+      ? `Join it by its key: FROM t JOIN ${name} ON t.x = ${name}.${primaryKey}`
+      : table.search
+        ? `Search it: FROM q JOIN ${name} ON 1=1 ORDER BY ip(q.e, ${name}.e) LIMIT 10`
+        : 'It only takes INSERT';
+    throw errorAt(place, `The table ${name} cannot be read whole. ${use}.`);
+  }
+  site.effects.reads.add(fold(name));
+  const read = closing(external, async (_: object, ctx) => {
+    const batches: object[][] = [];
+    for await (const batch of inBatches((await table.read?.(ctx)) ?? [], 10_000)) batches.push(batch);
+    return storedRows(external, batches.flat(), false);
+  });
+  const work = site.add({
+    reads: [],
+    add: ({ flow, name, options }) => flow.step(name, {}, read, { ...options, onReplay: 'rerun' }),
+  });
+  return { work, columns };
+}
+
+export function cachedOf(site: Site, found: Cached | External, place: Place): Cached {
+  return 'work' in found ? found : planRead(site, found, place);
+}
+
+export function planInsert(site: Site, insert: Insert, source: Cached): void {
+  const { place } = insert.table;
+  const external = site.table(insert.table);
+  if ('work' in external)
+    throw errorAt(
+      place,
+      `${insert.table.text} is a cached table. INSERT into one that CREATE TABLE declares, or use UNION ALL.`,
+    );
+  const { name, columns, table } = external;
+  if (!table.insert) throw errorAt(place, `The table ${name} takes no INSERT. Write to another table.`);
+  site.effects.writes.add(fold(name));
+
+  const wanted = listedColumns(insert, external) ?? columns;
+  const mismatch = (given: readonly Column[]): string =>
+    `The INSERT gives ${describe(given)}, but ${name} takes ${describe(wanted ?? [])}. SELECT one value for each column.`;
+  if (wanted && source.columns && source.columns.length !== wanted.length)
+    throw errorAt(insert.source.place, mismatch(source.columns));
+
+  function underWanted(rows: Row[]): Row[] {
+    if (!wanted) return rows;
+    const given = source.columns ? spelled(source.columns, rows) : lineUp(observe(rows), wanted, 'either');
+    if (!given) throw misfit(mismatch(observe(rows)));
+    return renamed(rows, given, wanted);
+  }
+  const write = closing(external, async (value: unknown, ctx) => {
+    const given = rowsIn(value, 'What is inserted');
+    if (given.length === 0) return 0;
+    const rows = underWanted(given);
+    await table.insert?.(
+      columns ? conform(rows, columns, { what: `What is inserted into ${name}`, isSparse: true }) : rows,
+      ctx,
+    );
+    return rows.length;
+  });
+  site.add({
+    reads: [source.work],
+    add: ({ flow, name, options, ref }) => flow.step(name, ref(source.work), write, options),
+  });
+}
+
+function listedColumns({ columns: listed }: Insert, { columns }: External): Column[] | undefined {
+  return listed?.map(({ text, place }) => {
+    const name = columns ? spellingIn(namesOf(columns), text) : text;
+    if (name === undefined)
+      throw errorAt(place, `There is no column '${text}'. ${suggest(text, namesOf(columns ?? []))}`);
+    return { name, type: undefined };
+  });
+}

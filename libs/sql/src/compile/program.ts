@@ -1,0 +1,98 @@
+import { dirname, resolve } from 'node:path';
+import { isPipeline, type Pipeline } from '@spillway/graph';
+import { DefinitionError } from '@spillway/protocol';
+import { createdTable, givenTable, type External } from '../connectors/external.ts';
+import { filesystem } from '../connectors/filesystem.ts';
+import { redis } from '../connectors/redis.ts';
+import type { Connector } from '../connectors/table.ts';
+import { apisKey, type SqlFunction, type SqlOptions } from '../sql-function.ts';
+import { outlineOf, type Outline, type Routine } from '../syntax/outline.ts';
+import { errorAt, type SqlFile } from '../syntax/place.ts';
+import { fold } from '../tables/names.ts';
+import { Catalog, type AnyHandler } from './catalog.ts';
+import { compileRoutine } from './routine.ts';
+
+export type Exports = Readonly<Record<string, unknown>>;
+
+export interface Surroundings extends Omit<SqlOptions, 'file'> {
+  /** What the TypeScript modules beside the files export. */
+  readonly modules?: readonly Exports[];
+  readonly importModule?: (path: string) => Promise<Exports>;
+}
+
+/** Compiles files as one program. Throws a `DefinitionError` with the place of the first thing that is wrong. */
+export async function compileProgram(files: readonly SqlFile[], surroundings: Surroundings): Promise<SqlFunction[]> {
+  const outline = outlineOf(files.map(({ name, text }) => ({ name, text: text.replace(/^\uFEFF/, '') })));
+  const { functions, connectors } = await namesFor(outline, surroundings);
+  const externals = new Map<string, External>();
+  for (const [name, table] of Object.entries(surroundings.tables ?? {}))
+    externals.set(fold(name), givenTable(name, table));
+  for (const [key, created] of outline.tables) {
+    const { text, place } = created.name;
+    if (externals.has(key) && created.onConflict === 'keep') continue;
+    if (externals.has(key) && created.onConflict === 'refuse') {
+      throw errorAt(
+        place,
+        `loadSql was given a table ${text} too. To prefer that one, write CREATE TABLE IF NOT EXISTS.`,
+      );
+    }
+    externals.set(key, createdTable(created, connectors, dirname(resolve(place.file.name))));
+  }
+
+  const routines = [...outline.routines.values()];
+  const catalog = new Catalog(externals, routines, functions, compileRoutine);
+  const apis = apisIn(outline, catalog);
+  for (const routine of routines) await catalog.compile(routine, routine.place);
+  return routines.map((routine) => {
+    const served = apis.filter(([, callee]) => callee === routine).map(([name]) => name);
+    return Object.defineProperty(catalog.pipelineOf(routine), apisKey, { value: served }) as SqlFunction;
+  });
+}
+
+function apisIn({ apis }: Outline, catalog: Catalog): [name: string, callee: Routine][] {
+  return [...apis.values()].map(({ name, callee: word }) => {
+    if (!/^[\p{L}\p{M}\p{N}_-]{1,100}$/u.test(name.text)) {
+      throw errorAt(name.place, "An API's name is part of a URL. Use up to 100 letters, digits, _ and -.");
+    }
+    const callee = catalog.callee(word);
+    if (callee.kind !== 'sql')
+      throw errorAt(word.place, `${word.text} is not a SQL function. Write one that calls it.`);
+    return [name.text, callee.routine];
+  });
+}
+
+async function namesFor(
+  { imports }: Outline,
+  { functions: given = {}, connectors: ownConnectors = {}, modules = [], importModule }: Surroundings,
+): Promise<{ functions: [string, AnyHandler | Pipeline][]; connectors: Map<string, Connector> }> {
+  const imported: Exports[] = [];
+  for (const { path, place } of imports) {
+    if (!importModule)
+      throw errorAt(place, 'IMPORT is for a .sql module. Give loadSql the functions in its options instead.');
+    const loading = importModule(resolve(dirname(place.file.name), path.text));
+    imported.push(
+      await loading.catch((error: unknown) => Promise.reject(errorAt(path.place, (error as Error).message))),
+    );
+  }
+
+  const functions = new Map<string, [string, AnyHandler | Pipeline]>();
+  const connectors = new Map(Object.entries({ filesystem, redis }));
+  const add = (name: string, value: AnyHandler | Pipeline): void => {
+    const [other, earlier = value] = functions.get(fold(name)) ?? [];
+    if (earlier !== value)
+      throw new DefinitionError(
+        `SQL cannot tell the functions ${other} and ${name} apart, since names ignore case. Rename one.`,
+      );
+    functions.set(fold(name), [name, value]);
+  };
+  for (const [name, value] of [...modules, ...imported, given, ownConnectors].flatMap((exported) =>
+    Object.entries<unknown>(exported),
+  )) {
+    if (typeof (value as Partial<Connector> | null | undefined)?.openTable === 'function')
+      connectors.set(fold(name), value as Connector);
+    else if (isPipeline(value))
+      for (const each of new Set([value.name, name === 'default' ? value.name : name])) add(each, value);
+    else if (typeof value === 'function' && name !== 'default') add(name, value as AnyHandler);
+  }
+  return { functions: [...functions.values()], connectors };
+}

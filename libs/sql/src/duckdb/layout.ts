@@ -1,0 +1,79 @@
+import { plainCopy, sqlName, unusableName, widen, type Shape } from '@spillway/connectors/duckdb';
+import { PipelineError, UsageError } from '@spillway/protocol';
+import { familyOf, namesOf, type Columns } from '../tables/columns.ts';
+import { hidden, spellingIn } from '../tables/names.ts';
+import { cell, misfit, namesIn, type Row } from '../tables/rows.ts';
+import { toDuckDb } from './types.ts';
+
+export interface Vector {
+  readonly shape: Shape;
+  readonly values: unknown[];
+}
+
+/** A table as DuckDB gets it. */
+export interface Layout {
+  readonly count: number;
+  readonly names: readonly string[];
+  /** The columns that hold any value, as `c0`, `c1` and so on. A table that has rows has at least one. */
+  readonly vectors: readonly Vector[];
+  /** A SELECT list that makes the table from them. */
+  readonly projection: readonly string[];
+  /** Nothing declares its columns, and no value shows them, so it fits any schema. */
+  readonly isOpen: boolean;
+}
+
+export function layOut(rows: readonly Row[], columns: Columns, what: string): Layout {
+  const isTyped = columns?.every(({ type }) => type !== undefined) ?? false;
+  const given = namesIn(isTyped ? rows.slice(0, 1) : rows);
+  const declared = namesOf(columns ?? []);
+  const names = columns && (isTyped || given.length === 0) ? declared : given;
+  const clash = names === given ? unusableName(names) : undefined;
+  if (clash !== undefined)
+    throw misfit(`${what} has a column '${clash}', which is empty or differs from another only in case. Rename it.`);
+
+  const vectors: Vector[] = [];
+  const projection = names.map((name) => {
+    const type = columns?.[declared.indexOf(spellingIn(declared, name) ?? '')]?.type;
+    const vector = vectorOf(rows, spellingIn(given, name) ?? name, what);
+    const stored = vector.shape === 'null' ? 'NULL' : `c${vectors.push(vector) - 1}`;
+    return `${typed(stored, vector.shape, type)} AS ${sqlName(name)}`;
+  });
+  const isOpen = !columns && vectors.length === 0;
+  if (vectors.length === 0 && rows.length > 0) vectors.push({ shape: 'boolean', values: rows.map(() => true) });
+  return { count: rows.length, names, vectors, projection, isOpen };
+}
+
+/** `guessed` are columns that the query asks of an open table. */
+export function selectList({ projection, names }: Layout, guessed: readonly string[]): string {
+  const added = guessed
+    .filter((name) => spellingIn(names, name) === undefined)
+    .map((name) => `NULL AS ${sqlName(name)}`);
+  return [...projection, ...added].join(', ') || `NULL AS ${sqlName(`${hidden}none`)}`;
+}
+
+function vectorOf(rows: readonly Row[], name: string, what: string): Vector {
+  let shape: Shape = 'null';
+  try {
+    const values = rows.map((row) => {
+      const found = cell(row, name);
+      const value = typeof found === 'object' && !(found instanceof Date) ? plainCopy(found) : found;
+      shape = widen(shape, value);
+      return value;
+    });
+    return { shape, values };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw new PipelineError(`${what}, column '${name}': ${error.message}`, { kind: 'invalidData' });
+  }
+}
+
+function typed(stored: string, shape: Shape, type: string | undefined): string {
+  const scalar = typeof shape === 'string' ? shape : shape.kind === 'list' ? shape.item : undefined;
+  if (type === undefined) {
+    // Lists that are all empty are stored as lists of text, but must fit any kind of list.
+    return scalar === 'null' && shape !== 'null' ? `list_transform(${stored}, lambda x: NULL)` : stored;
+  }
+  // A sum or a decimal too long for its declared type stays as it arrived.
+  const isOversize = scalar === 'json' || (shape === 'text' && familyOf(type) === 'number');
+  return isOversize ? stored : `CAST(${stored} AS ${toDuckDb(type)})`;
+}

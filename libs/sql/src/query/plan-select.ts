@@ -1,0 +1,125 @@
+import { digest } from '@spillway/protocol';
+import { cachedOf } from '../compile/external-tables.ts';
+import type { Cached, Site } from '../compile/site.ts';
+import { planUnion, type Branch } from '../compile/unions.ts';
+import { weightedMerge } from '../functions/weighted-merge.ts';
+import type { Row } from '../tables/rows.ts';
+import { keyJoinOf, planKeyJoins } from './key-join.ts';
+import { select, star, table } from './make.ts';
+import { planQueryStep } from './prepare.ts';
+import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
+import type { Selection } from './selection.ts';
+import { become, hasOnly, isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
+import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
+
+/** Plans a query as few nodes as will do. */
+export async function planQuery(site: Site, selection: Selection, query: Tree): Promise<Cached> {
+  if (isUnion(query) && !query.modifiers) {
+    await planCtes(site, selection, query);
+    return planBranches(site, selection, query);
+  }
+  await extractNodes(site, selection, query);
+  const whole = isWholeTable(query) ? selection.sourceOf(query.from_table) : undefined;
+  return whole ? cachedOf(site, whole, selection.placeOf(query.from_table)) : planQueryStep(site, selection, query);
+}
+
+/** Makes nodes of the unions, lookups and handlers in a query, and leaves in its place what DuckDB can run. */
+export async function extractNodes(site: Site, selection: Selection, query: Tree): Promise<void> {
+  if (!hasNodes(site, selection, query, true)) return;
+  await planCtes(site, selection, query);
+  if (isUnion(query)) {
+    const merged = await planBranches(site.helper('union'), selection, query);
+    become(query, select([star()], table(selection.register(merged)), { modifiers: query.modifiers }));
+  }
+  for (const [inner, takesUnions] of nestedIn(query)) {
+    if (!hasNodes(site, selection, inner, takesUnions)) continue;
+    const planned = await planQuery(site.helper(isUnion(inner) ? 'union' : 'subquery'), selection, inner);
+    become(inner, select([star()], table(selection.register(planned))));
+  }
+  await planKeyJoins(site, selection, query, query.from_table);
+  await planVectorJoin(site, selection, query);
+  await planScalarCalls(site, selection, query);
+}
+
+/** A union of constants has no branch that could fail. */
+function isUnion(query: Tree): boolean {
+  return query.setop_type === 'UNION' && partsOf(query).some((part) => part.type === 'BASE_TABLE');
+}
+
+/**
+ * The queries directly inside one, and whether a union there may lose a branch. One that is tested against, as in
+ * NOT IN or EXCEPT, may not: fewer rows there would let more through.
+ */
+function nestedIn(query: Tree): [inner: Tree, takesUnions: boolean][] {
+  const feeding = [
+    ...sourcesOf(query.from_table).map((source) => source.subquery?.node),
+    ...(query.cte_map?.map ?? []).map(({ value }) => value.query_node),
+  ];
+  return ownPartsOf(query)
+    .filter((part) => part !== query && isQuery(part) && part.cte_name === undefined)
+    .map((inner) => [inner, feeding.includes(inner)]);
+}
+
+function hasNodes(site: Site, selection: Selection, query: Tree, takesUnions: boolean): boolean {
+  return (
+    (takesUnions && isUnion(query)) ||
+    scalarCallsIn(site, query).length > 0 ||
+    vectorJoinOf(query, selection) !== undefined ||
+    ownPartsOf(query.from_table).some((part) => keyJoinOf(part, selection)) ||
+    nestedIn(query).some(([inner, innerTakes]) => hasNodes(site, selection, inner, takesUnions && innerTakes))
+  );
+}
+
+/** Once a query is cut into nodes, its CTEs must be nodes too, for any of them to read. */
+async function planCtes(site: Site, selection: Selection, query: Tree): Promise<void> {
+  const entries = query.cte_map?.map ?? [];
+  query.cte_map = {};
+  for (const entry of entries) {
+    const { query_node: node, aliases } = entry.value;
+    const inner = site.helper('with');
+    const renamed = (): Tree =>
+      select([star()], { type: 'SUBQUERY', alias: entry.key, subquery: { node }, column_name_alias: aliases });
+    const planned =
+      node.cte_name === undefined
+        ? await planQuery(inner, selection, aliases ? renamed() : node)
+        : await planQueryStep(inner, selection, select([star()], table(entry.key), { cte_map: { map: [entry] } }));
+    selection.register(planned, entry.key);
+  }
+}
+
+async function planBranches(site: Site, selection: Selection, union: Tree): Promise<Cached> {
+  const branches: Branch[] = [];
+  for (const child of union.children ?? []) {
+    const place = selection.placeOf(child.select_list?.[0] ?? child);
+    branches.push({ ...(await planQuery(site.helper(`branch ${branches.length + 1}`), selection, child)), place });
+  }
+  const isPlain = union.setop_all === true;
+  const merge = (tables: Row[][]): Row[] => {
+    const rows = weightedMerge(
+      '',
+      tables.map(() => 1),
+      Infinity,
+      tables,
+    );
+    return isPlain ? rows : distinct(rows);
+  };
+  return planUnion(site, branches, { by: 'position', merge, isPlain });
+}
+
+function distinct(rows: readonly Row[]): Row[] {
+  const seen = new Set<string>();
+  const names = Object.keys(rows[0] ?? {});
+  return rows.filter((row) => seen.size < seen.add(digest(names.map((name) => row[name] ?? null))).size);
+}
+
+function isWholeTable(query: Tree): boolean {
+  const [item = {}, more] = query.select_list ?? [];
+  const isBare = hasOnly(query, 'cte_map', 'select_list', 'from_table', 'aggregate_handling') && !query.cte_map?.map;
+  const isStar = item.class === 'STAR' && !item.columns && !more && hasOnly(item, 'columns');
+  return (
+    isBare &&
+    isStar &&
+    query.aggregate_handling === 'STANDARD_HANDLING' &&
+    hasOnly(query.from_table ?? {}, 'table_name', 'qualified_name', 'alias')
+  );
+}

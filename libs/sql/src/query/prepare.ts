@@ -1,0 +1,155 @@
+import { toRows } from '@spillway/connectors/duckdb';
+import type { Context } from '@spillway/graph';
+import type { Work } from '../compile/block.ts';
+import { cachedOf } from '../compile/external-tables.ts';
+import type { Cached, Site } from '../compile/site.ts';
+import type { Result } from '../duckdb/execute.ts';
+import { Query } from '../duckdb/query.ts';
+import { sqlOf } from '../duckdb/syntax.ts';
+import type { Column, Columns } from '../tables/columns.ts';
+import { fold, hidden } from '../tables/names.ts';
+import { rowsIn, type Row } from '../tables/rows.ts';
+import { explain } from './explain.ts';
+import { expression } from './make.ts';
+import type { Picked, Selection } from './selection.ts';
+import { argumentsOf, become, functionOf, ownPartsOf, partsOf, sourcesOf, textOf, type Tree } from './tree.ts';
+
+/** A query that DuckDB can run as it is. */
+export interface Prepared {
+  readonly reads: readonly Work[];
+  /** As DuckDB names them, so names may repeat. */
+  readonly columns: Columns;
+  run(values: unknown[], ctx: Context): Promise<Result>;
+}
+
+/** Checks a query against the columns that are known, and plans the reading of its outside tables. */
+export async function prepare(site: Site, selection: Selection, given: Tree): Promise<Prepared> {
+  const node = structuredClone(given);
+  const variables = await translate(node);
+  const uses = new Map(
+    partsOf(node).flatMap((part) => (selection.sourceOf(part) ? [[part.table_name as string, part]] : [])),
+  );
+  const tables = [...uses].map(([id, use]) => {
+    const name = use.alias ?? '';
+    const source = selection.sourceOf(use) as Cached | Picked;
+    const cached = cachedOf(
+      site.helper(`read ${'name' in source ? String(source.name) : name}`),
+      source,
+      selection.placeOf(use),
+    );
+    const what = `The table ${name.startsWith(hidden) || !name ? cached.work.name : name}`;
+    const rowsOf = (value: unknown): Row[] =>
+      'pick' in source ? source.pick(rowsIn(value, what)) : rowsIn(value, what);
+    return { ...cached, id, what, rowsOf, asked: askedOf(node, id) };
+  });
+  const handlers = site.unit.catalog.handlerNames;
+  const query = new Query({
+    sql: await sqlOf(node),
+    tables,
+    variables,
+    explain: (problem, columns) => explain(problem, selection, node, { column: columns, function: handlers }),
+  });
+  const columns = await query.describe();
+  return {
+    reads: tables.map(({ work }) => work),
+    columns: tables.every((table) => table.columns) || namesItsColumns(node) ? columns : undefined,
+    run: (values, ctx) =>
+      query.run(
+        tables.map(({ rowsOf }, at) => rowsOf(values[at])),
+        ctx,
+      ),
+  };
+}
+
+/** Adds the step that runs a query. */
+export async function planQueryStep(site: Site, selection: Selection, node: Tree): Promise<Cached> {
+  const prepared = await prepare(site, selection, node);
+  const work = site.step(prepared.reads, async (values, ctx) => rowsOfResult(await prepared.run(values, ctx), isShown));
+  return { work, columns: prepared.columns && distinctColumns(prepared.columns.filter(({ name }) => isShown(name))) };
+}
+
+function isShown(name: string): boolean {
+  return !name.startsWith(hidden);
+}
+
+export function rowsOfResult({ names, columns, count }: Result, keeps: (name: string, at: number) => boolean): Row[] {
+  return toRows(
+    distinctNames(names.filter(keeps)),
+    columns.filter((_, at) => keeps(names[at] as string, at)),
+    count,
+  );
+}
+
+export function distinctColumns(columns: readonly Column[]): Column[] {
+  return distinctNames(columns.map(({ name }) => name)).map((name, at) => ({ name, type: columns[at]?.type }));
+}
+
+/** A row is an object, so a second `id` becomes `id_1`. */
+function distinctNames(names: readonly string[]): string[] {
+  const taken = new Set<string>();
+  return names.map((given) => {
+    let name = given;
+    for (let count = 1; taken.size === taken.add(name.toLowerCase()).size; count++) name = `${given}_${count}`;
+    return name;
+  });
+}
+
+/** Puts DuckDB's words in place of the language's own, and gives the variables that became parameters. */
+async function translate(node: Tree): Promise<string[]> {
+  const variables: string[] = [];
+  const parts = partsOf(node);
+  const listed = new Set(parts.flatMap((part) => part.select_list ?? []));
+  for (const part of parts.reverse()) {
+    const called = functionOf(part);
+    const [key, fallback] = argumentsOf(part);
+    if (called === 'get' || called === 'get_or_default') {
+      const name = textOf(key) ?? '';
+      if (!variables.includes(name)) variables.push(name);
+      const value = `CAST($${variables.indexOf(name) + 1} AS VARCHAR)`;
+      const read = await expression(
+        fallback ? `coalesce(${value}, CAST(fallback AS VARCHAR))` : value,
+        fallback && { fallback },
+      );
+      become(part, { ...read, alias: part.alias ?? (listed.has(part) && name ? name : undefined) });
+    } else if (part.child && part.type_expr?.type_name?.toUpperCase() === 'BIGINT' && isNow(part.child)) {
+      become(part, { ...(await expression('epoch_ms(now())')), alias: part.alias });
+    }
+  }
+  return variables;
+}
+
+function isNow(tree: Tree): boolean {
+  return functionOf(tree) === 'now' || tree.column_names?.join('.').toLowerCase() === 'current_timestamp';
+}
+
+function namesItsColumns(node: Tree): boolean {
+  const first = node.select_list ? undefined : node.children?.[0];
+  if (first) return node.setop_type !== 'UNION_BY_NAME' && namesItsColumns(first);
+  return (
+    node.select_list?.flatMap(ownPartsOf).every((part) => part.class !== 'STAR' && functionOf(part) !== 'unnest') ??
+    false
+  );
+}
+
+/** The columns that a query names with a table's alias, or names where it reads that table alone. */
+function askedOf(node: Tree, id: string): string[] {
+  const asked = new Map<string, string>();
+  for (const query of partsOf(node).filter((part) => part.from_table)) {
+    const sources = sourcesOf(query.from_table);
+    const aliases = sources.filter((source) => source.table_name === id).map(({ alias = '' }) => fold(alias));
+    if (aliases.length === 0) continue;
+    const own = new Set(ownPartsOf(query));
+    const computed = new Set(query.select_list?.map(({ alias = '' }) => fold(alias)));
+    for (const part of partsOf(query)) {
+      const [first = '', second] = part.column_names ?? [];
+      const isPlain =
+        sources.length === 1 &&
+        own.has(part) &&
+        !computed.has(fold(first)) &&
+        !/^(current_|local)(time|date)/i.test(first);
+      const name = second === undefined ? isPlain && first : aliases.includes(fold(first)) && second;
+      if (name) asked.set(fold(name), name);
+    }
+  }
+  return [...asked.values()];
+}

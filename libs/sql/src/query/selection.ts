@@ -1,0 +1,76 @@
+import type { Cached, Site } from '../compile/site.ts';
+import type { External } from '../connectors/external.ts';
+import type { Place } from '../syntax/place.ts';
+import type { Select } from '../syntax/statements.ts';
+import { fold, hidden } from '../tables/names.ts';
+import type { Row } from '../tables/rows.ts';
+import { table } from './make.ts';
+import { parseSelect, placeOf } from './parse-select.ts';
+import { become, childrenOf, type Tree } from './tree.ts';
+
+/** Part of the rows of a node: one of the tables that a join or a handler's calls carry along. */
+export interface Picked extends Cached {
+  pick(rows: Row[]): Row[];
+}
+
+export type Source = Cached | Picked | External;
+
+/** One SELECT while it is planned. Every table in its tree has an id in place of its name, so no part needs a scope. */
+export class Selection {
+  private readonly sources = new Map<string, Source>();
+  private ids = 0;
+
+  private constructor(
+    readonly select: Select,
+    readonly root: Tree,
+  ) {}
+
+  /** Throws a located error for a syntax error or an unknown table. */
+  static async of(select: Select, site: Site): Promise<Selection> {
+    const selection = new Selection(select, await parseSelect(select));
+    selection.resolve(selection.root, new Map(), site, new Map());
+    return selection;
+  }
+
+  placeOf(tree: Tree | undefined): Place {
+    return placeOf(this.select, tree);
+  }
+
+  /** Undefined for anything but a table of the run, or an outside one. */
+  sourceOf(tree: Tree | undefined): Source | undefined {
+    return tree?.type === 'BASE_TABLE' ? this.sources.get(tree.table_name ?? '') : undefined;
+  }
+
+  /** Gives the id by which a tree can read `source`. */
+  register(source: Source, id: string = this.newId()): string {
+    this.sources.set(id, source);
+    return id;
+  }
+
+  newId(): string {
+    return `${hidden}${++this.ids}`;
+  }
+
+  private resolve(tree: Tree, outer: ReadonlyMap<string, string>, site: Site, ids: Map<Source, string>): void {
+    if (tree.type === 'BASE_TABLE') {
+      const text = tree.qualified_name?.path.join('.') ?? '';
+      let id = outer.get(fold(text));
+      if (id === undefined) {
+        const source = site.table({ text, place: this.placeOf(tree) });
+        ids.set(source, (id = ids.get(source) ?? this.register(source)));
+      }
+      return become(tree, { ...tree, ...table(id, tree.alias ?? tree.table_name) });
+    }
+    let visible = outer;
+    for (const entry of tree.cte_map?.map ?? []) {
+      const { query_node: query } = entry.value;
+      const id = this.newId();
+      const withIt = new Map(visible).set(fold(entry.key), id);
+      entry.key = id;
+      if (query.cte_name !== undefined) query.cte_name = id;
+      this.resolve(query, query.cte_name === undefined ? visible : withIt, site, ids);
+      visible = withIt;
+    }
+    for (const child of childrenOf(tree)) if (child !== tree.cte_map) this.resolve(child, visible, site, ids);
+  }
+}

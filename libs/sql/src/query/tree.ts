@@ -1,0 +1,120 @@
+/** A node of DuckDB's syntax tree, with the fields that are used here. Empty ones are left out. */
+export interface Tree {
+  /** Only expressions have one. */
+  class?: string;
+  type?: string;
+  alias?: string;
+  /** In bytes. */
+  query_location?: number;
+
+  cte_map?: { map?: { key: string; value: { query_node: Tree; aliases?: string[] } }[] };
+  cte_name?: string;
+  modifiers?: Tree[];
+  select_list?: Tree[];
+  from_table?: Tree;
+  where_clause?: Tree;
+  qualify?: Tree;
+  aggregate_handling?: string;
+  setop_type?: string;
+  setop_all?: boolean;
+  children?: Tree[];
+  orders?: { type: string; expression: Tree }[];
+  limit?: Tree;
+  offset?: Tree;
+
+  table_name?: string;
+  qualified_name?: { path: string[] };
+  column_name_alias?: string[];
+  subquery?: { node: Tree };
+  function?: Tree;
+  left?: Tree;
+  right?: Tree;
+  condition?: Tree;
+  join_type?: string;
+  ref_type?: string;
+
+  column_names?: string[];
+  relation_name?: string;
+  columns?: boolean;
+  function_name?: string;
+  is_operator?: boolean;
+  arguments?: { expression: Tree }[];
+  literal?: { kind: string; text?: string };
+  identifier?: string;
+  child?: Tree;
+  try_cast?: boolean;
+  type_expr?: { type_name?: string };
+}
+
+export function isQuery(tree: Tree): boolean {
+  return tree.type?.endsWith('_NODE') ?? false;
+}
+
+export function childrenOf(tree: Tree): Tree[] {
+  return Object.values(tree)
+    .flat(2)
+    .filter((value): value is Tree => typeof value === 'object' && value !== null);
+}
+
+/** `tree` and all that is in it, parents first. It does not go inside a part for which `stopsAt` holds. */
+export function partsOf(tree: Tree | undefined, stopsAt?: (part: Tree) => boolean): Tree[] {
+  const parts: Tree[] = [];
+  const waiting = tree ? [tree] : [];
+  for (let part = waiting.pop(); part; part = waiting.pop()) {
+    parts.push(part);
+    if (part === tree || !stopsAt?.(part)) for (const child of childrenOf(part).reverse()) waiting.push(child);
+  }
+  return parts;
+}
+
+export function depthOf(tree: object): number {
+  let depth = 0;
+  for (let level: Tree[] = [tree]; level.length > 0; level = level.flatMap(childrenOf)) depth++;
+  return depth;
+}
+
+/** The parts of one query, with the queries nested in it but not their parts. */
+export function ownPartsOf(tree: Tree | undefined): Tree[] {
+  return partsOf(tree, isQuery);
+}
+
+/** Makes `tree` a copy of `other`, wherever it is held. */
+export function become(tree: Tree, other: Tree): void {
+  const fields = { ...other };
+  for (const key of Object.keys(tree)) Reflect.deleteProperty(tree, key);
+  Object.assign(tree, fields);
+}
+
+/** Whether it has no fields but these, and those that every node has. */
+export function hasOnly(tree: Tree, ...fields: (keyof Tree)[]): boolean {
+  return Object.entries(tree).every(
+    ([key, value]) =>
+      value === undefined || /^(class|type|query_location.*)$/.test(key) || fields.includes(key as keyof Tree),
+  );
+}
+
+/** In lower case; undefined for anything but a call by a plain name. */
+export function functionOf(tree: Tree | undefined): string | undefined {
+  const isCall = tree?.class === 'FUNCTION' && !tree.is_operator && tree.qualified_name?.path.length === 1;
+  return isCall ? tree.function_name?.toLowerCase() : undefined;
+}
+
+export function argumentsOf(call: Tree): Tree[] {
+  return call.arguments?.map(({ expression }) => expression) ?? [];
+}
+
+export function textOf(tree: Tree | undefined): string | undefined {
+  return tree?.literal?.kind === 'STRING' ? (tree.literal.text ?? '') : undefined;
+}
+
+/** What a FROM joins, and lets the query see. */
+export function sourcesOf(from: Tree | undefined): Tree[] {
+  if (from?.type !== 'JOIN') return from && from.type !== 'EMPTY' ? [from] : [];
+  const isFilter = from.join_type === 'SEMI' || from.join_type === 'ANTI';
+  return [...sourcesOf(from.left), ...(isFilter ? [] : sourcesOf(from.right))];
+}
+
+export function conjunctsOf(condition: Tree | undefined): Tree[] {
+  if (condition?.type !== 'CONJUNCTION_AND') return condition ? [condition] : [];
+  return (condition.children ?? []).flatMap(conjunctsOf);
+}

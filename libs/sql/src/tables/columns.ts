@@ -1,0 +1,77 @@
+import { suggest } from '@spillway/graph';
+import { DefinitionError } from '@spillway/protocol';
+
+export interface Column {
+  readonly name: string;
+  /** One of `scalarTypes`, or `ARRAY<…>`. Undefined where only the rows can tell. */
+  readonly type: string | undefined;
+}
+
+/** Undefined for a table whose columns are not known until it arrives. */
+export type Columns = readonly Column[] | undefined;
+
+/** Types of one family can stand for each other. */
+const families: Readonly<Record<string, string>> = {
+  INT: 'number',
+  BIGINT: 'number',
+  DOUBLE: 'number',
+  BOOLEAN: 'boolean',
+  VARCHAR: 'text',
+  TIMESTAMP: 'time',
+  DATE: 'time',
+};
+
+/** FLOAT is kept as DOUBLE, so that 0.1 comes back as 0.1. */
+const synonyms: Readonly<Record<string, string>> = { INTEGER: 'INT', FLOAT: 'DOUBLE', STRING: 'VARCHAR' };
+
+export function itemOf(type: string): string | undefined {
+  return /^ARRAY<(.*)>$/.exec(type)?.[1];
+}
+
+/** Throws a `DefinitionError` that offers the nearest type. */
+export function parseType(written: string): string {
+  const parts = /^((?:ARRAY<){0,8})(\w+)(>*)$/.exec(written.toUpperCase().replace(/\s/g, ''));
+  const [, opening = '', name = written.toUpperCase(), closing = ''] = parts ?? [];
+  const type = synonyms[name] ?? name;
+  if (type in families && opening.length === closing.length * 'ARRAY<'.length) return opening + type + closing;
+  const known = [...Object.keys(families), ...Object.keys(synonyms), 'ARRAY<INT>'];
+  throw new DefinitionError(`There is no type ${name.slice(0, 60)}. ${suggest(name, known)}`);
+}
+
+export function familyOf(type: string): string {
+  return type.replace(/\w+(?=>*$)/, (scalar) => families[scalar] ?? scalar);
+}
+
+/** The family of a value; undefined where it says nothing, as a null or an empty array does. */
+export function familyOfValue(value: unknown): string | undefined {
+  if (value instanceof Date) return 'time';
+  if (Array.isArray(value)) {
+    const item = familyOfValue(value.find((each) => each !== null));
+    return item && `ARRAY<${item}>`;
+  }
+  return { number: 'number', bigint: 'number', string: 'text', boolean: 'boolean' }[typeof value as string];
+}
+
+export function areCompatible(a: string | undefined, b: string | undefined): boolean {
+  return a === undefined || b === undefined || familyOf(a) === familyOf(b);
+}
+
+/** The type that holds both of two compatible types. */
+export function widerOf(a: string | undefined, b: string | undefined): string | undefined {
+  if (a === undefined || b === undefined) return undefined;
+  const width = (type: string): number => [/BIGINT/, /DOUBLE|TIMESTAMP/].findIndex((wide) => wide.test(type));
+  return width(b) > width(a) ? b : a;
+}
+
+export function namesOf(columns: readonly Column[]): string[] {
+  return columns.map(({ name }) => name);
+}
+
+export function untyped(columns: readonly Column[]): Column[] {
+  return columns.map(({ name }) => ({ name, type: undefined }));
+}
+
+/** Such as `(id INT, title VARCHAR)`. */
+export function describe(columns: readonly Column[]): string {
+  return `(${columns.map(({ name, type }) => (type ? `${name} ${type}` : name)).join(', ')})`;
+}
