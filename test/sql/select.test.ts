@@ -288,6 +288,16 @@ describe('joins on an outside table', () => {
     expect(similar.getMany.mock.lastCall?.[0]).toEqual([1, 2, 3]);
   });
 
+  it('read a declared table as it is, and cast its keys', async () => {
+    const text =
+      'DEFINE INPUT TABLE given (k VARCHAR); SELECT * FROM given LEFT JOIN similar_to s ON K = key WHERE true';
+
+    expect(await rows(text, { tables, input: [{ k: '2' }, { k: 'x' }] })).toEqual([
+      { k: '2', key: 2, id: 21 },
+      { k: 'x', key: null, id: null },
+    ]);
+  });
+
   it('can be chained, on any expression, with more conditions', async () => {
     const text = `SELECT t.id, l.label FROM t JOIN similar_to s ON t.id - 1 = s.key AND s.id < 13
       LEFT JOIN labels l ON l.id = s.id WHERE t.id = 2`;

@@ -164,6 +164,13 @@ describe('IF', () => {
     ).toEqual(ids(1));
   });
 
+  it('spells the columns of both sides as THEN does', async () => {
+    const text =
+      'IF (SELECT false) THEN (CACHE TABLE r AS SELECT 1 AS id) ELSE (CACHE TABLE r AS SELECT 2 AS ID); SELECT id + 1 AS id FROM r';
+
+    expect(await rows(text)).toEqual(ids(3));
+  });
+
   it('may return early, and then runs nothing after it', async () => {
     const after = vi.fn(() => ids(0));
     const text = "IF (SELECT true) THEN (IF (SELECT get('early') = 'yes') THEN (RETURN u)); RETURN CALL after();";

@@ -59,8 +59,9 @@ export async function planChoice(site: Site, choice: If, planSide: PlanSide): Pr
     const side = given[at];
     const inner = site.named(site.name, block);
     if (!side) return emptyTable(inner.helper('empty'));
-    const wanted = given[1 - at]?.columns;
-    if (side.columns || !wanted) return side.work;
+    const isAsNamed = side.columns?.every(({ name }) => columns?.some((shared) => shared.name === name));
+    if (isAsNamed || !columns) return side.work;
+    const wanted = side.columns ? columns : (given[1 - at]?.columns ?? columns);
     const what = `The ${at === 0 ? 'THEN' : 'ELSE'} side`;
     return inner.helper('check').step([side.work], ([rows]) => align(rowsIn(rows, what), wanted, 'names', what));
   });

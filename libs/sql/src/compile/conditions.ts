@@ -7,7 +7,7 @@ import { amountOf, variableOf } from '../query/amount.ts';
 import { extractNodes } from '../query/plan-select.ts';
 import { prepare, type Prepared } from '../query/prepare.ts';
 import { Selection } from '../query/selection.ts';
-import { hasOnly, textOf, type Tree } from '../query/tree.ts';
+import { isBare, textOf, type Tree } from '../query/tree.ts';
 import { errorAt } from '../syntax/place.ts';
 import type { Select } from '../syntax/statements.ts';
 import { describe, familyOf } from '../tables/columns.ts';
@@ -19,8 +19,7 @@ const nouns = { boolean: 'true or false', number: 'a number of milliseconds' };
 
 /** The expression of a SELECT that reads no table. */
 function loneExpression({ root }: Selection): Tree | undefined {
-  const isLone =
-    root.from_table?.type === 'EMPTY' && hasOnly(root, 'cte_map', 'select_list', 'from_table', 'aggregate_handling');
+  const isLone = root.from_table?.type === 'EMPTY' && isBare(root);
   return isLone && root.select_list?.length === 1 ? root.select_list[0] : undefined;
 }
 

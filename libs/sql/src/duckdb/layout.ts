@@ -1,6 +1,6 @@
 import { plainCopy, sqlName, unusableName, widen, type Shape } from '@spillway/connectors/duckdb';
 import { PipelineError, UsageError } from '@spillway/protocol';
-import { familyOf, namesOf, type Columns } from '../tables/columns.ts';
+import { familyOf, isTyped, namesOf, type Columns } from '../tables/columns.ts';
 import { hidden, spellingIn } from '../tables/names.ts';
 import { cell, misfit, namesIn, type Row } from '../tables/rows.ts';
 import { toDuckDb } from './types.ts';
@@ -23,18 +23,17 @@ export interface Layout {
 }
 
 export function layOut(rows: readonly Row[], columns: Columns, what: string): Layout {
-  const isTyped = columns?.every(({ type }) => type !== undefined) ?? false;
-  const given = namesIn(isTyped ? rows.slice(0, 1) : rows);
+  const given = isTyped(columns) ? [] : namesIn(rows);
   const declared = namesOf(columns ?? []);
-  const names = columns && (isTyped || given.length === 0) ? declared : given;
-  const clash = names === given ? unusableName(names) : undefined;
+  const names = given.length === 0 ? declared : given;
+  const clash = unusableName(given);
   if (clash !== undefined)
     throw misfit(`${what} has a column '${clash}', which is empty or differs from another only in case. Rename it.`);
 
   const vectors: Vector[] = [];
   const projection = names.map((name) => {
     const type = columns?.[declared.indexOf(spellingIn(declared, name) ?? '')]?.type;
-    const vector = vectorOf(rows, spellingIn(given, name) ?? name, what);
+    const vector = vectorOf(rows, name, what);
     const stored = vector.shape === 'null' ? 'NULL' : `c${vectors.push(vector) - 1}`;
     return `${typed(stored, vector.shape, type)} AS ${sqlName(name)}`;
   });

@@ -1,7 +1,7 @@
 import { sqlName } from '@spillway/connectors/duckdb';
 import type { Context } from '@spillway/graph';
 import { LRUCache } from 'lru-cache';
-import type { Column, Columns } from '../tables/columns.ts';
+import { isTyped, type Column, type Columns } from '../tables/columns.ts';
 import { spellingIn } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { Delivery, type Result } from './execute.ts';
@@ -52,7 +52,7 @@ export class Query {
   describe(): Promise<Column[] | undefined> {
     const { tables, variables } = this.definition;
     const layouts = tables.map(({ columns, what }) => layOut([], columns, what));
-    const isTyped = tables.every(({ columns }) => columns?.every(({ type }) => type !== undefined));
+    const areTyped = tables.every(({ columns }) => isTyped(columns));
     const { sources } = new Delivery(layouts, variables);
     return withSession(({ connection }) =>
       this.fitted(layouts, sources, async (sql) => {
@@ -60,12 +60,12 @@ export class Query {
           const statement = await connection.prepare(sql);
           const columns = Array.from({ length: statement.columnCount }, (_, at) => ({
             name: statement.columnName(at),
-            type: isTyped ? fromDuckDb(statement.columnType(at)) : undefined,
+            type: areTyped ? fromDuckDb(statement.columnType(at)) : undefined,
           }));
           statement.destroySync();
           return columns;
         } catch (error) {
-          if (isTyped || problemOf(error)?.missing) throw error;
+          if (areTyped || problemOf(error)?.missing) throw error;
           return undefined;
         }
       }),

@@ -1,17 +1,21 @@
 import type { BatchedLookup, Ref } from '@spillway/graph';
+import type { Work } from '../compile/block.ts';
 import type { Site } from '../compile/site.ts';
 import { storedRows, type External } from '../connectors/external.ts';
 import { errorAt } from '../syntax/place.ts';
 import { castTo } from '../tables/cast.ts';
-import { fold, spellingIn } from '../tables/names.ts';
+import { isTyped, namesOf } from '../tables/columns.ts';
+import { fold, hidden, spellingIn } from '../tables/names.ts';
 import { misfit, type Row } from '../tables/rows.ts';
 import { allOf } from './make.ts';
-import { columnOf, joined, joinTypeOf } from './matches.ts';
+import { columnOf, joined, joinTypeOf, type Matched } from './matches.ts';
 import type { Selection } from './selection.ts';
-import { stage } from './stage.ts';
+import { stage, type Part } from './stage.ts';
 import { become, conjunctsOf, partsOf, type Tree } from './tree.ts';
 
 type Key = object | string | number | bigint | boolean;
+
+const matches = `${hidden}matches`;
 
 interface KeyJoin {
   readonly external: External;
@@ -52,10 +56,10 @@ export async function planKeyJoins(
   const found = keyJoinOf(from, selection);
   if (!found) return;
   const { external, type, key, others } = found;
-  if (
-    others.length > 0 &&
-    (type === 'left' || partsOf(query.from_table).some((part) => /^(RIGHT|FULL|OUTER)$/.test(part.join_type ?? '')))
-  ) {
+  const mayBePadded = ({ join_type: kind = 'INNER', right }: Tree): boolean =>
+    kind !== 'INNER' && (kind !== 'LEFT' || partsOf(right).includes(from));
+  // Only for an inner join is the rest of its ON the same as a WHERE.
+  if (others.length > 0 && (type === 'left' || partsOf(query.from_table).some(mayBePadded))) {
     throw errorAt(
       selection.placeOf(others[0]),
       `An outer join on ${external.name} can only compare its key. Move this condition to WHERE or to a CASE.`,
@@ -63,43 +67,59 @@ export async function planKeyJoins(
   }
   site.effects.reads.add(fold(external.name));
 
-  const cast = castTo(external.columns?.find(({ name }) => fold(name) === fold(external.primaryKey ?? ''))?.type);
-  const left = await stage(site.helper(`keys for ${external.name}`), selection, {
-    from: from.left,
-    values: [key],
-    fields: ([value], at) => ({ key: value === null ? null : (cast(value) ?? value), at }),
-  });
+  const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, key);
   const lookup = lookupIn(external);
   const work = site.helper(`join ${external.name}`).add({
     reads: [left.work],
     add: ({ flow, name, options, ref }) =>
-      flow.join(name, ref(left.work) as Ref<{ key: Key }[]>, lookup, {
+      flow.join(name, ref(left.work) as Ref<Record<string, Key>[]>, lookup, {
         ...options,
-        on: 'key',
-        as: 'match',
+        on: left.on,
+        as: matches,
         type,
-        many: true,
       }),
   });
-  become(from, joined(selection, work, left.parts, from.right as Tree, external));
+  const matchedIn = (rows: Row[]): Matched[] => rows.map((row) => [row, (row[matches] as Row[] | null) ?? [{}]]);
+  become(from, joined(selection, work, left.parts, from.right as Tree, matchedIn));
   query.where_clause = allOf([...others, ...conjunctsOf(query.where_clause)]);
 }
 
+/** The left rows, with their keys in the column `on`. A table whose types are known has them already. */
+async function keyedRows(
+  site: Site,
+  selection: Selection,
+  left: Tree,
+  key: Tree,
+): Promise<{ work: Work; parts: Part[]; on: string }> {
+  const table = left.column_name_alias ? undefined : selection.sourceOf(left);
+  const columns = table?.columns ?? [];
+  const on = spellingIn(namesOf(columns), columnOf(key, left, selection) ?? '');
+  if (table && 'work' in table && !('pick' in table) && on !== undefined && isTyped(columns)) {
+    return { work: table.work, parts: [{ alias: left.alias ?? '', columns, of: (row) => row }], on };
+  }
+  const staged = await stage(site, selection, { from: left, values: [key], fields: ([value]) => ({ key: value }) });
+  return { ...staged, on: 'key' };
+}
+
 function lookupIn(external: External): BatchedLookup<Key, Row[]> {
-  const { name, table, primaryKey = '' } = external;
+  const { name, table, columns, primaryKey = '' } = external;
+  const cast = castTo(columns?.find((column) => fold(column.name) === fold(primaryKey))?.type);
   return {
-    async getMany(keys, ctx) {
-      const found = await table.getMany?.(keys, ctx);
+    async getMany(given, ctx) {
+      const keys = given.map((key) => cast(key) ?? key);
+      const found = await table.getMany?.([...keys], ctx);
       if (!(found instanceof Map))
         throw misfit(`getMany of the table ${name} did not return a Map. Return one, from key to row.`);
-      const matchesOf = (key: unknown): Row[] => {
+      const matched = new Map<Key, Row[]>();
+      keys.forEach((key, at) => {
         const withKey = (row: unknown): unknown =>
           typeof row === 'object' && row && !spellingIn(Object.keys(row), primaryKey)
             ? { [primaryKey]: key, ...row }
             : row;
-        return storedRows(external, [(found.get(key) as unknown) ?? []].flat().map(withKey), true);
-      };
-      return new Map(keys.map((key) => [key, matchesOf(key)]));
+        const rows = [(found.get(key) as unknown) ?? []].flat().map(withKey);
+        if (rows.length > 0) matched.set(given[at] as Key, storedRows(external, rows, true));
+      });
+      return matched;
     },
     close: () => table.close?.(),
   };

@@ -1,5 +1,4 @@
 import type { Work } from '../compile/block.ts';
-import type { External } from '../connectors/external.ts';
 import { namesOf } from '../tables/columns.ts';
 import { fold, spellingIn } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
@@ -7,27 +6,29 @@ import type { Selection } from './selection.ts';
 import { unstage, type Part } from './stage.ts';
 import type { Tree } from './tree.ts';
 
+/** A left row, and its matches. A left join's row that has none has one that is empty. */
+export type Matched = readonly [left: Row, matches: readonly Row[]];
+
 /** The first match of every left row, then the second, and so on, so that a later limit keeps each left row. */
-function interleaved(rows: Row[]): Row[] {
+function interleaved(matched: readonly Matched[]): Row[] {
   const ranks: Row[][] = [];
-  let rank = 0;
-  rows.forEach((row, at) => {
-    rank = row.at === rows[at - 1]?.at ? rank + 1 : 0;
-    (ranks[rank] ??= []).push(row);
-  });
+  for (const [left, matches] of matched) matches.forEach((match, rank) => (ranks[rank] ??= []).push({ left, match }));
   return ranks.flat();
 }
 
-/** What stands in a FROM for a join node, whose rows have a `match` and the number of their left row, `at`. */
+/** What stands in a FROM for a join node. */
 export function joined(
   selection: Selection,
   work: Work,
   left: readonly Part[],
   right: Tree,
-  { columns }: External,
+  matchedIn: (rows: Row[]) => Matched[],
 ): Tree {
-  const match: Part = { alias: right.alias ?? '', columns, of: (row) => (row.match ?? {}) as Row };
-  return unstage(selection, work, [...left, match], interleaved);
+  const parts: Part[] = [
+    ...left.map((part) => ({ ...part, of: (row: Row) => part.of(row.left as Row) })),
+    { alias: right.alias ?? '', columns: selection.sourceOf(right)?.columns, of: (row) => row.match as Row },
+  ];
+  return unstage(selection, work, parts, (rows) => interleaved(matchedIn(rows)));
 }
 
 /** The column of the table `source` that an expression is, if it is one. */

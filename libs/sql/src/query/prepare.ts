@@ -11,6 +11,7 @@ import { fold, hidden } from '../tables/names.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import { explain } from './explain.ts';
 import { expression } from './make.ts';
+import { projectionOf, type Projected } from './projection.ts';
 import type { Picked, Selection } from './selection.ts';
 import { argumentsOf, become, functionOf, ownPartsOf, partsOf, sourcesOf, textOf, type Tree } from './tree.ts';
 
@@ -19,6 +20,9 @@ export interface Prepared {
   readonly reads: readonly Work[];
   /** As DuckDB names them, so names may repeat. */
   readonly columns: Columns;
+  readonly tables: readonly Projected[];
+  /** The rows of each of `tables`, from the values of `reads`. */
+  rowsOf(values: unknown[]): Row[][];
   run(values: unknown[], ctx: Context): Promise<Result>;
 }
 
@@ -50,22 +54,27 @@ export async function prepare(site: Site, selection: Selection, given: Tree): Pr
     explain: (problem, columns) => explain(problem, selection, node, { column: columns, function: handlers }),
   });
   const columns = await query.describe();
+  const rowsOf = (values: unknown[]): Row[][] => tables.map((table, at) => table.rowsOf(values[at]));
   return {
     reads: tables.map(({ work }) => work),
     columns: tables.every((table) => table.columns) || namesItsColumns(node) ? columns : undefined,
-    run: (values, ctx) =>
-      query.run(
-        tables.map(({ rowsOf }, at) => rowsOf(values[at])),
-        ctx,
-      ),
+    tables,
+    rowsOf,
+    run: (values, ctx) => query.run(rowsOf(values), ctx),
   };
 }
 
 /** Adds the step that runs a query. */
 export async function planQueryStep(site: Site, selection: Selection, node: Tree): Promise<Cached> {
   const prepared = await prepare(site, selection, node);
-  const work = site.step(prepared.reads, async (values, ctx) => rowsOfResult(await prepared.run(values, ctx), isShown));
-  return { work, columns: prepared.columns && distinctColumns(prepared.columns.filter(({ name }) => isShown(name))) };
+  const columns = prepared.columns && distinctColumns(prepared.columns.filter(({ name }) => isShown(name)));
+  const project = projectionOf(node, prepared.tables, columns);
+  const work = site.step(
+    prepared.reads,
+    (values, ctx) =>
+      project?.(prepared.rowsOf(values)) ?? prepared.run(values, ctx).then((result) => rowsOfResult(result, isShown)),
+  );
+  return { work, columns };
 }
 
 function isShown(name: string): boolean {

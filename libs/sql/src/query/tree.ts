@@ -93,6 +93,12 @@ export function hasOnly(tree: Tree, ...fields: (keyof Tree)[]): boolean {
   );
 }
 
+/** Whether a query is a SELECT list and perhaps a FROM, and no more. */
+export function isBare(query: Tree): boolean {
+  const hasNoClause = hasOnly(query, 'cte_map', 'select_list', 'from_table', 'aggregate_handling');
+  return hasNoClause && !query.cte_map?.map && query.aggregate_handling === 'STANDARD_HANDLING';
+}
+
 /** In lower case; undefined for anything but a call by a plain name. */
 export function functionOf(tree: Tree | undefined): string | undefined {
   const isCall = tree?.class === 'FUNCTION' && !tree.is_operator && tree.qualified_name?.path.length === 1;

@@ -7,7 +7,7 @@ import { fold, hidden } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { amountOf } from './amount.ts';
 import { allOf, column, template } from './make.ts';
-import { columnOf, joined, joinTypeOf } from './matches.ts';
+import { columnOf, joined, joinTypeOf, type Matched } from './matches.ts';
 import type { Selection } from './selection.ts';
 import { stage, unstage } from './stage.ts';
 import { argumentsOf, conjunctsOf, functionOf, type Tree } from './tree.ts';
@@ -104,5 +104,14 @@ export async function planVectorJoin(site: Site, selection: Selection, query: Tr
     add: ({ flow, name, options, ref }) =>
       flow.vectorJoin(name, ref(left.work), search, { ...options, on: 'vector', as: 'match', type, k }),
   });
-  query.from_table = joined(selection, work, left.parts, right, external);
+  query.from_table = joined(selection, work, left.parts, right, byLeftRow);
+}
+
+function byLeftRow(rows: readonly Row[]): Matched[] {
+  const groups: [Row, Row[]][] = [];
+  for (const row of rows) {
+    if (row.at !== groups.at(-1)?.[0].at) groups.push([row, []]);
+    groups.at(-1)?.[1].push((row.match ?? {}) as Row);
+  }
+  return groups;
 }

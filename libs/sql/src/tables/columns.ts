@@ -67,6 +67,11 @@ export function namesOf(columns: readonly Column[]): string[] {
   return columns.map(({ name }) => name);
 }
 
+/** The rows of such a table have exactly its columns, spelled as it spells them. */
+export function isTyped(columns: Columns): boolean {
+  return columns?.every(({ type }) => type !== undefined) ?? false;
+}
+
 export function untyped(columns: readonly Column[]): Column[] {
   return columns.map(({ name }) => ({ name, type: undefined }));
 }

@@ -1,5 +1,4 @@
 import { show, suggest } from '@spillway/graph';
-import { setField } from '@spillway/protocol';
 import { castTo } from './cast.ts';
 import type { Column } from './columns.ts';
 import { spellingIn } from './names.ts';
@@ -25,8 +24,10 @@ export function conform(value: unknown, columns: readonly Column[], how: Conform
     if (given === undefined && !isSparse) throw refuse(`${what} has no column '${name}'. ${suggest(name, names)}`);
     return { name, type, given: given ?? name, cast: castTo(type) };
   });
+  // Copies of one object share a hidden class, and a column called `__proto__` is already their own.
+  const blank: Row = Object.fromEntries(columns.map(({ name }) => [name, null]));
   return rows.map((row, at) => {
-    const conformed: Row = {};
+    const conformed = { ...blank };
     for (const { name, type, given, cast } of fields) {
       const found = cell(row, given);
       const result = found === null ? null : cast(found);
@@ -34,7 +35,7 @@ export function conform(value: unknown, columns: readonly Column[], how: Conform
         const problem = `has ${show(found)} in the column '${name}' of row ${at + 1}, which cannot be cast to ${type}`;
         throw refuse(`${what} ${problem}. Correct it, or declare another type.`);
       }
-      setField(conformed, name, result);
+      conformed[name] = result;
     }
     return conformed;
   });
