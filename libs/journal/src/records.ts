@@ -1,5 +1,5 @@
 import { decodeMessage, encode, decode, encodeMessage, isEngineError } from '@spillway/protocol';
-import type { BlobAddress, Entry, LogRecord } from '@spillway/protocol';
+import type { BlobAddress, DatumEntry, Entry, LogRecord } from '@spillway/protocol';
 import { unpackEntries } from './packed-entries.ts';
 import type { Store } from './store.ts';
 
@@ -60,12 +60,21 @@ export async function sealRecord<Item>(
   patienceMs: number,
   onSpill?: () => void,
 ): Promise<Uint8Array> {
-  const bytes = encodeMessage(record);
-  if (bytes.length <= store.engine.maxRecordBytes) return bytes;
+  const { maxRecordBytes } = store.engine;
+  const bytes = bytesIn(record.items) > maxRecordBytes ? undefined : encodeMessage(record);
+  if (bytes && bytes.length <= maxRecordBytes) return bytes;
   onSpill?.();
   const items = store.blobs.newAddress(batch);
   await store.blobs.write(items, encode(record.items), patienceMs);
   return encodeMessage({ ...record, items });
+}
+
+/** What the encoded datums among the items take, which spares encoding a record only to find it too large. */
+function bytesIn(items: StoredRecord<unknown>['items']): number {
+  let total = 0;
+  for (const item of items as readonly (Partial<DatumEntry> | null)[])
+    if (typeof item === 'object' && item?.content instanceof Uint8Array) total += item.content.length;
+  return total;
 }
 
 export function headOf(record: Pick<LogRecord, 'bytes'>): RecordHead {

@@ -35,7 +35,7 @@ export const smallBytes = 1024;
 
 const absent = Symbol('absent');
 
-/** One immutable value or chunk of rows: decoded, encoded or left in a blob. Unless it is small, it is encoded at most once. */
+/** One immutable value or chunk of rows: decoded, encoded or left in a blob. */
 export class Datum {
   /** Its number in the journal of its run; 0 until it is recorded there. */
   id = 0;
@@ -88,9 +88,17 @@ export class Datum {
     return this.stored?.reader.fetch(this.stored.address);
   }
 
+  /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */
   get content(): DatumContent {
     if (this.stored) return this.stored.address;
-    return this.bytes ?? (weigh(this.data, smallBytes) <= smallBytes ? [this.data] : (this.bytes = encode(this.data)));
+    return this.bytes ?? (weigh(this.data, smallBytes) <= smallBytes ? [this.data] : encode(this.data));
+  }
+
+  /** For a message. Many may carry it, so the bytes are kept. */
+  get sharedContent(): DatumContent {
+    const { content } = this;
+    if (content instanceof Uint8Array) this.bytes = content;
+    return content;
   }
 
   /** Frees its memory. */

@@ -36,7 +36,7 @@ export function fromForm<Leaf>(form: Form<Leaf>, datum: (leaf: Leaf) => Datum): 
 }
 
 function storedDatum(datum: Datum): StoredDatum {
-  return { rows: datum.rows, content: datum.content };
+  return { rows: datum.rows, content: datum.sharedContent };
 }
 
 export function datumFrom({ rows, content }: StoredDatum, reader: BlobReader): Datum {

@@ -6,7 +6,7 @@ import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { encodeMessage, endsTask, sleep } from '@spillway/protocol';
-import type { Cancel, Reporter, Task } from '@spillway/protocol';
+import type { Cancel, Params, Reporter, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
 import { LogFiles } from './log-files.ts';
 import { OnlineRuns } from './online-runs.ts';
@@ -49,6 +49,7 @@ export class Worker {
   /** The tasks of this worker's runs, wherever they are. */
   private readonly tasks = { waiting: 0, running: 0 };
   private isDispatching = true;
+  private environment: { readonly settings: Params | undefined } | undefined;
 
   constructor(private readonly parts: WorkerParts) {
     const { wire, store, registry, sender, results, options } = parts;
@@ -91,7 +92,7 @@ export class Worker {
       onError,
       random: parts.random,
       submitChild: parts.submitChild,
-      environment: () => settingsIn(process.env),
+      environment: () => this.readEnvironment(),
       dispatch: (task, report) => this.dispatch(task, report),
       retried: (pipeline, path) => this.tally.retried(pipeline, path),
       appendLine: (file, line) => this.logFiles.append(file, line),
@@ -171,6 +172,12 @@ export class Worker {
     this.dispatcher.close();
     await Promise.all([swept, this.tally.close(), this.executor.close()]);
     this.logFiles.close();
+  }
+
+  /** Reading it is slow, so the runs that start together share one reading. */
+  private readEnvironment(): Params | undefined {
+    if (!this.environment) queueMicrotask(() => (this.environment = undefined));
+    return (this.environment ??= { settings: settingsIn(process.env) }).settings;
   }
 
   private async waitWhile(isBusy: () => boolean, until: number): Promise<void> {
