@@ -34,6 +34,10 @@ onBothEngines('isolate', (it) => {
     });
   });
 
+  it('takes a call through its rate limit and into a thread', async ({ site }) => {
+    expect((await (await worker(site)).run('limited', 7)).value).toBe(7);
+  });
+
   it('carries values and failures whole', async ({ site }) => {
     const runtime = await worker(site);
     const value = [new Date(5), 2n ** 70n, new Map([[1, new Set(['a'])]]), Buffer.from('b'), undefined, -0];

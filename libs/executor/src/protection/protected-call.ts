@@ -19,7 +19,7 @@ export function invokeProtected<T>(
       if (started instanceof Promise) whenSent(started);
       return started;
     };
-    const outcome = invoke(job, handler, context, job.node.options.isolate ? { ...how, call } : how);
+    const outcome = invoke(job, handler, context, job.node.options.isolate ? { call, take: how.take.bind(how) } : how);
     return row && job.task.protection?.hedgeAfterMs ? hedgeRow(job, context, row, outcome) : outcome;
   };
   return job.guard ? job.guard.call(first, perform) : perform(first, () => undefined);
