@@ -1,6 +1,7 @@
 import { param, pipeline, type Ref } from 'spillway';
 import { redisLookup } from 'spillway/connectors';
 import { dedup, weightedMerge, windowDiversify } from 'spillway/sql';
+import { z } from 'zod';
 import { popular, rankFilms, sameDirector, sameGenre, type Candidate, type Request, type Scored } from './handlers.ts';
 
 const url = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
@@ -15,8 +16,10 @@ const remember = pipeline('remember-twin', (flow, input: Ref<{ request: Request[
   }),
 );
 
-/** `recommend.sql`, written with the builder. */
-export const recommend = pipeline('recommend-twin', (flow, request: Ref<Request[]>) => {
+const requests = z.array(z.object({ user_id: z.int(), liked: z.string() }));
+
+/** `recommend.sql`, written with the builder: one node for each of its tables. */
+export const recommend = pipeline({ name: 'recommend-twin', input: requests }, (flow, request) => {
   const sources = [
     flow.step('by_director', request, sameDirector),
     flow.step('by_genre', request, sameGenre),
@@ -32,7 +35,8 @@ export const recommend = pipeline('recommend-twin', (flow, request: Ref<Request[
     primary: (f) => f.partition('model', candidates, rankFilms, { size: 20, ignoreFailures: true }),
     fallback: (f) => f.step('by_rating', candidates, byRating, pure),
   });
-  const top = flow.step('top', scored, (rows) => windowDiversify(rows.toSorted(byScore), 'genre', 2, 1, 5), pure);
+  const ranked = flow.step('ranked', scored, (rows) => rows.toSorted(byScore), pure);
+  const top = flow.step('top', ranked, (rows) => windowDiversify(rows, 'genre', 2, 1, 5), pure);
   flow.call('remember', remember, { request, top }, { async: true });
   return top;
 });

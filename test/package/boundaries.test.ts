@@ -22,6 +22,8 @@ it.each([
   ['libs/embedded', "import '@spillway/nats';"],
   ['libs/graph', "import '../../protocol/src/engine.ts';"],
   ['libs/runtime', "import 'nats';"],
+  ['libs/sql', "import 'spillway';"],
+  ['libs/connectors', "import 'spillway/sql';"],
   ['libs/embedded', "await import('nats');"],
   ['services/cli', "import 'nats';"],
   ['libs/runtime', "import '@spillway/gateway';"],

@@ -37,6 +37,8 @@ const files = {
       const doubled = flow.step('double', input, async ({ numbers }) => numbers.map((n) => n * 2));
       return flow.step('sum', doubled, async (numbers) => numbers.reduce((a, b) => a + b, 0));
     });`,
+  'total.sql': 'DEFINE INPUT TABLE t (n INT); SELECT sum(n) AS total FROM t;',
+  'rows.json': '[{ "n": 1 }, { "n": 2 }]',
   'library.js': `
     import { openRuntime, pipeline } from 'spillway';
     import 'spillway/connectors';
@@ -48,10 +50,13 @@ const files = {
   'consumer.ts': `
     import { openRuntime } from 'spillway';
     import * as connectors from 'spillway/connectors';
+    import { loadSql } from 'spillway/sql';
     import { total } from './pipeline.js';
     const runtime = await openRuntime({ pipelines: [total] });
     const { value } = await runtime.run(total, { numbers: [1] });
     export const sum: number = value;
+    const script = (await loadSql('SELECT 1')).get('script');
+    export const rows: Record<string, unknown>[] = (await runtime.run(script, undefined)).value;
     // @ts-expect-error The result is a number.
     export const text: string = value;
     // @ts-expect-error There is no such connector.
@@ -97,6 +102,12 @@ it('runs a pipeline from the command line', async () => {
   expect(readFileSync(spillway, 'utf8')).toMatch(/^#!\/usr\/bin\/env node\n/);
   const { stdout } = await run(project, spillway, 'run', 'pipeline.ts', '--input', 'in.json', '--json');
   expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: 12 });
+});
+
+it('runs SQL from the command line', async () => {
+  const spillway = join(project, 'node_modules/.bin/spillway');
+  const { stdout } = await run(project, spillway, 'run', 'total.sql', '--input', 'rows.json', '--json');
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: [{ total: 3 }] });
 });
 
 it('ships types that a consumer can check against', async () => {

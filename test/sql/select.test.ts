@@ -142,6 +142,13 @@ describe('a SELECT', () => {
     expect(await rows('SELECT count(*) AS n FROM t', { tables: { t: ids(...upTo(5000)) } })).toEqual([{ n: 5000 }]);
   });
 
+  it('that fails on a large table leaves nothing behind for the next', async () => {
+    const tables = { t: ids(...upTo(5000)) };
+
+    expect((await failure('SELECT 1 // (id - 4000) FROM t', { tables })).message).not.toContain('SET');
+    expect(await rows('SELECT count(*) AS n FROM t', { tables })).toEqual([{ n: 5000 }]);
+  });
+
   it('reaches no file, and no setting', async () => {
     const file = import.meta.filename;
 
@@ -219,6 +226,7 @@ describe('a handler in a SELECT', () => {
     ['SELECT sum(double(id)) AS id FROM t GROUP BY add(1, 1)', ids(12)],
     ['SELECT double(t.id) AS id, name FROM t JOIN names n ON n.id = t.id', [{ id: 4, name: 'two' }]],
     ['SELECT id FROM t WHERE id IN (SELECT double(id) FROM t)', ids(2)],
+    ['SELECT *, 0 - double(id) AS n FROM t ORDER BY 2 LIMIT 1', [{ id: 3, n: -6 }]],
     ['SELECT double(21) AS id', ids(42)],
     ['SELECT double(id) + 1 AS id FROM t WHERE false', []],
   ] as const)('is called for each row of: %s', async ([text, expected]) => {

@@ -6,7 +6,7 @@ import { dedup, loadSql, weightedMerge, windowDiversify, type Row } from 'spillw
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { actorsOf, aMoment, eventually, fault, gate, throwing } from '../conformance/helpers.ts';
 import { runError } from '../support/harness.ts';
-import { embeddedSite, failure, ids, rows, run } from './script.ts';
+import { embeddedSite, failure, ids, refusal, rows, run } from './script.ts';
 
 const tables = { t: ids(1, 2, 3), u: ids(7) };
 const plus = `CREATE SQL FUNCTION plus; DEFINE INPUT TABLE a (id INT); DEFINE INPUT TABLE b LIKE a;
@@ -76,6 +76,13 @@ describe('CALL', () => {
     expect(await rows("CALL echo('it''s')", setup)).toEqual([{ value: "it's" }]);
     expect(await rows("CALL echo(u, get('k'), u, 3)", setup)).toEqual([{ value: [ids(7), '5', ids(7), '3'] }]);
     expect((await failure("CALL echo(get('unset'))", setup)).kind).toBe('definition');
+  });
+
+  it('takes the exact name where two differ only in case', async () => {
+    const functions = { model: () => ids(1), Model: () => ids(2) };
+
+    expect(await rows('CALL Model()', { functions })).toEqual(ids(2));
+    expect(await refusal('CALL MODEL()', { functions })).toContain('MODEL could be model or Model');
   });
 
   it('keeps the policy of a wrapped class, which it opens once', async () => {

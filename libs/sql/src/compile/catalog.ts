@@ -1,8 +1,9 @@
 import { isPipeline, suggest, type Handler, type Pipeline } from '@spillway/graph';
+import { addTo, DefinitionError } from '@spillway/protocol';
 import type { External } from '../connectors/external.ts';
 import { builtIns, type BuiltIn } from '../functions/built-ins.ts';
 import type { Routine } from '../syntax/outline.ts';
-import { errorAt, type Place } from '../syntax/place.ts';
+import { errorAt, locating, type Place } from '../syntax/place.ts';
 import type { Word } from '../syntax/statements.ts';
 import type { Columns } from '../tables/columns.ts';
 import { fold } from '../tables/names.ts';
@@ -32,11 +33,16 @@ export type Callee = { readonly name: string } & (
 
 const deepestCalls = 40;
 
+function valueOf(callee: Callee): unknown {
+  return callee.kind === 'handler' ? callee.handler : callee.kind === 'pipeline' ? callee.pipeline : callee;
+}
+
 /** Whatever a program can name. A SQL function hides a TypeScript one of its name, which hides a built-in one. */
 export class Catalog {
   /** The names of all its pipelines, those that are generated included. */
   readonly pipelineNames = new Set<string>();
-  private readonly callees = new Map<string, Callee>();
+  /** By folded name. Only TypeScript can give one name several. */
+  private readonly callees = new Map<string, Callee[]>();
   private readonly compiled = new Map<Routine, Compiled>();
   private readonly compiling: Routine[] = [];
 
@@ -46,34 +52,46 @@ export class Catalog {
     functions: Iterable<readonly [name: string, given: AnyHandler | Pipeline]>,
     private readonly compiler: (routine: Routine, catalog: Catalog) => Promise<Compiled>,
   ) {
-    const add = (callee: Callee): unknown => this.callees.set(fold(callee.name), callee);
-    for (const [name, builtIn] of Object.entries(builtIns)) add({ kind: 'builtIn', name, builtIn });
-    for (const [name, given] of functions) {
-      add(
-        isPipeline(given)
-          ? { kind: 'pipeline', name, pipeline: given as Pipeline<unknown> }
-          : { kind: 'handler', name, handler: given },
-      );
+    const given = new Map<string, Callee[]>();
+    for (const [name, value] of functions) {
+      const isListed = given.get(fold(name))?.some((other) => other.name === name && valueOf(other) === value);
+      if (isListed) continue;
+      const callee: Callee = isPipeline(value)
+        ? { kind: 'pipeline', name, pipeline: value as Pipeline<unknown> }
+        : { kind: 'handler', name, handler: value };
+      addTo(given, fold(name), callee);
     }
-    for (const routine of routines) if (!routine.isScript) add({ kind: 'sql', name: routine.name.text, routine });
+    for (const [name, builtIn] of Object.entries(builtIns))
+      this.callees.set(name, [{ kind: 'builtIn', name, builtIn }]);
+    for (const [key, callees] of given) this.callees.set(key, callees);
+    for (const routine of routines) {
+      const name = routine.name.text;
+      if (!routine.isScript) this.callees.set(fold(name), [{ kind: 'sql', name, routine }]);
+    }
   }
 
   get all(): Callee[] {
-    return [...this.callees.values()];
+    return [...this.callees.values()].flat();
+  }
+
+  /** Where names differ only in case, the exact one counts. Throws a `DefinitionError` if that does not settle it. */
+  find(name: string): Callee | undefined {
+    const alike = this.callees.get(fold(name)) ?? [];
+    const exact = alike.filter((callee) => callee.name === name);
+    const found = exact.length > 0 ? exact : alike;
+    if (new Set(found.map(valueOf)).size <= 1) return found[0];
+    throw new DefinitionError(
+      `${name} could be ${found.map((callee) => callee.name).join(' or ')}, which are different functions. Rename one.`,
+    );
   }
 
   get handlerNames(): string[] {
     return this.all.filter(({ kind }) => kind === 'handler').map(({ name }) => name);
   }
 
-  handler(name: string): AnyHandler | undefined {
-    const callee = this.callees.get(fold(name));
-    return callee?.kind === 'handler' ? callee.handler : undefined;
-  }
-
   /** Throws a located error if there is none. */
   callee({ text, place }: Word): Callee {
-    const callee = this.callees.get(fold(text));
+    const callee = locating(place, () => this.find(text));
     if (callee) return callee;
     const hint =
       this.handlerNames.length > 0 ? '' : " For a TypeScript one, IMPORT './its-module.ts' or give it to loadSql.";

@@ -1,6 +1,6 @@
+import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { isPipeline, type Pipeline } from '@spillway/graph';
-import { DefinitionError } from '@spillway/protocol';
 import { createdTable, givenTable, type External } from '../connectors/external.ts';
 import { filesystem } from '../connectors/filesystem.ts';
 import { redis } from '../connectors/redis.ts';
@@ -69,30 +69,25 @@ async function namesFor(
   for (const { path, place } of imports) {
     if (!importModule)
       throw errorAt(place, 'IMPORT is for a .sql module. Give loadSql the functions in its options instead.');
-    const loading = importModule(resolve(dirname(place.file.name), path.text));
+    const file = resolve(dirname(place.file.name), path.text);
+    if (!existsSync(file))
+      throw errorAt(path.place, `There is no module ${file}. Check the path; it is relative to the SQL file.`);
+    const loading = importModule(file);
     imported.push(
       await loading.catch((error: unknown) => Promise.reject(errorAt(path.place, (error as Error).message))),
     );
   }
 
-  const functions = new Map<string, [string, AnyHandler | Pipeline]>();
+  const functions: [string, AnyHandler | Pipeline][] = [];
   const connectors = new Map(Object.entries({ filesystem, redis }));
-  const add = (name: string, value: AnyHandler | Pipeline): void => {
-    const [other, earlier = value] = functions.get(fold(name)) ?? [];
-    if (earlier !== value)
-      throw new DefinitionError(
-        `SQL cannot tell the functions ${other} and ${name} apart, since names ignore case. Rename one.`,
-      );
-    functions.set(fold(name), [name, value]);
-  };
   for (const [name, value] of [...modules, ...imported, given, ownConnectors].flatMap((exported) =>
     Object.entries<unknown>(exported),
   )) {
     if (typeof (value as Partial<Connector> | null | undefined)?.openTable === 'function')
       connectors.set(fold(name), value as Connector);
     else if (isPipeline(value))
-      for (const each of new Set([value.name, name === 'default' ? value.name : name])) add(each, value);
-    else if (typeof value === 'function' && name !== 'default') add(name, value as AnyHandler);
+      for (const each of new Set([value.name, name === 'default' ? value.name : name])) functions.push([each, value]);
+    else if (typeof value === 'function' && name !== 'default') functions.push([name, value as AnyHandler]);
   }
-  return { functions: [...functions.values()], connectors };
+  return { functions, connectors };
 }

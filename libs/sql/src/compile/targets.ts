@@ -3,7 +3,6 @@ import { DefinitionError } from '@spillway/protocol';
 import type { BuiltIn } from '../functions/built-ins.ts';
 import { originOf } from '../syntax/place.ts';
 import type { Variable } from '../syntax/statements.ts';
-import { fold } from '../tables/names.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import { adapted, isOneTable, tablesIn, textOf, unpacked, valueFor, type Argument } from './arguments.ts';
 import { claim } from './block.ts';
@@ -76,9 +75,9 @@ export function dynamicTarget(
   args: readonly Argument[],
 ): (value: unknown, ctx: Context) => string {
   const { catalog, uses } = site.unit;
-  const callees = new Map(catalog.all.map((callee) => [fold(callee.name), callee]));
+
   const pipelines = new Map<Callee, () => Pipeline<unknown>>();
-  for (const callee of callees.values()) {
+  for (const callee of catalog.all) {
     if (mismatchOf(callee, args)) continue;
     if (callee.kind === 'sql') {
       pipelines.set(callee, () => catalog.pipelineOf(callee.routine));
@@ -97,7 +96,7 @@ export function dynamicTarget(
 
   return (_, ctx) => {
     const name = textOf(variable, ctx);
-    const callee = callees.get(fold(name));
+    const callee = catalog.find(name);
     const found = callee && pipelines.get(callee);
     if (found) return found().name;
     const known = [...pipelines.keys()].map((each) => each.name);

@@ -22,7 +22,8 @@ export function problemOf(error: unknown): Problem | undefined {
   const isFunction = fields.error_subtype === 'MISSING_ENTRY' && fields.type?.endsWith('Function');
   return {
     type,
-    message: message.replace(/\n[^]*/, '').replace(/(?<![.!?])$/, '.'),
+    // Its settings are locked, so advice to change one is left out.
+    message: message.replace(/(\n|, or SET )[^]*/, '').replace(/(?<![.!?])$/, '.'),
     position: position === undefined ? undefined : Number(position),
     missing:
       column === undefined

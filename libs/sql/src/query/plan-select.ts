@@ -9,7 +9,7 @@ import { select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
 import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
 import type { Selection } from './selection.ts';
-import { become, hasOnly, isBare, isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
+import { become, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
 import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
@@ -114,6 +114,6 @@ function distinct(rows: readonly Row[]): Row[] {
 
 function isWholeTable(query: Tree): boolean {
   const [item = {}, more] = query.select_list ?? [];
-  const isStar = item.class === 'STAR' && !item.columns && !more && hasOnly(item, 'columns');
+  const isStar = isPlainStar(item) && !more;
   return isBare(query) && isStar && hasOnly(query.from_table ?? {}, 'table_name', 'qualified_name', 'alias');
 }

@@ -1,15 +1,16 @@
 import type { Handler } from '@spillway/graph';
 import type { Site } from '../compile/site.ts';
 import { isFunctionOfKind, jsonOf } from '../duckdb/syntax.ts';
-import { errorAt } from '../syntax/place.ts';
+import { errorAt, locating } from '../syntax/place.ts';
 import type { Row } from '../tables/rows.ts';
 import { allOf, column } from './make.ts';
 import type { Selection } from './selection.ts';
-import { stage, unstage } from './stage.ts';
+import { limitStars, stage, unstage } from './stage.ts';
 import { argumentsOf, become, conjunctsOf, functionOf, ownPartsOf, type Tree } from './tree.ts';
 
 function handlerOf(site: Site, tree: Tree): Handler<unknown, unknown> | undefined {
-  return functionOf(tree) === undefined ? undefined : site.unit.catalog.handler(tree.function_name ?? '');
+  const callee = functionOf(tree) && locating(site.place, () => site.unit.catalog.find(tree.function_name ?? ''));
+  return callee && callee.kind === 'handler' ? callee.handler : undefined;
 }
 
 /** The calls of handlers in a query or an expression, but not in the queries inside it. */
@@ -91,5 +92,6 @@ async function planRound(site: Site, selection: Selection, query: Tree, calls: r
     columns: names.map((name) => ({ name, type: undefined })),
     of: (row: Row) => Object.fromEntries(names.map((name, at) => [name, row[`result${at}`]])),
   };
+  limitStars(query, staged.parts);
   query.from_table = unstage(selection, work, [...staged.parts, results]);
 }

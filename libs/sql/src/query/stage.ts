@@ -6,7 +6,7 @@ import { cell, columnIn, rowsIn, type Row } from '../tables/rows.ts';
 import { marker, select, sideBySide, star, table } from './make.ts';
 import { distinctColumns, prepare, rowsOfResult } from './prepare.ts';
 import type { Selection } from './selection.ts';
-import { sourcesOf, type Tree } from './tree.ts';
+import { isPlainStar, sourcesOf, type Tree } from './tree.ts';
 
 /** One table of a FROM, inside staged rows. */
 export interface Part {
@@ -102,6 +102,14 @@ export function unstage(
       return table(selection.register({ work, columns: part.columns, pick }), part.alias);
     }),
   );
+}
+
+/** Keeps `*` to these tables when another is added to the FROM, so that `ORDER BY 3` means the same column. */
+export function limitStars(query: Tree, tables: readonly Pick<Part, 'alias'>[]): void {
+  if (tables.length > 0)
+    query.select_list = query.select_list?.flatMap((item) =>
+      isPlainStar(item) ? tables.map(({ alias }) => star(alias)) : item,
+    );
 }
 
 const boundary = `${hidden}end`;

@@ -99,6 +99,10 @@ export function isBare(query: Tree): boolean {
   return hasNoClause && !query.cte_map?.map && query.aggregate_handling === 'STANDARD_HANDLING';
 }
 
+export function isPlainStar(item: Tree): boolean {
+  return item.class === 'STAR' && !item.columns && hasOnly(item, 'columns');
+}
+
 /** In lower case; undefined for anything but a call by a plain name. */
 export function functionOf(tree: Tree | undefined): string | undefined {
   const isCall = tree?.class === 'FUNCTION' && !tree.is_operator && tree.qualified_name?.path.length === 1;

@@ -9,7 +9,7 @@ import { amountOf } from './amount.ts';
 import { allOf, column, template } from './make.ts';
 import { columnOf, joined, joinTypeOf, type Matched } from './matches.ts';
 import type { Selection } from './selection.ts';
-import { stage, unstage } from './stage.ts';
+import { limitStars, stage, unstage } from './stage.ts';
 import { argumentsOf, conjunctsOf, functionOf, type Tree } from './tree.ts';
 
 interface VectorJoin {
@@ -78,6 +78,7 @@ export async function planVectorJoin(site: Site, selection: Selection, query: Tr
       columns: [{ name: `${hidden}row`, type: 'BIGINT' }],
       of: (row: Row) => ({ [`${hidden}row`]: row.at }),
     };
+    limitStars(query, [...left.parts, { alias: (right.alias ??= selection.newId()) }]);
     join.left = unstage(selection, left.work, [...left.parts, number]);
     const rank = 'row_number() OVER (PARTITION BY left_row ORDER BY score DESC)';
     const ranked = await template(`SELECT 1 QUALIFY ${rank} <= CAST(k AS BIGINT) ORDER BY ${rank}, left_row`, {
