@@ -43,6 +43,7 @@ it.for([
   ["CALL dedup(films, films, 'id', ‸'di')", "no column 'di'"],
   ['‸SELECT title + 1 FROM films', 'The SELECT cannot run. No function matches'],
   ['SELECT embed(‸count(*)) FROM films', 'Compute count_star in a subquery.'],
+  ['‸SELECT (SELECT embed(f.id)) FROM films f', 'cannot read the query around it'],
   ['SELECT * FROM ‸kv', 'Join it by its key'],
   ['SELECT * FROM films LEFT JOIN kv ON films.id = kv.id AND ‸kv.id > 1', 'can only compare its key'],
   [

@@ -227,7 +227,7 @@ describe('a handler in a SELECT', () => {
     ['SELECT double(t.id) AS id, name FROM t JOIN names n ON n.id = t.id', [{ id: 4, name: 'two' }]],
     ['SELECT id FROM t WHERE id IN (SELECT double(id) FROM t)', ids(2)],
     ['SELECT *, 0 - double(id) AS n FROM t ORDER BY 2 LIMIT 1', [{ id: 3, n: -6 }]],
-    ['SELECT double(21) AS id', ids(42)],
+    ['SELECT double(21) + 1', [{ double: 43 }]],
     ['SELECT double(id) + 1 AS id FROM t WHERE false', []],
   ] as const)('is called for each row of: %s', async ([text, expected]) => {
     expect(await rows(text, { tables, functions: { double, add } })).toEqual(expected);

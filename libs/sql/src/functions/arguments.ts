@@ -8,5 +8,6 @@ export function checkCount(name: string, what: string, value: number, least: num
 
 /** What tells one id or category from another. 7, 7n and '7' are the same, since sources spell ids differently. */
 export function identityOf(value: unknown): string {
-  return typeof value === 'object' ? `\0${digest(value)}` : String(value as number);
+  const isScalar = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint';
+  return isScalar ? String(value) : `\0${digest(value)}`;
 }

@@ -33,6 +33,10 @@ export function explain(
       `There is no ${what} '${name}'${table ? ` in ${table}` : ''}. ${suggest(name, others)}`,
     );
   }
+  if (message.startsWith('Referenced table')) {
+    const fix = 'Check the alias. A subquery with a handler, a lookup or a union cannot read the query around it.';
+    return errorAt(selection.select.place, `${message} ${fix}`);
+  }
   if (definitionErrors.includes(type)) return errorAt(selection.select.place, `The SELECT cannot run. ${message}`);
   const kind = type === 'Out of Memory' ? 'outOfMemory' : /INTERNAL|FATAL/.test(type) ? 'unknown' : 'invalidData';
   return new PipelineError(message, { kind, code: `SQL_${type.toUpperCase().replaceAll(' ', '_')}` });

@@ -29,6 +29,11 @@ export async function planScalarCalls(site: Site, selection: Selection, query: T
       selection.placeOf(stray),
       `${stray.function_name} is a handler, which cannot be called here. Call it in the list of a SELECT before this one.`,
     );
+  // DuckDB would name these columns after what takes the calls' place.
+  for (const item of query.select_list ?? []) {
+    const [first] = scalarCallsIn(site, item);
+    if (first && item.class !== 'STAR') item.alias ??= first.function_name;
+  }
   for (;;) {
     const inWhere = scalarCallsIn(site, query.where_clause);
     const waiting = inWhere.length > 0 ? inWhere : scalarCallsIn(site, query);
@@ -84,7 +89,7 @@ async function planRound(site: Site, selection: Selection, query: Tree, calls: r
     if (name)
       become(call, {
         ...column(alias, name),
-        alias: call.alias ?? (query.select_list?.includes(call) ? call.function_name : undefined),
+        alias: call.alias,
       });
   }
   const results = {
