@@ -38,7 +38,13 @@ export function commandLine(words: readonly string[], options: GlobalOptions): s
     if (!value || value === process.env[`SPILLWAY_${name.toUpperCase().replace('-', '_')}`]) return [];
     return [`--${name}`, name === 'nats' ? value.replace(/(^|,|\/\/)(?![^@]*:\/\/)[^@]*@/g, '$1***@') : value];
   });
-  return ['spillway', ...words, ...flags].map(quoted).join(' ');
+  return [...launcher(), 'spillway', ...words, ...flags].map(quoted).join(' ');
+}
+
+/** Whoever typed `npx spillway` has no `spillway` on the PATH. */
+function launcher(): string[] {
+  const { npm_lifecycle_event: event, npm_lifecycle_script: script = '' } = process.env;
+  return event === 'npx' && /^["']?spillway\b/.test(script) ? ['npx'] : [];
 }
 
 export function repeatedFlag(flag: string, values: readonly string[] = []): string[] {

@@ -27,6 +27,7 @@ const manifest = createRequire(import.meta.url)('spillway/package.json') as { ve
 
 const epilogue = `
 Examples:
+  spillway init
   spillway run pipeline.ts --input films.csv --output ranked.parquet
   spillway explain pipeline.ts
   spillway serve pipeline.ts
@@ -58,10 +59,16 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .addHelpText('after', epilogue);
   addGlobalOptions(program);
 
+  program
+    .command('init')
+    .description('write a starter pipeline and its test')
+    .argument('[folder]', 'where to write them', notEmpty, '.')
+    .action(lazily(async () => (await import('./commands/init.ts')).init));
+
   const run = program
     .command('run')
     .description('run a pipeline and print its result')
-    .argument('<module>', 'a .ts, .mjs or .js file that exports pipelines')
+    .argument('<module>', 'a .ts, .mjs, .js or .sql file that exports pipelines')
     .argument('[pipeline]', 'which one, if it exports several')
     .option('-i, --input <file>', 'CSV, TSV, JSON, JSON Lines or Parquet; - is JSON on stdin', notEmpty)
     .addOption(outputOption())
@@ -82,7 +89,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   program
     .command('explain')
     .description('say what happens if each node fails or times out, and run nothing')
-    .argument('<module>', 'a .ts, .mjs or .js file that exports pipelines')
+    .argument('<module>', 'a .ts, .mjs, .js or .sql file that exports pipelines')
     .argument('[pipeline]', 'which one, if it exports several')
     .addOption(paramOption())
     .option('--deadline-ms <ms>', 'suppose that the run has this deadline', positiveInteger)
@@ -93,7 +100,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   const worker = program
     .command('worker')
     .description('run the pipelines of these modules for whoever submits them')
-    .argument('<modules...>', '.ts, .mjs or .js files that export pipelines')
+    .argument('<modules...>', '.ts, .mjs, .js or .sql files that export pipelines')
     .option('--processes <n>', 'start this many worker processes, and restart those that die', positiveInteger)
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
   addWorkerOptions(worker);
