@@ -21,6 +21,8 @@ export interface NatsServer {
   readonly port: number;
   readonly monitorUrl: string;
   readonly version: string;
+  /** The directory of its JetStream store. */
+  readonly store: string;
   /** Ends the server with SIGKILL and keeps its store. */
   kill(): Promise<void>;
   /** Ends the server if it runs, and starts it on the same port, with the same store unless `wipe` is set. */
@@ -128,6 +130,7 @@ async function startServer(options: NatsServerOptions): Promise<NatsServer> {
     port,
     monitorUrl: `http://127.0.0.1:${monitorPort}`,
     version: launcher.version,
+    store,
     kill: () => end('SIGKILL'),
     async restart({ wipe = false } = {}) {
       await end('SIGTERM');
