@@ -3,10 +3,14 @@ import type { Gate } from './gate.ts';
 import type { JetStream } from './jetstream.ts';
 import { header } from './link.ts';
 import { tokenOf, type Stream } from './names.ts';
+import { turnsFor } from './turns.ts';
 import { eachPart } from './waiting.ts';
 
 const SIZE_HEADER = 'Spillway-Size';
 const SIZE_IN_HEADERS = new RegExp(`${SIZE_HEADER}: (\\d+)`);
+/** In each direction. The server cuts off a client for which 64 MB wait, and appends queue behind what is being sent. */
+const MOST_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
+const MOST_PARTS_IN_FLIGHT = 16;
 
 /**
  * A blob is a head, which holds its size and first part, and a subject for each further part. The head is written last.
@@ -14,6 +18,8 @@ const SIZE_IN_HEADERS = new RegExp(`${SIZE_HEADER}: (\\d+)`);
  */
 export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, prefix }: Stream): Blobs {
   const subjectOf = (owner: string, name: string): string => `${prefix}${tokenOf(owner)}.${tokenOf(name)}`;
+  const most = Math.min(MOST_PARTS_IN_FLIGHT, Math.floor(MOST_BYTES_IN_FLIGHT / jetStream.link.maxBytes));
+  const [sending, fetching] = [turnsFor(most), turnsFor(most)];
 
   return {
     put: (owner, name, bytes) =>
@@ -21,15 +27,17 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
         const subject = subjectOf(owner, name);
         const size = jetStream.link.maxBytes;
         await eachPart(1, Math.ceil(bytes.length / size), (part) =>
-          jetStream.store(`${subject}.${size}-${part}`, bytes.subarray(part * size, (part + 1) * size)),
+          sending(() => jetStream.store(`${subject}.${size}-${part}`, bytes.subarray(part * size, (part + 1) * size))),
         );
-        await jetStream.store(`${subject}.head`, bytes.subarray(0, size), header(SIZE_HEADER, bytes.length));
+        await sending(() =>
+          jetStream.store(`${subject}.head`, bytes.subarray(0, size), header(SIZE_HEADER, bytes.length)),
+        );
       }),
 
     async get(owner, name) {
       gate.requireOpen();
       const load = async (part: string): Promise<{ bytes: Uint8Array; headers: string }> => {
-        const stored = await jetStream.getImmutable(stream, `${subjectOf(owner, name)}.${part}`);
+        const stored = await fetching(() => jetStream.getImmutable(stream, `${subjectOf(owner, name)}.${part}`));
         if (!stored) throw new EngineError('missing', `The blob ${name} of ${owner} is not stored.`);
         return stored;
       };

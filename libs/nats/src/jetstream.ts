@@ -1,6 +1,7 @@
 import { EngineError, isEngineError, type EngineErrorCode } from '@spillway/protocol';
 import type { ApiError, Msg, MsgHdrs } from 'nats';
 import { ANSWER_MS, NO_BYTES, type Link } from './link.ts';
+import { turnsFor, type InTurn } from './turns.ts';
 
 /** The server's error numbers. */
 export const Refusal = {
@@ -20,6 +21,7 @@ export const Refusal = {
 } as const;
 
 const DIRECT_ANSWER_MS = 2000;
+const PAGES_IN_FLIGHT = 4;
 
 export interface Stored {
   readonly subject: string;
@@ -50,6 +52,8 @@ export function isRefusal(error: unknown, ...numbers: number[]): boolean {
 /** JetStream's wire API. The client's wrapper adds its own timers, retries and checks to every call. */
 export class JetStream {
   readonly link: Link;
+  /** For pages of records, so that many readers together stay well below the 64 MB at which the server cuts us off. */
+  readonly paging: InTurn = turnsFor(PAGES_IN_FLIGHT);
 
   constructor(link: Link) {
     this.link = link;

@@ -1,3 +1,4 @@
+import { EngineError } from '@spillway/protocol';
 import type { ConsumerInfo, Msg } from 'nats';
 import { deliveryOf, nanos, type JetStream, type Stored } from './jetstream.ts';
 import { ANSWER_MS, type Link } from './link.ts';
@@ -14,7 +15,7 @@ export interface Range {
 /** A get is one round trip; a consumer costs about as much as this many, and more on a cluster. */
 const GETS_BEFORE_CONSUMER = 16;
 const PAGE_MESSAGES = 512;
-const PAGE = Buffer.from(JSON.stringify({ batch: PAGE_MESSAGES, max_bytes: 16 * 1024 * 1024, no_wait: true }));
+const PAGE = Buffer.from(JSON.stringify({ batch: PAGE_MESSAGES, max_bytes: 4 * 1024 * 1024, no_wait: true }));
 
 /** Reads in order, with a round trip for each message. Work queues allow no other way. */
 export async function* readByGets(jetStream: JetStream, range: Range): AsyncGenerator<Stored> {
@@ -62,9 +63,10 @@ async function* readByConsumer(jetStream: JetStream, { stream, filter, from, to 
     .call<ConsumerInfo>(`CONSUMER.CREATE.${stream}`, { stream_name: stream, config }, 1000)
     .catch(() => undefined);
   if (!consumer) return;
+  const subject = `$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer.name}`;
   try {
     for (let expected = 1; ;) {
-      const page = await fetchPage(jetStream.link, `$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer.name}`);
+      const page = await jetStream.paging(() => fetchPage(jetStream.link, subject)).catch(() => []);
       if (page.length === 0) return;
       for (const message of page) {
         const { streamSequence, consumerSequence, pending } = deliveryOf(message.reply ?? '');
@@ -87,7 +89,8 @@ async function fetchPage(link: Link, subject: string): Promise<Msg[]> {
     if (!message.reply || page.push(message) === PAGE_MESSAGES || deliveryOf(message.reply).pending === 0) end();
   });
   link.publish(subject, PAGE, inbox);
-  await succeedsWithin(ended, ANSWER_MS);
+  const isAnswered = await succeedsWithin(ended, ANSWER_MS);
   subscription.unsubscribe();
+  if (!isAnswered && page.length === 0) throw new EngineError('unavailable', `No answer came from ${subject} in time.`);
   return page;
 }
