@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { bytesOf, eventually, LEASE_MS, take, textOf, textsIn } from './contract-kit.ts';
+import { bytesOf, eventually, LEASE_MS, quiet, take, textOf, textsIn } from './contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest, useHolders } from './nats-kit.ts';
 
 const unavailable = { name: 'EngineError', code: 'unavailable' };
@@ -82,4 +82,18 @@ it('goes on after a receiver or a consumer throws', async () => {
   await engine.queues.enqueue('q', bytesOf('x'));
   await eventually(() => expect(errors).toEqual(['A receiver threw', 'A consumer threw']));
   expect(await engine.logs.last('l')).toBeUndefined();
+});
+
+it('gives up on a frozen server though much is still waiting to be sent to it', async () => {
+  const server = await serverForTest();
+  const warnings: string[] = [];
+  const logger = { ...quiet, warn: (_: object, message: string) => warnings.push(message) };
+  const engine = await engineForTest({ servers: server.url, pingInterval: 100 }, { logger });
+  await server.freeze();
+  warnings.length = 0;
+  // More than the kernel's buffers take.
+  for (let count = 0; count < 32; count++) engine.bus.publish('s', new Uint8Array(engine.maxRecordBytes));
+  await eventually(() => expect(warnings).toContain('Lost the connection to NATS; reconnecting'));
+  await server.thaw();
+  expect(await onceAvailable(() => engine.logs.last('l'))).toBeUndefined();
 });
