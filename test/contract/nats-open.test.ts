@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import type { NatsEngineOptions, NatsOptions } from '@spillway/nats';
+import { connect } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { freePorts } from '../support/nats-server.ts';
 import { AWKWARD_NAMES, bytesOf, digestOf, numbers } from './contract-kit.ts';
@@ -101,6 +102,17 @@ describe('options', () => {
   it('lets many engines create the streams at once', async () => {
     const { url } = await serverForTest();
     await Promise.all(numbers(12).map((index) => engineForTest(url, { maxBytes: (1 + (index % 3)) * 1e6 })));
+  });
+
+  it('turns direct gets on for a blob stream that has them off', async () => {
+    const { url } = await serverForTest();
+    await engineForTest(url);
+    const client = await connect({ servers: url });
+    onTestFinished(() => client.close());
+    const { streams } = await client.jetstreamManager();
+    await streams.update('spillway_spillway_blobs', { allow_direct: false });
+    await engineForTest(url);
+    expect((await streams.info('spillway_spillway_blobs')).config.allow_direct).toBe(true);
   });
 
   it('keeps the capacity of a namespace until another is given', async () => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { JetStreamAccountStats, StreamInfo } from 'nats';
 import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
 import type { Names, StreamKind } from './names.ts';
@@ -42,6 +43,8 @@ async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind
   const { name, prefix } = names.stream(kind);
   const { share, retention, perSubject } = SHAPES[kind];
   const maxBytes = plan.maxBytes === undefined ? undefined : Math.floor(plan.maxBytes * share);
+  // A direct get may be stale, which matters to all but blobs. Where it is off, 2.9 leaves one unanswered.
+  const isDirect = kind === 'blobs';
   const ask = (verb: string, body?: object): Promise<StreamInfo> =>
     jetStream.call(`STREAM.${verb}.${name}`, body, SETUP_ANSWER_MS);
 
@@ -53,17 +56,19 @@ async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind
       retention,
       storage: 'file',
       discard: 'new',
-      // A direct get may be stale, which matters to all but blobs.
-      allow_direct: kind === 'blobs',
+      allow_direct: isDirect,
       max_msgs_per_subject: perSubject,
       max_bytes: maxBytes ?? -1,
       num_replicas: plan.replicas ?? plan.defaultReplicas,
     });
   });
-  const wanted = { max_bytes: maxBytes ?? config.max_bytes, num_replicas: plan.replicas ?? config.num_replicas };
-  if (wanted.max_bytes !== config.max_bytes || wanted.num_replicas !== config.num_replicas) {
-    await ask('UPDATE', { ...config, ...wanted });
-  }
+  const wanted = {
+    ...config,
+    max_bytes: maxBytes ?? config.max_bytes,
+    num_replicas: plan.replicas ?? config.num_replicas,
+    allow_direct: isDirect || config.allow_direct,
+  };
+  if (!isDeepStrictEqual(wanted, config)) await ask('UPDATE', wanted);
 }
 
 /** The server's own `max_file_store` does not count, because clients cannot see it. */
