@@ -1,5 +1,6 @@
 import { systemClock, type Clock, type Engine } from '@spillway/protocol';
 import { describe, expect, it } from 'vitest';
+import type { CallEnd } from '../../libs/executor/src/protection/breaker-book.ts';
 import { CircuitBreaker } from '../../libs/executor/src/protection/circuit-breaker.ts';
 import { RateLimiter } from '../../libs/executor/src/protection/rate-limiter.ts';
 import { Register, writesPerPart } from '../../libs/executor/src/protection/register.ts';
@@ -245,6 +246,29 @@ describe('a breaker', () => {
     breaker.ended(breaker.admit(waiter), 'succeeded');
     await cluster.pass(10);
     expect(breaker.letsThrough()).toBe(true);
+  });
+
+  it.each([
+    { before: ['failed', 'failed'], after: [], letsThrough: true },
+    { before: ['failed', 'succeeded'], after: ['failed', 'failed'], letsThrough: false },
+  ] as const)('goes by a store that has lost its writes of $before', async ({ before, after, letsThrough }) => {
+    const cluster = new Cluster();
+    const { around } = cluster.worker('a');
+    const breaker = new CircuitBreaker(around, { key: 'api', failures: 2, resetMs: 60_000 });
+    const waiter: Waiter = { runId: 'run', isUrgent: false, takeSlot: () => true, answer: ignore };
+    const call = async (ends: readonly CallEnd[]) => {
+      for (const end of ends) {
+        breaker.ended(breaker.admit(waiter), end);
+        await cluster.pass(100);
+      }
+    };
+    await call(['failed', 'succeeded', ...before]);
+    void around.wire.engine.logs.remove('protection/breaker/api/0');
+    await cluster.pass(1000);
+    breaker.letsThrough();
+    await cluster.pass(100);
+    await call(after);
+    expect(breaker.letsThrough()).toBe(letsThrough);
   });
 });
 

@@ -85,6 +85,7 @@ export class BreakerView {
 
   private async write(change: (book: BreakerBook) => BreakerBook): Promise<void> {
     const calls = (this.sending = this.unsent.splice(0));
+    const before = this.stored;
     let read: BreakerBook | undefined;
     let latest: Versioned<BreakerBook>;
     try {
@@ -96,7 +97,8 @@ export class BreakerView {
     }
     this.sending = [];
     this.syncedAt = this.around.wire.clock.now();
-    this.adopt(latest.version >= this.stored.version ? latest : this.stored);
+    // Only news that came meanwhile can be newer. Any other higher version is one that the store has lost.
+    this.adopt(this.stored !== before && this.stored.version > latest.version ? this.stored : latest);
   }
 
   private adopt(stored: Versioned<BreakerBook>): void {
