@@ -82,7 +82,13 @@ export class Delivery {
     // To the back of the line.
     this.#consumers.delete(consumer);
     this.#consumers.add(consumer);
-    consumer.receive(this.#leaseOf(message));
+    const lease = this.#leaseOf(message);
+    try {
+      consumer.receive(lease);
+    } catch (error) {
+      this.#options.logger.error({ queue: this.#queue, err: error }, 'A consumer threw.');
+      lease.release(this.#options.leaseMs);
+    }
     return true;
   }
 
