@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { EngineError, type Blobs } from '@spillway/protocol';
+import pLimit from 'p-limit';
 import { buckets } from './buckets.ts';
 import { closedError, codeOf, storageError } from './errors.ts';
 import { numberAt, packNumbers } from './fields.ts';
@@ -16,8 +17,7 @@ export class FileBlobs implements Blobs {
   readonly #store: Store;
   readonly #root: string;
   readonly #calls = new Set<Promise<unknown>>();
-  readonly #waiting: (() => void)[] = [];
-  #active = 0;
+  readonly #inTurn = pLimit(maxActiveCalls);
   #state: 'open' | 'closed' = 'open';
 
   constructor(store: Store, root: string) {
@@ -92,18 +92,6 @@ export class FileBlobs implements Blobs {
       throw storageError(this.#store.dir, error);
     } finally {
       this.#calls.delete(call);
-    }
-  }
-
-  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#active < maxActiveCalls) this.#active++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#active--;
     }
   }
 }
