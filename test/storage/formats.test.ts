@@ -43,7 +43,7 @@ it.each(fixtures.flat())('opens a store of format %i on the %s engine, resumes i
   expect(await runtime.submit(echo, null, { key: 'odd' })).toBe(ids.ended);
   expect(await runtime.inspect(ids.delayed)).toMatchObject({ status: 'pending', startAt: Date.parse('2200-01-01') });
   expect(await runtime.result(ids.branch)).toMatchObject({ status: 'degraded', value: [1, 21, 2, 22] });
-  expect((await runtime.runs()).items).toHaveLength(8);
+  expect((await runtime.runs()).items).toHaveLength(38);
 
   const { items } = await runtime.deadLetters.list();
   expect(items.map(({ path }) => path.split('/')[1]).sort()).toEqual(['far', 'length', 'length', 'length']);

@@ -46,7 +46,7 @@ export class Attempt extends Job implements Rostered {
     try {
       const last = this.task.rows ? performRows(this, this.task.rows) : performStep(this);
       if (last instanceof Promise) void last.then(this.finish.bind(this), this.fail.bind(this));
-      else if (last) this.finish(last);
+      else this.finish(last);
     } catch (error) {
       this.fail(error);
     }

@@ -4,7 +4,7 @@ import type { Pipeline, Registry } from '@spillway/graph';
 import { activityKeptMs, setAsideMessages, type Store } from '@spillway/journal';
 import type { Random } from '@spillway/policy';
 import { copy, isFinalState, parseRunId, rowsOf, rowStream, sleep, UsageError } from '@spillway/protocol';
-import type { FinalStatus, RowStream } from '@spillway/protocol';
+import type { FinalStatus, RowStream, RunAddress } from '@spillway/protocol';
 import type * as Api from './api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
 import { Directory } from './directory.ts';
@@ -105,6 +105,7 @@ export class Client implements Api.Runtime {
     if (!isFinalState(run.status)) {
       await this.reader.command(batch, [{ type: 'cancel', run: number }]);
       await this.reader.follow(batch, () => isFinalState(run.status));
+      this.results.lookAgain(parseRunId(id) as RunAddress);
     }
     return run.status as FinalStatus;
   }

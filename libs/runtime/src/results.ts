@@ -21,7 +21,6 @@ const pollMs = {
   untold: { first: 100, longest: 250 },
   asked: { first: 4, longest: 250 },
 };
-const delayedPollMs = 30_000;
 
 interface Awaited {
   readonly batch: string;
@@ -102,6 +101,12 @@ export class Results {
     last.ends.push(endToWire(end));
   }
 
+  /** For when this process knows that a run has ended, which no supervisor may have been there to tell. */
+  lookAgain({ batch }: RunAddress): void {
+    const awaited = this.awaited.get(batch);
+    if (awaited && awaited.pollAt < Infinity) void this.poll(awaited);
+  }
+
   close(): void {
     this.isClosed = true;
     this.cancelTick?.();
@@ -146,7 +151,7 @@ export class Results {
   /** `startAt` is when a delayed batch is due. Until then only a cancellation could end a run, so it looks less often. */
   private pollLater(awaited: Awaited, startAt = 0): void {
     const { clock } = this.store;
-    const longest = Math.max(awaited.pace.longest, Math.min(delayedPollMs, startAt - clock.now()));
+    const longest = Math.max(awaited.pace.longest, Math.min(pollMs.told.longest, startAt - clock.now()));
     awaited.pause = Math.min(longest, Math.max(awaited.pace.first, awaited.pause * 2));
     const pollAt = (awaited.pollAt = clock.now() + awaited.pause);
     // Most runs are short, and the first looks at one cannot wait for the timer that all batches share.

@@ -6,20 +6,18 @@ import { echo, gather, manyRows, measure, oddValues, pipelines, slow, world } fr
 // Fills the store that its argument names, prints the ids of the runs, and waits to be killed.
 
 world.isBroken = true;
-const open = () => openRuntime({ ...(JSON.parse(process.argv[2] as string) as RuntimeOptions), pipelines });
+const runtime = await openRuntime({ ...(JSON.parse(process.argv[2] as string) as RuntimeOptions), pipelines });
 
-// One runtime is closed and one is killed, so that the embedded engine has both its tables and its log to read.
-const first = await open();
-const closed = {
-  ended: (await first.run(echo, oddValues, { key: 'odd' })).id,
-  shared: (await Promise.all(['a', 'b', 'c'].map((text) => first.run(echo, text)))).map(({ id }) => id),
-  rows: (await first.run(measure, manyRows)).id,
-  delayed: await first.submit(echo, 'later', { startAt: new Date('2200-01-01') }),
+const early = {
+  ended: (await runtime.run(echo, oddValues, { key: 'odd' })).id,
+  shared: (await Promise.all(['a', 'b', 'c'].map((text) => runtime.run(echo, text)))).map(({ id }) => id),
+  rows: (await runtime.run(measure, manyRows)).id,
+  delayed: await runtime.submit(echo, 'later', { startAt: new Date('2200-01-01') }),
 };
-await first.close();
+// Enough for the embedded engine to move all this from its log into its tables.
+for (let count = 0; count < 30; count++) await runtime.run(echo, '.'.repeat(100_000));
 
-const runtime = await open();
-const ids: Ids = { ...closed, branch: (await runtime.run(gather, 1)).id, inFlight: await runtime.submit(slow, 20) };
+const ids: Ids = { ...early, branch: (await runtime.run(gather, 1)).id, inFlight: await runtime.submit(slow, 20) };
 for await (const { children } of runtime.watch(ids.inFlight)) if (children[1]?.state === 'running') break;
 console.log(JSON.stringify(ids));
 await sleep(60_000);
