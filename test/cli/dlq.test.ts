@@ -66,6 +66,17 @@ onBothEngines('dlq', (newShell) => {
   });
 });
 
+it("shows a row's last column in the list, and a stack that ends at the handler", async () => {
+  const shell = new Shell();
+  const text = 'bad, and only its very end says why: CHF';
+  await shell.run('run', module, 'shouting', '-i', shell.write('in.json', [text]));
+  const listed = await shell.run('dlq', 'list');
+  expect(listed.stdout).toContain(`"${text}"`);
+  const shown = await shell.paste(/spillway dlq show .*/.exec(listed.stderr)?.[0] ?? expect.fail(listed.stderr));
+  expect(shown.stdout.match(/^ +at .*/gm)).toEqual([expect.stringContaining('fixtures/pipelines.ts')]);
+  expect(shown.stderr).toContain('add --module MODULE');
+});
+
 it('leads from the list of runs to the input that failed, one pasted hint at a time', async () => {
   const shell = new Shell();
   const run = await shell.run('run', module, 'doubled', '--dir', 'store', '-i', shell.write('in.json', [1, -7]));

@@ -30,6 +30,11 @@ describe('wrong usage', () => {
     expect(readdirSync(shell.dir)).toEqual([]);
   });
 
+  it('points to --input when a run that needs rows has none', async () => {
+    const { status, stderr } = await new Shell().run('run', module, 'doubled');
+    expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(/add: --input FILE\n$/) });
+  });
+
   it('says why a module does not load', async () => {
     const shell = new Shell();
     expectRefusal(

@@ -46,7 +46,7 @@ import { openTestRuntime } from 'spillway/testing';
 const open = () => openTestRuntime({ modules: [fileURLToPath(new URL('pipeline.ts', import.meta.url))] });
 
 const dollars = { id: 1, amount: 10, currency: 'USD' };
-const francs = { id: 2, amount: 10, currency: 'CHF' };
+const unknown = { id: 2, amount: 10, currency: 'XXX' };
 
 test('outlasts two network failures', async () => {
   const runtime = await open();
@@ -58,13 +58,13 @@ test('outlasts two network failures', async () => {
 
 test('keeps a row that fails, and heals it once the handler is mended', async () => {
   const runtime = await open();
-  const { id, status } = await runtime.run('orders', [francs, dollars]);
+  const { id, status } = await runtime.run('orders', [unknown, dollars]);
   assert.equal(status, 'degraded');
 
   runtime.replace('convert', () => 11);
   const [healed] = await runtime.deadLetters.replay({ run: id });
   assert.deepEqual(healed.value, [
-    { ...francs, euros: 11 },
+    { ...unknown, euros: 11 },
     { ...dollars, euros: 9 },
   ]);
 });

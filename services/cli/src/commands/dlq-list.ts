@@ -6,7 +6,7 @@ import { filterIn } from '../letter-selection.ts';
 import { readPage } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
-import { note } from '../terminal/streams.ts';
+import { note, stdoutWidth } from '../terminal/streams.ts';
 import { brief, causeOf } from '../terminal/text.ts';
 import { ago } from '../terminal/time.ts';
 
@@ -83,8 +83,9 @@ async function readGroups({ deadLetters }: Runtime, options: ListOptions): Promi
   return found.map((group, at) => ({ ...group, ...examples[at] }));
 }
 
+/** A narrow terminal keeps its room for the cause. */
 function inputOf({ input }: DeadLetter): string {
-  return brief(toJson(input), 24);
+  return brief(toJson(input), stdoutWidth() < 160 ? 24 : 60);
 }
 
 function hintAfter(letter: string | undefined, options: ListOptions): void {

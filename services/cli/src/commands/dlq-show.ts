@@ -5,6 +5,7 @@ import { exitStatus } from '../exit-status.ts';
 import { withRuntime } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
+import { handlerStack } from '../terminal/stack.ts';
 import { print, stdoutWidth } from '../terminal/streams.ts';
 import { table } from '../terminal/table.ts';
 import { causeOf, plain } from '../terminal/text.ts';
@@ -12,7 +13,8 @@ import { causeOf, plain } from '../terminal/text.ts';
 export async function show(id: string, options: GlobalOptions): Promise<number> {
   const letter = await withRuntime(options, ({ deadLetters }) => deadLetters.get(id));
   await (options.json ? printJson(letter) : print(describe(letter)));
-  if (letter.state === 'open') hint('To replay it (--input FILE replaces its input)', ['dlq', 'replay', id], options);
+  const replay = 'To replay it (add --module MODULE if no worker is up; --input FILE replaces its input)';
+  if (letter.state === 'open') hint(replay, ['dlq', 'replay', id], options);
   return exitStatus.succeeded;
 }
 
@@ -28,7 +30,11 @@ function describe({ id, path, state, input, failure, failures }: DeadLetter): st
 }
 
 function errorText({ message, stack, fields, cause }: ErrorRecord): string {
-  return [stack ?? message, Object.keys(fields).length > 0 && inspect(fields), cause && `Caused by ${errorText(cause)}`]
+  return [
+    stack ? handlerStack(stack) : message,
+    Object.keys(fields).length > 0 && inspect(fields),
+    cause && `Caused by ${errorText(cause)}`,
+  ]
     .filter(Boolean)
     .join('\n');
 }

@@ -49,6 +49,8 @@ export async function run(module: string, name: string | undefined, options: Run
     note(`Run ${id} of ${pipeline.name} ${news}${faults.length > 0 ? ', as a rehearsal' : ''}.`);
     const outcome = await outcomeOf(runtime, id, options);
     await deliver(session, outcome, { ...options, module: [module] });
+    if (input === undefined && outcome.failure?.kind === 'schema')
+      note('The run was given no input. If it needs one, add: --input FILE');
     signal.throwIfAborted();
     await finishOthers(session, options);
     return statusOf([outcome], options.allowDegraded);

@@ -102,6 +102,11 @@ function rowsOf({ state, progress, rowsIn, rowsOut }: ActorView): string | undef
   return rows === undefined ? undefined : number(rows);
 }
 
+function timerNote(state: ActorView['state'], leftMs: number): string {
+  if (state !== 'waiting') return `times out in ${duration(leftMs)}`;
+  return leftMs > 0 ? `retry in ${duration(leftMs)}` : 'retry is due';
+}
+
 function noteOn(actor: ActorView, now: number): string | undefined {
   const { kind, state, failure, waitingFor, timerAt, restarts, progress, children } = actor;
   // A failure is told once, where it began.
@@ -110,7 +115,7 @@ function noteOn(actor: ActorView, now: number): string | undefined {
   const rowFailure = children.find((child) => child.kind === 'chunk' && child.failure)?.failure;
   const notes = [
     waitingFor && `waits for ${waitingFor}`,
-    timerAt !== undefined && `${state === 'waiting' ? 'retry' : 'times out'} in ${duration(timerAt - now)}`,
+    timerAt !== undefined && timerNote(state, timerAt - now),
     restarts && counted(restarts, 'restart'),
     progress?.lost && rowFailure && `${number(progress.lost)} lost, ${causeOf(rowFailure)}`,
     isOwn && `${state === 'succeeded' && kind !== 'chunk' ? 'earlier: ' : ''}${causeOf(failure)}`,
