@@ -1,5 +1,5 @@
 import { EngineError, isEngineError, type EngineErrorCode } from '@spillway/protocol';
-import type { ApiError, Msg, MsgHdrs } from 'nats';
+import type { ApiError, Msg, MsgHdrs, MsgHdrsImpl } from 'nats';
 import { ANSWER_MS, NO_BYTES, type Link } from './link.ts';
 import { turnsFor, type InTurn } from './turns.ts';
 
@@ -78,7 +78,7 @@ export class JetStream {
    */
   getImmutable(stream: string, subject: string): Promise<{ bytes: Uint8Array; headers: string } | undefined> {
     return this.link.request(`$JS.API.DIRECT.GET.${stream}.${subject}`, NO_BYTES, DIRECT_ANSWER_MS).then(
-      ({ data, headers }) => ({ bytes: data, headers: String(headers) }),
+      ({ data, headers }) => ({ bytes: data, headers: (headers as MsgHdrsImpl).toString() }),
       () => this.get(stream, { last_by_subj: subject }),
     );
   }
