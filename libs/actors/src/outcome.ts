@@ -79,7 +79,7 @@ export interface Shortfall {
 export function tooFewSucceeded({ of, total, succeeded, needed, causes }: Shortfall, place: FailurePlace): Failure {
   const [first] = causes;
   const kind = first && causes.every((cause) => cause.kind === first.kind) ? first.kind : 'unknown';
-  const told = causes.slice(0, 3).map((cause) => `${cause.path}: ${cause.message.slice(0, 200)}`);
+  const told = causes.slice(0, 3).map((cause) => `${cause.path}: ${cause.message.slice(0, 200).replace(/\.$/, '')}`);
   const why = told.length > 0 ? ` ${told.join('; ')}${causes.length > told.length ? '; …' : ''}` : '';
   const message = `${succeeded} of ${total} ${of} succeeded, and minSuccess asks for ${needed}.${why}`;
   const listed = of === 'branches' ? causes : causes.slice(0, mostListed);

@@ -1,4 +1,4 @@
-import { decodeMessage, encodeMessage, FormatError, type Lease } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, FormatError, isEngineError, type Lease } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { readCommands } from './commands.ts';
 import { callerPatienceMs, type Store } from './store.ts';
@@ -27,7 +27,12 @@ export async function setAside(store: Store, queue: string, { id, bytes }: Lease
 export async function* setAsideMessages(store: Store): AsyncGenerator<SetAside> {
   for await (const entry of store.engine.indexes.scan('aside')) {
     const { name, ...rest } = decodeMessage(entry.bytes) as Omit<SetAside, 'bytes'> & { name: string };
-    yield { ...rest, bytes: await store.blobs.bytesAt({ owner: `aside/${rest.id}`, name }) };
+    try {
+      yield { ...rest, bytes: await store.blobs.bytesAt({ owner: `aside/${rest.id}`, name }) };
+    } catch (error) {
+      // It has been taken back: just now, or before a killed NATS server brought its entry back.
+      if (!isEngineError(error, 'missing')) throw error;
+    }
   }
 }
 

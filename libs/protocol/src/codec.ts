@@ -2,9 +2,9 @@ import { hash } from 'node:crypto';
 import { addExtension, Packr, RESET_BUFFER_MODE } from 'msgpackr';
 import { setField } from './copy.ts';
 
-type Escape = ['text', Buffer] | ['negativeZero'] | ['object', [unknown, unknown][]];
+type Escape = ['text', Buffer] | ['negativeZero'] | ['pattern', unknown, string] | ['object', [unknown, unknown][]];
 
-/** Stands for what msgpackr would change: a lone surrogate, -0, or an object with a key that it treats specially. */
+/** Stands for what msgpackr would change: odd text, -0, or an object with a key that it treats specially. */
 class Escaped {
   constructor(readonly escape: Escape) {}
 }
@@ -16,6 +16,7 @@ addExtension({
   read: (escape: Escape) => {
     if (escape[0] === 'negativeZero') return -0;
     if (escape[0] === 'text') return escape[1].toString('utf16le');
+    if (escape[0] === 'pattern') return new RegExp(escape[1] as string, escape[2]);
     const object: Record<string, unknown> = {};
     for (const [key, field] of escape[1]) setField(object, key as string, field);
     return object;
@@ -25,18 +26,23 @@ addExtension({
 // No shared structures: every message can be read on its own by a fresh process.
 const packr = new Packr({ moreTypes: true, copyBuffers: true, structuredClone: false });
 
+/** UTF-8 has no lone surrogates, and without its native addon msgpackr takes a leading U+FEFF for a byte-order mark. */
+function isOddText(text: string): boolean {
+  return !text.isWellFormed() || text.startsWith('\ufeff');
+}
+
 /** Keys repeat from row to row, so the last that passed in each place are not checked again. */
 const plainKeys = new Array<string>(64).fill('');
 
 function isOddKey(key: string, place: number): boolean {
   if (plainKeys[place & 63] === key) return false;
-  if (key === '__proto__' || key === 'constructor' || !key.isWellFormed()) return true;
+  if (key === '__proto__' || key === 'constructor' || isOddText(key)) return true;
   plainKeys[place & 63] = key;
   return false;
 }
 
 function isOdd(value: unknown): boolean {
-  if (typeof value === 'string') return !value.isWellFormed();
+  if (typeof value === 'string') return isOddText(value);
   if (typeof value === 'number') return value === 0 && 1 / value < 0;
   return typeof value === 'object' && value !== null && isOddInside(value);
 }
@@ -48,6 +54,7 @@ function isOddInside(value: object): boolean {
   }
   if (ArrayBuffer.isView(value)) return false;
   if (value instanceof Map || value instanceof Set) return isOddInside([...value]);
+  if (value instanceof RegExp) return isOddText(value.source);
   let place = 0;
   for (const key in value) if (isOdd((value as Record<string, unknown>)[key]) || isOddKey(key, place++)) return true;
   return false;
@@ -60,6 +67,7 @@ function escape(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(escape);
   if (value instanceof Map) return new Map([...value].map(escape) as [unknown, unknown][]);
   if (value instanceof Set) return new Set([...value].map(escape));
+  if (value instanceof RegExp) return new Escaped(['pattern', escape(value.source), value.flags]);
   return new Escaped(['object', Object.entries(value as object).map(escape) as [unknown, unknown][]]);
 }
 

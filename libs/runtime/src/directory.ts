@@ -71,7 +71,7 @@ export class Directory {
     if (served.includes(name)) return name;
     const advice = served.length > 0 ? ` ${suggest(name, served)}` : '';
     throw new UsageError(
-      `No open runtime has the pipeline '${name}'. Add it to the pipelines of openRuntime.${advice}`,
+      `No open runtime has the pipeline '${name}'. Add it to the pipelines of openRuntime, or give its module to a worker or a server.${advice}`,
       { code: 'notFound' },
     );
   }

@@ -12,6 +12,8 @@ import type { Answer, Waiter } from './waiter.ts';
 
 /** A call that fails each time the service has just come back is more likely the cause than a victim. */
 const mostOutages = 3;
+/** Nothing ends a pause, so one absurd `retryAfterMs` must not close a key for good. */
+const longestPauseMs = 3_600_000;
 
 /** What a task's calls must get past. */
 export interface Gates {
@@ -121,7 +123,8 @@ export class Guard {
     ended?.();
     if (giveUpProbe) job.unwatch(giveUpProbe);
     const failure = outcome instanceof Thrown ? outcome.failure : undefined;
-    if (failure?.retryAfterMs && failure.code !== rehearsedCode) limiter?.pause(failure.at + failure.retryAfterMs);
+    if (failure?.retryAfterMs && failure.code !== rehearsedCode)
+      limiter?.pause(failure.at + Math.min(failure.retryAfterMs, longestPauseMs));
     if (admission) breaker?.ended(admission, failure ? this.endOf(failure, context) : 'succeeded');
     this.seat.callEnded();
     return outcome;
