@@ -14,6 +14,9 @@ export interface Draft {
   readonly scratch: string;
 }
 
+/** Text is written in pieces of about this length, since a batch of wide rows may not fit in one string. */
+export const pieceLength = 1024 * 1024;
+
 interface Target {
   readonly file: string;
   /** The permissions of the file being replaced. */

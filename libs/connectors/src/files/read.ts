@@ -1,7 +1,7 @@
 import { access, constants, stat } from 'node:fs/promises';
 import { rowStream, UsageError, type RowStream } from '@spillway/protocol';
 import { formatOf, type Format } from './format.ts';
-import { holdsArray, readJson } from './json/read-json.ts';
+import { holdsArray, readJsonItems, readJsonValue } from './json/read-json.ts';
 import { readJsonLines } from './json/read-json-lines.ts';
 import { checkReadOptions, type ReadOptions } from './options.ts';
 import { reasonOf } from './problems.ts';
@@ -25,7 +25,7 @@ export async function readInput(path: string, options: ReadOptions = {}): Promis
   await checkReadable(path);
   if (formatOf(path, options.format) !== 'json' || (await holdsArray(path, options))) return rows;
   const values: unknown[] = [];
-  for await (const batch of declared(path, readJson(path, options, 'whole'), options)) values.push(...batch);
+  for await (const batch of declared(path, readJsonValue(path, options), options)) values.push(...batch);
   return values[0];
 }
 
@@ -48,7 +48,7 @@ async function* readBatches(path: string, format: Format, options: ReadOptions):
     const { readParquet } = await import('./parquet/read-parquet.ts');
     yield* declared(path, readParquet(path, options), options);
   } else {
-    yield* declared(path, format === 'json' ? readJson(path, options, 'items') : readJsonLines(path, options), options);
+    yield* declared(path, format === 'json' ? readJsonItems(path, options) : readJsonLines(path, options), options);
   }
 }
 

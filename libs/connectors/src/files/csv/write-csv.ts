@@ -4,7 +4,7 @@ import { isoDate } from '../iso-date.ts';
 import { toJson } from '../json/to-json.ts';
 import { numeralOf } from '../numbers.ts';
 import type { WriteOptions } from '../options.ts';
-import type { Draft } from '../output.ts';
+import { pieceLength, type Draft } from '../output.ts';
 import { simplify } from '../plain.ts';
 import { atRow, checkWellFormed } from '../problems.ts';
 import { Spool } from '../spool.ts';
@@ -74,7 +74,14 @@ export async function writeCsv(
     for (const { width, lines } of spool.batches()) {
       signal?.throwIfAborted();
       const end = `${delimiter.repeat(names.length - width)}\n`;
-      yield lines.join(end) + end;
+      let text = '';
+      for (const line of lines) {
+        text += line + end;
+        if (text.length < pieceLength) continue;
+        yield text;
+        text = '';
+      }
+      yield text;
     }
   }
 

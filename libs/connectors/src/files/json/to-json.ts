@@ -1,6 +1,6 @@
 import { isoDate } from '../iso-date.ts';
 import { numeralOf } from '../numbers.ts';
-import { checkDepth, simplify, type Fields } from '../plain.ts';
+import { checkDepth, isPlainObject, simplify, type Fields } from '../plain.ts';
 
 /**
  * JSON that keeps what `JSON.stringify` drops or refuses. A BigInt is written in full; NaN and the infinities as
@@ -30,11 +30,34 @@ function labelOf(key: string): string {
   return label;
 }
 
+/** Whether `JSON.stringify`, which is several times faster, writes it as we do. */
+function isOrdinary(value: unknown, depth: number): boolean {
+  if (typeof value === 'string') return true;
+  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+  checkDepth(depth);
+  if (value === null || value === undefined || typeof value === 'boolean') return true;
+  if (typeof (value as Fields).toJSON === 'function') return false;
+  if (Array.isArray(value)) {
+    for (const item of value) if (!isOrdinary(item, depth + 1)) return false;
+    return true;
+  }
+  if (!isPlainObject(value)) return false;
+  for (const key in value) if (!isOrdinary(value[key], depth + 1)) return false;
+  return true;
+}
+
+/** `JSON.stringify` indents by no more. */
+const widestNativeStep = 10;
+
 function write(given: unknown, step: string, margin: string, depth: number): string {
   if (typeof given === 'string') return writeText(given);
   if (typeof given === 'number') return Number.isFinite(given) ? numeralOf(given) : `"${given}"`;
   if (given instanceof Date) return `"${isoDate(given)}"`;
   checkDepth(depth);
+  if (typeof given === 'object' && step.length <= widestNativeStep && isOrdinary(given, depth)) {
+    const text = JSON.stringify(given, null, step);
+    return margin.length > 1 ? text.replaceAll('\n', margin) : text;
+  }
   let value = simplify(given);
   if (value === null || typeof value === 'boolean' || typeof value === 'bigint') return `${value}`;
   if (typeof value !== 'object' || value instanceof Date) return write(value, step, margin, depth);

@@ -1,5 +1,5 @@
 import { writeFile } from 'node:fs/promises';
-import type { Draft } from '../output.ts';
+import { pieceLength, type Draft } from '../output.ts';
 import { atRow } from '../problems.ts';
 import { toJson } from './to-json.ts';
 
@@ -17,6 +17,9 @@ export async function writeJson(
         for (const row of batch) {
           text += format === 'jsonl' ? `${toJson(row)}\n` : `${count === 0 ? '[' : ','}\n${toJson(row)}`;
           count++;
+          if (text.length < pieceLength) continue;
+          yield text;
+          text = '';
         }
       } catch (error) {
         throw atRow(error, draft.path, count + 1);
