@@ -4,7 +4,7 @@ import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { spellingsOf } from '../spellings.ts';
 import { unescapeFormula } from './formulas.ts';
-import type { CsvRecord } from './records.ts';
+import type { CsvRecord } from './record-list.ts';
 
 export interface Header {
   /** Rows start after this line; 0 if the file has no header. */
