@@ -1,3 +1,4 @@
+import type { Fields } from '../plain.ts';
 import type { Shape } from './shape.ts';
 
 export interface Budget {
@@ -16,8 +17,8 @@ export function bytesOf(value: unknown): number {
   if (typeof value !== 'object' || value === null || value instanceof Date) return 8;
   if (value instanceof Uint8Array) return 16 + value.length;
   let bytes = 16;
-  for (const item of Array.isArray(value) || value instanceof Map ? value : Object.entries(value))
-    bytes += bytesOf(item);
+  if (Array.isArray(value) || value instanceof Map) for (const item of value) bytes += bytesOf(item);
+  else for (const key in value) bytes += 16 + bytesOf(key) + bytesOf((value as Fields)[key]);
   return bytes;
 }
 

@@ -13,12 +13,15 @@ export type Shape =
 /** A deep copy made of the values that `simplify` gives, which survive being spooled. */
 export function plainCopy(given: unknown, depth = 0): unknown {
   checkDepth(depth);
+  if (typeof given === 'string' || typeof given === 'number') return given;
   const value = simplify(given);
   if (typeof value !== 'object' || value === null || value instanceof Date || value instanceof Uint8Array) return value;
   const copy = (item: unknown): unknown => plainCopy(item, depth + 1);
-  if (Array.isArray(value)) return Array.from(value, copy);
+  if (Array.isArray(value)) return [...(value as unknown[])].map(copy);
   if (value instanceof Map) return new Map(Array.from(value, ([key, item]) => [copy(key), copy(item)]));
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copy(item)]));
+  const fields: Fields = { ...value };
+  for (const key in fields) fields[key] = copy(fields[key]);
+  return fields;
 }
 
 /** The first name that DuckDB would change: it ignores letter case, and has no empty names. */
@@ -56,7 +59,8 @@ export function widen(shape: Shape, value: unknown): Shape {
 
   if (Array.isArray(value)) {
     if (known && known.kind !== 'list') return 'json';
-    return { kind: 'list', item: value.reduce<Shape>(widen, known?.item ?? 'null') };
+    const item = value.reduce<Shape>(widen, known?.item ?? 'null');
+    return item === known?.item ? known : { kind: 'list', item };
   }
   if (value instanceof Map) {
     if ((known && known.kind !== 'map') || value.has(null)) return 'json';
@@ -71,8 +75,11 @@ export function widen(shape: Shape, value: unknown): Shape {
     ? names.length === known.fields.size && names.every((name) => known.fields.has(name))
     : names.length > 0 && unusableName(names) === undefined;
   if (!fits) return 'json';
-  const fields = [...(known?.fields.keys() ?? names)].map(
-    (name) => [name, widen(known?.fields.get(name) ?? 'null', (value as Fields)[name])] as const,
-  );
-  return { kind: 'struct', fields: new Map(fields) };
+  const fields = known?.fields ?? new Map<string, Shape>(names.map((name) => [name, 'null']));
+  let widened: Map<string, Shape> | undefined;
+  for (const [name, field] of fields) {
+    const wider = widen(field, (value as Fields)[name]);
+    if (wider !== field) (widened ??= new Map(fields)).set(name, wider);
+  }
+  return known && !widened ? known : { kind: 'struct', fields: widened ?? fields };
 }

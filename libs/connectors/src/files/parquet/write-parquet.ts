@@ -97,7 +97,8 @@ interface Content extends Budget {
 
 /**
  * Goes through a table on disk. A table function would spare that copy, but DuckDB's thread then waits for
- * this one, and process.exit() waits for DuckDB's for ever.
+ * this one, and process.exit() waits for DuckDB's for ever. The table is thrown away, so it gets no log and no last
+ * checkpoint.
  */
 async function copyToFile(
   draft: Draft,
@@ -112,7 +113,8 @@ async function copyToFile(
       SET temp_directory = ${sqlText(`${draft.scratch}-spill`)};
       SET force_compression = 'uncompressed';
       SET write_buffer_row_group_count = 1;
-      ATTACH ${sqlText(`${draft.scratch}.duckdb`)} AS staging (ROW_GROUP_SIZE ${groupRows});
+      PRAGMA disable_checkpoint_on_shutdown;
+      ATTACH ${sqlText(`${draft.scratch}.duckdb`)} AS staging (ROW_GROUP_SIZE ${groupRows}, RECOVERY_MODE no_wal_writes);
       CREATE TABLE staging.main.rows (${columns.join(', ')})`);
     const appender = await connection.createAppender('rows', 'main', 'staging');
     try {
