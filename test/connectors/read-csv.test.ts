@@ -31,6 +31,11 @@ describe('a CSV file as people save it reads like a clean one', () => {
     ['month names', withDays('31 Jan 2024', '3 Feb 2024')],
     ['zone offsets', withDays('2024-01-31 02:00:00+02', '2024-02-02T19:00-05:00')],
     ['a stated date format', withDays('1/31/24', '2/3/24'), { dateFormat: 'M/d/yy' }],
+    ['a title', `Report\n${clean}`],
+    ['a title padded with separators', `Report,,\nAll regions,,\n,,\n${clean}`],
+    ['a title with a comma, set apart', `Sales, by zip\n\n${clean}`],
+    ['a title above semicolons', `Sales, by zip\n${clean.replaceAll(',', ';')}`],
+    ['comments and labelled lines', `# Sales, by zip\nExported:,2024-03-01\n${clean}`],
     ['a skipped title', `The "2024 report\n\n${clean}`, { skipLines: 2 }],
     ['a title above declared columns', `Report\n\n${clean}`, { columns: { zip: 'text' } }],
     ['declared names in another case', clean.replace('zip', 'ZIP '), { columns: { zip: 'text' } }],
@@ -43,8 +48,12 @@ describe('a CSV file as people save it reads like a clean one', () => {
 
 describe('an ambiguous or malformed CSV file is refused with its line and cause', () => {
   it.each<[string | Uint8Array, string, ReadOptions?]>([
-    [`Report\n\n${clean}`, 'line 1: "Report" looks like a title, with the header on line 3. Set skipLines to 2'],
-    [`Report,,\n${clean}`, 'line 1: "Report" looks like a title'],
+    ['name\nLee, Bo\nRoy, Ann\n', 'line 1: "name" looks like a title, with the header on line 2. Set skipLines to 1'],
+    ['name,age\nAnn,n/a,new\nBo,5,old\n', 'line 1: "name age" looks like a title'],
+    [`name,city\nAnn,Oslo\n\n${clean}`, 'line 1: "name city" looks like a title'],
+    [`id\n1\n2\n\n${clean}`, 'line 1: "id" looks like a title'],
+    [`Report\n\n${clean}`, 'line 1: "Report" looks like a title', { skipLines: 0 }],
+    ['orderDate\n45322\n45325.5\n', `line 2: "45322" in column "orderDate" may be a spreadsheet's number for a date`],
     ['By,Ann\n\nname,city\nBo,Oslo\n', 'line 1: "By Ann" looks like a title'],
     ['1,Ann\n2,Bo\n', 'line 1: "1" looks like data'],
     ['a,a\nx,y\n', 'line 1: two columns are named "a"'],
@@ -70,6 +79,29 @@ describe('an ambiguous or malformed CSV file is refused with its line and cause'
   });
 });
 
+it('passes over a title that is set apart from a table of text, or stands above a row index', async () => {
+  expect(await read('Staff\n\nname,city\nBo,Oslo\n')).toEqual([{ name: 'Bo', city: 'Oslo' }]);
+  expect(await read('Staff\n,name,age\n0,Bo,5\n')).toEqual([{ column1: 0, name: 'Bo', age: 5 }]);
+});
+
+describe('a long CSV file whose rows turn untidy part of the way through', () => {
+  const tidy = '1,"x\r\n""y"""\r\n2,z\r\n'.repeat(10_000);
+  const text = `a,b\r\n${tidy} 3 , "w" \r${tidy}`;
+
+  it('gives every row once', async () => {
+    const pairs = Array.from({ length: 10_000 }, () => [
+      { a: 1, b: 'x\r\n"y"' },
+      { a: 2, b: 'z' },
+    ]).flat();
+    expect(await read(text)).toEqual([...pairs, { a: 3, b: 'w' }, ...pairs]);
+  });
+
+  it('names the line of a mistake before and after that', async () => {
+    await expect(read(`a,b\n${tidy}4,5"\n${tidy}`)).rejects.toMatchObject(refusal('line 30002: a cell has a stray'));
+    await expect(read(`${text}4\n`)).rejects.toMatchObject(refusal('line 60003: "4" has 1 cell'));
+  });
+});
+
 describe('CSV types', () => {
   it('never rounds an integer', async () => {
     expect(await read('n\n7\n9007199254740993\n')).toEqual([{ n: 7 }, { n: 9007199254740993n }]);
@@ -92,6 +124,14 @@ describe('CSV types', () => {
     expect(await read('a;b\n1.234;x\n', { decimal: ',' })).toEqual([{ a: 1234, b: 'x' }]);
     expect(await read('a\n5" nail\n', { quote: false })).toEqual([{ a: '5" nail' }]);
     expect(await read('land,2024\nNO,5\n', { header: true })).toEqual([{ land: 'NO', 2024: 5 }]);
+  });
+
+  it('takes numbers for date serials only if the name and every value agree', async () => {
+    expect(await read('updates,day\n45322,45322\n45323,7\n')).toEqual([
+      { updates: 45322, day: 45322 },
+      { updates: 45323, day: 7 },
+    ]);
+    expect(await read('day\n45322\n', { columns: { day: 'number' } })).toEqual([{ day: 45322 }]);
   });
 
   it('names an unnamed index column', async () => {

@@ -56,6 +56,13 @@ const plainInteger = /^-?(0|[1-9]\d*)$/;
 const code = /^(0\d+(\.\d+)?|\+\d+)$/;
 const mayBeTyped = /\d|^(true|false|nan|-?inf(inity)?)$/i;
 const shortYear = /^\d\d?\/\d\d?\/\d\d( \d|$)/;
+/** A spreadsheet's count of days, from 1982 to 2064. */
+const dateSerial = /^[3-5]\d{4}(?:[.,]\d+)?$/;
+
+function isNameOfDates(name: string): boolean {
+  const words = name.replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase();
+  return /(^|[^a-z])(date|timestamp)($|[^a-z])|[ _]at$|^day$/.test(words);
+}
 
 /** Sees every cell of a column, then says how to read them all. */
 export class ColumnSurvey {
@@ -65,6 +72,7 @@ export class ColumnSurvey {
   #count = 0;
   #hasCodes = false;
   #shortYears = 0;
+  #mayBeSerials: boolean;
   #first: Cell | undefined;
 
   constructor(column: HeaderColumn, options: ReadOptions) {
@@ -72,6 +80,7 @@ export class ColumnSurvey {
     const types = declared === 'text' ? [] : declared ? [declared] : (['number', 'timestamp', 'boolean'] as const);
     this.#column = column;
     this.#options = options;
+    this.#mayBeSerials = !declared && isNameOfDates(column.name);
     this.#fits = types.map((type) => new Fit(type, options));
   }
 
@@ -81,6 +90,7 @@ export class ColumnSurvey {
     if (fits.length === 0 || this.#hasCodes) return;
     this.#count++;
     this.#first ??= { line, text };
+    this.#mayBeSerials &&= dateSerial.test(text);
     let taker: Fit | undefined;
     if (declared) {
       taker = fits.find((fit) => fit.add(text, line));
@@ -108,6 +118,10 @@ export class ColumnSurvey {
     if (this.#hasCodes || !first) return undefined;
     if (this.#shortYears === this.#count) {
       throw problem(first, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
+    }
+    if (this.#mayBeSerials) {
+      const asNumber = `declare ${quoted(`${name}:number`)}`;
+      throw problem(first, "may be a spreadsheet's number for a date", 'Save the column as dates', asNumber);
     }
     const fit = this.#fits.find(({ count }) => declared || count * 2 > this.#count);
     if (!fit) return undefined;

@@ -2,9 +2,9 @@ import { UsageError } from '@spillway/protocol';
 import type { ColumnType } from '../columns.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import { spellingsOf } from '../spellings.ts';
 import { unescapeFormula } from './formulas.ts';
 import type { CsvRecord } from './record-list.ts';
+import { filled, rowBelowTitle } from './title.ts';
 
 export interface Header {
   /** Rows start after this line; 0 if the file has no header. */
@@ -20,14 +20,7 @@ export interface HeaderColumn {
 }
 
 const fold = (name: string): string => name.normalize().trim().replace(/\s+/g, ' ').toLowerCase();
-const filled = ({ cells }: CsvRecord): number => cells.filter(Boolean).length;
 const extent = ({ cells }: CsvRecord): number => cells.findLastIndex(Boolean) + 1;
-
-function looksLikeData(cell: string): boolean {
-  return (['number', 'date', 'boolean'] as const).some((type) =>
-    spellingsOf(type, {}).some(({ read }) => read(cell) !== undefined),
-  );
-}
 
 /** Decides which row names the columns. Throws where a title or a row of data could be taken for it. */
 export function findHeader(path: string, records: readonly CsvRecord[], options: ReadOptions): Header {
@@ -50,10 +43,13 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
     declared.map(([name]) => name).filter((name) => !namesOf(record).some((cell) => fold(cell) === fold(name)));
   // Declared names say which row is the header, so a title above it is no longer in doubt. A row above
   // that is as wide as the header may be data, though, and is never passed over.
-  const header = (options.header ? [first] : records).find(
-    (record, index) =>
-      lacking(record).length === 0 && records.slice(0, index).every((above) => filled(above) < filled(record)),
-  );
+  const header =
+    !options.header && declared.length === 0
+      ? rowBelowTitle(path, first, records.slice(1), options)
+      : (options.header ? [first] : records).find(
+          (record, index) =>
+            lacking(record).length === 0 && records.slice(0, index).every((above) => filled(above) < filled(record)),
+        );
   if (!header) {
     const found = first.cells.slice(0, 20).map(quoted).join(', ');
     const fix = 'Correct columns, set skipLines if the header is further down, or header to false if there is none.';
@@ -64,7 +60,6 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
     );
   }
   const below = records.slice(records.indexOf(header) + 1);
-  if (!options.header && declared.length === 0) checkIsHeader(path, header, below, options);
 
   const names = namesOf(header).slice(0, extent(header));
   const columns = names.flatMap((cell, position): HeaderColumn[] => {
@@ -88,38 +83,4 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
     seen.add(name);
   }
   return { line: header.line, columns };
-}
-
-function checkIsHeader(path: string, first: CsvRecord, below: readonly CsvRecord[], options: ReadOptions): void {
-  const couldBeHeader = (record: CsvRecord): boolean => !record.cells.some(looksLikeData);
-  const width = Math.max(...below.map(filled));
-  const widest = below.find((record) => filled(record) === width);
-  const [second, third] = below;
-
-  const isWider = widest && filled(widest) > filled(first) + (first.cells[0] ? 0 : 1) && couldBeHeader(widest);
-  const standsApart =
-    options.skipLines === undefined &&
-    second &&
-    second.line > first.line + 1 &&
-    third?.line === second.line + 1 &&
-    !first.cells.some((cell) => /[\r\n]/.test(cell)) &&
-    couldBeHeader(second);
-  const better = isWider ? widest : standsApart ? second : undefined;
-  if (better) {
-    throw problemAt(
-      path,
-      first.line,
-      `${quoted(first.cells.filter(Boolean).join(' '))} looks like a title, with the header on line ${better.line}. ` +
-        `Set skipLines to ${better.line - 1}; if line ${first.line} is the header, set header to true and check delimiter.`,
-    );
-  }
-  const value = first.cells.find(looksLikeData);
-  if (value !== undefined) {
-    throw problemAt(
-      path,
-      first.line,
-      `${quoted(value)} looks like data, not a column's name. Set header to true if it is a name, ` +
-        'skipLines if the header is further down, or header to false, with columns, if there is none.',
-    );
-  }
 }

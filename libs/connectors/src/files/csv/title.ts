@@ -1,0 +1,79 @@
+import type { ReadOptions } from '../options.ts';
+import { problemAt, quoted } from '../problems.ts';
+import { spellingsOf } from '../spellings.ts';
+import type { CsvRecord } from './record-list.ts';
+
+/** More lines than this may be a table of one column. */
+const maxTitleLines = 5;
+
+export const filled = ({ cells }: CsvRecord): number => cells.filter(Boolean).length;
+/** The first cell counts even if it is empty, as it is above a row index. */
+const breadth = (record: CsvRecord): number => filled(record) + (record.cells[0] ? 0 : 1);
+const couldBeHeader = ({ cells }: CsvRecord): boolean => !cells.some(looksLikeData);
+
+function looksLikeData(cell: string): boolean {
+  return (['number', 'date', 'boolean'] as const).some((type) =>
+    spellingsOf(type, {}).some(({ read }) => read(cell) !== undefined),
+  );
+}
+
+/** Whether the rows above `header` cannot be data, which passing over them would lose. */
+function isPlainlyTitle(above: readonly CsvRecord[], header: CsvRecord, body: readonly CsvRecord[]): boolean {
+  const [next] = body;
+  if (!next || filled(header) < 2) return false;
+  // Comments and lines like "Exported:,2024-01-31" say what they are, wherever a separator cuts them.
+  const lines = above.filter(({ cells }) => !/^#\s|:$/.test(cells[0] ?? ''));
+  const isSetApart = header.line > (above.at(-1)?.line ?? 0) + 1 && next.line === header.line + 1;
+  const namesValues = header.cells.some((name, position) => {
+    const values = body.map(({ cells }) => cells[position] ?? '').filter(Boolean);
+    return name !== '' && values.length > 0 && values.every(looksLikeData);
+  });
+  if (lines.length > maxTitleLines || !lines.every(couldBeHeader)) return false;
+  if (lines.every((line) => filled(line) === 1)) return isSetApart || namesValues;
+  // A line of several cells may be a header itself, and with another below it, a table.
+  return isSetApart && namesValues && lines.slice(0, -1).every((line) => filled(line) === 1);
+}
+
+/** The header of a file with no declared columns. Throws where a title or a row of data could be taken for it. */
+export function rowBelowTitle(
+  path: string,
+  first: CsvRecord,
+  below: readonly CsvRecord[],
+  options: ReadOptions,
+): CsvRecord {
+  const width = Math.max(...below.map(breadth));
+  const widest = below.find((record) => breadth(record) === width);
+  const [second, third] = below;
+
+  const isWider = widest && width > breadth(first) && couldBeHeader(widest);
+  if (isWider && options.skipLines === undefined) {
+    const at = below.indexOf(widest);
+    if (isPlainlyTitle([first, ...below.slice(0, at)], widest, below.slice(at + 1))) return widest;
+  }
+  const standsApart =
+    options.skipLines === undefined &&
+    second &&
+    second.line > first.line + 1 &&
+    third?.line === second.line + 1 &&
+    !first.cells.some((cell) => /[\r\n]/.test(cell)) &&
+    couldBeHeader(second);
+  const better = isWider ? widest : standsApart ? second : undefined;
+  if (better) {
+    throw problemAt(
+      path,
+      first.line,
+      `${quoted(first.cells.filter(Boolean).join(' '))} looks like a title, with the header on line ${better.line}. ` +
+        `Set skipLines to ${better.line - 1}; if line ${first.line} is the header, set header to true and check delimiter.`,
+    );
+  }
+  const value = first.cells.find(looksLikeData);
+  if (value !== undefined) {
+    throw problemAt(
+      path,
+      first.line,
+      `${quoted(value)} looks like data, not a column's name. Set header to true if it is a name, ` +
+        'skipLines if the header is further down, or header to false, with columns, if there is none.',
+    );
+  }
+  return first;
+}
