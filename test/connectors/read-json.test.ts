@@ -27,6 +27,14 @@ it.each(['json', 'JSONL', 'ndjson'])('keeps any values, and large integers, in .
   ]);
 });
 
+it('streams a long array whose text is full of commas, brackets and escapes', async () => {
+  const rows = Array.from({ length: 20_000 }, (_, n) => ({ n, text: '\\"],['.repeat(n % 7), list: [[n, {}], '\\'] }));
+  const batches: unknown[][] = [];
+  for await (const batch of readRows(fileWith('in.json', JSON.stringify(rows))).batches()) batches.push([...batch]);
+  expect(batches.length).toBeGreaterThan(10);
+  expect(JSON.stringify(batches.flat())).toBe(JSON.stringify(rows));
+});
+
 it('gives a top level that is not an array as the input itself', async () => {
   expect(await readInput(fileWith('in.json', '{"id":7,"tags":["a"]}'))).toEqual({ id: 7, tags: ['a'] });
   expect(await readInput(fileWith('in.json', '42'))).toBe(42);
@@ -59,6 +67,7 @@ it('converts declared columns, or names the row', async () => {
 
 it.each([
   ['in.json', '[\n1,\n2,\n]', 'line 4: JSON allows no comma before a closing bracket'],
+  ['in.json', '[\n,1]', 'line 2: this is not valid JSON'],
   ['in.json', '[\n{"a":1}\n{"a":2}]', 'line 3: this is not valid JSON'],
   ['in.json', '[\n{"a":NaN}]', 'line 2: JSON has no NaN'],
   ['in.json', '[1,\n{"a":', 'line 2: the file ends in the middle of a value'],

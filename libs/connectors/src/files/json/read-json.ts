@@ -70,7 +70,7 @@ async function explain(cause: unknown, path: string, options: ReadOptions): Prom
   if (!(cause instanceof SyntaxError || cause instanceof RangeError)) throw cause;
   await checkSyntax(path, options);
   const reason =
-    cause instanceof RangeError
+    cause.name === 'RangeError'
       ? 'one value is too long, or nested too deep. Split it into rows.'
       : `this is not valid JSON (${cause.message}). Correct it, or export it again.`;
   throw new UsageError(`${path}: ${reason}`, { cause });

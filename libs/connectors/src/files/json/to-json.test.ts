@@ -27,6 +27,12 @@ it('agrees with JSON.stringify on dates and ordinary values, indented or not', (
   );
 });
 
+it('indents ordinary values that lie beside others', () => {
+  expect(toJson({ n: 1n, rest: { list: ['a\n'] } }, 1)).toBe(
+    '{\n "n": 1,\n "rest": {\n  "list": [\n   "a\\n"\n  ]\n }\n}',
+  );
+});
+
 it('refuses cycles, functions and promises', () => {
   const cycle: unknown[] = [];
   cycle.push(cycle);
