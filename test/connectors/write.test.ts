@@ -41,6 +41,11 @@ describe.each(['csv', 'tsv', 'json', 'jsonl', 'parquet'])('writing %s', (format)
     expect([back[0], back.at(-1)]).toEqual([{ at: '1970-01-01T00:00:00.000Z' }, { at: 'never' }]);
   });
 
+  it('keeps the order of rows that are wide enough to shorten a batch', async () => {
+    const rows = Array.from({ length: 2100 }, (_, n) => ({ n, text: 'x'.repeat(n === 32 ? 300_000 : 1) }));
+    expect(await roundTrip(rows)).toEqual(rows);
+  });
+
   it('keeps null rows, rows that are not objects, and no rows', async () => {
     const empty = { a: null, b: null };
     expect(await roundTrip([null, { a: 1, b: 2 }, null])).toEqual(

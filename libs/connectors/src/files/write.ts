@@ -1,4 +1,5 @@
-import { inBatches, isAsyncIterable, UsageError, type RowStream } from '@spillway/protocol';
+import { isAsyncIterable, UsageError, type RowStream } from '@spillway/protocol';
+import { batchesToWrite } from './batches.ts';
 import { writeCsv } from './csv/write-csv.ts';
 import { formatOf, type Format } from './format.ts';
 import { writeJson } from './json/write-json.ts';
@@ -6,9 +7,6 @@ import { checkWriteOptions, type WriteOptions } from './options.ts';
 import { findTarget, writeWhole, type Draft } from './output.ts';
 
 type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
-
-/** The most that a DuckDB chunk holds. */
-const batchSize = 2048;
 
 /** Rejects with a UsageError if `writeRows` could not write there: an unknown format, or no writable folder. */
 export async function checkOutput(path: string, options: WriteOptions = {}): Promise<void> {
@@ -29,7 +27,7 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
   }
   let count = 0;
   async function* batches(): AsyncGenerator<unknown[]> {
-    for await (const batch of isAsyncIterable(rows) ? inBatches(rows, batchSize) : inSyncBatches(rows)) {
+    for await (const batch of batchesToWrite(rows)) {
       options.signal?.throwIfAborted();
       count += batch.length;
       yield batch;
@@ -44,17 +42,6 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
 
 function isIterable(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Symbol.iterator in value;
-}
-
-/** Spares the promise for each row that `inBatches` would make. */
-function* inSyncBatches(rows: Iterable<unknown>): Generator<unknown[]> {
-  let batch: unknown[] = [];
-  for (const row of rows) {
-    if (batch.push(row) < batchSize) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
 }
 
 async function writeAs(

@@ -1,3 +1,4 @@
+import { maxBatchRows } from '../batches.ts';
 import type { Fields } from '../plain.ts';
 import type { Shape } from './shape.ts';
 
@@ -8,7 +9,6 @@ export interface Budget {
 
 const mebibyte = 1024 * 1024;
 const groupBytes = 16 * mebibyte;
-const chunkRows = 2048;
 const maxChunksPerGroup = 60;
 
 /** About how much room a plain value takes in DuckDB. */
@@ -36,5 +36,8 @@ function partsOf(shape: Shape): number {
 export function budgetFor(shapes: readonly Shape[], largestChunkBytes: number): Budget {
   const chunks = Math.min(Math.ceil(groupBytes / largestChunkBytes), maxChunksPerGroup);
   const parts = shapes.reduce((sum, shape) => sum + partsOf(shape), 0);
-  return { groupRows: chunks * chunkRows, memoryBytes: 4 * groupBytes + 8 * largestChunkBytes + 2 * mebibyte * parts };
+  return {
+    groupRows: chunks * maxBatchRows,
+    memoryBytes: 4 * groupBytes + 8 * largestChunkBytes + 2 * mebibyte * parts,
+  };
 }

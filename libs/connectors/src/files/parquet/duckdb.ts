@@ -16,9 +16,9 @@ export function openInstance(settings: Readonly<Record<string, string>> = {}): P
   });
 }
 
-/** A database that stays small: the file cache would keep a whole file in memory. */
+/** With no file cache, which would keep a whole file, it holds one row group. A memory limit would only refuse wide ones. */
 export async function openDatabase(): Promise<Database> {
-  const instance = await openInstance({ enable_external_file_cache: 'false', memory_limit: '512MiB' });
+  const instance = await openInstance({ enable_external_file_cache: 'false' });
   const connection = await instance.connect();
   return {
     connection,

@@ -116,14 +116,7 @@ function textGetter(view: DataView): (index: number) => string {
       const far = duckdb.get_data_from_pointer(view.buffer as ArrayBuffer, view.byteOffset + offset + 8, length);
       return Buffer.from(far.buffer, far.byteOffset, length).toString();
     }
-    // For so few characters this is faster than a call into the decoder.
-    let text = '';
-    for (let at = offset + 4, end = at + length; at < end; at++) {
-      const byte = bytes[at] as number;
-      if (byte > 0x7f) return bytes.toString('utf8', offset + 4, end);
-      text += String.fromCharCode(byte);
-    }
-    return text;
+    return bytes.toString('utf8', offset + 4, offset + 4 + length);
   };
 }
 

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { DuckDBDataChunk } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
 import { UsageError } from '@spillway/protocol';
+import { maxBatchRows } from '../batches.ts';
 import type { WriteOptions } from '../options.ts';
 import type { Draft } from '../output.ts';
 import { atRow, quoted } from '../problems.ts';
@@ -29,6 +30,7 @@ export async function writeParquet(
   const table = new Table(draft.path);
   const shapes: Shape[] = [];
   const spool = new Spool<Chunk>(draft.scratch);
+  let chunkRows = 0;
   let chunkBytes = 0;
   let largestChunkBytes = 1;
 
@@ -60,7 +62,8 @@ export async function writeParquet(
       if (columns.length > shapes.length) checkNames(draft.path, table.names);
       spool.add({ rowCount: rows.length, columns: columns.map(prepare) });
       largestChunkBytes = Math.max(largestChunkBytes, chunkBytes);
-      chunkBytes = 0;
+      // DuckDB joins short batches into whole chunks.
+      if ((chunkRows += rows.length) >= maxBatchRows) chunkRows = chunkBytes = 0;
     }
     // Parquet has no file without columns.
     const [names, types] = shapes.length > 0 ? [table.names, shapes] : [['value'], ['null' as const]];
