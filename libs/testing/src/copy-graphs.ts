@@ -40,7 +40,7 @@ export function copyGraphs(graphs: readonly Graph[], change: (node: Node) => Par
   };
   const fillGraph = (graph: Graph): Graph => {
     const nodes = new Map([...graph.nodes].map(([key, node]) => [key, twin(node)]));
-    return Object.assign(twin(graph), { nodes, body: fillBody(graph.body) });
+    return Object.assign(twin(graph), { nodes, uses: () => graph.uses().map(twin), body: fillBody(graph.body) });
   };
   return new Map(graphs.map((graph) => [graph, fillGraph(graph)]));
 }
