@@ -10,9 +10,9 @@ const shown = redisLookup<{ film_id: number }[]>({ url, prefix: 'shown:', list: 
 const pure = { onReplay: 'rerun' } as const;
 
 const remember = pipeline('remember-twin', (flow, input: Ref<{ request: Request[]; top: Scored[] }>) =>
-  flow.step('insert', input, ({ request, top }, { signal }) => {
+  flow.step('insert', input, ({ request, top }, { idempotencyKey, signal }) => {
     const rows = request.flatMap(({ user_id }) => top.map(({ id }) => [user_id, { user_id, film_id: id }] as const));
-    return shown.putMany(rows, { keepLast: 200, signal });
+    return shown.putMany(rows, { keepLast: 200, idempotencyKey, signal });
   }),
 );
 

@@ -5,13 +5,25 @@ import { http } from './http.ts';
 import { protection } from './protection.ts';
 import { rows } from './rows.ts';
 import { scaling } from './scaling.ts';
+import { sql } from './sql.ts';
 import { takeover } from './takeover.ts';
 import { throughput } from './throughput.ts';
 import { wide } from './wide/index.ts';
 
 // Arguments are patterns; a benchmark runs if its name matches them all.
 const patterns = process.argv.slice(2).map((text) => new RegExp(text));
-const all = [...peers, ...throughput, ...rows, ...takeover, ...scaling, ...http, ...listings, ...protection, ...wide];
+const all = [
+  ...peers,
+  ...throughput,
+  ...rows,
+  ...takeover,
+  ...scaling,
+  ...http,
+  ...listings,
+  ...protection,
+  ...sql,
+  ...wide,
+];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
 

@@ -62,6 +62,24 @@ describe('a .sql module', () => {
     expect(JSON.parse(shell.read('out.json'))).toEqual(ids(10, 20));
   });
 
+  it('is explained, and rehearses a failure, by the names of its tables', async () => {
+    const shell = new Shell();
+    shell.write(
+      'a.sql',
+      'CACHE TABLE near AS SELECT 1 AS id; CACHE TABLE far AS SELECT 2 AS id; FROM near UNION FROM far;',
+    );
+
+    expect(await shell.run('explain', 'a.sql')).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/near[^]*far/),
+    });
+    expect(await shell.json('run', 'a.sql', '--fail', 'near')).toMatchObject({
+      status: 'degraded',
+      value: ids(2),
+      losses: [{ path: 'a/near', kind: 'branch' }],
+    });
+  });
+
   it('is one program with the modules beside it, also in an isolated thread', async () => {
     const shell = withHandlers();
     shell.write(
@@ -121,6 +139,19 @@ describe('CREATE API', () => {
     expect((await ask('rows')).status).toBe(400);
     expect((await api.post('/priced')).status).toBe(404);
     expect((await api.get('/openapi.json')).json.paths['/prices'].post.operationId).toBe('api-prices');
+  });
+
+  it('is served from modules that are loaded once', async () => {
+    const shell = new Shell();
+    shell.write('own.mjs', "export const own = { openTable: () => (console.log('opened'), { read: () => [] }) };");
+    shell.write(
+      'a.sql',
+      "CREATE TABLE t (id INT) WITH ('connector' = 'own'); CREATE SQL FUNCTION f; RETURN t; CREATE API a WITH f;",
+    );
+
+    const printed = await shell.start('serve', 'a.sql', 'own.mjs', '--port', '0').printed(/^[^]*api\/v1\/a[^]*/);
+
+    expect(printed.match(/opened/g)).toEqual(['opened']);
   });
 
   it("cannot take one of the server's own routes", async () => {

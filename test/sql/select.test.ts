@@ -45,6 +45,22 @@ describe('values', () => {
     expect(await rows(text)).toEqual([{ day: new Date('2024-02-29'), price: 3, id: 36, total: 0.5, none: [] }]);
   });
 
+  it('have no time of day in a DATE, and are exact in a BIGINT, with or without a query', async () => {
+    const input = [{ day: '2024-02-28T10:00:00Z', n: 2 ** 60 }];
+
+    for (const select of ['FROM t', 'FROM t WHERE true']) {
+      expect(await rows(`DEFINE INPUT TABLE t (day DATE, n BIGINT); ${select}`, { input })).toEqual([
+        { day: new Date('2024-02-28'), n: 2n ** 60n },
+      ]);
+    }
+  });
+
+  it('sort as numbers when some are beyond a BIGINT', async () => {
+    const t = [10, 2n ** 70n, 9].map((n) => ({ n }));
+
+    expect(await rows('FROM t ORDER BY n', { tables: { t } })).toEqual([t[2], t[0], t[1]]);
+  });
+
   it('never become SQL, as a variable or as the name of a column', async () => {
     const text = `x'); SELECT 1; --"$1`;
 
@@ -190,10 +206,20 @@ describe('UNION', () => {
     expect([result.value, lost(result)]).toEqual([expected, ['script/a branch 1']]);
   });
 
-  it('does not lose a branch of what NOT IN tests against', async () => {
-    const text = `${sources} SELECT * FROM range(3) WHERE range NOT IN (SELECT id FROM a UNION SELECT id FROM b)`;
+  it.for([
+    'FROM range(3) WHERE range NOT IN (SELECT id FROM a UNION SELECT id FROM b)',
+    'FROM range(3) WHERE range NOT IN (SELECT id FROM a UNION SELECT same(id) FROM b)',
+    'WITH seen AS (FROM a UNION FROM b), again AS (FROM seen) FROM range(3) WHERE range NOT IN (FROM again)',
+  ])('does not lose a branch of what is tested against in: %s', async (text) => {
+    const same = (id: number) => id;
 
-    expect((await failure(text, { functions })).path).toBe('script/a');
+    expect((await failure(sources + text, { functions: { ...functions, same } })).path).toBe('script/a');
+  });
+
+  it('tells rows apart by all their values, however a handler spells them', async () => {
+    const t = [{ id: 1 }, { id: 1, tags: [0] }, { id: 1n, tags: [-0] }, { id: 1, tags: null }];
+
+    expect(await rows('FROM t UNION FROM t', { tables: { t } })).toEqual(t.slice(0, 2));
   });
 
   it('lines columns up by position, under the names of the first branch', async () => {
@@ -243,6 +269,16 @@ describe('a handler in a SELECT', () => {
       }),
     ).toEqual(ids(4));
     expect([check.mock.calls.length, paid.mock.calls.length]).toEqual([2, 1]);
+  });
+
+  it('is not called for the rows that a CASE keeps from it, and holds out only those that fail', async () => {
+    const paid = vi.fn((id: number) => (id === 2 ? throwing()() : id * 10));
+    const text = 'SELECT CASE WHEN id > 1 THEN paid(id) ELSE 0 END AS id FROM t';
+
+    expect(await rows(text, { tables, functions: { paid: wrap(paid, { onError: 'deadLetter' }) } })).toEqual(
+      ids(0, 30),
+    );
+    expect(paid).toHaveBeenCalledTimes(2);
   });
 
   it('keeps its policy, for each row', async () => {

@@ -1,8 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createClient } from '@redis/client';
+import type { Context } from 'spillway';
 import { loadSql, type Connector } from 'spillway/sql';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { redis } from '../../libs/sql/src/connectors/redis.ts';
 import { lost } from '../conformance/helpers.ts';
 import { startRedis, type RedisServer } from '../support/redis-server.ts';
 import { embeddedSite, failure, ids, rows, run } from './script.ts';
@@ -86,6 +88,20 @@ describe('a Redis table', () => {
       SELECT zip FROM t LEFT JOIN many m ON t.id = m.id`;
 
     expect((await rows(text, { tables: { t: ids(1, 2, 3) } })).map(({ zip }) => zip)).toEqual(['b', 'x', null, 'c']);
+  });
+
+  it('appends to a list once when an INSERT is called again, and not at all when one key refuses', async () => {
+    const options = { url: server.url, 'data-structure': 'list' };
+    const table = redis.openTable({ name: 'once', columns: { id: 'INT' }, primaryKey: 'id', options, directory: '' });
+    const insert = async (idempotencyKey: string) => table.insert?.(ids(1, 2), { idempotencyKey } as Context);
+    await command('SET', 'once:2', 'text');
+    await expect(insert('first')).rejects.toThrow('WRONGTYPE');
+    await command('DEL', 'once:2');
+
+    for (const key of ['first', 'second', 'first']) await insert(key);
+    await table.close?.();
+
+    expect([await command('LLEN', 'once:1'), await command('LLEN', 'once:2')]).toEqual([2, 2]);
   });
 
   it('skips only the keys whose values do not fit', async () => {

@@ -1,6 +1,6 @@
 import type { Failure, LossKind, ParamValue } from '@spillway/protocol';
 import type { Context } from './context.ts';
-import type { BatchedLookup, Handler, HandlerFunction } from './handler.ts';
+import type { BatchedLookup, Handler, HandlerFunction, SearchHandler } from './handler.ts';
 import type * as O from './options.ts';
 import type { Pipeline } from './pipeline-type.ts';
 import type { Dynamic, Input, Ref, ValueOf } from './ref.ts';
@@ -165,7 +165,7 @@ export interface Flow {
   vectorJoin<R, M, On extends Columns<R>, Type extends 'inner' | 'left', As extends string = never>(
     name: string,
     rows: RowsRef<R>,
-    search: (vector: NonNullable<Column<R, On>>, k: number, ctx: Context) => readonly M[] | PromiseLike<readonly M[]>,
+    search: SearchHandler<NonNullable<Column<R, On>>, M>,
     options: O.VectorJoinOptions & { readonly on: On; readonly type: Type; readonly as?: As },
   ): Ref<Matched<R, M, NoInfer<As>, Type>[]>;
 

@@ -13,6 +13,12 @@ export interface HandlerInstance<I, O> {
 
 export type Handler<I, O> = HandlerFunction<I, O> | (new () => HandlerInstance<I, O>);
 
+type SearchFunction<V, M> = (vector: V, k: number, ctx: Context) => readonly M[] | PromiseLike<readonly M[]>;
+
+/** Gives the `k` nearest, the nearest first. A class lives as a `HandlerInstance` does. */
+export type SearchHandler<V, M> =
+  SearchFunction<V, M> | (new () => Omit<HandlerInstance<V, M>, 'run'> & { readonly run: SearchFunction<V, M> });
+
 /** Looks up many keys in one call. A key that the Map lacks has no match. */
 export interface BatchedLookup<K, V> {
   getMany(keys: K[], ctx: Context): ReadonlyMap<K, V> | PromiseLike<ReadonlyMap<K, V>>;

@@ -18,12 +18,3 @@ export interface SqlOptions {
   /** Shown in errors and failures. It also names the script, and anchors relative paths. Default `script.sql`. */
   readonly file?: string;
 }
-
-// Registered, so that it also works between two copies of the package.
-export const apisKey = Symbol.for('spillway.apis');
-
-/** The pipeline's name for each API that CREATE API has given to one of these pipelines. */
-export function apisOf(pipelines: readonly Pipeline[]): Record<string, string> {
-  const namesOf = (pipeline: Pipeline): string[] => (pipeline as { [apisKey]?: string[] })[apisKey] ?? [];
-  return Object.fromEntries(pipelines.flatMap((pipeline) => namesOf(pipeline).map((api) => [api, pipeline.name])));
-}

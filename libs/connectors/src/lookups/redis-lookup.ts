@@ -4,6 +4,7 @@ import { parseJson } from '../files/json/parse-json.ts';
 import { toJson } from '../files/json/to-json.ts';
 import { quoted } from '../files/problems.ts';
 import { keyText, type LookupContext } from './lookup.ts';
+import { appendOnce } from './redis-append-once.ts';
 import { openConnection, unlessAborted, type RedisConnection } from './redis-connection.ts';
 
 export interface RedisLookupOptions {
@@ -22,6 +23,8 @@ export interface RedisPutOptions extends LookupContext {
   readonly ttlSeconds?: number;
   /** For a list: older rows are dropped. */
   readonly keepLast?: number;
+  /** For a list: a write whose key was used in the last day does nothing. Give `ctx.idempotencyKey`. */
+  readonly idempotencyKey?: string;
 }
 
 export interface RedisLookup<Row> {
@@ -66,13 +69,17 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       });
       return rows;
     },
-    async putMany(entries, { ttlSeconds, keepLast, signal } = {}) {
+    async putMany(entries, { ttlSeconds, keepLast, idempotencyKey, signal } = {}) {
       signal?.throwIfAborted();
       if (entries.length === 0) return;
       const writes = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
       for (const name of new Set(writes.map(([, name = '']) => name))) {
         if (list && keepLast) writes.push(['LTRIM', name, String(-keepLast), '-1']);
         if (ttlSeconds) writes.push(['EXPIRE', name, String(ttlSeconds)]);
+      }
+      if (list && idempotencyKey !== undefined) {
+        await send([appendOnce(`${prefix}spillway:written:${idempotencyKey}`, writes)], signal);
+        return;
       }
       const replies = await send([['MULTI'], ...writes, ['EXEC']], signal);
       // A command that fails inside a transaction is a value in its reply.

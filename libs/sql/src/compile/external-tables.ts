@@ -1,5 +1,5 @@
-import { suggest } from '@spillway/graph';
-import { inBatches } from '@spillway/protocol';
+import { suggest, type Context } from '@spillway/graph';
+import { inBatches, PipelineError } from '@spillway/protocol';
 import { closing, storedRows, type External } from '../connectors/external.ts';
 import { errorAt, type Place } from '../syntax/place.ts';
 import type { Insert } from '../syntax/statements.ts';
@@ -22,7 +22,7 @@ export function planRead(site: Site, external: External, place: Place): Cached {
     throw errorAt(place, `The table ${name} cannot be read whole. ${use}.`);
   }
   site.effects.reads.add(fold(name));
-  const read = closing(external, async (_: object, ctx) => {
+  const read = closing(external, async (_: object, ctx: Context) => {
     const batches: object[][] = [];
     for await (const batch of inBatches((await table.read?.(ctx)) ?? [], 10_000)) batches.push(batch);
     return storedRows(external, batches.flat(), false);
@@ -46,7 +46,7 @@ export function planInsert(site: Site, insert: Insert, source: Cached): void {
       place,
       `${insert.table.text} is a cached table. INSERT into one that CREATE TABLE declares, or use UNION ALL.`,
     );
-  const { name, columns, table } = external;
+  const { name, columns, primaryKey, table } = external;
   if (!table.insert) throw errorAt(place, `The table ${name} takes no INSERT. Write to another table.`);
   site.effects.writes.add(fold(name));
 
@@ -62,14 +62,20 @@ export function planInsert(site: Site, insert: Insert, source: Cached): void {
     if (!given) throw misfit(mismatch(observe(rows)));
     return renamed(rows, given, wanted);
   }
-  const write = closing(external, async (value: unknown, ctx) => {
+  const write = closing(external, async (value: unknown, ctx: Context) => {
     const given = rowsIn(value, 'What is inserted');
     if (given.length === 0) return 0;
-    const rows = underWanted(given);
-    await table.insert?.(
-      columns ? conform(rows, columns, { what: `What is inserted into ${name}`, isSparse: true }) : rows,
-      ctx,
-    );
+    const what = `What is inserted into ${name}`;
+    const rows = columns ? conform(underWanted(given), columns, { what, isSparse: true }) : underWanted(given);
+    const keyless = columns && primaryKey ? rows.findIndex((row) => row[primaryKey] === null) : -1;
+    if (keyless >= 0) {
+      const problem = `has no ${primaryKey} in row ${keyless + 1}, and that is its primary key`;
+      throw new PipelineError(`${what} ${problem}. Give one, or leave the row out.`, {
+        kind: 'invalidData',
+        code: 'INVALID_KEY',
+      });
+    }
+    await table.insert?.(rows, ctx);
     return rows.length;
   });
   site.add({

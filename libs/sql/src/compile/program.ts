@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { isPipeline, type Pipeline } from '@spillway/graph';
+import { announceApis } from '../apis.ts';
 import { createdTable, givenTable, type External } from '../connectors/external.ts';
 import { filesystem } from '../connectors/filesystem.ts';
 import { redis } from '../connectors/redis.ts';
 import type { Connector } from '../connectors/table.ts';
-import { apisKey, type SqlFunction, type SqlOptions } from '../sql-function.ts';
-import { outlineOf, type Outline, type Routine } from '../syntax/outline.ts';
+import type { SqlFunction, SqlOptions } from '../sql-function.ts';
+import { outlineOf, type Outline } from '../syntax/outline.ts';
 import { errorAt, type SqlFile } from '../syntax/place.ts';
 import { fold } from '../tables/names.ts';
 import { Catalog, type AnyHandler } from './catalog.ts';
@@ -43,13 +44,11 @@ export async function compileProgram(files: readonly SqlFile[], surroundings: Su
   const catalog = new Catalog(externals, routines, functions, compileRoutine);
   const apis = apisIn(outline, catalog);
   for (const routine of routines) await catalog.compile(routine, routine.place);
-  return routines.map((routine) => {
-    const served = apis.filter(([, callee]) => callee === routine).map(([name]) => name);
-    return Object.defineProperty(catalog.pipelineOf(routine), apisKey, { value: served }) as SqlFunction;
-  });
+  announceApis(Object.fromEntries(apis));
+  return routines.map((routine) => catalog.pipelineOf(routine) as SqlFunction);
 }
 
-function apisIn({ apis }: Outline, catalog: Catalog): [name: string, callee: Routine][] {
+function apisIn({ apis }: Outline, catalog: Catalog): [name: string, pipeline: string][] {
   return [...apis.values()].map(({ name, callee: word }) => {
     if (!/^[\p{L}\p{M}\p{N}_-]{1,100}$/u.test(name.text)) {
       throw errorAt(name.place, "An API's name is part of a URL. Use up to 100 letters, digits, _ and -.");
@@ -57,7 +56,7 @@ function apisIn({ apis }: Outline, catalog: Catalog): [name: string, callee: Rou
     const callee = catalog.callee(word);
     if (callee.kind !== 'sql')
       throw errorAt(word.place, `${word.text} is not a SQL function. Write one that calls it.`);
-    return [name.text, callee.routine];
+    return [name.text, callee.name];
   });
 }
 

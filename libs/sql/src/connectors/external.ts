@@ -1,4 +1,4 @@
-import { suggest, type Context, type Handler } from '@spillway/graph';
+import { suggest } from '@spillway/graph';
 import { DefinitionError, PipelineError } from '@spillway/protocol';
 import { errorAt, locating } from '../syntax/place.ts';
 import type { ColumnSyntax, CreateTable } from '../syntax/statements.ts';
@@ -83,7 +83,10 @@ export function storedRows({ name, columns }: External, rows: unknown, isSparse:
 }
 
 /** A handler that has the runtime close the table. */
-export function closing<I, O>({ table }: External, run: (value: I, ctx: Context) => Promise<O>): Handler<I, O> {
+export function closing<Run extends (...args: never[]) => unknown>(
+  { table }: External,
+  run: Run,
+): Run | (new () => { readonly run: Run; close(): unknown }) {
   if (!table.close) return run;
   return class TableHandler {
     readonly run = run;

@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Context } from '@spillway/graph';
 import { PipelineError, UsageError } from '@spillway/protocol';
-import pLimit, { type LimitFunction } from 'p-limit';
-import { formatOf, readRows, writeRows, type ColumnType } from 'spillway/connectors';
-import { identityOf } from '../functions/arguments.ts';
-import { cell, columnIn, type Row } from '../tables/rows.ts';
+import { checkOutput, formatOf, readRows, writeRows, type ColumnType } from 'spillway/connectors';
+import { renamed } from '../tables/align.ts';
+import { castTo } from '../tables/cast.ts';
+import { identityOf } from '../tables/identity.ts';
+import { spellingIn } from '../tables/names.ts';
+import { cell, namesIn, type Row } from '../tables/rows.ts';
+import { replaceOnce } from './file-journal.ts';
 import { checkOptions } from './options.ts';
 import type { Connector } from './table.ts';
 
@@ -18,9 +22,6 @@ const textTypes: Readonly<Record<string, ColumnType>> = {
   TIMESTAMP: 'timestamp',
   DATE: 'date',
 };
-
-/** An INSERT replaces its file, so those of one path take turns. */
-const writers = new Map<string, LimitFunction>();
 
 export const filesystem: Connector = {
   openTable({ columns, primaryKey, options, directory }) {
@@ -52,27 +53,39 @@ export const filesystem: Connector = {
       return batches.flat();
     }
 
-    async function insert(rows: Row[], signal: AbortSignal): Promise<void> {
-      const kept = existsSync(path) ? await read(signal) : [];
-      await writeRows(path, primaryKey === undefined ? [...kept, ...rows] : upsert(kept, rows, primaryKey), {
-        format,
-        signal,
-      });
+    async function insert(rows: Row[], ctx: Context): Promise<void> {
+      await checkOutput(path, { format });
+      await replaceOnce(path, ctx, () => rewrite(rows, ctx.signal));
     }
 
-    const writer = writers.get(path) ?? pLimit(1);
-    writers.set(path, writer);
+    async function rewrite(rows: Row[], signal: AbortSignal): Promise<void> {
+      const kept = existsSync(path) ? await read(signal) : [];
+      const names = namesIn(kept);
+      const spell = (name: string): string => spellingIn(names, name) ?? name;
+      const given = Object.keys(columns).map((name) => ({ name, type: undefined }));
+      const added = renamed(
+        rows,
+        given,
+        given.map(({ name, type }) => ({ name: spell(name), type })),
+      );
+      const all =
+        primaryKey === undefined ? [...kept, ...added] : upsert(kept, added, spell(primaryKey), columns[primaryKey]);
+      await writeRows(path, all, { format, signal });
+    }
+
     // The file would be written back in another dialect, which these options would then misread.
     const isWritable = delimiter === undefined && encoding === undefined && dateFormat === undefined;
     return {
       read: ({ signal }) => read(signal),
-      insert: isWritable ? (rows, { signal }) => writer(insert, rows, signal) : undefined,
+      insert: isWritable ? insert : undefined,
     };
   },
 };
 
-function upsert(kept: readonly Row[], rows: readonly Row[], key: string): Row[] {
-  const added = new Map(rows.map((row) => [identityOf(cell(row, key)), row]));
-  const keptKey = columnIn(kept, key, 'The file');
-  return [...kept.filter((row) => !added.has(identityOf(cell(row, keptKey)))), ...added.values()];
+function upsert(kept: readonly Row[], rows: readonly Row[], key: string, type: string | undefined): Row[] {
+  // JSON holds a time as text.
+  const cast = castTo(type);
+  const idOf = (row: Row): string => identityOf(cast(cell(row, key)) ?? cell(row, key));
+  const added = new Map(rows.map((row) => [idOf(row), row]));
+  return [...kept.filter((row) => !added.has(idOf(row))), ...added.values()];
 }

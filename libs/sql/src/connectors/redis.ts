@@ -24,10 +24,10 @@ export const redis: Connector = {
     });
     return {
       getMany: (keys, ctx) => store.getMany(keys, ctx),
-      insert: (rows, { signal }) =>
+      insert: (rows, { idempotencyKey, signal }) =>
         store.putMany(
           rows.map((row) => [row[primaryKey], row]),
-          { ...keeping, signal },
+          { ...keeping, idempotencyKey, signal },
         ),
       close: () => store.close(),
     };

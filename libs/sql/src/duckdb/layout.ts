@@ -35,7 +35,7 @@ export function layOut(rows: readonly Row[], columns: Columns, what: string): La
     const type = columns?.[declared.indexOf(spellingIn(declared, name) ?? '')]?.type;
     const vector = vectorOf(rows, name, what);
     const stored = vector.shape === 'null' ? 'NULL' : `c${vectors.push(vector) - 1}`;
-    return `${typed(stored, vector.shape, type)} AS ${sqlName(name)}`;
+    return `${typed(stored, vector, type)} AS ${sqlName(name)}`;
   });
   const isOpen = !columns && vectors.length === 0;
   if (vectors.length === 0 && rows.length > 0) vectors.push({ shape: 'boolean', values: rows.map(() => true) });
@@ -66,7 +66,18 @@ function vectorOf(rows: readonly Row[], name: string, what: string): Vector {
   }
 }
 
-function typed(stored: string, shape: Shape, type: string | undefined): string {
+/** The type for numbers that no one shape holds. They arrive as JSON, which would sort as text. */
+function numericTypeOf(values: readonly unknown[]): 'HUGEINT' | 'DOUBLE' | undefined {
+  const numbers = values.filter((value) => value !== null);
+  if (!numbers.every((value) => typeof value === 'number' || typeof value === 'bigint')) return undefined;
+  const isWhole = (value: number | bigint): boolean =>
+    typeof value === 'number' ? Number.isSafeInteger(value) : BigInt.asIntN(128, value) === value;
+  return numbers.every(isWhole) ? 'HUGEINT' : 'DOUBLE';
+}
+
+function typed(stored: string, { shape, values }: Vector, type: string | undefined): string {
+  const numeric = shape === 'json' && numericTypeOf(values);
+  if (numeric) return `CAST(CAST(${stored} AS VARCHAR) AS ${type === 'DOUBLE' ? type : numeric})`;
   const scalar = typeof shape === 'string' ? shape : shape.kind === 'list' ? shape.item : undefined;
   if (type === undefined) {
     // Lists that are all empty are stored as lists of text, but must fit any kind of list.

@@ -60,7 +60,7 @@ export class Query {
           const statement = await connection.prepare(sql);
           const columns = Array.from({ length: statement.columnCount }, (_, at) => ({
             name: statement.columnName(at),
-            type: areTyped ? fromDuckDb(statement.columnType(at)) : undefined,
+            type: fromDuckDb(statement.columnType(at)),
           }));
           statement.destroySync();
           return columns;

@@ -31,10 +31,10 @@ export function sqlOf(node: Tree): Promise<string> {
 let kinds: Promise<Set<unknown>> | undefined;
 
 /** Listing DuckDB's functions takes a tenth of a second, so ask only where the answer matters. */
-export async function isFunctionOfKind(kind: 'aggregate' | 'macro', name: string): Promise<boolean> {
+export async function isFunctionOfKind(kind: 'aggregate' | 'macro' | 'unsteady', name: string): Promise<boolean> {
   kinds ??= withSession(async ({ connection }) => {
     const found = await connection.runAndReadAll(
-      "SELECT function_type || ' ' || function_name FROM duckdb_functions()",
+      `SELECT unnest([function_type, if(stability <> 'CONSISTENT', 'unsteady', '')]) || ' ' || function_name FROM duckdb_functions()`,
     );
     return new Set(found.getColumns()[0]);
   });

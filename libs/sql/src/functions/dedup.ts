@@ -1,5 +1,5 @@
+import { identityOf } from '../tables/identity.ts';
 import { cell, columnIn } from '../tables/rows.ts';
-import { identityOf } from './arguments.ts';
 
 /**
  * The rows whose `column` is not among the `seenColumn` of `seen`, in order. A null is never seen. Throws a

@@ -1,6 +1,7 @@
 import { DefinitionError } from '@spillway/protocol';
+import { identityOf } from '../tables/identity.ts';
 import { cell, columnIn } from '../tables/rows.ts';
-import { checkCount, identityOf } from './arguments.ts';
+import { checkCount } from './arguments.ts';
 
 /**
  * Takes rows from each table in turn, as many at a time as its weight, until there are `limit`. A row whose `key` was

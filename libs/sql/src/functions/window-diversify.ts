@@ -1,5 +1,6 @@
+import { identityOf } from '../tables/identity.ts';
 import { cell, columnIn } from '../tables/rows.ts';
-import { checkCount, identityOf } from './arguments.ts';
+import { checkCount } from './arguments.ts';
 
 /**
  * Picks up to `limit` rows, the earliest first, so that any `window` rows in a row hold a value of `column` at most

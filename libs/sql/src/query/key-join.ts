@@ -1,5 +1,4 @@
 import type { BatchedLookup, Ref } from '@spillway/graph';
-import type { Work } from '../compile/block.ts';
 import type { Site } from '../compile/site.ts';
 import { storedRows, type External } from '../connectors/external.ts';
 import { errorAt } from '../syntax/place.ts';
@@ -8,9 +7,9 @@ import { isTyped, namesOf } from '../tables/columns.ts';
 import { fold, hidden, spellingIn } from '../tables/names.ts';
 import { misfit, type Row } from '../tables/rows.ts';
 import { allOf } from './make.ts';
-import { columnOf, joined, joinTypeOf, type Matched } from './matches.ts';
+import { joined, joinTypeOf, type Matched } from './matches.ts';
 import type { Selection } from './selection.ts';
-import { stage, type Part } from './stage.ts';
+import { stage, type Staged } from './stage.ts';
 import { become, conjunctsOf, partsOf, type Tree } from './tree.ts';
 
 type Key = object | string | number | bigint | boolean;
@@ -32,9 +31,9 @@ export function keyJoinOf(join: Tree, selection: Selection): KeyJoin | undefined
   if (!type || !external || 'work' in external || !external.table.getMany) return undefined;
   const conditions = conjunctsOf(join.condition);
   const isPrimary = (side: Tree | undefined): boolean =>
-    fold(columnOf(side, right, selection) ?? '') === fold(external.primaryKey ?? '');
+    fold(selection.columnOf(side, right) ?? '') === fold(external.primaryKey ?? '');
   const readsRight = (side: Tree | undefined): boolean =>
-    partsOf(side).some((part) => part.column_names?.[1] && columnOf(part, right, selection));
+    partsOf(side).some((part) => part.column_names?.[1] && selection.columnOf(part, right));
   for (const condition of conditions.filter((each) => each.type === 'COMPARE_EQUAL')) {
     const sides = [condition.left, condition.right];
     const key = sides.find((side, at) => isPrimary(sides[1 - at]) && !readsRight(side));
@@ -85,15 +84,10 @@ export async function planKeyJoins(
 }
 
 /** The left rows, with their keys in the column `on`. A table whose types are known has them already. */
-async function keyedRows(
-  site: Site,
-  selection: Selection,
-  left: Tree,
-  key: Tree,
-): Promise<{ work: Work; parts: Part[]; on: string }> {
+async function keyedRows(site: Site, selection: Selection, left: Tree, key: Tree): Promise<Staged & { on: string }> {
   const table = left.column_name_alias ? undefined : selection.sourceOf(left);
   const columns = table?.columns ?? [];
-  const on = spellingIn(namesOf(columns), columnOf(key, left, selection) ?? '');
+  const on = spellingIn(namesOf(columns), selection.columnOf(key, left) ?? '');
   if (table && 'work' in table && !('pick' in table) && on !== undefined && isTyped(columns)) {
     return { work: table.work, parts: [{ alias: left.alias ?? '', columns, of: (row) => row }], on };
   }

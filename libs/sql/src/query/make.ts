@@ -9,8 +9,12 @@ export function column(...path: string[]): Tree {
   return { class: 'COLUMN_REF', type: 'COLUMN_REF', column_names: path };
 }
 
+export function integer(value: number): Tree {
+  return { class: 'CONSTANT', type: 'VALUE_CONSTANT', literal: { kind: 'INTEGER', text: String(value) } };
+}
+
 export function marker(alias: string): Tree {
-  return { class: 'CONSTANT', type: 'VALUE_CONSTANT', literal: { kind: 'INTEGER', text: '0' }, alias };
+  return { ...integer(0), alias };
 }
 
 export function table(id: string, alias?: string): Tree {

@@ -1,6 +1,4 @@
 import type { Work } from '../compile/block.ts';
-import { namesOf } from '../tables/columns.ts';
-import { fold, spellingIn } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import type { Selection } from './selection.ts';
 import { unstage, type Part } from './stage.ts';
@@ -24,19 +22,15 @@ export function joined(
   right: Tree,
   matchedIn: (rows: Row[]) => Matched[],
 ): Tree {
-  const parts: Part[] = [
+  return unstage(selection, work, pairedParts(selection, left, right), (rows) => interleaved(matchedIn(rows)));
+}
+
+/** The tables of a join, inside rows that are `{ left, match }`. */
+export function pairedParts(selection: Selection, left: readonly Part[], right: Tree): Part[] {
+  return [
     ...left.map((part) => ({ ...part, of: (row: Row) => part.of(row.left as Row) })),
     { alias: right.alias ?? '', columns: selection.sourceOf(right)?.columns, of: (row) => row.match as Row },
   ];
-  return unstage(selection, work, parts, (rows) => interleaved(matchedIn(rows)));
-}
-
-/** The column of the table `source` that an expression is, if it is one. */
-export function columnOf(tree: Tree | undefined, source: Tree, selection: Selection): string | undefined {
-  const [first, second, third] = tree?.column_names ?? [];
-  if (first === undefined || third !== undefined) return undefined;
-  if (second !== undefined) return fold(first) === fold(source.alias ?? '') ? second : undefined;
-  return spellingIn(namesOf(selection.sourceOf(source)?.columns ?? []), first);
 }
 
 export function joinTypeOf({ type, ref_type: form, join_type: kind }: Tree): 'inner' | 'left' | undefined {

@@ -1,20 +1,22 @@
-import { digest } from '@spillway/protocol';
 import { cachedOf } from '../compile/external-tables.ts';
 import type { Cached, Site } from '../compile/site.ts';
 import { planUnion, type Branch } from '../compile/unions.ts';
+import { jsonOf } from '../duckdb/syntax.ts';
 import { weightedMerge } from '../functions/weighted-merge.ts';
+import { distinct } from '../tables/identity.ts';
+import { fold } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { keyJoinOf, planKeyJoins } from './key-join.ts';
-import { select, star, table } from './make.ts';
+import { integer, select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
 import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
 import type { Selection } from './selection.ts';
-import { become, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
+import { become, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, type Tree } from './tree.ts';
 import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
 export async function planQuery(site: Site, selection: Selection, query: Tree): Promise<Cached> {
-  if (isUnion(query) && !query.modifiers) {
+  if (selection.isUnion(query) && !query.modifiers) {
     await planCtes(site, selection, query);
     return planBranches(site, selection, query);
   }
@@ -25,15 +27,16 @@ export async function planQuery(site: Site, selection: Selection, query: Tree): 
 
 /** Makes nodes of the unions, lookups and handlers in a query, and leaves in its place what DuckDB can run. */
 export async function extractNodes(site: Site, selection: Selection, query: Tree): Promise<void> {
-  if (!hasNodes(site, selection, query, true)) return;
+  if (!hasNodes(site, selection, query)) return;
   await planCtes(site, selection, query);
-  if (isUnion(query)) {
+  if (selection.isUnion(query)) {
+    orderByPosition(query);
     const merged = await planBranches(site.helper('union'), selection, query);
     become(query, select([star()], table(selection.register(merged)), { modifiers: query.modifiers }));
   }
-  for (const [inner, takesUnions] of nestedIn(query)) {
-    if (!hasNodes(site, selection, inner, takesUnions)) continue;
-    const planned = await planQuery(site.helper(isUnion(inner) ? 'union' : 'subquery'), selection, inner);
+  for (const inner of nestedIn(query)) {
+    if (!hasNodes(site, selection, inner)) continue;
+    const planned = await planQuery(site.helper(selection.isUnion(inner) ? 'union' : 'subquery'), selection, inner);
     become(inner, select([star()], table(selection.register(planned))));
   }
   await planKeyJoins(site, selection, query, query.from_table);
@@ -41,32 +44,18 @@ export async function extractNodes(site: Site, selection: Selection, query: Tree
   await planScalarCalls(site, selection, query);
 }
 
-/** A union of constants has no branch that could fail. */
-function isUnion(query: Tree): boolean {
-  return query.setop_type === 'UNION' && partsOf(query).some((part) => part.type === 'BASE_TABLE');
+/** The queries directly inside one. */
+function nestedIn(query: Tree): Tree[] {
+  return ownPartsOf(query).filter((part) => part !== query && isQuery(part) && part.cte_name === undefined);
 }
 
-/**
- * The queries directly inside one, and whether a union there may lose a branch. One that is tested against, as in
- * NOT IN or EXCEPT, may not: fewer rows there would let more through.
- */
-function nestedIn(query: Tree): [inner: Tree, takesUnions: boolean][] {
-  const feeding = [
-    ...sourcesOf(query.from_table).map((source) => source.subquery?.node),
-    ...(query.cte_map?.map ?? []).map(({ value }) => value.query_node),
-  ];
-  return ownPartsOf(query)
-    .filter((part) => part !== query && isQuery(part) && part.cte_name === undefined)
-    .map((inner) => [inner, feeding.includes(inner)]);
-}
-
-function hasNodes(site: Site, selection: Selection, query: Tree, takesUnions: boolean): boolean {
+function hasNodes(site: Site, selection: Selection, query: Tree): boolean {
   return (
-    (takesUnions && isUnion(query)) ||
+    selection.isUnion(query) ||
     scalarCallsIn(site, query).length > 0 ||
     vectorJoinOf(query, selection) !== undefined ||
     ownPartsOf(query.from_table).some((part) => keyJoinOf(part, selection)) ||
-    nestedIn(query).some(([inner, innerTakes]) => hasNodes(site, selection, inner, takesUnions && innerTakes))
+    nestedIn(query).some((inner) => hasNodes(site, selection, inner))
   );
 }
 
@@ -95,21 +84,24 @@ async function planBranches(site: Site, selection: Selection, union: Tree): Prom
   }
   const isPlain = union.setop_all === true;
   const merge = (tables: Row[][]): Row[] => {
-    const rows = weightedMerge(
-      '',
-      tables.map(() => 1),
-      Infinity,
-      tables,
-    );
+    const rows = weightedMerge('', Array<number>(tables.length).fill(1), Infinity, tables);
     return isPlain ? rows : distinct(rows);
   };
   return planUnion(site, branches, { by: 'position', merge, isPlain });
 }
 
-function distinct(rows: readonly Row[]): Row[] {
-  const seen = new Set<string>();
-  const names = Object.keys(rows[0] ?? {});
-  return rows.filter((row) => seen.size < seen.add(digest(names.map((name) => row[name] ?? null))).size);
+/** A union's ORDER BY may repeat an item of any branch, which the merged table knows only by its position. */
+function orderByPosition(union: Tree): void {
+  const listsOf = (query: Tree): Tree[][] =>
+    query.select_list ? [query.select_list] : (query.children ?? []).flatMap(listsOf);
+  const lists = listsOf(union).filter((list) => list.every((item) => item.class !== 'STAR'));
+  const textOf = (item: Tree): string => fold(jsonOf({ ...item, alias: undefined }));
+  for (const order of union.modifiers?.flatMap(({ orders }) => orders ?? []) ?? []) {
+    if (order.expression.literal || order.expression.column_names?.length === 1) continue;
+    const positions = lists.map((list) => list.map(textOf).indexOf(textOf(order.expression)));
+    const at = positions.find((position) => position >= 0);
+    if (at !== undefined) order.expression = integer(at + 1);
+  }
 }
 
 function isWholeTable(query: Tree): boolean {

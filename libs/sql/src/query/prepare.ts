@@ -10,10 +10,11 @@ import type { Column, Columns } from '../tables/columns.ts';
 import { fold, hidden } from '../tables/names.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import { explain } from './explain.ts';
-import { expression } from './make.ts';
+import { knownColumns } from './known-columns.ts';
 import { projectionOf, type Projected } from './projection.ts';
 import type { Picked, Selection } from './selection.ts';
-import { argumentsOf, become, functionOf, ownPartsOf, partsOf, sourcesOf, textOf, type Tree } from './tree.ts';
+import { translate } from './translate.ts';
+import { ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
 
 /** A query that DuckDB can run as it is. */
 export interface Prepared {
@@ -53,11 +54,11 @@ export async function prepare(site: Site, selection: Selection, given: Tree): Pr
     variables,
     explain: (problem, columns) => explain(problem, selection, node, { column: columns, function: handlers }),
   });
-  const columns = await query.describe();
+  const columns = knownColumns(node, await query.describe(), selection);
   const rowsOf = (values: unknown[]): Row[][] => tables.map((table, at) => table.rowsOf(values[at]));
   return {
     reads: tables.map(({ work }) => work),
-    columns: tables.every((table) => table.columns) || namesItsColumns(node) ? columns : undefined,
+    columns,
     tables,
     rowsOf,
     run: (values, ctx) => query.run(rowsOf(values), ctx),
@@ -101,43 +102,6 @@ function distinctNames(names: readonly string[]): string[] {
     for (let count = 1; taken.size === taken.add(name.toLowerCase()).size; count++) name = `${given}_${count}`;
     return name;
   });
-}
-
-/** Puts DuckDB's words in place of the language's own, and gives the variables that became parameters. */
-async function translate(node: Tree): Promise<string[]> {
-  const variables: string[] = [];
-  const parts = partsOf(node);
-  const listed = new Set(parts.flatMap((part) => part.select_list ?? []));
-  for (const part of parts.reverse()) {
-    const called = functionOf(part);
-    const [key, fallback] = argumentsOf(part);
-    if (called === 'get' || called === 'get_or_default') {
-      const name = textOf(key) ?? '';
-      if (!variables.includes(name)) variables.push(name);
-      const value = `CAST($${variables.indexOf(name) + 1} AS VARCHAR)`;
-      const read = await expression(
-        fallback ? `coalesce(${value}, CAST(fallback AS VARCHAR))` : value,
-        fallback && { fallback },
-      );
-      become(part, { ...read, alias: part.alias ?? (listed.has(part) && name ? name : undefined) });
-    } else if (part.child && part.type_expr?.type_name?.toUpperCase() === 'BIGINT' && isNow(part.child)) {
-      become(part, { ...(await expression('epoch_ms(now())')), alias: part.alias });
-    }
-  }
-  return variables;
-}
-
-function isNow(tree: Tree): boolean {
-  return functionOf(tree) === 'now' || tree.column_names?.join('.').toLowerCase() === 'current_timestamp';
-}
-
-function namesItsColumns(node: Tree): boolean {
-  const first = node.select_list ? undefined : node.children?.[0];
-  if (first) return node.setop_type !== 'UNION_BY_NAME' && namesItsColumns(first);
-  return (
-    node.select_list?.flatMap(ownPartsOf).every((part) => part.class !== 'STAR' && functionOf(part) !== 'unnest') ??
-    false
-  );
 }
 
 /** The columns that a query names with a table's alias, or names where it reads that table alone. */

@@ -1,14 +1,23 @@
-import type { Handler } from '@spillway/graph';
+import type { AnyHandler } from '../compile/catalog.ts';
 import type { Site } from '../compile/site.ts';
-import { isFunctionOfKind, jsonOf } from '../duckdb/syntax.ts';
+import { jsonOf } from '../duckdb/syntax.ts';
 import { errorAt, locating } from '../syntax/place.ts';
 import type { Row } from '../tables/rows.ts';
-import { allOf, column } from './make.ts';
+import { aggregateIn, guarded, guardsOf, type Guard } from './guards.ts';
+import { allOf, column, integer } from './make.ts';
+import { mapAll, mapSome } from './maps.ts';
 import type { Selection } from './selection.ts';
 import { limitStars, stage, unstage } from './stage.ts';
 import { argumentsOf, become, conjunctsOf, functionOf, ownPartsOf, type Tree } from './tree.ts';
 
-function handlerOf(site: Site, tree: Tree): Handler<unknown, unknown> | undefined {
+interface Call {
+  readonly tree: Tree;
+  readonly guards: readonly Guard[];
+  /** Equal for calls that can share their results. */
+  readonly identity: string;
+}
+
+function handlerOf(site: Site, tree: Tree): AnyHandler | undefined {
   const callee = functionOf(tree) && locating(site.place, () => site.unit.catalog.find(tree.function_name ?? ''));
   return callee && callee.kind === 'handler' ? callee.handler : undefined;
 }
@@ -37,61 +46,71 @@ export async function planScalarCalls(site: Site, selection: Selection, query: T
   for (;;) {
     const inWhere = scalarCallsIn(site, query.where_clause);
     const waiting = inWhere.length > 0 ? inWhere : scalarCallsIn(site, query);
-    const ready = waiting.filter((call) => scalarCallsIn(site, call).length === 1);
+    const ready: Call[] = [];
+    for (const tree of waiting) {
+      const guards = await guardsOf(tree, query);
+      if ([tree, ...guards.map(({ test }) => test)].flatMap((part) => scalarCallsIn(site, part)).length > 1) continue;
+      await refuseAggregates(selection, tree);
+      ready.push({ tree, guards, identity: identityOf(tree, guards) });
+    }
     if (ready.length === 0) return;
-    for (const call of ready) await refuseAggregates(selection, call);
-    await planRound(site, selection, query, [...new Map(ready.map((call) => [identityOf(call), call])).values()]);
+    await planRound(site, selection, query, ready);
   }
 }
 
-function identityOf(call: Tree): string {
-  return jsonOf([functionOf(call), call.arguments]);
+function identityOf(call: Tree, guards: readonly Guard[]): string {
+  return jsonOf([functionOf(call), call.arguments, guards]);
 }
 
 async function refuseAggregates(selection: Selection, call: Tree): Promise<void> {
-  for (const part of ownPartsOf(call).slice(1)) {
-    const name = functionOf(part);
-    if (part.class !== 'WINDOW' && !(name && (await isFunctionOfKind('aggregate', name)))) continue;
+  for (const argument of argumentsOf(call)) {
+    const part = await aggregateIn(argument);
+    if (!part) continue;
     const problem = `${call.function_name} is a handler, and is called before rows are grouped. Compute ${part.function_name} in a subquery.`;
     throw errorAt(selection.placeOf(part), problem);
   }
 }
 
-async function planRound(site: Site, selection: Selection, query: Tree, calls: readonly Tree[]): Promise<void> {
+async function planRound(site: Site, selection: Selection, query: Tree, ready: readonly Call[]): Promise<void> {
+  const byIdentity = new Map(ready.map((call) => [call.identity, call]));
+  const calls = [...byIdentity.values()];
   const conditions = conjunctsOf(query.where_clause);
   const isReady = (condition: Tree): boolean => scalarCallsIn(site, condition).length === 0;
-  const counts = calls.map((call) => argumentsOf(call).length);
+  const shapes = calls.map(({ tree, guards }) => ({ count: argumentsOf(tree).length, isGuarded: guards.length > 0 }));
+  const values = calls.flatMap(({ tree, guards }) =>
+    [...(guards.length > 0 ? [integer(1)] : []), ...argumentsOf(tree)].map((value) => guarded(value, guards)),
+  );
   const staged = await stage(site.helper('arguments'), selection, {
     from: query.from_table,
     where: allOf(conditions.filter(isReady)),
-    values: calls.flatMap(argumentsOf),
-    fields: (values) =>
-      Object.fromEntries(
-        counts.map((count, at) => [`argument${at}`, count === 1 ? values.shift() : values.splice(0, count)]),
-      ),
+    values: await Promise.all(values),
+    fields(found) {
+      const fields: Row = {};
+      shapes.forEach(({ count, isGuarded }, at) => {
+        const isPassedOver = isGuarded && found.shift() === null;
+        const given = found.splice(0, count);
+        if (!isPassedOver) fields[`argument${at}`] = count === 1 ? given[0] : given;
+      });
+      return fields;
+    },
   });
   query.where_clause = allOf(conditions.filter((condition) => !isReady(condition)));
 
-  const alias = selection.newId();
-  const names = calls.map(() => selection.newId());
-  const identities = calls.map(identityOf);
-  const work = calls.reduce((rows, call, at) => {
-    const handler = handlerOf(site, call) as Handler<unknown, unknown>;
-    return site.helper(call.function_name ?? '').add({
-      reads: [rows],
-      add: ({ flow, name, options, ref }) =>
-        flow.map(name, ref(rows), handler, { ...options, on: `argument${at}`, as: `result${at}` }),
-    });
+  const work = calls.reduce((rows, { tree, guards }, at) => {
+    const mapping = { handler: handlerOf(site, tree) as AnyHandler, on: `argument${at}`, as: `result${at}` };
+    return (guards.length > 0 ? mapSome : mapAll)(site.helper(tree.function_name ?? ''), rows, mapping);
   }, staged.work);
 
-  for (const call of scalarCallsIn(site, query)) {
-    const name = names[identities.indexOf(identityOf(call))];
-    if (name)
-      become(call, {
-        ...column(alias, name),
-        alias: call.alias,
-      });
-  }
+  const alias = selection.newId();
+  const names = calls.map(() => selection.newId());
+  const nameOf = ({ identity }: Call): string => names[calls.findIndex((call) => call.identity === identity)] as string;
+  // The same call may stand outside the WHERE too, under guards or not.
+  const repeats = scalarCallsIn(site, query).flatMap((tree) => {
+    const call = byIdentity.get(identityOf(tree, []));
+    return call ? { ...call, tree } : [];
+  });
+  for (const call of [...ready, ...repeats])
+    become(call.tree, { ...column(alias, nameOf(call)), alias: call.tree.alias });
   const results = {
     alias,
     columns: names.map((name) => ({ name, type: undefined })),

@@ -2,11 +2,13 @@ import type { Cached, Site } from '../compile/site.ts';
 import type { External } from '../connectors/external.ts';
 import type { Place } from '../syntax/place.ts';
 import type { Select } from '../syntax/statements.ts';
-import { fold, hidden } from '../tables/names.ts';
+import { namesOf } from '../tables/columns.ts';
+import { fold, hidden, spellingIn } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { table } from './make.ts';
 import { parseSelect, placeOf } from './parse-select.ts';
-import { become, childrenOf, type Tree } from './tree.ts';
+import { testedIn } from './tested-queries.ts';
+import { become, childrenOf, partsOf, type Tree } from './tree.ts';
 
 /** Part of the rows of a node: one of the tables that a join or a handler's calls carry along. */
 export interface Picked extends Cached {
@@ -18,18 +20,27 @@ export type Source = Cached | Picked | External;
 /** One SELECT while it is planned. Every table in its tree has an id in place of its name, so no part needs a scope. */
 export class Selection {
   private readonly sources = new Map<string, Source>();
+  private readonly tested: ReadonlySet<Tree>;
   private ids = 0;
 
   private constructor(
     readonly select: Select,
     readonly root: Tree,
-  ) {}
+    site: Site,
+  ) {
+    this.resolve(root, new Map(), site, new Map());
+    this.tested = testedIn(root);
+  }
 
   /** Throws a located error for a syntax error or an unknown table. */
   static async of(select: Select, site: Site): Promise<Selection> {
-    const selection = new Selection(select, await parseSelect(select));
-    selection.resolve(selection.root, new Map(), site, new Map());
-    return selection;
+    return new Selection(select, await parseSelect(select), site);
+  }
+
+  /** Whether a query is a union that may go on without a branch. One of constants has none that could fail. */
+  isUnion(query: Tree): boolean {
+    const readsTable = (): boolean => partsOf(query).some((part) => part.type === 'BASE_TABLE');
+    return query.setop_type === 'UNION' && !this.tested.has(query) && readsTable();
   }
 
   placeOf(tree: Tree | undefined): Place {
@@ -39,6 +50,14 @@ export class Selection {
   /** Undefined for anything but a table of the run, or an outside one. */
   sourceOf(tree: Tree | undefined): Source | undefined {
     return tree?.type === 'BASE_TABLE' ? this.sources.get(tree.table_name ?? '') : undefined;
+  }
+
+  /** The column of the table `source` that an expression is, if it is one. */
+  columnOf(tree: Tree | undefined, source: Tree): string | undefined {
+    const [first, second, third] = tree?.column_names ?? [];
+    if (first === undefined || third !== undefined) return undefined;
+    if (second !== undefined) return fold(first) === fold(source.alias ?? '') ? second : undefined;
+    return spellingIn(namesOf(this.sourceOf(source)?.columns ?? []), first);
   }
 
   /** Gives the id by which a tree can read `source`. */

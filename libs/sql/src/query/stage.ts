@@ -3,7 +3,7 @@ import type { Site } from '../compile/site.ts';
 import type { Columns } from '../tables/columns.ts';
 import { fold, hidden } from '../tables/names.ts';
 import { cell, columnIn, rowsIn, type Row } from '../tables/rows.ts';
-import { marker, select, sideBySide, star, table } from './make.ts';
+import { column, marker, select, sideBySide, star, table } from './make.ts';
 import { distinctColumns, prepare, rowsOfResult } from './prepare.ts';
 import type { Selection } from './selection.ts';
 import { isPlainStar, sourcesOf, type Tree } from './tree.ts';
@@ -13,6 +13,11 @@ export interface Part {
   readonly alias: string;
   readonly columns: Columns;
   of(row: Row): Row;
+}
+
+export interface Staged {
+  readonly work: Work;
+  readonly parts: readonly Part[];
 }
 
 export interface Staging {
@@ -27,11 +32,7 @@ export interface Staging {
  * Adds a step that gives a row for each row of a FROM, for a join or a map to work on. It holds the row of each table under
  * `tables`, and the fields made from `values`.
  */
-export async function stage(
-  site: Site,
-  selection: Selection,
-  staging: Staging,
-): Promise<{ work: Work; parts: Part[] }> {
+export async function stage(site: Site, selection: Selection, staging: Staging): Promise<Staged> {
   const { from, where, values } = staging;
   const sources = sourcesOf(from);
   const aliases = sources.map((source) => (source.alias ??= selection.newId()));
@@ -76,7 +77,7 @@ export async function stage(
     return Array.from({ length: result.count }, (_, at) => ({
       tables: tables.map((rows) => rows[at]),
       ...staging.fields(
-        columns.map((column) => column[at]),
+        columns.map((each) => each[at]),
         at,
       ),
     }));
@@ -102,6 +103,13 @@ export function unstage(
       return table(selection.register({ work, columns: part.columns, pick }), part.alias);
     }),
   );
+}
+
+/** A table of the field `at` of staged rows, and its one column. */
+export function numbering(selection: Selection): { part: Part; column: Tree } {
+  const [alias, name] = [selection.newId(), `${hidden}row`];
+  const part: Part = { alias, columns: [{ name, type: 'BIGINT' }], of: ({ at }) => ({ [name]: at }) };
+  return { part, column: column(alias, name) };
 }
 
 /** Keeps `*` to these tables when another is added to the FROM, so that `ORDER BY 3` means the same column. */

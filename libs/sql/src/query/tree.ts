@@ -41,6 +41,8 @@ export interface Tree {
   arguments?: { expression: Tree }[];
   literal?: { kind: string; text?: string };
   identifier?: string;
+  case_checks?: { when_expr: Tree; then_expr: Tree }[];
+  else_expr?: Tree;
   child?: Tree;
   try_cast?: boolean;
   type_expr?: { type_name?: string };

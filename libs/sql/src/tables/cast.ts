@@ -7,8 +7,10 @@ type Cast = (value: unknown) => unknown;
 function integer(bits: number): Cast {
   const limit = 2 ** (bits - 1);
   return (value) => {
-    if (typeof value === 'number')
-      return Number.isInteger(value) && value >= -limit && value < limit ? value : undefined;
+    if (typeof value === 'number') {
+      if (!Number.isInteger(value) || value < -limit || value >= limit) return undefined;
+      return Number.isSafeInteger(value) ? value : BigInt(value);
+    }
     const whole = typeof value === 'string' && /^[+-]?\d{1,19}$/.test(value) ? BigInt(value) : value;
     if (typeof whole !== 'bigint' || BigInt.asIntN(bits, whole) !== whole) return undefined;
     return Number.isSafeInteger(Number(whole)) ? Number(whole) : whole;
@@ -32,13 +34,18 @@ function time(value: unknown): Date | undefined {
   return date instanceof Date && !Number.isNaN(date.getTime()) ? date : undefined;
 }
 
+function day(value: unknown): Date | undefined {
+  const date = time(value);
+  return date && new Date(new Date(date).setUTCHours(0, 0, 0, 0));
+}
+
 /** With no offset it is UTC, where `Date` would use the machine's zone. */
 function fromIso(iso: string): Date | undefined {
-  const [, day, clock = '00:00', zone = 'Z'] =
+  const [, date, clock = '00:00', zone = 'Z'] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(iso) ?? [];
   // `Date` takes 30 February for 1 or 2 March.
-  return day && (new Date(day).toJSON() as string | null)?.startsWith(day)
-    ? new Date(`${day}T${clock}${zone}`)
+  return date && (new Date(date).toJSON() as string | null)?.startsWith(date)
+    ? new Date(`${date}T${clock}${zone}`)
     : undefined;
 }
 
@@ -49,7 +56,7 @@ const scalars: Readonly<Record<string, Cast>> = {
   BOOLEAN: (value) => (typeof value === 'string' || typeof value === 'boolean' ? parseBoolean(value) : undefined),
   VARCHAR: text,
   TIMESTAMP: time,
-  DATE: time,
+  DATE: day,
 };
 
 export function castTo(type: string | undefined): Cast {

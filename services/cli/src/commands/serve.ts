@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import type { Limits } from '@spillway/gateway';
-import { loadPipelines } from 'spillway';
-import { apisOf } from 'spillway/sql';
+import { withApis } from 'spillway/sql';
 import { exitStatus } from '../exit-status.ts';
 import { whyNoStore } from '../session.ts';
 import { print } from '../terminal/streams.ts';
@@ -27,8 +26,8 @@ export async function serve(modules: string[], options: ServeOptions): Promise<n
   const absent = modules.length === 0 && (await whyNoStore(options));
   if (absent) logger.warn({}, `${absent} Serving a new, empty one.`);
 
-  const apis = apisOf(await loadPipelines(modules));
-  const { runtime, pipelines } = await openWorker(modules, options, logger);
+  const [{ runtime, pipelines }, declared] = await withApis(() => openWorker(modules, options, logger));
+  const apis = Object.fromEntries(Object.entries(declared).filter(([, pipeline]) => pipelines.includes(pipeline)));
   const dashboard = fileURLToPath(new URL('dashboard', import.meta.url));
   const gateway = await serveGateway(runtime, { ...options, dashboard, apis }, logger).catch(async (error: unknown) => {
     await runtime.close();

@@ -1,0 +1,20 @@
+import { channel } from 'node:diagnostics_channel';
+
+/** The pipeline's name for each API. */
+export type Apis = Record<string, string>;
+
+// Found by name, so that it also works between two copies of the package.
+const compiled = channel('spillway.sql.apis');
+
+export function announceApis(apis: Apis): void {
+  compiled.publish(apis);
+}
+
+/** What `load` gives, and the APIs that CREATE API declares in whatever SQL is compiled meanwhile. */
+export async function withApis<T>(load: () => Promise<T>): Promise<[T, Apis]> {
+  let apis: Apis = {};
+  const collect = (more: unknown): void => void (apis = { ...apis, ...(more as Apis) });
+  compiled.subscribe(collect);
+  const loaded = await load().finally(() => compiled.unsubscribe(collect));
+  return [loaded, apis];
+}

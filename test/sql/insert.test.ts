@@ -1,0 +1,92 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Context } from 'spillway';
+import { describe, expect, it } from 'vitest';
+import { filesystem } from '../../libs/sql/src/connectors/filesystem.ts';
+import { root, Shell } from '../cli/shell.ts';
+import { upTo } from '../conformance/helpers.ts';
+import { embeddedSite, failure, ids, rows } from './script.ts';
+
+const create = (path: string, columns: string) =>
+  `CREATE TABLE f (${columns}) WITH ('connector' = 'filesystem', 'path' = '${path}');`;
+
+describe('an INSERT into a file', () => {
+  /** A process that inserts the ids from one argument to the other. With `stall`, it stops for good as it replaces the file. */
+  function writers(): (...args: string[]) => ReturnType<Shell['spawn']> {
+    const shell = new Shell();
+    const library = (name: string) => JSON.stringify(pathToFileURL(join(root, `dist/${name}.js`)).href);
+    shell.write(
+      'write.mjs',
+      `import fs from 'node:fs/promises';
+      import { syncBuiltinESMExports } from 'node:module';
+      import { openTestRuntime } from ${library('testing')};
+      import { loadSql } from ${library('sql')};
+      const [from, to, stall] = process.argv.slice(2);
+      if (stall) fs.rename = () => new Promise(() => (console.log('stalled'), setInterval(() => {}, 1000)));
+      syncBuiltinESMExports();
+      const { pipelines } = await loadSql(${JSON.stringify(`${create('f.csv', 'id INT')} INSERT INTO f SELECT get('id'); FROM f`)});
+      const runtime = await openTestRuntime({ pipelines });
+      let last;
+      for (let id = Number(from); id < to; id++) last = await runtime.run('script', undefined, { params: { id } });
+      console.log(JSON.stringify(last.value.map(({ id }) => id).sort((a, b) => a - b)));
+      await runtime.close();`,
+    );
+    return (...args) => shell.spawn(process.execPath, ['write.mjs', ...args]);
+  }
+
+  it('loses no row to other processes, and does not wait for one that was killed', async () => {
+    const write = writers();
+    const killed = write('99', '100', 'stall');
+    await killed.printed(/stalled/);
+    const others = [write('1', '20'), write('20', '40')];
+    killed.child.kill('SIGKILL');
+    await Promise.all(others.map(({ ended }) => ended));
+
+    const { stdout, stderr } = await write('40', '41').ended;
+
+    expect(JSON.parse(stdout || expect.fail(stderr))).toEqual(upTo(40));
+  });
+
+  it('is done once when it is called again, also if the first call failed or others came between', async () => {
+    const directory = embeddedSite().dir;
+    const definition = { name: 'f', columns: { id: 'INT' }, primaryKey: undefined, options: { path: 'f.jsonl' } };
+    const table = filesystem.openTable({ ...definition, directory });
+    const insert = async (idempotencyKey: string, id: unknown) =>
+      table.insert?.([{ id }], { idempotencyKey, signal: new AbortController().signal } as Context);
+
+    await insert('first', 1);
+    await insert('first', 1);
+    await expect(insert('second', () => 2)).rejects.toThrow();
+    await insert('third', 3);
+    for (const [key, id] of Object.entries({ first: 1, second: 2, third: 3 })) await insert(key, id);
+
+    expect(readFileSync(join(directory, 'f.jsonl'), 'utf8')).toBe('{"id":1}\n{"id":3}\n{"id":2}\n');
+  });
+
+  it('keeps what a file already has, however it spells its columns and keys', async () => {
+    const site = embeddedSite();
+    const path = join(site.dir, 'f.jsonl');
+    writeFileSync(path, '{"DAY":"2024-01-01","N":1}\n{"DAY":"2024-01-02","N":2}\n');
+    const text = `${create(path, 'day DATE, n INT, PRIMARY KEY (day)')} INSERT INTO f VALUES (DATE '2024-01-02', 3); SELECT n AS id FROM f`;
+
+    expect(await rows(text, { site })).toEqual(ids(1, 3));
+  });
+
+  it('keeps text as it is through a CSV file that is written again', async () => {
+    const site = embeddedSite();
+    const t = ['=1+1', "'=1", '-x', ' a ', 'NULL', 'a\r\n"b",', null].map((text, id) => ({ id, text }));
+    const text = `${create(join(site.dir, 'f.csv'), 'id INT, text VARCHAR')} INSERT INTO f FROM t; INSERT INTO f (id) VALUES (9); FROM f`;
+
+    expect(await rows(text, { site, tables: { t } })).toEqual([...t, { id: 9, text: null }]);
+  });
+
+  it('is refused for a null key, which would replace the row of another', async () => {
+    const site = embeddedSite();
+    const text = `${create(join(site.dir, 'f.csv'), 'id INT, n INT, PRIMARY KEY (id)')} INSERT INTO f (n) VALUES (1), (2)`;
+
+    expect((await failure(text, { site })).message).toBe(
+      'What is inserted into f has no id in row 1, and that is its primary key. Give one, or leave the row out.',
+    );
+  });
+});
