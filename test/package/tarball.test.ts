@@ -3,11 +3,15 @@ import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, syml
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { startProcess } from '../support/processes.ts';
 
 const root = join(import.meta.dirname, '../..');
 const scratch = mkdtempSync(join(tmpdir(), 'spillway-package-'));
 const project = join(scratch, 'project');
+const spillway = join(project, 'node_modules/.bin/spillway');
+const tool = (name: string): string => join(root, 'node_modules/.bin', name);
+let tarball: string;
 let installOutput: string;
 
 // What `npm test` tells its children about this checkout must not reach the consumer.
@@ -30,35 +34,32 @@ async function run(cwd: string, command: string, ...args: string[]) {
 
 const files = {
   'package.json': '{ "name": "consumer", "private": true, "type": "module" }',
-  'in.json': '{ "numbers": [1, 2, 3] }',
-  'pipeline.ts': `
-    import { pipeline, type Ref } from 'spillway';
-    export const total = pipeline('total', (flow, input: Ref<{ numbers: number[] }>) => {
-      const doubled = flow.step('double', input, async ({ numbers }) => numbers.map((n) => n * 2));
-      return flow.step('sum', doubled, async (numbers) => numbers.reduce((a, b) => a + b, 0));
-    });`,
-  'total.sql': 'DEFINE INPUT TABLE t (n INT); SELECT sum(n) AS total FROM t;',
+  'total.sql': `
+    CREATE TABLE log (n INT) WITH ('connector' = 'filesystem', 'path' = 'log.csv');
+    DEFINE INPUT TABLE t (n INT);
+    INSERT INTO log SELECT * FROM t;
+    SELECT sum(n) AS total FROM log;`,
   'rows.json': '[{ "n": 1 }, { "n": 2 }]',
   'library.js': `
-    import { openRuntime, pipeline } from 'spillway';
+    import { openRuntime } from 'spillway';
     import 'spillway/connectors';
-    const greet = pipeline('greet', (flow, name) => flow.step('hello', name, async (who) => 'Hello, ' + who));
-    const runtime = await openRuntime({ pipelines: [greet] });
-    const { status, value } = await runtime.run(greet, 'Ada');
+    const runtime = await openRuntime({ modules: ['pipeline.ts'] });
+    const { status, value } = await runtime.run('orders', [{ id: 1, amount: 10, currency: 'USD' }]);
     await runtime.close();
     console.log(JSON.stringify({ status, value }));`,
   'consumer.ts': `
     import { openRuntime } from 'spillway';
     import * as connectors from 'spillway/connectors';
     import { loadSql } from 'spillway/sql';
-    import { total } from './pipeline.js';
-    const runtime = await openRuntime({ pipelines: [total] });
-    const { value } = await runtime.run(total, { numbers: [1] });
-    export const sum: number = value;
+    import { openTestRuntime } from 'spillway/testing';
+    import { orders } from './pipeline.js';
+    const runtime = await openRuntime({ pipelines: [orders] });
+    const { value } = await (await openTestRuntime({ pipelines: [orders] })).run(orders, undefined);
+    export const euros: number = value[0].euros;
     const script = (await loadSql('SELECT 1')).get('script');
     export const rows: Record<string, unknown>[] = (await runtime.run(script, undefined)).value;
-    // @ts-expect-error The result is a number.
-    export const text: string = value;
+    // @ts-expect-error The amount is a number.
+    export const text: string = value[0].euros;
     // @ts-expect-error There is no such connector.
     connectors.nothing;`,
   'tsconfig.json': JSON.stringify({
@@ -71,16 +72,19 @@ beforeAll(async () => {
   // Packing empties dist, which other tests are running from, so it happens in a copy.
   const checkout = join(scratch, 'checkout');
   const sources = ['libs', 'services', 'scripts', 'package.json', 'package-lock.json', 'tsconfig.base.json'];
-  for (const path of sources) cpSync(join(root, path), join(checkout, path), { recursive: true });
+  for (const path of [...sources, 'README.md', 'LICENSE', 'CHANGELOG.md'])
+    cpSync(join(root, path), join(checkout, path), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(checkout, 'node_modules'), 'junction');
   await run(checkout, 'npm', 'pack', '--pack-destination', scratch);
 
   mkdirSync(project);
   for (const [name, content] of Object.entries(files)) writeFileSync(join(project, name), content);
-  const tarballs = readdirSync(scratch).filter((name) => name.endsWith('.tgz'));
-  const packages = [...tarballs.map((name) => join(scratch, name)), '@types/node@20'];
-  const { stdout, stderr } = await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', ...packages);
+  tarball = join(scratch, readdirSync(scratch).find((name) => name.endsWith('.tgz')) ?? '');
+  // With no install script, nothing can call for a compiler.
+  const flags = ['--prefer-offline', '--no-audit', '--ignore-scripts'];
+  const { stdout, stderr } = await run(project, 'npm', 'install', ...flags, tarball, '@types/node@20');
   installOutput = stdout + stderr;
+  await run(project, spillway, 'init');
 }, 480_000);
 
 afterAll(() => {
@@ -92,25 +96,55 @@ it('installs with no engine warning', () => {
   expect(installOutput).not.toContain('EBADENGINE');
 });
 
-it('runs a pipeline as a library', async () => {
-  const { stdout } = await run(project, process.execPath, 'library.js');
-  expect(JSON.parse(stdout)).toEqual({ status: 'succeeded', value: 'Hello, Ada' });
+it('holds what is built, three documents, and nothing else', () => {
+  const installed = readdirSync(join(project, 'node_modules/spillway')).filter((name) => name !== 'node_modules');
+  const built = readdirSync(join(project, 'node_modules/spillway/dist'));
+
+  expect(installed.sort()).toEqual(['CHANGELOG.md', 'LICENSE', 'README.md', 'dist', 'package.json']);
+  expect(built.filter((name) => !/^[\w.-]+\.(js|js\.map|d\.ts)$/.test(name))).toEqual(['dashboard']);
+  expect(built.filter((name) => name.endsWith('.js') && !built.includes(`${name}.map`))).toEqual([]);
 });
 
-it('runs a pipeline from the command line', async () => {
-  const spillway = join(project, 'node_modules/.bin/spillway');
+it('is clean for publint, and for attw as an ESM-only package', async () => {
+  const [publint, attw] = await Promise.all([
+    run(scratch, tool('publint'), 'run', tarball, '--strict'),
+    run(scratch, tool('attw'), tarball, '--profile', 'esm-only', '--no-definitely-typed', '--format', 'ascii'),
+  ]);
+
+  expect(publint.stdout).toContain('All good');
+  expect(attw.stdout).toContain('spillway/testing');
+}, 120_000);
+
+it('runs the starter as a library', async () => {
+  const { stdout } = await run(project, process.execPath, 'library.js');
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: [{ id: 1, euros: 9 }] });
+});
+
+it('runs the starter from the command line, and passes its test', async () => {
   expect(readFileSync(spillway, 'utf8')).toMatch(/^#!\/usr\/bin\/env node\n/);
-  const { stdout } = await run(project, spillway, 'run', 'pipeline.ts', '--input', 'in.json', '--json');
-  expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: 12 });
+  const { stdout } = await run(project, spillway, 'run', 'pipeline.ts', '--json');
+  expect(JSON.parse(stdout)).toMatchObject({
+    status: 'succeeded',
+    value: [{ euros: 120 }, { euros: 72 }, { euros: 48 }],
+  });
+  expect((await run(project, process.execPath, '--test', 'pipeline.test.mjs')).stdout).toMatch(/pass [1-9]/);
+});
+
+it('serves the dashboard', async () => {
+  const server = startProcess(spillway, ['serve', 'pipeline.ts', '--port', '0'], { cwd: project });
+  onTestFinished(async () => void (server.child.kill('SIGKILL'), await server.ended));
+  const url = await server.printed(/http:\/\/127\.0\.0\.1:\d+/);
+
+  expect(await (await fetch(url)).text()).toContain('app.js');
+  expect((await fetch(`${url}/app.js`)).headers.get('content-type')).toContain('javascript');
 });
 
 it('runs SQL from the command line', async () => {
-  const spillway = join(project, 'node_modules/.bin/spillway');
   const { stdout } = await run(project, spillway, 'run', 'total.sql', '--input', 'rows.json', '--json');
   expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: [{ total: 3 }] });
 });
 
 it('ships types that a consumer can check against', async () => {
-  const { stdout } = await run(project, process.execPath, join(root, 'node_modules/typescript/bin/tsc'));
+  const { stdout } = await run(project, tool('tsc'));
   expect(stdout).toBe('');
 }, 120_000);
