@@ -1,8 +1,7 @@
 import { UsageError } from '@spillway/protocol';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import type { CsvRecord, Dialect } from './record-list.ts';
-import { readRecords, textBelow } from './records.ts';
+import { readRecords, textBelow, type CsvRecord, type Dialect } from './records.ts';
 
 export interface Sample {
   readonly dialect: Dialect;

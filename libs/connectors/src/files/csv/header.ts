@@ -3,7 +3,7 @@ import type { ColumnType } from '../columns.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { unescapeFormula } from './formulas.ts';
-import type { CsvRecord } from './record-list.ts';
+import type { CsvRecord } from './records.ts';
 import { filled, rowBelowTitle } from './title.ts';
 
 export interface Header {

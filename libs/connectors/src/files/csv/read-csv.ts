@@ -6,8 +6,7 @@ import { ColumnSurvey } from './column-survey.ts';
 import { findDialect } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';
 import { findHeader, type Header } from './header.ts';
-import type { CsvRecord, Dialect } from './record-list.ts';
-import { readRecords } from './records.ts';
+import { readRecords, type CsvRecord, type Dialect } from './records.ts';
 
 /** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
 export async function* readCsv(path: string, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Fields[]> {

@@ -1,8 +1,67 @@
+import { CsvError, Parser } from 'csv-parse';
 import { problemAt } from '../problems.ts';
-import { readText, wholeLines } from '../text.ts';
-import { AnyRowsParser } from './any-rows.ts';
-import { RecordList, type CsvRecord, type Dialect } from './record-list.ts';
-import { parseRegularRows } from './regular-rows.ts';
+import { lineBreak, readText, wholeLines } from '../text.ts';
+
+export interface Dialect {
+  readonly delimiter: string;
+  readonly quote: boolean;
+  readonly skipLines: number;
+  readonly encoding: string | undefined;
+}
+
+export interface CsvRecord {
+  /** Where it starts. */
+  readonly line: number;
+  readonly cells: string[];
+}
+
+/** Keeps an unclosed quote from drawing the rest of a large file into memory. */
+const maxRecordBytes = 64 * 1024 * 1024;
+
+/** Collects records as they are parsed, since a stream would discard those just before an error. */
+class Collector extends Parser {
+  readonly records: CsvRecord[] = [];
+  line: number;
+
+  constructor({ delimiter, quote, skipLines }: Dialect) {
+    super({
+      delimiter,
+      quote: quote ? '"' : false,
+      record_delimiter: ['\r\n', '\n', '\r'],
+      max_record_size: maxRecordBytes,
+      relax_column_count: true,
+      trim: true,
+      raw: true,
+    });
+    this.line = skipLines + 1;
+    // Errors are taken from the callbacks.
+    this.on('error', () => {});
+  }
+
+  override push(parsed: { record: string[]; raw: string } | null): boolean {
+    if (parsed === null) return true;
+    const { record: cells, raw } = parsed;
+    const hasQuotes = raw.includes('"');
+    // A lone "" is how a row of nulls is written.
+    if (cells.some(Boolean) || (hasQuotes && /^""[^"]*$/.test(raw))) this.records.push({ line: this.line, cells });
+    // The parser's own count takes a quoted CRLF for two lines.
+    this.line += hasQuotes ? cells.join(' ').split(lineBreak).length : 1;
+    return true;
+  }
+
+  /** Resolves with the error, if there is one. No text means the end of the file. */
+  feed(text?: string): Promise<Error | null | undefined> {
+    return new Promise((resolve) => (text === undefined ? this.end(resolve) : this.write(text, resolve)));
+  }
+}
+
+function explain(error: Error): string {
+  const fix =
+    'Put the cell in quotes and double the quotes inside it, or set quote to false if the file quotes nothing.';
+  const code = error instanceof CsvError ? error.code : undefined;
+  if (code === 'CSV_MAX_RECORD_SIZE') return 'this row is over 64 MiB long. Look for a quote that is never closed.';
+  return `${code === 'CSV_QUOTE_NOT_CLOSED' ? 'a quote is never closed' : 'a cell has a stray quote'}. ${fix}`;
+}
 
 export async function* textBelow(
   path: string,
@@ -23,22 +82,12 @@ export async function* textBelow(
 
 /** Every row that is not blank. Rows before a quoting error are given before it is thrown. */
 export async function* readRecords(path: string, dialect: Dialect): AsyncGenerator<CsvRecord[]> {
-  const list = new RecordList(dialect.skipLines + 1);
-  const parser = new AnyRowsParser(dialect, list);
-  function* parsed(problem?: string): Generator<CsvRecord[]> {
-    const records = list.take();
-    if (records.length > 0) yield records;
-    if (problem) throw problemAt(path, list.line, problem);
+  const parser = new Collector(dialect);
+  async function* parse(text?: string): AsyncGenerator<CsvRecord[]> {
+    const error = await parser.feed(text);
+    if (parser.records.length > 0) yield parser.records.splice(0);
+    if (error) throw problemAt(path, parser.line, explain(error));
   }
-  let rest = '';
-  let isRegular = true;
-  for await (const text of textBelow(path, dialect.skipLines, dialect.encoding)) {
-    rest += text;
-    // A row that is left over may only be unfinished. If the next piece does not finish it, the slower parser goes on.
-    const length: number = isRegular ? parseRegularRows(rest, dialect, list) : 0;
-    isRegular = length > 0;
-    yield* parsed(isRegular ? undefined : await parser.feed(rest));
-    rest = isRegular ? rest.slice(length) : '';
-  }
-  yield* parsed((await parser.feed(rest)) ?? (await parser.feed()));
+  for await (const text of textBelow(path, dialect.skipLines, dialect.encoding)) yield* parse(text);
+  yield* parse();
 }

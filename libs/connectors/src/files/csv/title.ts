@@ -1,7 +1,7 @@
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { spellingsOf } from '../spellings.ts';
-import type { CsvRecord } from './record-list.ts';
+import type { CsvRecord } from './records.ts';
 
 /** More lines than this may be a table of one column. */
 const maxTitleLines = 5;
