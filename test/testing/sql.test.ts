@@ -1,3 +1,4 @@
+import type { Context } from 'spillway';
 import { loadSql } from 'spillway/sql';
 import { expect, it } from 'vitest';
 import { open } from './open.ts';
@@ -21,4 +22,14 @@ it('runs SQL that calls by variable, with time that passes only while no query r
 
   expect(await rankedBy('top')).toMatchObject({ status: 'succeeded', value: [{ id: 2 }] });
   expect(await rankedBy('stuck')).toMatchObject({ status: 'degraded', value: items });
+});
+
+it("gives each runtime its own idempotency keys, so that one test's INSERT is not taken for a repeat of another's", async () => {
+  const keys = new Set<string>();
+  const log = { insert: (_: unknown, ctx: Context) => keys.add(ctx.idempotencyKey) };
+  const { pipelines } = await loadSql('INSERT INTO log VALUES (1)', { tables: { log } });
+
+  for (const runtime of [await open({ pipelines }), await open({ pipelines })]) await runtime.run('script', undefined);
+
+  expect(keys.size).toBe(2);
 });

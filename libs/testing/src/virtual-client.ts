@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { randomBytes } from 'node:crypto';
 import { graphOf, isPipeline, pipelineOf, problemIn, Registry, type Graph, type Pipeline } from '@spillway/graph';
 import { Store } from '@spillway/journal';
 import { isAsyncIterable, UsageError, type Clock, type Engine, type Logger } from '@spillway/protocol';
@@ -44,7 +45,9 @@ export class VirtualClient extends Client implements TestRuntime {
     const logger = keeping(logs, options.logger);
     const engine = engineOn(clock);
     let count = 0;
-    const uniqueId = (): string => `test${(count++).toString(36).padStart(10, '0')}`;
+    // Idempotency keys come from run ids, and a real table or service outlives this runtime.
+    const own = randomBytes(4).toString('hex');
+    const uniqueId = (): string => `${own}${(count++).toString(36).padStart(6, '0')}`;
     const actorsClock: Clock = {
       ...clock.polling,
       at: (...args) => (idling.getStore() ? clock.polling : clock).at(...args),
