@@ -18,7 +18,7 @@ const remember = pipeline('remember-twin', (flow, input: Ref<{ request: Request[
 
 const requests = z.array(z.object({ user_id: z.int(), liked: z.string() }));
 
-/** `recommend.sql`, written with the builder: one node for each of its tables. */
+/** `recommend.sql`, written with the builder. */
 export const recommend = pipeline({ name: 'recommend-twin', input: requests }, (flow, request) => {
   const sources = [
     flow.step('by_director', request, sameDirector),
@@ -35,8 +35,7 @@ export const recommend = pipeline({ name: 'recommend-twin', input: requests }, (
     primary: (f) => f.partition('model', candidates, rankFilms, { size: 20, ignoreFailures: true }),
     fallback: (f) => f.step('by_rating', candidates, byRating, pure),
   });
-  const ranked = flow.step('ranked', scored, (rows) => rows.toSorted(byScore), pure);
-  const top = flow.step('top', ranked, (rows) => windowDiversify(rows, 'genre', 2, 1, 5), pure);
+  const top = flow.step('top', scored, (rows) => windowDiversify(rows.toSorted(byScore), 'genre', 2, 1, 5), pure);
   flow.call('remember', remember, { request, top }, { async: true });
   return top;
 });

@@ -81,6 +81,22 @@ describe('an INSERT into a file', () => {
     expect(await rows(text, { site, tables: { t } })).toEqual([...t, { id: 9, text: null }]);
   });
 
+  it.for([
+    ['another table of the same file', `INSERT INTO f FROM late; FROM g`],
+    [
+      'a function that calls the writer by variable',
+      `CREATE SQL FUNCTION writer; DEFINE INPUT TABLE t (id INT); CACHE TABLE u AS CALL slow(t); INSERT INTO f FROM u; RETURN;
+      CREATE SQL FUNCTION caller; DEFINE INPUT TABLE t (id INT); CALL get_or_default('f', 'writer')(t); RETURN;
+      CALL caller(late); FROM f`,
+    ],
+  ] as const)('is seen by the statements after it, through %s', async ([, statements]) => {
+    const site = embeddedSite();
+    const table = create(join(site.dir, 'f.csv'), 'id INT');
+    const text = `${table} ${table.replace(' f ', ' g ')} CACHE TABLE late AS CALL slow(t); ${statements}`;
+
+    expect(await rows(text, { site, tables: { t: ids(1) }, functions: { slow: (t: unknown) => t } })).toEqual(ids(1));
+  });
+
   it('is refused for a null key, which would replace the row of another', async () => {
     const site = embeddedSite();
     const text = `${create(join(site.dir, 'f.csv'), 'id INT, n INT, PRIMARY KEY (id)')} INSERT INTO f (n) VALUES (1), (2)`;

@@ -281,6 +281,17 @@ describe('a handler in a SELECT', () => {
     expect(paid).toHaveBeenCalledTimes(2);
   });
 
+  it('is refused beside a * that USING would merge, and works around a subquery of it', async () => {
+    const join = 'FROM t FULL JOIN names USING (id)';
+
+    expect(await refusal(`SELECT *, double(t.id) ${join}`, { tables, functions: { double } })).toContain(
+      'Put this join in a subquery',
+    );
+    expect(await rows(`SELECT *, double(id) FROM (${join}) WHERE id = 2`, { tables, functions: { double } })).toEqual([
+      { id: 2, name: 'two', double: 4 },
+    ]);
+  });
+
   it('keeps its policy, for each row', async () => {
     const flaky = (id: number, { attempt }: Context) => {
       if (id === 3 || (id === 2 && attempt === 1)) throw fault('network');
@@ -406,6 +417,20 @@ describe('joins on an outside table', () => {
       { value: [{ label: '#1' }, { label: '#2' }] },
     ]);
     expect(insert).toHaveBeenCalledTimes(2);
+  });
+
+  it('are healed by a replay that does not repeat an INSERT of other rows', async () => {
+    let isDown = true;
+    const getMany = (keys: unknown[]) => (isDown ? (throwing()() as never) : labels.getMany(keys));
+    const insert = vi.fn();
+    const text = 'INSERT INTO log FROM t; RETURN SELECT l.label FROM t LEFT JOIN labels l ON t.id = l.id;';
+    const program = await loadSql(text, { tables: { t: ids(1), labels: { ...labels, getMany }, log: { insert } } });
+    const runtime = await embeddedSite().worker(program.pipelines);
+    const letters = (await runtime.run('script', undefined)).losses[0]?.deadLetterIds ?? [];
+    isDown = false;
+
+    expect(await runtime.deadLetters.replay(letters)).toMatchObject([{ value: [{ label: '#1' }] }]);
+    expect(insert).toHaveBeenCalledOnce();
   });
 
   it('fail on a lookup that gives no Map', async () => {

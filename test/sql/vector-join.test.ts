@@ -29,6 +29,12 @@ describe.for([
 
     expect(pairs(await rows(query(where), setup))).toBe(expected);
   });
+
+  it('matches nothing to a null vector, and takes the score by its position', async () => {
+    const text = 'SELECT who, v.id, ip(q.e, v.e) FROM q LEFT JOIN v ON 1=1 ORDER BY 3 DESC LIMIT 1';
+
+    expect(pairs(await rows(text, { tables: { q: [...q, { who: 'c', e: null }], v } }))).toBe('a99 b0 cnull');
+  });
 });
 
 describe('a search', () => {

@@ -1,4 +1,4 @@
-import { channel } from 'node:diagnostics_channel';
+import { channel, subscribe, unsubscribe } from 'node:diagnostics_channel';
 
 /** The pipeline's name for each API. */
 export type Apis = Record<string, string>;
@@ -14,7 +14,7 @@ export function announceApis(apis: Apis): void {
 export async function withApis<T>(load: () => Promise<T>): Promise<[T, Apis]> {
   let apis: Apis = {};
   const collect = (more: unknown): void => void (apis = { ...apis, ...(more as Apis) });
-  compiled.subscribe(collect);
-  const loaded = await load().finally(() => compiled.unsubscribe(collect));
+  subscribe(compiled.name, collect);
+  const loaded = await load().finally(() => unsubscribe(compiled.name, collect));
   return [loaded, apis];
 }

@@ -9,8 +9,9 @@ import { packed, tablesIn, unpacked, worksIn, type Argument } from './arguments.
 import { claim, type Rows, type Work } from './block.ts';
 import { checkArguments, checkFit } from './call-checks.ts';
 import { cachedOf } from './external-tables.ts';
+import { possibleEffects } from './possible-effects.ts';
 import type { Cached, Site } from './site.ts';
-import { dynamicTarget, generated, runBuiltIn, targetOf, type Target } from './targets.ts';
+import { dynamicTarget, generated, mismatchOf, runBuiltIn, targetOf, type Target } from './targets.ts';
 import { planUnion } from './unions.ts';
 
 interface Cutting {
@@ -70,7 +71,10 @@ function planDynamic(site: Site, call: Call, variable: Variable, args: readonly 
       "A function that a variable names has no known result. Add LIKE and a table, or LIKE FUNCTION 'name'.",
     );
   }
-  const name = site.helper('function').step([], dynamicTarget(site, variable, args));
+  const { catalog } = site.unit;
+  const fitting = catalog.all.filter((callee) => !mismatchOf(callee, args));
+  if (!call.isAsync) site.effects.include(possibleEffects(fitting, catalog));
+  const name = site.helper('function').step([], dynamicTarget(site, variable, args, fitting));
   return { work: addCall(site, call, args, name), columns: undefined };
 }
 

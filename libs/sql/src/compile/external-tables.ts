@@ -6,7 +6,7 @@ import type { Insert } from '../syntax/statements.ts';
 import { lineUp, observe, renamed, spelled } from '../tables/align.ts';
 import { describe, namesOf, type Column } from '../tables/columns.ts';
 import { conform } from '../tables/conform.ts';
-import { fold, spellingIn } from '../tables/names.ts';
+import { spellingIn } from '../tables/names.ts';
 import { misfit, rowsIn, type Row } from '../tables/rows.ts';
 import type { Cached, Site } from './site.ts';
 
@@ -21,7 +21,7 @@ export function planRead(site: Site, external: External, place: Place): Cached {
         : 'It only takes INSERT';
     throw errorAt(place, `The table ${name} cannot be read whole. ${use}.`);
   }
-  site.effects.reads.add(fold(name));
+  site.effects.read(external);
   const read = closing(external, async (_: object, ctx: Context) => {
     const batches: object[][] = [];
     for await (const batch of inBatches((await table.read?.(ctx)) ?? [], 10_000)) batches.push(batch);
@@ -48,7 +48,7 @@ export function planInsert(site: Site, insert: Insert, source: Cached): void {
     );
   const { name, columns, primaryKey, table } = external;
   if (!table.insert) throw errorAt(place, `The table ${name} takes no INSERT. Write to another table.`);
-  site.effects.writes.add(fold(name));
+  site.effects.write(external);
 
   const wanted = listedColumns(insert, external) ?? columns;
   const mismatch = (given: readonly Column[]): string =>

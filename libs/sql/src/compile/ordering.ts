@@ -1,15 +1,29 @@
 import { addTo } from '@spillway/protocol';
+import type { External } from '../connectors/external.ts';
+import { fold } from '../tables/names.ts';
 import type { Work } from './block.ts';
 
-/** The outside tables that some statements read and write, by folded name. */
+/** The outside tables that some statements read and write, by location. */
 export class Effects {
   readonly reads = new Set<string>();
   readonly writes = new Set<string>();
+
+  read(external: External): void {
+    this.reads.add(locationOf(external));
+  }
+
+  write(external: External): void {
+    this.writes.add(locationOf(external));
+  }
 
   include({ reads, writes }: Effects): void {
     for (const name of reads) this.reads.add(name);
     for (const name of writes) this.writes.add(name);
   }
+}
+
+function locationOf({ name, table }: External): string {
+  return table.location ?? fold(name);
 }
 
 function awaitedBy({ kind, reads }: Work): readonly Work[] {

@@ -2,7 +2,7 @@ import { resolveSettings } from '@spillway/policy';
 import { planQuery } from '../query/plan-select.ts';
 import { Selection } from '../query/selection.ts';
 import { locating } from '../syntax/place.ts';
-import { leavesOf, type Call, type If, type Named, type Select, type Statement } from '../syntax/statements.ts';
+import { callIn, leavesOf, type Call, type If, type Named, type Select, type Statement } from '../syntax/statements.ts';
 import { fold } from '../tables/names.ts';
 import type { Block } from './block.ts';
 import { planCall } from './calls.ts';
@@ -13,10 +13,7 @@ import { Effects, Ordering } from './ordering.ts';
 import { Site, type Cached, type Scope, type Unit } from './site.ts';
 
 function isBarrier(leaf: Statement): boolean {
-  const source = leaf.kind === 'cache' ? leaf.source : leaf;
-  return (
-    ['set', 'assert', 'return'].includes(leaf.kind) || (source.kind === 'call' && source.callee.kind === 'variable')
-  );
+  return ['set', 'assert', 'return'].includes(leaf.kind) || callIn(leaf)?.callee.kind === 'variable';
 }
 
 /** Plans statements into one block. */

@@ -73,12 +73,12 @@ export function dynamicTarget(
   site: Site,
   variable: Variable,
   args: readonly Argument[],
+  fitting: readonly Callee[],
 ): (value: unknown, ctx: Context) => string {
   const { catalog, uses } = site.unit;
 
   const pipelines = new Map<Callee, () => Pipeline<unknown>>();
-  for (const callee of catalog.all) {
-    if (mismatchOf(callee, args)) continue;
+  for (const callee of fitting) {
     if (callee.kind === 'sql') {
       pipelines.set(callee, () => catalog.pipelineOf(callee.routine));
       continue;

@@ -76,6 +76,7 @@ export const filesystem: Connector = {
     // The file would be written back in another dialect, which these options would then misread.
     const isWritable = delimiter === undefined && encoding === undefined && dateFormat === undefined;
     return {
+      location: path,
       read: ({ signal }) => read(signal),
       insert: isWritable ? insert : undefined,
     };

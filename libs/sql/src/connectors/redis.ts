@@ -23,6 +23,7 @@ export const redis: Connector = {
       timeoutMs: countIn(options, 'timeout'),
     });
     return {
+      location: `${url} ${prefix}`,
       getMany: (keys, ctx) => store.getMany(keys, ctx),
       insert: (rows, { idempotencyKey, signal }) =>
         store.putMany(

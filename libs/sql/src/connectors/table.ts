@@ -9,6 +9,8 @@ export interface Table {
   readonly columns?: Readonly<Record<string, string>>;
   /** The column that `getMany` looks up. */
   readonly primaryKey?: string;
+  /** Where its rows are kept. Statements on tables with the same location keep their order, as on one table. */
+  readonly location?: string;
   /** For FROM: all its rows. */
   read?(ctx: Context): Eventually<Iterable<object>> | AsyncIterable<object>;
   /** For a join on the primary key: the row, or the rows, of each key that has any. */

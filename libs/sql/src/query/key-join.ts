@@ -64,7 +64,7 @@ export async function planKeyJoins(
       `An outer join on ${external.name} can only compare its key. Move this condition to WHERE or to a CASE.`,
     );
   }
-  site.effects.reads.add(fold(external.name));
+  site.effects.read(external);
 
   const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, key);
   const lookup = lookupIn(external);

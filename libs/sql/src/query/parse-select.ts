@@ -55,7 +55,10 @@ function problemWith(part: Tree): string | undefined {
   if (path.length > deepestExpansion) return tooDeep;
   if (/^(SHOW_REF|(INSERT|UPDATE|DELETE|MERGE|COPY)\w*_NODE)$/.test(type))
     return 'A SELECT only reads tables. Remove this.';
-  const generator = type === 'TABLE_FUNCTION' ? (functionOf(part.function) ?? '') : undefined;
+  const generator =
+    type === 'TABLE_FUNCTION'
+      ? (functionOf(part.function) ?? part.function?.qualified_name?.path.join('.') ?? '')
+      : undefined;
   if (generator !== undefined && !generators.includes(generator)) {
     return `A SELECT cannot read from ${generator}(). Declare a file with CREATE TABLE, or CALL a function. ${suggest(generator, generators)}`;
   }

@@ -3,6 +3,7 @@ import type { Cached, Site } from '../compile/site.ts';
 import { planUnion, type Branch } from '../compile/unions.ts';
 import { jsonOf } from '../duckdb/syntax.ts';
 import { weightedMerge } from '../functions/weighted-merge.ts';
+import { errorAt } from '../syntax/place.ts';
 import { distinct } from '../tables/identity.ts';
 import { fold } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
@@ -11,7 +12,7 @@ import { integer, select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
 import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
 import type { Selection } from './selection.ts';
-import { become, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, type Tree } from './tree.ts';
+import { become, ctesOf, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, type Tree } from './tree.ts';
 import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
@@ -39,9 +40,18 @@ export async function extractNodes(site: Site, selection: Selection, query: Tree
     const planned = await planQuery(site.helper(selection.isUnion(inner) ? 'union' : 'subquery'), selection, inner);
     become(inner, select([star()], table(selection.register(planned))));
   }
+  const hasStar = query.select_list?.some((item) => item.class === 'STAR' && !item.relation_name);
+  const merging = ownPartsOf(query.from_table).filter((part) => part.using_columns ?? part.ref_type === 'NATURAL');
   await planKeyJoins(site, selection, query, query.from_table);
   await planVectorJoin(site, selection, query);
   await planScalarCalls(site, selection, query);
+  // Once its tables have passed through a node, they stand side by side, each with all its columns.
+  const parted = merging.find((join) => !ownPartsOf(query.from_table).includes(join));
+  if (hasStar && parted) {
+    const problem =
+      'Beside a handler or a lookup, * cannot merge the columns of USING or NATURAL. Put this join in a subquery.';
+    throw errorAt(selection.placeOf(parted), problem);
+  }
 }
 
 /** The queries directly inside one. */
@@ -61,7 +71,7 @@ function hasNodes(site: Site, selection: Selection, query: Tree): boolean {
 
 /** Once a query is cut into nodes, its CTEs must be nodes too, for any of them to read. */
 async function planCtes(site: Site, selection: Selection, query: Tree): Promise<void> {
-  const entries = query.cte_map?.map ?? [];
+  const entries = ctesOf(query);
   query.cte_map = {};
   for (const entry of entries) {
     const { query_node: node, aliases } = entry.value;

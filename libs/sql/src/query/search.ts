@@ -3,7 +3,6 @@ import { PipelineError } from '@spillway/protocol';
 import type { Site } from '../compile/site.ts';
 import { closing, storedRows, type External } from '../connectors/external.ts';
 import { errorAt } from '../syntax/place.ts';
-import { fold } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { amountOf } from './amount.ts';
 import { joined, type Matched } from './matches.ts';
@@ -33,7 +32,7 @@ export async function planSearch(site: Site, selection: Selection, query: Tree, 
       "The LIMIT of a search must be 1 or more. Write a whole number, or get('name').",
     );
   }
-  site.effects.reads.add(fold(external.name));
+  site.effects.read(external);
   const filter = await planSearchFilter(site.helper(`filter for ${external.name}`), selection, query, search);
 
   const nearest = async (vector: unknown, most: number, ctx: Context): Promise<Row[]> =>

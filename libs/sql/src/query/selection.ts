@@ -8,7 +8,7 @@ import type { Row } from '../tables/rows.ts';
 import { table } from './make.ts';
 import { parseSelect, placeOf } from './parse-select.ts';
 import { testedIn } from './tested-queries.ts';
-import { become, childrenOf, partsOf, type Tree } from './tree.ts';
+import { become, childrenOf, ctesOf, partsOf, type Tree } from './tree.ts';
 
 /** Part of the rows of a node: one of the tables that a join or a handler's calls carry along. */
 export interface Picked extends Cached {
@@ -81,7 +81,7 @@ export class Selection {
       return become(tree, { ...tree, ...table(id, tree.alias ?? tree.table_name) });
     }
     let visible = outer;
-    for (const entry of tree.cte_map?.map ?? []) {
+    for (const entry of ctesOf(tree)) {
       const { query_node: query } = entry.value;
       const id = this.newId();
       const withIt = new Map(visible).set(fold(entry.key), id);

@@ -1,4 +1,4 @@
-import { isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
+import { ctesOf, isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
 
 /**
  * The parts of a SELECT that rows are tested against, as by NOT IN or EXCEPT, and the CTEs that those read. A union there
@@ -6,7 +6,6 @@ import { isQuery, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
  */
 export function testedIn(root: Tree): Set<Tree> {
   const parts = partsOf(root);
-  const ctesOf = (query: Tree) => query.cte_map?.map ?? [];
   const ctes = new Map(parts.flatMap(ctesOf).map(({ key, value }) => [key, value.query_node]));
   const tested = new Set<Tree>();
   const add = (tree: Tree | undefined): void => {

@@ -7,7 +7,7 @@ export interface Tree {
   /** In bytes. */
   query_location?: number;
 
-  cte_map?: { map?: { key: string; value: { query_node: Tree; aliases?: string[] } }[] };
+  cte_map?: { map?: Cte[] };
   cte_name?: string;
   modifiers?: Tree[];
   select_list?: Tree[];
@@ -30,6 +30,7 @@ export interface Tree {
   left?: Tree;
   right?: Tree;
   condition?: Tree;
+  using_columns?: string[];
   join_type?: string;
   ref_type?: string;
 
@@ -46,6 +47,15 @@ export interface Tree {
   child?: Tree;
   try_cast?: boolean;
   type_expr?: { type_name?: string };
+}
+
+export interface Cte {
+  key: string;
+  value: { query_node: Tree; aliases?: string[] };
+}
+
+export function ctesOf(query: Tree): Cte[] {
+  return query.cte_map?.map ?? [];
 }
 
 export function isQuery(tree: Tree): boolean {

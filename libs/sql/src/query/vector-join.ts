@@ -1,7 +1,7 @@
 import type { Site } from '../compile/site.ts';
 import { jsonOf } from '../duckdb/syntax.ts';
 import { fold } from '../tables/names.ts';
-import { allOf, template } from './make.ts';
+import { allOf, expression, template } from './make.ts';
 import { joinTypeOf } from './matches.ts';
 import { planSearch } from './search.ts';
 import type { Selection } from './selection.ts';
@@ -27,6 +27,13 @@ function isAlwaysTrue(condition: Tree | undefined): boolean {
   );
 }
 
+/** The item of the SELECT list that an ORDER BY names, by its alias or its position. */
+function itemOf({ column_names: path, literal }: Tree, { select_list: list = [] }: Tree): Tree | undefined {
+  if (path) return list.find(({ alias = '' }) => fold(alias) === fold(path.join('.')));
+  const upToIt = list.slice(0, literal?.kind === 'INTEGER' ? Number(literal.text) : 0);
+  return upToIt.some((item) => item.class === 'STAR') ? undefined : upToIt.at(-1);
+}
+
 export function vectorJoinOf(query: Tree, selection: Selection): VectorJoin | undefined {
   const { from_table: join = {}, modifiers = [] } = query;
   const type = joinTypeOf(join);
@@ -42,10 +49,7 @@ export function vectorJoinOf(query: Tree, selection: Selection): VectorJoin | un
     offset
   )
     return undefined;
-  const alias = order.expression.column_names?.join('.');
-  const score =
-    query.select_list?.find((item) => alias !== undefined && fold(item.alias ?? '') === fold(alias)) ??
-    order.expression;
+  const score = itemOf(order.expression, query) ?? order.expression;
   const sides = functionOf(score) === 'ip' ? argumentsOf(score) : [];
   const vectors = sides.filter((side) => selection.columnOf(side, join.right ?? {}) === undefined);
   return sides.length === 2 && vectors.length === 1
@@ -71,7 +75,8 @@ export async function planVectorJoin(site: Site, selection: Selection, query: Tr
 }
 
 async function rankAllPairs(selection: Selection, query: Tree, found: VectorJoin, left: Staged): Promise<void> {
-  const { join, score, limit } = found;
+  const { join, score, vector, limit } = found;
+  join.condition = await expression('given IS NOT NULL', { given: vector });
   const number = numbering(selection);
   limitStars(query, [...left.parts, { alias: ((join.right as Tree).alias ??= selection.newId()) }]);
   join.left = unstage(selection, left.work, [...left.parts, number.part]);

@@ -120,3 +120,8 @@ export function leavesOf(statement: Statement | undefined): Statement[] {
   if (statement?.kind !== 'if') return statement ? [statement] : [];
   return [...leavesOf(statement.then), ...leavesOf(statement.otherwise)];
 }
+
+export function callIn(leaf: Statement): Call | undefined {
+  const source = leaf.kind === 'cache' || leaf.kind === 'return' ? leaf.source : leaf;
+  return source?.kind === 'call' ? source : undefined;
+}
