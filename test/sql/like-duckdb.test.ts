@@ -41,6 +41,9 @@ const queries = [
   'SELECT id, name FROM t UNION BY NAME SELECT name, id FROM u',
   'SELECT id FROM t INTERSECT SELECT id FROM u UNION SELECT k FROM t EXCEPT SELECT 30',
   'WITH t AS (SELECT id + 1 AS id FROM t) SELECT id FROM t UNION SELECT id FROM u',
+  `SELECT id FROM (SELECT id, CAST(id + 0.000000000000000001 AS DECIMAL(38, 18)) AS n FROM u UNION SELECT 3, 3.5 FROM t)
+    ORDER BY n LIMIT 3`,
+  'SELECT count(*) AS n FROM (SELECT CAST(id AS DECIMAL(20)) AS n FROM u UNION SELECT 1 FROM t) WHERE n % 2 = 1',
   'SELECT t.id, kv.name FROM t JOIN kv ON t.k = kv.k',
   'SELECT t.name, KV.NAME AS other, kv.k FROM t LEFT JOIN kv ON kv.K = T.k',
   'SELECT u.score, kv.name FROM u LEFT JOIN kv ON u.score = kv.k',

@@ -37,6 +37,12 @@ describe.for([
   });
 });
 
+it('ranks all pairs together under a LIMIT in percent', async () => {
+  const text = 'SELECT who, v.id FROM q JOIN v ON 1=1 ORDER BY ip(q.e, v.e) DESC LIMIT 1 PERCENT';
+
+  expect(pairs(await rows(text, { tables: { q, v: points } }))).toBe('a99 a98');
+});
+
 describe('a search', () => {
   it.for([
     ['score > 0.5', 'a0'],

@@ -11,7 +11,7 @@ import { misfit, rowsIn, type Row } from '../tables/rows.ts';
 import type { Cached, Site } from './site.ts';
 
 /** Each statement reads a table for itself, so that a failed read belongs to that statement's branch. */
-export function planRead(site: Site, external: External, place: Place): Cached {
+function planRead(site: Site, external: External, place: Place): Cached {
   const { name, columns, primaryKey, table } = external;
   if (!table.read) {
     const use = table.getMany

@@ -1,7 +1,7 @@
 import type { Context } from '@spillway/graph';
 import { errorAt, type Place } from '../syntax/place.ts';
 import { align, combined, lineUp, observe, renamed, spelled, type Lining } from '../tables/align.ts';
-import { describe, untyped, type Column } from '../tables/columns.ts';
+import { areCompatible, describe, untyped, type Column } from '../tables/columns.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import type { Cached, Site } from './site.ts';
 
@@ -40,14 +40,21 @@ export function planUnion(site: Site, branches: readonly Branch[], merging: Merg
       const what = `The branch ${branch.work.name}`;
       let rows = rowsIn(values[at], what);
       if (rows.length === 0 || fitsAsItIs(branch)) return rows;
-      if (known && branch.columns)
-        rows = renamed(rows, spelled(lineUp(branch.columns, known, merging.by) ?? [], rows), known);
-      const fitted = wanted ? align(rows, wanted, 'either', what) : rows;
+      const stated = (known && branch.columns && lineUp(branch.columns, known, merging.by)) ?? [];
+      if (known && branch.columns) rows = renamed(rows, spelled(stated, rows), known);
+      // A stated type counts for more than the values: a long decimal comes as text.
+      const unproven = wanted?.map(({ name, type }, column) => {
+        const own = stated[column]?.type;
+        return { name, type: own !== undefined && areCompatible(own, type) ? undefined : type };
+      });
+      const fitted = unproven ? align(rows, unproven, 'either', what) : rows;
       // The first values show the types that nothing declares.
       const found = observe(fitted);
       wanted =
-        wanted?.map(({ name, type }) => ({ name, type: type ?? found.find((each) => each.name === name)?.type })) ??
-        found;
+        wanted?.map(({ name, type }, column) => ({
+          name,
+          type: type ?? stated[column]?.type ?? found.find((each) => each.name === name)?.type,
+        })) ?? found;
       return fitted;
     });
     return merging.merge(aligned, ctx);

@@ -1,6 +1,6 @@
 import { plainCopy, sqlName, unusableName, widen, type Shape } from '@spillway/connectors/duckdb';
 import { PipelineError, UsageError } from '@spillway/protocol';
-import { familyOf, isTyped, namesOf, type Columns } from '../tables/columns.ts';
+import { isTyped, namesOf, type Columns } from '../tables/columns.ts';
 import { hidden, spellingIn } from '../tables/names.ts';
 import { cell, misfit, namesIn, type Row } from '../tables/rows.ts';
 import { toDuckDb } from './types.ts';
@@ -76,14 +76,15 @@ function numericTypeOf(values: readonly unknown[]): 'HUGEINT' | 'DOUBLE' | undef
 }
 
 function typed(stored: string, { shape, values }: Vector, type: string | undefined): string {
+  // A decimal that is too long for a number comes as text.
+  if (type === 'DOUBLE' && shape === 'json') return `CAST(${stored} ->> '$' AS DOUBLE)`;
   const numeric = shape === 'json' && numericTypeOf(values);
-  if (numeric) return `CAST(CAST(${stored} AS VARCHAR) AS ${type === 'DOUBLE' ? type : numeric})`;
+  if (numeric) return `CAST(CAST(${stored} AS VARCHAR) AS ${numeric})`;
   const scalar = typeof shape === 'string' ? shape : shape.kind === 'list' ? shape.item : undefined;
   if (type === undefined) {
     // Lists that are all empty are stored as lists of text, but must fit any kind of list.
     return scalar === 'null' && shape !== 'null' ? `list_transform(${stored}, lambda x: NULL)` : stored;
   }
-  // A sum or a decimal too long for its declared type stays as it arrived.
-  const isOversize = scalar === 'json' || (shape === 'text' && familyOf(type) === 'number');
-  return isOversize ? stored : `CAST(${stored} AS ${toDuckDb(type)})`;
+  // A list of sums too long for its declared type stays as it arrived.
+  return scalar === 'json' ? stored : `CAST(${stored} AS ${toDuckDb(type)})`;
 }

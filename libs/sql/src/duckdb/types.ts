@@ -21,6 +21,7 @@ const scalars: Partial<Record<DuckDBTypeId, string>> = {
 /** Undefined for a type that cannot be declared, which the next query then infers from the values. */
 export function fromDuckDb(type: DuckDBType): string | undefined {
   if (type.alias === 'JSON') return undefined;
+  if (type.typeId === DuckDBTypeId.DECIMAL && type.scale === 0) return 'BIGINT';
   if (type.typeId !== DuckDBTypeId.LIST) return scalars[type.typeId];
   const item = fromDuckDb(type.valueType);
   return item && `ARRAY<${item}>`;

@@ -11,7 +11,8 @@ export function knownColumns(query: Tree, described: readonly Column[] | undefin
   const sources = sourcesOf(query.from_table);
   return described?.map(({ name, type }, at) => {
     const item = list?.[at];
-    const isSure = item?.class === 'CAST' || sources.some((source) => isTypedColumn(item, source, selection));
+    const isStated = item?.class === 'CAST' || item?.literal?.text !== undefined;
+    const isSure = isStated || sources.some((source) => isTypedColumn(item, source, selection));
     return { name, type: isSure ? type : undefined };
   });
 }

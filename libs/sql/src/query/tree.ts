@@ -20,6 +20,7 @@ export interface Tree {
   children?: Tree[];
   orders?: { type: string; expression: Tree }[];
   limit?: Tree;
+  limit_type?: string;
   offset?: Tree;
 
   table_name?: string;

@@ -38,7 +38,7 @@ export function vectorJoinOf(query: Tree, selection: Selection): VectorJoin | un
   const { from_table: join = {}, modifiers = [] } = query;
   const type = joinTypeOf(join);
   const [order, ...moreOrders] = modifiers.flatMap((modifier) => modifier.orders ?? []);
-  const { limit, offset } = modifiers.find((modifier) => modifier.limit) ?? {};
+  const { limit, offset } = modifiers.find((modifier) => modifier.limit && modifier.limit_type !== 'PERCENTAGE') ?? {};
   if (
     !type ||
     !isAlwaysTrue(join.condition) ||
