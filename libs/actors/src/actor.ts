@@ -152,6 +152,11 @@ export abstract class Actor {
     return this.run.host.clock.now();
   }
 
+  /** Whether `endsAt` has passed, which a handler that blocks the thread can keep its timer from telling. */
+  protected get isOverdue(): boolean {
+    return this.endsAt < Infinity && this.now > this.endsAt;
+  }
+
   protected here(): FailurePlace {
     const place = { path: this.path, attempt: this.attempt, worker: this.run.host.worker, at: this.now };
     const { origin } = this.node.options;

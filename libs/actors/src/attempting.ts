@@ -47,7 +47,8 @@ export abstract class Attempting extends Actor {
     const apart = restarts >= restartsBeforeApart;
     run.afterCommit(() => {
       // Past the deadline, a supervisor's timer is about to stop this actor.
-      if (this.flight !== flight || (frame.deadlineAt < this.now && !run.doomedAt)) return;
+      const isLate = frame.deadlineAt < Infinity && frame.deadlineAt < this.now;
+      if (this.flight !== flight || (isLate && !run.doomedAt)) return;
       const task = {
         pipeline: node.body.graph.name,
         node: node.key,

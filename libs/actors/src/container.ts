@@ -14,9 +14,8 @@ export abstract class Container extends Actor {
     { entry, frame = this.frame }: { entry?: Value | undefined; frame?: Frame },
     done: (outcome: Succeeded | Failed) => void,
   ): void {
-    // A handler that blocks the thread can keep the deadline's timer from firing first.
     const timely = (outcome: Succeeded | Failed): void =>
-      this.now > this.endsAt ? this.expire(this.overrun()) : done(outcome);
+      this.isOverdue ? this.expire(this.overrun()) : done(outcome);
     this.inner = new Scope(this, body, frame, body.parent && this.place.scope, timely);
     this.inner.start(entry);
   }

@@ -151,8 +151,10 @@ export class RunActor extends Container implements Rostered {
     const trace = run.spans && !this.request.trace && !past?.detail.trace && run.spans.at(this.path);
     this.enter('body.started', trace ? { ...detail, trace } : detail);
     const frame = until(firstFrame(this.frame, run), this.endsAt);
-    if (this.now >= this.endsAt) return this.expire(this.overrun());
-    if (this.endsAt < Infinity) this.watchDeadline();
+    if (this.endsAt < Infinity) {
+      if (this.now >= this.endsAt) return this.expire(this.overrun());
+      this.watchDeadline();
+    }
     this.runBody(run.graph.body, { entry: this.input, frame }, (outcome) =>
       this.end(outcome.type === 'succeeded' && !outcome.value ? { ...outcome, value: nothing } : outcome),
     );

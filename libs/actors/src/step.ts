@@ -17,7 +17,7 @@ export class StepActor extends Attempting {
   }
 
   protected tryAgain(): void {
-    if (this.now > this.endsAt) return this.expire(this.overrun());
+    if (this.isOverdue) return this.expire(this.overrun());
     this.yielded = [];
     const rowsIn = rowCount(this.input);
     this.dispatch(
@@ -27,7 +27,7 @@ export class StepActor extends Attempting {
   }
 
   protected hearResult(result: Result): void {
-    if (this.now > this.endsAt) return this.expire(this.overrun());
+    if (this.isOverdue) return this.expire(this.overrun());
     if (result.type === 'failed') return this.offer(result.failure);
     if (result.type === 'yielded') {
       this.run.ledger?.refOf(result.value);

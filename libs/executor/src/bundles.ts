@@ -5,6 +5,8 @@ const mostBytes = 128 * 1024;
 export interface BundleRules<Item> {
   readonly mostItems: number;
   readonly answerWithinMs: number;
+  /** Over how many bundles the items for a subject are dealt before any two share one. */
+  spread(subject: string): number;
   /** Calls back when it is time to send what has gathered. */
   defer(send: () => void): void;
   message(items: readonly Item[]): object;
@@ -21,7 +23,7 @@ class Bundle<Item, Answer> {
 
 /** Sends small items that are bound for one subject as one request, since a message costs more than most of them do. */
 export class Bundles<Item, Answer> {
-  private readonly open = new Map<string, Bundle<Item, Answer>>();
+  private readonly open = new Map<string, { readonly bundles: Bundle<Item, Answer>[]; dealt: number }>();
   private unsent: Bundle<Item, Answer>[] = [];
 
   constructor(
@@ -32,9 +34,12 @@ export class Bundles<Item, Answer> {
   /** Resolves with the answer to its whole bundle. The item must not be changed afterwards. */
   add(subject: string, item: Item): Promise<Answer> {
     const bytes = weigh(item, mostBytes);
-    let bundle = this.open.get(subject);
+    let hand = this.open.get(subject);
+    if (!hand) this.open.set(subject, (hand = { bundles: [], dealt: 0 }));
+    const place = hand.dealt++ % this.rules.spread(subject);
+    let bundle = hand.bundles[place];
     if (!bundle || bundle.items.length >= this.rules.mostItems || bundle.bytes + bytes > mostBytes) {
-      this.open.set(subject, (bundle = new Bundle(subject)));
+      hand.bundles[place] = bundle = new Bundle(subject);
       if (this.unsent.push(bundle) === 1) this.rules.defer(() => this.send());
     }
     bundle.items.push(item);

@@ -105,7 +105,9 @@ export class Executor {
 
   /** Gives up the task that would wait longest, if another worker may have it. */
   takeSpare(): Ticket | undefined {
-    const isStuck = this.isShortOfTime || this.running.size >= this.options.concurrency;
+    // A task that would soon have its turn here costs more to send away than to run.
+    const isBehind = this.isShortOfTime && this.waiting.size * this.msPerTask > mostBacklogMs;
+    const isStuck = isBehind || this.running.size >= this.options.concurrency;
     const spareIn = (queue: Fifo<Ticket> | TaskLine): Ticket | undefined => queue.popIf((ticket) => ticket.isMovable);
     let spare = isStuck ? spareIn(this.waiting) : undefined;
     if (isStuck || this.freeThreads <= 0) spare ??= spareIn(this.waitingForThread);

@@ -52,6 +52,7 @@ export class JobReceiver {
     this.reports = new Bundles(wire.engine.bus, {
       mostItems: reportsPerMessage,
       answerWithinMs: ackWithinMs,
+      spread: () => 1,
       defer: (send) => wire.clock.soon(send),
       message: (reports): PeerMessage => ({ type: 'reports', reports }),
     });

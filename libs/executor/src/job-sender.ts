@@ -3,10 +3,10 @@ import { Bundles } from './bundles.ts';
 import { receiverSubject, senderSubject } from './job-messages.ts';
 import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
+import { Takers } from './takers.ts';
 
 const acceptWithinMs = 2000;
-/** Few, since one worker gets them all while others may be idle. */
-const offersPerMessage = 8;
+const offersPerMessage = 16;
 
 export interface Outgoing {
   readonly subject: string;
@@ -31,13 +31,16 @@ export class JobSender {
   private readonly sent = new Map<number, Sent>();
   private lastJob = 0;
   private readonly offers: Bundles<Offer, OfferReply>;
+  private readonly takers: Takers;
   private readonly watch: PeerWatch;
   private readonly subscription: Subscription;
 
   constructor(private readonly wire: Wire) {
+    this.takers = new Takers(wire.clock);
     this.offers = new Bundles(wire.engine.bus, {
       mostItems: offersPerMessage,
       answerWithinMs: acceptWithinMs,
+      spread: (subject) => this.takers.spread(subject),
       defer: queueMicrotask,
       message: (offers): Offers => ({ from: wire.id, sentAt: wire.clock.now(), offers }),
     });
@@ -78,6 +81,7 @@ export class JobSender {
   private async place(job: number, sent: Sent): Promise<boolean> {
     const { subject, payload } = sent.outgoing;
     const reply = await this.offers.add(subject, { job, payload }).catch(() => undefined);
+    if (reply) this.takers.heard(subject, reply.worker);
     sent.worker = reply?.taken.includes(job) ? reply.worker : undefined;
     if (!this.sent.has(job)) this.recall(job, sent);
     else if (sent.worker) this.watch.start();

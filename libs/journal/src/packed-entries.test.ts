@@ -21,7 +21,21 @@ it('stores an entry that many runs share once', () => {
 });
 
 it('gives back every entry as it was, in order', () => {
-  const few = fc.constantFrom(undefined, null, 0, -0, 1, '1', [], [1], {}, { a: undefined }, { b: undefined });
+  const few = fc.constantFrom(
+    undefined,
+    null,
+    0,
+    -0,
+    1,
+    '1',
+    [],
+    [1],
+    [1, 1],
+    [undefined],
+    {},
+    { a: undefined },
+    { b: undefined },
+  );
   const run = fc.nat(3);
   const finish = fc.record({ stamp: few, value: few }, { requiredKeys: [], noNullPrototype: true });
   const two = fc.constantFrom('a', 'b');

@@ -2,7 +2,7 @@ import type { ActorDetail, ActorEntry, Entry } from '@spillway/protocol';
 
 const smallDatum = -1;
 /** Entries of one path come in a few states at a time, so only so many are compared. */
-const mostCandidates = 3;
+const mostCandidates = 6;
 
 /** An entry that is in a cell, and the parts that it was made of. */
 interface Candidate {
@@ -74,9 +74,10 @@ export function unpackEntries(cells: readonly unknown[]): Entry[] {
   return entries;
 }
 
-/** It may take equal values for different, such as two lists, but never the reverse. */
+/** It may take equal values for different, such as two dates, but never the reverse. */
 function isAlike(one: unknown, other: unknown, except?: string): boolean {
   if (Object.is(one, other)) return true;
+  if (Array.isArray(one)) return Array.isArray(other) && areAlike(one, other);
   if (!isPlain(one) || !isPlain(other)) return false;
   let fields = 0;
   for (const key in one) {
@@ -87,6 +88,10 @@ function isAlike(one: unknown, other: unknown, except?: string): boolean {
   }
   for (const _key in other) fields--;
   return fields === 0;
+}
+
+function areAlike(one: readonly unknown[], other: readonly unknown[]): boolean {
+  return one.length === other.length && one.every((item, at) => isAlike(item, other[at]));
 }
 
 function isPlain(value: unknown): value is Record<string, unknown> {

@@ -12,6 +12,8 @@ import { enqueue, queueOf } from './work-queue.ts';
 const batchLimit = { runs: 256, bytes: 256 * 1024 };
 /** Further submissions wait their turn, which is how `submit` pushes back. */
 const batchesInFlight = 32;
+/** While a pipeline's last batch is being written, the next gathers runs for up to this long. */
+const gatherMs = 2;
 /** Delayed runs share a batch only if they are due within the same stretch of this length. */
 const dueTogetherMs = 20;
 /** Reading goes on while this much of a streamed input is being written. */
@@ -32,6 +34,8 @@ class Draft {
   bytes = 0;
   startAt: number | undefined;
   stored!: Promise<boolean>;
+  /** Ends its gathering. */
+  close!: () => void;
 
   constructor(
     store: Store,
@@ -64,9 +68,10 @@ class Draft {
   }
 }
 
-/** Stores new runs. Those of one pipeline that are submitted in the same tick share a journal and a lease. */
+/** Stores new runs. Those of one pipeline that are submitted together share a journal and a lease. */
 export class Submitter {
   private readonly open = new Map<string, Draft>();
+  private readonly lastWritten = new Map<string, Promise<unknown>>();
   private readonly writing = new Set<Promise<unknown>>();
   private readonly admission: Admission;
   private readonly inTurn = pLimit(batchesInFlight);
@@ -83,22 +88,12 @@ export class Submitter {
     const isAlone = submission.key !== undefined;
     const { startAt } = submission;
     const group = startAt === undefined ? pipeline : `${pipeline}/${Math.floor(startAt / dueTogetherMs)}`;
-    let draft = isAlone ? undefined : this.open.get(group);
-    if (!draft) {
-      const fresh = (draft = this.newDraft(pipeline, submission));
-      fresh.stored = this.track(
-        fresh,
-        new Promise<void>((resolve) => this.store.clock.soon(resolve)).then(() =>
-          this.inTurn(() => {
-            if (this.open.get(group) === fresh) this.open.delete(group);
-            return this.write(fresh);
-          }),
-        ),
-      );
-      if (!isAlone) this.open.set(group, fresh);
-    }
+    const draft = (isAlone ? undefined : this.open.get(group)) ?? this.gather(pipeline, submission, group);
     const run = draft.add(input, submission);
-    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) this.open.delete(group);
+    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) {
+      this.open.delete(group);
+      draft.close();
+    }
     return { batch: draft.batch, run, id: runIdOf(draft.batch, run), stored: draft.stored };
   }
 
@@ -139,6 +134,34 @@ export class Submitter {
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
   async flush(): Promise<void> {
     await Promise.allSettled(this.writing);
+  }
+
+  /** Starts a batch, which is written at the end of this tick unless an earlier one of its group is still on its way. */
+  private gather(pipeline: string, submission: Submission, group: string): Draft {
+    const { clock } = this.store;
+    const draft = this.newDraft(pipeline, submission);
+    const isShared = submission.key === undefined;
+    const closed = new Promise<void>((resolve) => (draft.close = resolve));
+    clock.soon(() => {
+      const earlier = isShared && this.open.get(group) === draft && this.lastWritten.get(group);
+      if (!earlier) return draft.close();
+      void closed.then(clock.at(clock.now() + gatherMs, draft.close));
+      earlier.then(draft.close, draft.close);
+    });
+    const write = (): Promise<boolean> => {
+      if (this.open.get(group) === draft) this.open.delete(group);
+      const written = this.write(draft);
+      const forget = (): boolean => this.lastWritten.get(group) === written && this.lastWritten.delete(group);
+      if (isShared) this.lastWritten.set(group, written);
+      written.then(forget, forget);
+      return written;
+    };
+    draft.stored = this.track(
+      draft,
+      closed.then(() => this.inTurn(write)),
+    );
+    if (isShared) this.open.set(group, draft);
+    return draft;
   }
 
   private newDraft(pipeline: string, { key, parent }: Submission): Draft {

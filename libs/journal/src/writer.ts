@@ -87,6 +87,7 @@ export class JournalWriter implements Recorder {
   stop(): void {
     this.isStopped = true;
     this.cancelNotes?.();
+    this.notes = [];
     this.keeper.drop();
   }
 

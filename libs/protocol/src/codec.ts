@@ -28,7 +28,7 @@ const packr = new Packr({ moreTypes: true, copyBuffers: true, structuredClone: f
 
 /** UTF-8 has no lone surrogates, and without its native addon msgpackr takes a leading U+FEFF for a byte-order mark. */
 function isOddText(text: string): boolean {
-  return !text.isWellFormed() || text.startsWith('\ufeff');
+  return !text.isWellFormed() || (text.length > 0 && text.charCodeAt(0) === 0xfeff);
 }
 
 /** Keys repeat from row to row, so the last that passed in each place are not checked again. */

@@ -56,10 +56,10 @@ function copyAt(value: unknown, depth: number): unknown {
 }
 
 function copyArray(items: readonly unknown[], depth: number): unknown[] {
-  const result = new Array<unknown>(items.length);
+  const result = [...items];
   let index = 0;
   try {
-    for (; index < result.length; index++) result[index] = copyAt(items[index], depth);
+    for (; index < result.length; index++) result[index] = copyAt(result[index], depth);
   } catch (error) {
     if (error instanceof Refusal) error.steps.push(`[${index}]`);
     throw error;

@@ -5,9 +5,10 @@ import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
-import { encodeMessage, endsTask, sleep } from '@spillway/protocol';
+import { encodeMessage, sleep } from '@spillway/protocol';
 import type { Cancel, Params, Reporter, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
+import { CountedTask } from './counted-task.ts';
 import { LogFiles } from './log-files.ts';
 import { OnlineRuns } from './online-runs.ts';
 import { publishPipelines } from './pipeline-info.ts';
@@ -188,30 +189,9 @@ export class Worker {
   /** Counts the tasks under way, and while draining holds back those of durable runs. */
   private dispatch(task: Task, report: Reporter): Cancel {
     if (!this.isDispatching && task.isDurable) return () => undefined;
-    const load = this.tally.activity.loadOf(task.pool);
-    let phase: keyof typeof this.tasks | undefined;
-    const enter = (next: typeof phase): void => {
-      if (phase) {
-        this.tasks[phase]--;
-        load[phase]--;
-      }
-      if (next) {
-        this.tasks[next]++;
-        load[next]++;
-      }
-      phase = next;
-    };
-    enter('waiting');
+    const counted = new CountedTask(this.tasks, this.tally.activity.loadOf(task.pool), report);
     const isHedgedHere = task.protection?.hedgeAfterMs && !task.protection.isRowByRow;
-    const cancel = (isHedgedHere ? this.hedges : this.dispatcher).dispatch(task, (news) => {
-      if (news.type === 'started') enter('running');
-      else if (news.type === 'held') enter(news.waitingFor ? 'waiting' : 'running');
-      else if (endsTask(news)) enter(undefined);
-      return report(news);
-    });
-    return () => {
-      enter(undefined);
-      cancel();
-    };
+    counted.withdraw = (isHedgedHere ? this.hedges : this.dispatcher).dispatch(task, counted.hear.bind(counted));
+    return counted.cancel.bind(counted);
   }
 }

@@ -26,6 +26,7 @@ const roundMs = Number(process.env.BENCH_ROUND_MS ?? 1500);
 export const spillway = (variant: string): Entrant => ({
   name: 'Spillway',
   program: bundle('test/bench/contest/spillway.ts'),
+  env: { BENCH_MODULE: bundle('test/bench/contest/module.ts') },
   variant,
 });
 

@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openRuntime, type Runtime } from 'spillway';
@@ -15,13 +17,28 @@ const embedded: System = {
   connect: async (dir) => clientOf(await openRuntime({ dir, pipelines })),
 };
 
-const onNats = (isRemote: boolean): System => ({
+/** A worker as a cluster has them: the command, with no options. */
+async function command(nats: string) {
+  const args = ['dist/cli.js', 'worker', process.env.BENCH_MODULE as string, '--nats', nats];
+  const worker = spawn(process.execPath, [...process.execArgv, ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const exited = once(worker, 'exit');
+  await Promise.race([once(worker.stdout, 'data'), exited.then(() => Promise.reject(new Error('The worker ended.')))]);
+  return { close: () => (worker.kill(), exited) };
+}
+
+const workers: Record<string, System['work']> = {
+  nats: command,
+  'nats, library': (nats) => openRuntime({ nats, pipelines }),
+  'nats, remote': (nats) => openRuntime({ nats, pipelines, placement: 'remote' }),
+};
+
+const onNats = (variant: string): System => ({
   async serve() {
     const { url, version, stop } = await startNats();
     return { address: url, about: `nats-server ${version}, default settings: a commit is not synced`, close: stop };
   },
-  work: (nats) => openRuntime({ nats, pipelines, ...(isRemote && { placement: 'remote' }) }),
+  work: workers[variant],
   connect: async (nats) => clientOf(await openRuntime({ nats })),
 });
 
-await play((variant) => (variant === 'embedded' ? embedded : onNats(variant === 'nats, remote')));
+await play((variant = 'nats') => (variant === 'embedded' ? embedded : onNats(variant)));

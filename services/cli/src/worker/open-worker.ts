@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { loadPipelines, openRuntime, type Logger, type Runtime } from 'spillway';
 import { connectionOf } from '../connection.ts';
 import type { WorkerOptions } from './options.ts';
@@ -28,5 +29,8 @@ export async function openWorker(
     replicas,
     logger,
   });
+  // With thousands of runs in flight, V8 takes their objects for long-lived and makes them in the old heap, where they keep
+  // rows alive after the run has ended. It is set only now, since a changed flag voids the code cache of what loads later.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   return { runtime, pipelines: pipelines.map(({ name }) => name) };
 }
