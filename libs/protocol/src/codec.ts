@@ -68,7 +68,7 @@ function escape(value: unknown): unknown {
   if (value instanceof Map) return new Map([...value].map(escape) as [unknown, unknown][]);
   if (value instanceof Set) return new Set([...value].map(escape));
   if (value instanceof RegExp) return new Escaped(['pattern', escape(value.source), value.flags]);
-  return new Escaped(['object', Object.entries(value as object).map(escape)]);
+  return new Escaped(['object', Object.entries(value as object).map(([key, field]) => [escape(key), escape(field)])]);
 }
 
 /** Encodes a value that `copy` accepts, so that `decode` gives an equal one. The bytes are the caller's to keep. */
