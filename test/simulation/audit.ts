@@ -101,7 +101,7 @@ export class Audit {
     });
     let { grouped, openLetters } = await totals();
     // Totals come from an index, where a late write stands until the next sweep.
-    if (grouped !== after.length) {
+    if (grouped !== after.length || openLetters !== after.length) {
       world.leap(8 * 24 * hourMs);
       await world.sleep(700);
       ({ grouped, openLetters } = await totals());
