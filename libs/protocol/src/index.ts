@@ -97,5 +97,16 @@ export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } fro
 export { loadTroubles, packTroubles } from './troubles.ts';
 export { fromWire, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
-export { chunkRows, Fields, isNothing, rowCount, Rows, rowsOf, valueOf, type Slice, type Value } from './value.ts';
+export {
+  chunkRows,
+  Fields,
+  isNothing,
+  rowCount,
+  Rows,
+  rowsOf,
+  snapshotOf,
+  valueOf,
+  type Slice,
+  type Value,
+} from './value.ts';
 export { decodeMessage, encodeMessage, FormatError } from './message.ts';

@@ -1,3 +1,4 @@
+import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum } from './datum.ts';
 import { allOf, andThen, type Eventually } from './eventually.ts';
@@ -143,6 +144,21 @@ export function valueOf(data: unknown): Datum | Rows {
   if (!Array.isArray(data) || data.length <= chunkRows) return Datum.of(data);
   const rows = new Rows();
   for (let from = 0; from < data.length; from += chunkRows) rows.add(Datum.of(data.slice(from, from + chunkRows)));
+  return rows;
+}
+
+/**
+ * A copy of `data`, for a value that is about to be stored. A long array is copied and encoded a chunk at a time, so that its
+ * copy is never in the heap whole. It throws as `copy` does.
+ */
+export function snapshotOf(data: unknown, name: string): Datum | Rows {
+  if (!Array.isArray(data) || data.length <= chunkRows) return Datum.of(copy(data, name));
+  const rows = new Rows();
+  for (let from = 0; from < data.length; from += chunkRows) {
+    const chunk: unknown[] = [];
+    for (let at = from; at < Math.min(data.length, from + chunkRows); at++) chunk.push(copy(data[at], name, at));
+    rows.add(Datum.fromBytes(encode(chunk), chunk.length));
+  }
   return rows;
 }
 

@@ -8,6 +8,7 @@ import {
   isTracing,
   rowsOf,
   rowStream,
+  snapshotOf,
   startSpan,
   UsageError,
   valueOf,
@@ -97,7 +98,12 @@ export class Launcher {
     if (this.isClosing) throw closedError();
     if (options) checkCombination(isAwaited ? 'run' : 'submit', options);
     const { directory } = this.parts;
-    const given = isAsyncIterable(input) ? input : valueOf(copy(input, 'input'));
+    const isDurable = options?.durable ?? true;
+    const given = isAsyncIterable(input)
+      ? input
+      : isDurable
+        ? snapshotOf(input, 'input')
+        : valueOf(copy(input, 'input'));
     const name = directory.nameOf(pipeline, isAwaited);
     const faults = options?.faults?.length ? options.faults : undefined;
     if (typeof name === 'string' && !faults) return { name, given };

@@ -6,7 +6,8 @@ import { whole } from '../timing.ts';
 import { engines } from './setups.ts';
 import { tinyEntry } from './start-up.ts';
 
-const [settleMs, watchMs] = [2000, 5000];
+/** V8 tidies its heap for some seconds after a process starts. */
+const [settleMs, watchMs] = [12_000, 10_000];
 const [mostMb, mostPercent] = [100, 1];
 const tickMs = 10;
 
