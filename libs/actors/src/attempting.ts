@@ -91,7 +91,7 @@ export abstract class Attempting extends Actor {
   /** Waits without holding a slot, or its turn in a fan-out. */
   protected waitUntil(timerAt: number, detail: ActorDetail, next: () => void): void {
     const { supervisor } = this.place;
-    this.enter('retry.scheduled', { ...detail, timerAt });
+    this.enter('retry.scheduled', Object.assign({ timerAt }, detail));
     supervisor.lend?.(this);
     this.setTimer(timerAt, () => (supervisor.reclaim ? supervisor.reclaim(this, () => this.tell(next)) : next()));
   }

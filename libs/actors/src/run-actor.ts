@@ -186,6 +186,8 @@ export class RunActor extends Container implements Rostered {
   }
 
   private conclude(end: RunEnd): void {
+    // Its nodes' values need not wait for the write.
+    this.inner = undefined;
     this.run.afterCommit(() => this.done(end));
   }
 }

@@ -1,6 +1,13 @@
 import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
-import { isFinalState, parseRunId, type RunHistory, type RunStatus, type SubmittedEntry } from '@spillway/protocol';
+import {
+  isFinalState,
+  parseRunId,
+  type FinalStatus,
+  type RunHistory,
+  type RunStatus,
+  type SubmittedEntry,
+} from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded } from './catalog.ts';
 import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
@@ -31,12 +38,17 @@ export interface Tenancy {
   parted(how: Parting): void;
 }
 
+function isAtWork(actor: RunActor | FinalStatus | undefined): actor is RunActor {
+  return typeof actor === 'object' && !actor.hasEnded;
+}
+
 /** Supervises the runs of one batch, from its claim to its closing record. Nothing runs before the claim is stored. */
 export class BatchOwner implements WriterOwner {
   private readonly writer: JournalWriter;
   private readonly header: BatchHeader;
   private readonly runs: RunHistory[];
-  private readonly actors: (RunActor | undefined)[] = [];
+  /** A run whose end is stored leaves only its status, since its batch may stay open for long. */
+  private readonly actors: (RunActor | FinalStatus | undefined)[] = [];
   private readonly answered = new Set<string>();
   private pending: Command[] = [];
   private commandSequence = 0;
@@ -74,7 +86,7 @@ export class BatchOwner implements WriterOwner {
 
   /** Whether a few runs, none of which is at work just now, keep open a batch that has otherwise ended. */
   get hasStragglers(): boolean {
-    const open = this.actors.filter((actor) => actor && !actor.hasEnded) as RunActor[];
+    const open = this.actors.filter(isAtWork);
     return (
       isMostlyOver(this.history, open.length, this.tools.host.clock.now()) &&
       open.every((actor) => actor.run.attempting === 0)
@@ -107,7 +119,7 @@ export class BatchOwner implements WriterOwner {
   handBack(): void {
     if (this.phase !== 'owning') return;
     this.phase = 'handingBack';
-    for (const actor of this.actors) actor?.relinquish();
+    for (const actor of this.actors.filter(isAtWork)) actor.relinquish();
     this.writer.force();
   }
 
@@ -115,10 +127,7 @@ export class BatchOwner implements WriterOwner {
     const { snapshot } = this.history;
     const before = this.letters.beforeRecord();
     const isClosed =
-      this.phase === 'owning' &&
-      !this.obeying &&
-      this.pending.length === 0 &&
-      this.actors.every((actor) => !actor || actor.hasEnded);
+      this.phase === 'owning' && !this.obeying && this.pending.length === 0 && !this.actors.some(isAtWork);
     if (!isClosed && this.phase === 'owning') return { head: { holder: this.tenancy.holder, snapshot }, before };
     this.phase = 'parting';
     return { head: { isClosed, snapshot }, before };
@@ -147,7 +156,7 @@ export class BatchOwner implements WriterOwner {
   stopped(error?: unknown): void {
     if (this.phase === 'parted') return;
     this.writer.stop();
-    for (const actor of this.actors) actor?.relinquish();
+    for (const actor of this.actors.filter(isAtWork)) actor.relinquish();
     if (error)
       this.tools.store.logger.error(
         { batch: this.history.batch, err: error },
@@ -177,7 +186,8 @@ export class BatchOwner implements WriterOwner {
   }
 
   private statusOf(number: number): RunStatus {
-    return (this.actors[number]?.state as RunStatus | undefined) ?? (this.runs[number] as RunHistory).status;
+    const actor = this.actors[number];
+    return typeof actor === 'object' ? (actor.state as RunStatus) : (actor ?? (this.runs[number] as RunHistory).status);
   }
 
   private supervise(number: number, afterCrash: boolean): void {
@@ -187,6 +197,7 @@ export class BatchOwner implements WriterOwner {
     const ledger = new Ledger(number, history, this.writer);
     const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
     const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
+      if (this.actors[number] === actor) this.actors[number] = end.status;
       const moved = this.header.isMoved ? parseRunId(history.id) : undefined;
       this.tools.ended(moved?.batch ?? this.history.batch, moved?.run ?? number, this.header, end);
       if (this.pending.length > 0) this.obey([]);
@@ -229,7 +240,8 @@ export class BatchOwner implements WriterOwner {
     if (this.phase !== 'owning') return;
     const { host } = this.tools;
     const history = this.runs[command.run] as RunHistory;
-    if (command.type === 'cancel') this.actors[command.run]?.cancel();
+    const actor = this.actors[command.run];
+    if (command.type === 'cancel' && isAtWork(actor)) actor.cancel();
     const run = { pipeline: history.pipeline, status: this.statusOf(command.run) };
     for (const entry of entriesFor(command, run, host.worker, host.clock.now())) {
       history.apply(entry);

@@ -44,7 +44,8 @@ export class PackedEntries {
   addState(entry: ActorEntry, noted: ActorDetail | undefined, detail: ActorDetail | undefined): void {
     let candidates = this.candidates.get(entry.path);
     if (!candidates) this.candidates.set(entry.path, (candidates = []));
-    for (const known of candidates) {
+    for (let place = 0; place < candidates.length; place++) {
+      const known = candidates[place] as Candidate;
       const { state, at, kind } = known.entry;
       if (state !== entry.state || at !== entry.at || kind !== entry.kind) continue;
       if (!isAlike(detail, known.detail) || !isAlike(noted, known.noted)) continue;

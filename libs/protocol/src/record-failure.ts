@@ -17,13 +17,8 @@ export function recordFailure(thrown: unknown, place: FailurePlace): Failure {
   const stated = causeChain(error).map((link) => link.fields);
   const retryable = stated.map((fields) => fields.retryable).find((flag) => typeof flag === 'boolean');
   const retryAfterMs = stated.map((fields) => fields.retryAfterMs).find((ms) => Number.isFinite(ms)) as number;
-  return {
-    kind: classify(error),
-    ...error,
-    ...place,
-    ...(retryable !== undefined && { retryable }),
-    ...(retryAfterMs > 0 && { retryAfterMs }),
-  };
+  const failure = Object.assign({ kind: classify(error) }, error, place);
+  return Object.assign(failure, retryable !== undefined && { retryable }, retryAfterMs > 0 && { retryAfterMs });
 }
 
 /** A failure that the runtime itself finds, with nothing thrown. */

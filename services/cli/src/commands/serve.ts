@@ -21,7 +21,7 @@ export async function serve(modules: string[], options: ServeOptions): Promise<n
   const { json, drainMs = 25_000 } = options;
   const { checkListening, serveGateway } = await import('@spillway/gateway');
   checkListening(options);
-  const logger = await loggerFor(options);
+  const logger = loggerFor(options);
   const stop = stopSignal();
   const absent = modules.length === 0 && (await whyNoStore(options));
   if (absent) logger.warn({}, `${absent} Serving a new, empty one.`);

@@ -8,7 +8,7 @@ import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
 
 export async function worker(modules: string[], options: WorkerOptions): Promise<number> {
   const { processes, supervised, json } = options;
-  const logger = await loggerFor(options);
+  const logger = loggerFor(options);
   if (supervised) return (await import('../worker/child.ts')).serveParent(modules, options, logger);
 
   let probed: Probed | undefined;
