@@ -6,7 +6,9 @@ import type { Operation, Store } from './store.ts';
 /** How many messages are delivered before timers and I/O get a turn. */
 const burst = 64;
 /** Longer delays overflow Node's timers. */
-const maxTimerMs = 2 ** 31 - 1;
+const maxTimerMs = 2 ** 30;
+/** Without it, the process that gave a message back could be the first to wake for it every time. */
+const jitterMs = 10;
 
 export interface DeliveryOptions {
   readonly store: Store;
@@ -105,7 +107,7 @@ export class Delivery {
       () => {
         this.deliver();
       },
-      Math.max(waitMs, 1),
+      Math.max(waitMs, 1) + Math.random() * jitterMs,
     );
   }
 

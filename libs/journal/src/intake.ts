@@ -162,7 +162,11 @@ export class Intake {
     }
     if (verdict.type !== 'claim') {
       const { type } = verdict;
-      this.leave(message, held, (lease) => (type === 'drop' ? lease.ack() : lease.release(comeBackMs[type])));
+      // At a steady pace it could keep in step with this worker's own polling, and never reach another.
+      const share = 0.5 + host.random() / 2;
+      this.leave(message, held, (lease) =>
+        type === 'drop' ? lease.ack() : lease.release(Math.ceil(share * comeBackMs[type])),
+      );
       return;
     }
     if (!this.isTaking) {
