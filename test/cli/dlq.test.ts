@@ -53,7 +53,9 @@ onBothEngines('dlq', (newShell) => {
     const replay = ['dlq', 'replay', '--run', id, '--param', 'lenient=true'];
     expectRefusal(await shell.run(...replay), /worker/);
     await shell.worker(module, '--worker-version', 'v2');
-    expect((await shell.run(...replay, '--dry-run')).stdout).toMatch(/summed\/sum +refuse/);
+    const planned = await shell.run(...replay, '--dry-run');
+    expect(planned.stdout).toMatch(/summed\/sum +Blocks the replay/);
+    expect(planned.stderr).toContain('add: --rerun-steps');
     expectRefusal(await shell.run(...replay), /summed\/sum/);
     const healed = await shell.json<Page<RunOutcome>>(
       ...replay,

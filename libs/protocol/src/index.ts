@@ -89,6 +89,7 @@ export {
   runIdOf,
   type RunAddress,
 } from './paths.ts';
+export { planMeanings } from './plan-meanings.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
 export { Roster, type Rostered } from './roster.ts';

@@ -1,4 +1,4 @@
-import { isAsyncIterable, parseLetterId } from '@spillway/protocol';
+import { isAsyncIterable, parseLetterId, planMeanings } from '@spillway/protocol';
 import {
   loadPipelines,
   UsageError,
@@ -33,18 +33,11 @@ interface ReplayOptions extends OutcomeOptions, SelectionOptions {
 const none = 'No open dead letters match.';
 const mostSummarised = 5;
 
-const actions: Readonly<Record<PlannedWork['action'], string>> = {
-  replay: 'replay its letters',
-  run: 'run for the first time',
-  rerun: 'run again',
-  update: 'run for what changes',
-  skip: 'keep its result',
-  refuse: 'refuse the replay: set its onReplay, or add --rerun-steps',
-};
+type RunsWork = PlannedWork & { readonly id: string };
 
-const plan: Listing<PlannedWork & { readonly id: string }> = {
+const plan: Listing<RunsWork> = {
   none,
-  columns: { RUN: ({ id }) => id, NODE: ({ path }) => path, WOULD: ({ action }) => actions[action] },
+  columns: { RUN: ({ id }) => id, NODE: ({ path }) => path, PLAN: ({ action }) => planMeanings[action] },
 };
 
 export async function replay(ids: string[], options: ReplayOptions): Promise<number> {
@@ -68,13 +61,20 @@ export async function replay(ids: string[], options: ReplayOptions): Promise<num
     if (options.json) await printJson({ items: outcomes });
     if (dryRun) {
       const items = outcomes.flatMap(({ id, plan = [] }) => plan.map((work) => ({ id, ...work })));
-      if (!options.json) await printListing({ items }, plan);
+      if (!options.json) await printPlan(items);
       return exitStatus.succeeded;
     }
     await report(session, outcomes, options);
     await finishOthers(session, options);
     return statusOf(outcomes, options.allowDegraded);
   });
+}
+
+async function printPlan(items: RunsWork[]): Promise<void> {
+  await printListing({ items }, plan);
+  if (items.some(({ action }) => action === 'refuse')) {
+    note('Set onReplay on each step that blocks the replay. Or, if it is safe to repeat them, add: --rerun-steps');
+  }
 }
 
 async function report(session: Session, outcomes: readonly RunOutcome[], options: ReplayOptions): Promise<void> {

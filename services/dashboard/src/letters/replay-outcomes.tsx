@@ -1,4 +1,4 @@
-import { pathPattern } from '@spillway/protocol';
+import { pathPattern, planMeanings } from '@spillway/protocol';
 import type { ReactNode } from 'react';
 import type { PlannedWork, RunOutcome } from 'spillway';
 import type { Replayed } from '../api/answers.ts';
@@ -10,15 +10,6 @@ import { Table, type Column } from '../ui/table.tsx';
 
 const mostListed = 100;
 
-const meanings: Readonly<Record<PlannedWork['action'], string>> = {
-  replay: 'Replays its letter',
-  run: 'Runs if needed, as it has no result yet',
-  rerun: 'Runs again',
-  update: 'Works on what changed',
-  skip: 'Keeps its result',
-  refuse: 'Blocks the replay, unless steps are rerun',
-};
-
 type Step = PlannedWork & { readonly count: number };
 
 const planColumns: Column<Step>[] = [
@@ -26,7 +17,7 @@ const planColumns: Column<Step>[] = [
   {
     heading: 'What it would do',
     kind: 'prose',
-    cell: ({ action }) => <span className={action === 'refuse' ? 'alarming' : undefined}>{meanings[action]}</span>,
+    cell: ({ action }) => <span className={action === 'refuse' ? 'alarming' : undefined}>{planMeanings[action]}</span>,
   },
   { heading: 'Times', kind: 'number', cell: ({ count }) => number(count) },
 ];
