@@ -43,7 +43,7 @@ export async function takeBack(store: Store, queues: readonly string[]): Promise
     if (!queues.includes(queue)) continue;
     try {
       const { batch } = readWorkMessage(bytes);
-      await Promise.all([BatchHistory.read(store, batch, 'outline'), readCommands(store, batch, 0)]);
+      await readCommands(store, await BatchHistory.read(store, batch, 'outline'), 0);
     } catch (error) {
       if (error instanceof FormatError) continue;
       throw error;

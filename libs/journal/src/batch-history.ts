@@ -31,6 +31,8 @@ export class BatchHistory {
   /** Undefined if there is no such batch. */
   header: BatchHeader | undefined;
   holder: Holder | undefined;
+  /** The sequences of its first record and of the last one read. */
+  start = 0;
   sequence = 0;
   snapshot: Snapshot | undefined;
   records = 0;
@@ -119,7 +121,7 @@ export class BatchHistory {
   async take({ sequence, bytes }: LogRecord): Promise<void> {
     const { header, holder, snapshot, items, isSpilled, isClosed = false } = await openJournalRecord(this.store, bytes);
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
-    this.header ??= header;
+    if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;
     this.snapshot = snapshot;
     this.sequence = sequence;
@@ -136,10 +138,10 @@ export class BatchHistory {
    * there first. A dead holder stays on record, so that the next owner still knows that it died.
    */
   async append(entries: readonly Entry[]): Promise<boolean> {
-    const { store, batch, holder, snapshot, sequence } = this;
+    const { store, batch, start, holder, snapshot, sequence } = this;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
-    const bytes = await sealRecord(store, batch, { write, holder, snapshot, items }, callerPatienceMs);
+    const bytes = await sealRecord(store, batch, { write, start, holder, snapshot, items }, callerPatienceMs);
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();

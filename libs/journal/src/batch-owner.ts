@@ -101,7 +101,7 @@ export class BatchOwner implements WriterOwner {
     const look = async (): Promise<void> => {
       this.isLookDue = false;
       if (this.phase !== 'owning') return;
-      const { commands, sequence } = await readCommands(this.tools.store, this.history.batch, this.commandSequence);
+      const { commands, sequence } = await readCommands(this.tools.store, this.history, this.commandSequence);
       this.commandSequence = sequence;
       if (commands.length > 0) this.obey(commands);
     };
@@ -124,13 +124,13 @@ export class BatchOwner implements WriterOwner {
   }
 
   head(): ReturnType<WriterOwner['head']> {
-    const { snapshot } = this.history;
+    const { start, snapshot } = this.history;
     const before = this.letters.beforeRecord();
     const isClosed =
       this.phase === 'owning' && !this.obeying && this.pending.length === 0 && !this.actors.some(isAtWork);
-    if (!isClosed && this.phase === 'owning') return { head: { holder: this.tenancy.holder, snapshot }, before };
+    if (!isClosed && this.phase === 'owning') return { head: { start, holder: this.tenancy.holder, snapshot }, before };
     this.phase = 'parting';
-    return { head: { isClosed, snapshot }, before };
+    return { head: { start, isClosed, snapshot }, before };
   }
 
   written({ holder, isClosed }: RecordHead): void {
@@ -169,7 +169,7 @@ export class BatchOwner implements WriterOwner {
     const { history } = this;
     if (++this.recordsSinceSnapshot !== recordsPerSnapshot) return;
     // It only makes reading faster, so one that fails is left to the next.
-    void takeSnapshot(this.tools.store, history.batch, history.snapshot)
+    void takeSnapshot(this.tools.store, history)
       .then(
         (snapshot) => (history.snapshot = snapshot),
         () => undefined,

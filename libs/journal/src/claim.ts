@@ -51,12 +51,13 @@ export async function examine(
       return { type: command ? 'commandForOwner' : 'forOwner' };
     }
     await (header && !history.header ? history.take(last) : history.refresh());
+    if (!history.header) return { type: 'drop' };
     if (history.holder?.worker !== holder?.worker) continue;
-    const startAt = history.header?.startAt ?? 0;
+    const { startAt = 0 } = history.header;
     if (startAt > store.clock.now() && history.unfinished.length > 0) return { type: 'notYet', startAt };
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
-    const commands = await readCommands(store, batch, 0);
+    const commands = await readCommands(store, history, 0);
     const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
     if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
   }

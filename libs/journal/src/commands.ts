@@ -12,7 +12,7 @@ import {
 import type { BatchHistory } from './batch-history.ts';
 import { listUnsettled, relist } from './catalog.ts';
 import { moveOut } from './moves.ts';
-import { commandLog, openRecord, sealRecord, type BatchHeader } from './records.ts';
+import { commandLog, headOf, openRecord, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, nudge, queueOf } from './work-queue.ts';
 
@@ -42,13 +42,13 @@ export type Command = Order & { readonly id: string };
 
 export async function readCommands(
   store: Store,
-  batch: string,
+  { batch, start }: BatchHistory,
   after: number,
 ): Promise<{ commands: Command[]; sequence: number }> {
   return store.persist(async () => {
     const found = { commands: [] as Command[], sequence: after };
     for await (const { sequence, bytes } of store.engine.logs.read(commandLog(batch), after)) {
-      found.commands.push(...(await openRecord<Command>(store, bytes)).items);
+      if (headOf({ bytes }).start === start) found.commands.push(...(await openRecord<Command>(store, bytes)).items);
       found.sequence = sequence;
     }
     return found;
@@ -110,10 +110,10 @@ export async function command(
 
 /** A cancel or a discard is written at once if no living worker has the batch. Anything else is stored for the owner. */
 async function send(store: Store, history: BatchHistory, commands: readonly Command[], sender: string): Promise<void> {
-  const { batch } = history;
+  const { batch, start } = history;
   const first = commands[0] as Command;
   if (first.type !== 'replay' && (await writeUnowned(store, history, commands, sender))) return;
-  const bytes = await sealRecord(store, batch, { write: first.id, items: commands }, callerPatienceMs);
+  const bytes = await sealRecord(store, batch, { write: first.id, start, items: commands }, callerPatienceMs);
   await store.persist(() => store.engine.logs.append(commandLog(batch), bytes), callerPatienceMs);
   const queue = queueOf((history.header as BatchHeader).pipeline, first.type === 'replay' ? first.version : undefined);
   await enqueue(store, queue, { batch, command: first.id });

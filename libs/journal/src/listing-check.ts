@@ -58,6 +58,7 @@ export async function unsettledBatches(store: Store, lettered: ReadonlySet<strin
 /** Sums up the batch's letters again, unless a worker has it. */
 export async function settleLetters(store: Store, batch: string): Promise<void> {
   const last = await store.engine.logs.last(journalLog(batch));
-  if (!last) await unlistLetters(store, batch);
-  else if (!headOf(last).holder) await relist(store, await BatchHistory.read(store, batch, 'outline'));
+  if (last && headOf(last).holder) return;
+  const history = await BatchHistory.read(store, batch, 'outline');
+  await (history.header ? relist(store, history) : unlistLetters(store, batch));
 }

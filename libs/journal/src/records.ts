@@ -32,6 +32,11 @@ export interface RecordHead {
   readonly write: string;
   /** Only on the first record of a journal. */
   readonly header?: BatchHeader | undefined;
+  /**
+   * On every other record, and on commands: the sequence of that first record. A killed NATS server can bring back records
+   * that were removed, and a key that was used again must not meet those of its earlier run.
+   */
+  readonly start?: number | undefined;
   /** Absent while nobody has the batch. */
   readonly holder?: Holder | undefined;
   readonly snapshot?: Snapshot | undefined;

@@ -5,8 +5,6 @@ import type { Store } from './store.ts';
 /** A journal takes a snapshot after this many records: scattered among other journals', they are slow to read one by one. */
 export const recordsPerSnapshot = 512;
 const mostSnapshotBytes = 16 * 1024 * 1024;
-/** A reader looks for snapshots once a journal proves longer than this. */
-const shortJournal = 32;
 
 interface Stretch {
   readonly previous: Snapshot | undefined;
@@ -16,12 +14,11 @@ interface Stretch {
 /** Packs the records since `previous` into one blob. The journal itself stays as it is. */
 export async function takeSnapshot(
   store: Store,
-  batch: string,
-  previous: Snapshot | undefined,
+  { batch, start, snapshot: previous }: { batch: string; start: number; snapshot: Snapshot | undefined },
 ): Promise<Snapshot | undefined> {
   const records: LogRecord[] = [];
   let size = 0;
-  for await (const { sequence, bytes } of store.engine.logs.read(journalLog(batch), previous?.sequence ?? 0)) {
+  for await (const { sequence, bytes } of store.engine.logs.read(journalLog(batch), previous?.sequence ?? start - 1)) {
     records.push({ sequence, bytes });
     if ((size += bytes.length) > mostSnapshotBytes) break;
   }
@@ -32,23 +29,29 @@ export async function takeSnapshot(
   return { address, sequence };
 }
 
-/** The journal's records after sequence `after`, from its snapshots as far as they go. */
+/** The journal's records after sequence `after`. A reading from the start uses its snapshots, as far as they go. */
 export async function* readJournal(store: Store, batch: string, after: number): AsyncGenerator<LogRecord> {
   const { logs } = store.engine;
-  let count = 0;
-  let latest: Snapshot | undefined;
-  for await (const record of logs.read(journalLog(batch), after)) {
+  if (after > 0) return yield* logs.read(journalLog(batch), after);
+  const last = await logs.last(journalLog(batch));
+  if (!last) return;
+  const { start, snapshot } = headOf(last);
+  if (start === undefined) return yield last;
+  let isFirst = true;
+  for await (const record of logs.read(journalLog(batch), start - 1)) {
+    // Without its first record, it is only what is left of a journal that was removed.
+    if (isFirst && record.sequence !== start) return;
+    isFirst = false;
     yield record;
-    after = record.sequence;
-    if (++count !== shortJournal) continue;
-    latest = headOf((await logs.last(journalLog(batch))) ?? record).snapshot;
-    if (latest && latest.sequence > after) break;
+    if (snapshot) return yield* readSnapshots(store, batch, snapshot, start);
   }
-  if (!latest || latest.sequence <= after) return;
+}
+
+async function* readSnapshots(store: Store, batch: string, latest: Snapshot, after: number): AsyncGenerator<LogRecord> {
   const stretches: Stretch[] = [];
-  for (let next: Snapshot | undefined = latest; next && next.sequence > after; next = stretches.at(-1)?.previous) {
+  for (let next: Snapshot | undefined = latest; next; next = stretches.at(-1)?.previous) {
     stretches.push(decodeMessage(await store.blobs.bytesAt(next.address)) as Stretch);
   }
   for (const { records } of stretches.reverse()) yield* records.filter(({ sequence }) => sequence > after);
-  yield* logs.read(journalLog(batch), latest.sequence);
+  yield* store.engine.logs.read(journalLog(batch), latest.sequence);
 }

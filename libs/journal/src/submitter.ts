@@ -1,11 +1,11 @@
-import { chunkRows, copy, Datum, digest, inBatches, isAddress, Rows, runIdOf, toForm, weigh } from '@spillway/protocol';
-import type { RunAddress, SubmittedEntry, Value } from '@spillway/protocol';
+import { chunkRows, copy, Datum, inBatches, Rows, runIdOf } from '@spillway/protocol';
+import type { RunAddress, Value } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
 import { listBatch, listUpload } from './catalog.ts';
-import { DatumKeeper } from './datum-keeper.ts';
-import { PackedEntries } from './packed-entries.ts';
-import { appendAfter, headOf, journalLog, sealRecord, type BatchHeader } from './records.ts';
+import { Draft, type Submission } from './draft.ts';
+import { rejoin } from './keyed-runs.ts';
+import { appendAfter, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
@@ -19,58 +19,28 @@ const dueTogetherMs = 20;
 /** Reading goes on while this much of a streamed input is being written. */
 const writeAheadBytes = 2 * 1024 * 1024;
 
-export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input'>;
-
 export interface Submitted extends RunAddress {
   readonly id: string;
   /** Resolves once the run is stored and queued: with false if its key had been submitted before. */
   readonly stored: Promise<boolean>;
 }
 
-class Draft {
-  readonly entries = new PackedEntries();
-  readonly keeper: DatumKeeper;
-  runs = 0;
-  bytes = 0;
-  startAt: number | undefined;
-  stored!: Promise<boolean>;
-  /** Ends its gathering. */
-  close!: () => void;
+/** A batch that takes more runs until its turn to be written. */
+interface Gathering {
+  readonly draft: Draft;
+  readonly stored: Promise<boolean>;
+  /** Has it written as soon as it can be. */
+  readonly hurry: () => void;
+}
 
-  constructor(
-    store: Store,
-    readonly batch: string,
-    readonly pipeline: string,
-    /** A child run is part of a run that has been accepted, so a store that is filling up does not refuse it. */
-    readonly isChild: boolean,
-  ) {
-    this.keeper = new DatumKeeper(store, batch, callerPatienceMs);
-  }
-
-  /** Numbers the run's datums from `lastId` on. */
-  keep(datum: Datum, id: number): number {
-    datum.id = id;
-    const entry = this.keeper.entryFor(this.runs, datum);
-    const { content } = entry;
-    const isBytes = content instanceof Uint8Array;
-    this.bytes +=
-      16 + (isAddress(content) ? content.to - content.from : isBytes ? content.length : weigh(content, Infinity));
-    this.entries.add(entry);
-    return id;
-  }
-
-  add(input: Value, submission: Submission): number {
-    let lastId = 0;
-    const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
-    this.entries.add({ type: 'submitted', run: this.runs, input: ref, ...submission });
-    if (submission.startAt !== undefined) this.startAt = Math.max(this.startAt ?? 0, submission.startAt);
-    return this.runs++;
-  }
+function submitted({ batch }: Draft, run: number, stored: Promise<boolean>): Submitted {
+  return { batch, run, id: runIdOf(batch, run), stored };
 }
 
 /** Stores new runs. Those of one pipeline that are submitted together share a journal and a lease. */
 export class Submitter {
-  private readonly open = new Map<string, Draft>();
+  /** Both by group: the runs that may share a batch. */
+  private readonly gatherings = new Map<string, Gathering>();
   private readonly lastWritten = new Map<string, Promise<unknown>>();
   private readonly writing = new Set<Promise<unknown>>();
   private readonly admission: Admission;
@@ -85,50 +55,36 @@ export class Submitter {
 
   /** Takes over `input`. */
   submit(pipeline: string, input: Value, submission: Submission): Submitted {
-    const isAlone = submission.key !== undefined;
+    if (submission.key !== undefined) return this.submitAlone(pipeline, input, submission);
     const { startAt } = submission;
     const group = startAt === undefined ? pipeline : `${pipeline}/${Math.floor(startAt / dueTogetherMs)}`;
-    const draft = (isAlone ? undefined : this.open.get(group)) ?? this.gather(pipeline, submission, group);
+    const { draft, stored, hurry } =
+      this.gatherings.get(group) ?? this.gather(group, new Draft(this.store, pipeline, submission));
     const run = draft.add(input, submission);
-    if (!isAlone && (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes)) {
-      this.open.delete(group);
-      draft.close();
+    if (draft.runs >= batchLimit.runs || draft.bytes >= batchLimit.bytes) {
+      this.gatherings.delete(group);
+      hurry();
     }
-    return { batch: draft.batch, run, id: runIdOf(draft.batch, run), stored: draft.stored };
+    return submitted(draft, run, stored);
   }
 
   /** Stores the rows as they are read. If reading fails, or `signal` aborts it, there is no run. */
   submitRows(pipeline: string, rows: AsyncIterable<unknown>, submission: Submission, signal?: AbortSignal): Submitted {
-    const draft = this.newDraft(pipeline, submission);
-    const { batch } = draft;
+    const draft = new Draft(this.store, pipeline, submission);
+    const isKeyed = submission.key !== undefined;
     const fill = async (): Promise<boolean> => {
-      const isKnown = submission.key !== undefined && (await this.store.engine.logs.last(journalLog(batch)));
-      if (isKnown) return this.requeue(draft);
-      await listUpload(this.store, batch, pipeline);
-      const input = new Rows();
-      let count = 0;
-      let writing: Promise<unknown> | undefined;
+      if (isKeyed && (await rejoin(this.store, draft.batch, pipeline)).isTaken) return false;
+      await listUpload(this.store, draft.batch, pipeline);
       try {
-        for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, 'input', count++))) {
-          const datum = Datum.of(chunk);
-          draft.keep(datum, input.add(datum).slices.length);
-          signal?.throwIfAborted();
-          if (draft.bytes < writeAheadBytes) continue;
-          await Promise.all([writing, this.admit(draft)]);
-          [draft.bytes, writing] = [0, draft.keeper.written()];
-          writing?.catch(() => undefined);
-        }
-        await writing;
+        draft.add(await this.upload(draft, rows, signal), submission);
       } catch (error) {
-        await Promise.allSettled([writing, draft.keeper.written()]);
         // Under a key, another process may be storing the same run.
-        if (submission.key === undefined) await this.store.engine.blobs.remove(batch);
+        if (!isKeyed) await this.store.engine.blobs.remove(draft.batch);
         throw error;
       }
-      draft.add(input, submission);
       return this.write(draft);
     };
-    return { batch, run: 0, id: runIdOf(batch, 0), stored: this.track(draft, fill()) };
+    return submitted(draft, 0, this.track(draft, fill()));
   }
 
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
@@ -136,41 +92,62 @@ export class Submitter {
     await Promise.allSettled(this.writing);
   }
 
-  /** Starts a batch, which is written at the end of this tick unless an earlier one of its group is still on its way. */
-  private gather(pipeline: string, submission: Submission, group: string): Draft {
-    const { clock } = this.store;
-    const draft = this.newDraft(pipeline, submission);
-    const isShared = submission.key === undefined;
-    const closed = new Promise<void>((resolve) => (draft.close = resolve));
-    clock.soon(() => {
-      const earlier = isShared && this.open.get(group) === draft && this.lastWritten.get(group);
-      if (!earlier) return draft.close();
-      void closed.then(clock.at(clock.now() + gatherMs, draft.close));
-      earlier.then(draft.close, draft.close);
-    });
-    const write = (): Promise<boolean> => {
-      if (this.open.get(group) === draft) this.open.delete(group);
-      const written = this.write(draft);
-      const forget = (): boolean => this.lastWritten.get(group) === written && this.lastWritten.delete(group);
-      if (isShared) this.lastWritten.set(group, written);
-      written.then(forget, forget);
-      return written;
-    };
-    draft.stored = this.track(
-      draft,
-      closed.then(() => this.inTurn(write)),
-    );
-    if (isShared) this.open.set(group, draft);
-    return draft;
+  private submitAlone(pipeline: string, input: Value, submission: Submission): Submitted {
+    const draft = new Draft(this.store, pipeline, submission);
+    const run = draft.add(input, submission);
+    const written = this.inTurn(() => this.write(draft));
+    return submitted(draft, run, this.track(draft, written));
   }
 
-  private newDraft(pipeline: string, { key, parent }: Submission): Draft {
-    return new Draft(
-      this.store,
-      key === undefined ? this.store.uniqueId() : digest([pipeline, key]),
-      pipeline,
-      parent !== undefined,
-    );
+  /** The batch is due at the end of this tick or, if an earlier one of its group is on its way, when that is stored. */
+  private gather(group: string, draft: Draft): Gathering {
+    const { clock } = this.store;
+    let hurry!: () => void;
+    const due = new Promise<void>((resolve) => (hurry = resolve));
+    clock.soon(() => {
+      const earlier = this.gatherings.get(group) === gathering && this.lastWritten.get(group);
+      if (!earlier) return hurry();
+      void due.then(clock.at(clock.now() + gatherMs, hurry));
+      earlier.then(hurry, hurry);
+    });
+    const written = due.then(() => this.inTurn(() => this.writeGathered(group, gathering)));
+    const gathering: Gathering = { draft, hurry, stored: this.track(draft, written) };
+    this.gatherings.set(group, gathering);
+    return gathering;
+  }
+
+  private async writeGathered(group: string, gathering: Gathering): Promise<boolean> {
+    if (this.gatherings.get(group) === gathering) this.gatherings.delete(group);
+    const written = this.write(gathering.draft);
+    this.lastWritten.set(group, written);
+    try {
+      return await written;
+    } finally {
+      if (this.lastWritten.get(group) === written) this.lastWritten.delete(group);
+    }
+  }
+
+  /** If it rejects, nothing is still being written. */
+  private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal | undefined): Promise<Rows> {
+    const input = new Rows();
+    let count = 0;
+    let writing: Promise<unknown> | undefined;
+    try {
+      for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, 'input', count++))) {
+        const datum = Datum.of(chunk);
+        draft.keep(datum, input.add(datum).slices.length);
+        signal?.throwIfAborted();
+        if (draft.bytes < writeAheadBytes) continue;
+        await Promise.all([writing, this.admit(draft)]);
+        [draft.bytes, writing] = [0, draft.keeper.written()];
+        writing?.catch(() => undefined);
+      }
+      await writing;
+      return input;
+    } catch (error) {
+      await Promise.allSettled([writing, draft.keeper.written()]);
+      throw error;
+    }
   }
 
   private admit({ isChild, bytes }: Draft): Promise<void> {
@@ -184,6 +161,7 @@ export class Submitter {
     return isChild ? write : write.catch(explainFull);
   }
 
+  /** Resolves with false if the draft's key has a run already. */
   private async write(draft: Draft): Promise<boolean> {
     const { store } = this;
     const { batch, pipeline, startAt } = draft;
@@ -195,21 +173,15 @@ export class Submitter {
     const header: BatchHeader = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
     const write = store.uniqueId();
     const bytes = await sealRecord(store, batch, { write, header, items: draft.entries.cells }, callerPatienceMs);
-    const sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
-    if (sequence === undefined) return this.requeue(draft);
+    let sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
+    while (sequence === undefined) {
+      const key = await rejoin(store, batch, pipeline);
+      if (key.isTaken) return false;
+      sequence = await appendAfter(store, batch, { expected: key.after, write, bytes }, callerPatienceMs);
+    }
     const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;
     const first = goesAlong ? { sequence, bytes } : undefined;
     await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch, first })]);
     return true;
-  }
-
-  /** Whoever submitted the key before may have died between storing the run and queueing it. */
-  private async requeue({ batch, pipeline }: Draft): Promise<boolean> {
-    const { store } = this;
-    const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
-    const header = last && headOf(last).header;
-    if (header)
-      await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch })]);
-    return false;
   }
 }

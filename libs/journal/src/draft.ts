@@ -1,0 +1,49 @@
+import { digest, isAddress, toForm, weigh, type Datum, type SubmittedEntry, type Value } from '@spillway/protocol';
+import { DatumKeeper } from './datum-keeper.ts';
+import { PackedEntries } from './packed-entries.ts';
+import { callerPatienceMs, type Store } from './store.ts';
+
+export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input'>;
+
+/** The first record of a batch, while its runs are being added. */
+export class Draft {
+  readonly batch: string;
+  /** A child run is part of a run that has been accepted, so a store that is filling up does not refuse it. */
+  readonly isChild: boolean;
+  readonly entries = new PackedEntries();
+  readonly keeper: DatumKeeper;
+  runs = 0;
+  bytes = 0;
+  startAt: number | undefined;
+
+  constructor(
+    store: Store,
+    readonly pipeline: string,
+    { key, parent }: Submission,
+  ) {
+    this.batch = key === undefined ? store.uniqueId() : digest([pipeline, key]);
+    this.isChild = parent !== undefined;
+    this.keeper = new DatumKeeper(store, this.batch, callerPatienceMs);
+  }
+
+  /** Stores a datum of the run that is added next, as its number `id`. */
+  keep(datum: Datum, id: number): number {
+    datum.id = id;
+    const entry = this.keeper.entryFor(this.runs, datum);
+    const { content } = entry;
+    const isBytes = content instanceof Uint8Array;
+    this.bytes +=
+      16 + (isAddress(content) ? content.to - content.from : isBytes ? content.length : weigh(content, Infinity));
+    this.entries.add(entry);
+    return id;
+  }
+
+  /** Returns the run's number in the batch. */
+  add(input: Value, submission: Submission): number {
+    let lastId = 0;
+    const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
+    this.entries.add({ type: 'submitted', run: this.runs, input: ref, ...submission });
+    if (submission.startAt !== undefined) this.startAt = Math.max(this.startAt ?? 0, submission.startAt);
+    return this.runs++;
+  }
+}

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { BatchHistory, Store, Submitter } from '@spillway/journal';
+import { systemClock, valueOf, type Engine } from '@spillway/protocol';
+import { pipeline, type Ref, type Runtime } from 'spillway';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
+import { all, quiet } from '../contract/contract-kit.ts';
+import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
+import { runError, Site } from '../support/harness.ts';
+
+// From 2.10, nats-server notes a removal in its newest block of messages, and drops that block once it has no message left.
+// After a SIGKILL it reads its blocks again, and what was removed from an older one is back.
+
+const doubling = pipeline('doubling', (flow, n: Ref<number>) =>
+  flow.step('double', n, (value) => (value < 0 ? new Promise<number>(() => undefined) : value * 2)),
+);
+
+async function setUp() {
+  const server = await serverForTest();
+  const site = new Site();
+  onTestFinished(() => site.close());
+  const store = { dir: undefined, nats: server.url, leaseMs: 1000 };
+  return { server, engine: await engineForTest(server.url), worker: () => site.worker([doubling], store) };
+}
+
+/** Leaves a journal and a command under the key. */
+async function cancelledRun(runtime: Runtime) {
+  const id = await runtime.submit(doubling, -1, { key: 'k' });
+  await vi.waitFor(async () => expect((await runtime.inspect(id)).status).toBe('running'), 10_000);
+  await runtime.cancel(id);
+  await runtime.idle();
+  return { id, batch: id.slice(0, -2) };
+}
+
+/** Appends a block's worth. */
+async function pad({ logs }: Engine, log: string) {
+  for (let count = 0; count < 17; count++) await logs.append(log, new Uint8Array(500_000));
+}
+
+it('a key that was used again does not meet its earlier run when a killed server brings that back', async () => {
+  const { server, engine, worker } = await setUp();
+  const first = await worker();
+  const { id, batch } = await cancelledRun(first);
+  await pad(engine, 'kept');
+  await pad(engine, 'passing');
+  await Promise.all([journalLog(batch), commandLog(batch)].map((log) => engine.logs.remove(log)));
+  await pad(engine, 'passing');
+  await engine.logs.remove('passing');
+  expect(await first.submit(doubling, -2, { key: 'k' })).toBe(id);
+  await first.close();
+
+  await server.kill();
+  await server.restart();
+  await onceAvailable(() => engine.logs.last('kept'));
+
+  const second = await worker();
+  await vi.waitFor(async () => {
+    expect(await second.inspect(id)).toMatchObject({ status: 'running', children: [{ state: 'running' }] });
+  }, 10_000);
+  expect(JSON.stringify(await second.timeline(id))).not.toContain('cancelled');
+  await second.cancel(id);
+  expect((await runError(second.result(id))).status).toBe('cancelled');
+});
+
+it('a key is free if only the end of its journal is back', async () => {
+  const { engine, worker } = await setUp();
+  const runtime = await worker();
+  const { id, batch } = await cancelledRun(runtime);
+  const [, ...rest] = await all(engine.logs.read(journalLog(batch), 0));
+  await engine.logs.remove(journalLog(batch));
+  for (const { bytes } of rest) await engine.logs.append(journalLog(batch), bytes);
+
+  await expect(runtime.inspect(id)).rejects.toThrow('There is no run');
+  expect(await runtime.run(doubling, 4, { key: 'k' })).toMatchObject({ id, value: 8 });
+  expect((await runtime.result(id)).value).toBe(8);
+});
+
+it('a key gets an answer if only the beginning of its journal is back, with nothing in the queue', async () => {
+  const { engine, worker } = await setUp();
+  const store = new Store({ engine, clock: systemClock, logger: quiet, uniqueId: () => randomUUID().slice(-12) });
+  vi.spyOn(engine.queues, 'enqueue').mockResolvedValue();
+  const { batch, stored } = new Submitter(store, 'caller').submit('doubling', valueOf(4), { key: 'k' });
+  await stored;
+  const history = await BatchHistory.read(store, batch);
+  history.holder = { worker: 'gone', lease: '1' };
+  await history.append([]);
+
+  expect((await (await worker()).run(doubling, 4, { key: 'k' })).value).toBe(8);
+});
