@@ -28,8 +28,13 @@ const handler: Rules = {
     '{ key, perSecond }: a name, and a number above 0',
   ],
   breaker: [
-    v.strictObject({ key: rule.name[0], failures: rule.positive[0], resetMs: rule.positive[0] }),
-    '{ key, failures, resetMs }: a name, and two whole numbers of 1 or more',
+    v.strictObject({
+      key: rule.name[0],
+      failures: rule.positive[0],
+      resetMs: rule.positive[0],
+      giveUpAfterMs: v.optional(rule.time[0]),
+    }),
+    '{ key, failures, resetMs }: a name, and two whole numbers of 1 or more; it may also have giveUpAfterMs, of 0 or more',
   ],
   hedgeAfterMs: rule.time,
 };

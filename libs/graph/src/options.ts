@@ -31,6 +31,8 @@ export interface Breaker {
   readonly failures: number;
   /** How long it stays open before one call probes the service. */
   readonly resetMs: number;
+  /** Once probes have failed for this long, a call that keeps failing as the probe goes to its node's policy. Default 5 minutes. */
+  readonly giveUpAfterMs?: number;
 }
 
 /** What every node that runs a handler takes. */

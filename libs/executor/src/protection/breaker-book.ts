@@ -11,6 +11,8 @@ export interface BreakerBook {
   /** When a probe is due; while probing, when to ask whether the probe's worker is alive. */
   readonly probeAt: number;
   readonly probe?: Probe | undefined;
+  /** The time that its failed probes, and the waits before them, have taken since it opened. */
+  readonly probedMs: number;
 }
 
 export interface Probe {
@@ -18,7 +20,7 @@ export interface Probe {
   readonly startedAt: number;
 }
 
-export const blankBreaker: BreakerBook = { state: 'closed', streak: 0, openings: 0, probeAt: 0 };
+export const blankBreaker: BreakerBook = { state: 'closed', streak: 0, openings: 0, probeAt: 0, probedMs: 0 };
 
 export type CallEnd = 'succeeded' | 'failed' | 'lost';
 
@@ -51,12 +53,14 @@ export function observed(book: BreakerBook, call: Observation, { failures, reset
     const counts = call.end === 'succeeded' ? book.state !== 'closed' : isSameProbe(book.probe, call.probe);
     if (!counts) return book;
     const state = moved(book, `probe.${call.end}`);
-    return { state, openings, probeAt, streak: state === 'closed' ? 0 : book.streak };
+    if (state === 'closed') return { state, openings, probeAt, streak: 0, probedMs: 0 };
+    const probedMs = book.probedMs + (call.end === 'failed' ? probeAt - call.probe.startedAt : 0);
+    return { state, openings, probeAt, streak: book.streak, probedMs };
   }
   if (book.state !== 'closed' || call.end === 'lost') return book;
   const streak = call.end === 'failed' ? book.streak + 1 : 0;
   if (streak < failures) return streak === book.streak ? book : { ...book, streak };
-  return { state: moved(book, 'failures.mounted'), streak, openings: openings + 1, probeAt };
+  return { state: moved(book, 'failures.mounted'), streak, openings: openings + 1, probeAt, probedMs: 0 };
 }
 
 /** Gives `probe` the turn, if one is due and no other is under way but `lost`. */

@@ -9,6 +9,7 @@ import { answerAll, enlist, firstOf, type Waiter } from './waiter.ts';
 const syncEveryMs = 1000;
 /** How long a failure waits for the next one, which may show that it was part of an outage. */
 const doubtMs = 500;
+const defaultGiveUpAfterMs = 300_000;
 
 /** A pass, and its place in the order of this worker's calls. */
 export type Admission = Pass & { readonly number: number };
@@ -43,6 +44,11 @@ export class CircuitBreaker {
 
   get isOpen(): boolean {
     return this.view.book.state !== 'closed';
+  }
+
+  /** Whether its probes have failed for so long that the fault may lie with their inputs. */
+  get mayGiveUp(): boolean {
+    return this.view.book.probedMs >= (this.breaker.giveUpAfterMs ?? defaultGiveUpAfterMs);
   }
 
   get waitingFor(): string {

@@ -12,6 +12,8 @@ import type { Answer, Waiter } from './waiter.ts';
 
 /** A call that fails each time the service has just come back is more likely the cause than a victim. */
 const mostOutages = 3;
+/** Probes go round the waiting calls, so only one of a few is the probe this often, and a large job outlasts a long outage. */
+const mostProbes = 3;
 /** Nothing ends a pause, so one absurd `retryAfterMs` must not close a key for good. */
 const longestPauseMs = 3_600_000;
 
@@ -59,7 +61,7 @@ export class Guard {
       takeSlot: () => this.seat.take(),
       answer: () => undefined,
     };
-    for (let context = first, outages = 0; ; context = CallContext.again(context)) {
+    for (let context = first, outages = 0, probes = 0; ; context = CallContext.again(context)) {
       const stopped = await this.pass(waiter, context);
       if (stopped) return stopped;
       const admission = breaker?.admit(waiter);
@@ -68,12 +70,16 @@ export class Guard {
       const { failure } = outcome;
       if (this.endOf(failure, context) !== 'failed' || failure.retryable === false) return outcome;
       if (isUrgent) return breaker.isOpen ? new Thrown({ ...failure, retryable: false }) : outcome;
-      if (!admission.probe && ++outages > mostOutages) return outcome;
+      const isSource = job.node.kind === 'source';
+      const isToBlame = admission.probe
+        ? (++probes >= mostProbes || isSource) && breaker.mayGiveUp
+        : ++outages > mostOutages;
+      if (isToBlame) return outcome;
       const isOutage = admission.probe !== undefined || breaker.hasOpenedSince(admission);
       const verdict = isOutage ? 'reconsider' : await this.wait(waiter, (self) => breaker.doubt(self));
       if (verdict === 'refused') return outcome;
-      // Only its supervisor can take back what a source has yielded.
-      if (verdict === 'withdrawn' || job.node.kind === 'source') return new Withdrawn(failure);
+      // Only its supervisor can take back what a source has yielded, so its calls cannot be counted here.
+      if (verdict === 'withdrawn' || isSource) return new Withdrawn(failure);
     }
   }
 
