@@ -139,12 +139,19 @@ export class Fields {
 /** What passes between nodes. Supervisors hold these, and load one only when they must look inside. */
 export type Value = Datum | Rows | Fields;
 
+function isLong(data: unknown): data is unknown[] {
+  return Array.isArray(data) && data.length > chunkRows;
+}
+
+function inChunks(all: readonly unknown[], datumOf: (chunk: unknown[], from: number) => Datum): Rows {
+  const rows = new Rows();
+  for (let from = 0; from < all.length; from += chunkRows) rows.add(datumOf(all.slice(from, from + chunkRows), from));
+  return rows;
+}
+
 /** Takes over `data`. A long array is cut into chunks, so that part of it can be loaded alone. */
 export function valueOf(data: unknown): Datum | Rows {
-  if (!Array.isArray(data) || data.length <= chunkRows) return Datum.of(data);
-  const rows = new Rows();
-  for (let from = 0; from < data.length; from += chunkRows) rows.add(Datum.of(data.slice(from, from + chunkRows)));
-  return rows;
+  return isLong(data) ? inChunks(data, (chunk) => Datum.of(chunk)) : Datum.of(data);
 }
 
 /**
@@ -152,14 +159,11 @@ export function valueOf(data: unknown): Datum | Rows {
  * copy is never in the heap whole. It throws as `copy` does.
  */
 export function snapshotOf(data: unknown, name: string): Datum | Rows {
-  if (!Array.isArray(data) || data.length <= chunkRows) return Datum.of(copy(data, name));
-  const rows = new Rows();
-  for (let from = 0; from < data.length; from += chunkRows) {
-    const chunk: unknown[] = [];
-    for (let at = from; at < Math.min(data.length, from + chunkRows); at++) chunk.push(copy(data[at], name, at));
-    rows.add(Datum.fromBytes(encode(chunk), chunk.length));
-  }
-  return rows;
+  if (!isLong(data)) return Datum.of(copy(data, name));
+  return inChunks(data, (chunk, from) => {
+    for (let at = 0; at < chunk.length; at++) chunk[at] = copy(chunk[at], name, from + at);
+    return Datum.fromBytes(encode(chunk), chunk.length);
+  });
 }
 
 /** Undefined unless the value is an array. */

@@ -1,8 +1,7 @@
 import type { RunEnd } from '@spillway/actors';
 import type { Cancel, Span } from '@spillway/protocol';
-import type { RunOptions, RunOutcome, RunResult } from './api.ts';
-import { outcomeOf } from './run-ends.ts';
-import { RunError } from './run-error.ts';
+import type { RunOptions, RunResult } from './api.ts';
+import { outcomeOf, resultOf } from './run-ends.ts';
 import type { Waiter } from './waiters.ts';
 
 /** A call of `run`, until it has its answer. Thousands wait at once, so it is one small object. */
@@ -33,8 +32,8 @@ export class Caller implements Waiter {
     this.release();
     try {
       const outcome = outcomeOf(this.id, end, this.options?.value);
-      if (outcome instanceof Promise) outcome.then((loaded) => this.answer(loaded)).catch(this.fail);
-      else this.answer(outcome);
+      if (outcome instanceof Promise) outcome.then(resultOf).then(this.succeed, this.fail);
+      else this.succeed(resultOf(outcome));
     } catch (error) {
       this.fail(error);
     }
@@ -44,11 +43,6 @@ export class Caller implements Waiter {
     this.span?.end('failed');
     this.release();
     this.fail(error);
-  }
-
-  private answer(outcome: RunOutcome): void {
-    if (outcome.failure) this.fail(new RunError(outcome, outcome.failure));
-    else this.succeed(outcome as RunResult);
   }
 
   private release(): void {

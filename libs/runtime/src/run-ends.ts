@@ -1,4 +1,4 @@
-import { publicLoss, type RunEnd } from '@spillway/actors';
+import { noLosses, publicLoss, type RunEnd } from '@spillway/actors';
 import { andThen, copy, fromWire, isFinalState, toWire } from '@spillway/protocol';
 import type { BlobReader, Eventually, FinalStatus, RunHistory, WireValue } from '@spillway/protocol';
 import type { RunOutcome, RunResult } from './api.ts';
@@ -9,8 +9,8 @@ export function endIn(history: RunHistory): RunEnd | undefined {
   const { root, revision, status } = history;
   if (!root || !isFinalState(status)) return undefined;
   if (status === 'cancelled' || !root.finished)
-    return { status: 'cancelled', revision, losses: [], failure: root.failures.at(-1) };
-  const { value, losses = [], failed } = root.finished;
+    return { status: 'cancelled', revision, losses: noLosses, failure: root.failures.at(-1) };
+  const { value, losses = noLosses, failed } = root.finished;
   return {
     status: status as FinalStatus,
     revision,
@@ -22,8 +22,6 @@ export function endIn(history: RunHistory): RunEnd | undefined {
 
 /** A first revision that lost nothing goes as its value alone. */
 export type WireEnd = WireValue | RunEnd<WireValue>;
-
-const noLosses: RunEnd['losses'] = [];
 
 export function endToWire(end: RunEnd): WireEnd {
   const value = end.value && toWire(end.value);
