@@ -59,6 +59,13 @@ const roles: Record<string, () => Promise<unknown>> = {
     }
   },
 
+  async reopen() {
+    await engine.close();
+    say('ready');
+    await untilTold();
+    for (let count = 0; count < 1000; count++) await (await openEmbeddedEngine({ dir, logger })).close();
+  },
+
   async sendWithoutClosing() {
     engine.bus.broadcast('news', Buffer.from('hello'));
     void engine.queues.enqueue('work', Buffer.from('job'));

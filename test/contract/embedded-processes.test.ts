@@ -151,6 +151,14 @@ it('lets one process win each expected sequence', async () => {
   expect(numbers).toEqual(Array.from({ length: 3000 }, (_, index) => index + 1));
 });
 
+it('opens while the last other process is closing', async () => {
+  await engine.close();
+  const racers = [1, 2].map(() => start('reopen'));
+  await Promise.all(racers.map(({ spoke }) => spoke));
+  for (const { tell } of racers) tell();
+  expect(await Promise.all(racers.map(({ exited }) => exited))).toEqual([0, 0]);
+});
+
 it('lets a process exit without closing, but only after its writes', async () => {
   const news: string[] = [];
   engine.bus.subscribe('news', (bytes) => news.push(text(bytes)));

@@ -1,7 +1,8 @@
-import { join } from 'node:path';
-import { ABORT, open, type RootDatabase } from 'lmdb';
-import { checkDataFile, prepareLockFile } from './lmdb-files.ts';
+import { hash } from 'node:crypto';
+import { ABORT } from 'lmdb';
+import { buckets } from './buckets.ts';
 import { numberAt, packNumbers } from './fields.ts';
+import { openLmdb, type Lmdb } from './open-lmdb.ts';
 import type { Change } from './overlay.ts';
 
 export interface Entry {
@@ -18,31 +19,20 @@ export interface Checkpoint {
 export type Direction = 'up' | 'down';
 
 const formatVersion = 1;
+/** LMDB refuses a longer key. */
+const maxKeyBytes = 1978;
 const checkpointKey = encodeKey('', 0);
 
 /** The store as of its last checkpoint, in LMDB. Its write lock is the lock of the whole store. */
 export class Base {
-  readonly #db: RootDatabase<Uint8Array, Buffer>;
+  readonly #db: Lmdb;
 
-  private constructor(db: RootDatabase<Uint8Array, Buffer>) {
+  private constructor(db: Lmdb) {
     this.#db = db;
   }
 
   static async open(dir: string): Promise<Base> {
-    checkDataFile(join(dir, 'data.mdb'));
-    prepareLockFile(join(dir, 'lock.mdb'));
-    const base = new Base(
-      open<Uint8Array, Buffer>({
-        path: dir,
-        noSubdir: false,
-        encoding: 'binary',
-        keyEncoding: 'binary',
-        // A checkpoint must be on disk before the log that it replaces is overwritten.
-        overlappingSync: false,
-        // Only address space. LMDB grows past it, but keeps each outgrown map resident.
-        mapSize: process.arch.endsWith('64') && process.platform !== 'win32' ? 2 ** 32 : 2 ** 24,
-      }),
-    );
+    const base = new Base(await openLmdb(dir));
     try {
       base.#claim();
       return base;
@@ -118,6 +108,7 @@ export class Base {
 /** The length keeps one bucket from being a prefix of another, and big-endian doubles that are not negative sort as bytes. */
 function encodeKey(bucket: string, key: number): Buffer {
   const length = Buffer.byteLength(bucket);
+  if (length + 10 > maxKeyBytes) return encodeKey(buckets.hashed(hash('sha256', bucket)), key);
   const bytes = Buffer.allocUnsafe(length + 10);
   bytes.writeUInt16BE(length, 0);
   bytes.write(bucket, 2);

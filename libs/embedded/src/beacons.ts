@@ -63,6 +63,11 @@ export class Beacons {
     return answer;
   }
 
+  /** Whether the connection that `isLit` made still stands. */
+  isWatched(address: string): boolean {
+    return this.#watched.has(address);
+  }
+
   /** Deletes the socket that a dead process left. */
   clear(address: string): void {
     if (process.platform !== 'win32') rmSync(this.#pathOf(address), { force: true });

@@ -20,4 +20,6 @@ export const buckets = {
   indexKey: (index: string, key: string): string => `k${index}/${key}`,
   /** 0: the bytes that the owner's blobs take. */
   blobBytes: (owner: string): string => `o${owner}`,
+  /** In LMDB, stands for a bucket whose name is too long for a key. */
+  hashed: (hash: string): string => `#${hash}`,
 } as const;

@@ -102,12 +102,12 @@ export class Delivery {
   #waitForReturns(): void {
     clearTimeout(this.#dueTimer);
     const waitMs = this.#reader.nextDueAt - Date.now();
-    if (waitMs > maxTimerMs) return;
+    if (waitMs === Infinity) return;
     this.#dueTimer = setTimeout(
       () => {
         this.deliver();
       },
-      Math.max(waitMs, 1) + Math.random() * jitterMs,
+      Math.min(Math.max(waitMs, 1), maxTimerMs) + Math.random() * jitterMs,
     );
   }
 

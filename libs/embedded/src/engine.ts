@@ -43,6 +43,8 @@ export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engi
       if (!isEngineError(error, 'closed')) logger.warn({ dir: store.dir, err: error }, message);
     };
   const poll = async (): Promise<void> => {
+    // An idle process stays clear of the lock, so it holds nobody up if it is frozen.
+    if (!store.takeNews() && !members.hasLostTouch) return;
     bus.poll();
     await queues.poll();
   };

@@ -12,6 +12,7 @@ export class Members {
   readonly #beacons: Beacons;
   #joining: Promise<number> | undefined;
   #id: number | undefined;
+  #others: readonly { readonly id: number; readonly address: string }[] = [];
 
   constructor(store: Store) {
     this.#store = store;
@@ -26,17 +27,22 @@ export class Members {
     }));
   }
 
+  /** Whether a member that `removeDead` last saw may have died since. */
+  get hasLostTouch(): boolean {
+    return this.#others.some(({ address }) => !this.#beacons.isWatched(address));
+  }
+
   /** Removes the members that have died, with their workers, and returns their leases to the queues. */
   async removeDead(): Promise<void> {
-    const others = this.#store
+    this.#others = this.#store
       .now((tables) => [...tables.entries(buckets.members)])
-      .filter(({ key }) => key !== this.#id);
+      .filter(({ key }) => key !== this.#id)
+      .map(({ key, value }) => ({ id: key, address: Buffer.from(value).toString() }));
     await Promise.all(
-      others.map(async ({ key, value }) => {
-        const address = Buffer.from(value).toString();
+      this.#others.map(async ({ id, address }) => {
         if (await this.#beacons.isLit(address)) return;
         this.#store.now((tables) => {
-          removeMember(tables, key);
+          removeMember(tables, id);
         });
         this.#beacons.clear(address);
       }),

@@ -6,7 +6,7 @@ import type { Members } from './members.ts';
 import { deliveredMessages } from './messages.ts';
 import { resize, sizeOf } from './sizes.ts';
 
-/** A lease lasts as long as its holder's process, so none needs renewing. */
+/** A lease lasts as long as its holder's process, even a frozen one, so none needs renewing. */
 export class EmbeddedQueues implements Queues {
   readonly #options: DeliveryOptions;
   readonly #members: Members;

@@ -118,3 +118,38 @@ it('stores nothing of a transaction that fails', async () => {
   expect(texts(store)).toEqual(['kept']);
   await store.close();
 });
+
+it('takes a checkpoint of buckets whose names are too long for LMDB, and keeps them apart', async () => {
+  const dir = newDir();
+  const store = await open(dir);
+  const names = ['k'.repeat(1968), 'k'.repeat(1969), `${'é'.repeat(3000)}a`, `${'é'.repeat(3000)}b`];
+  await store.later((tables) => {
+    for (const name of names) tables.put(name, tables.newKey(), Buffer.from('value'));
+    tables.put('filler', 0, new Uint8Array(2 ** 21));
+  });
+  await store.close();
+  rmSync(join(dir, 'recent.wal'));
+
+  const reopened = await open(dir);
+  const keys = reopened.now((tables) => names.map((name) => Array.from(tables.entries(name), ({ key }) => key)));
+  expect(keys).toEqual([[1], [2], [3], [4]]);
+  await reopened.close();
+});
+
+it('has news of what another handle wrote, also across a checkpoint, and none while nobody writes', async () => {
+  const dir = newDir();
+  const [writer, reader] = [await open(dir), await open(dir)];
+  const catchUp = () => {
+    texts(reader);
+    expect([reader.takeNews(), reader.takeNews()]).toEqual([true, false]);
+  };
+  catchUp();
+  add(writer, 'one');
+  expect(reader.takeNews()).toBe(true);
+  catchUp();
+  add(writer, 'x'.repeat(2 ** 21));
+  add(writer, 'written over the place where the reader stopped'.repeat(10));
+  expect(reader.takeNews()).toBe(true);
+  catchUp();
+  await Promise.all([writer.close(), reader.close()]);
+});

@@ -39,6 +39,7 @@ export class Store {
   #state: 'open' | 'closed' = 'open';
   #pending: Pending[] = [];
   #checkpointAtBytes = checkpointEveryBytes;
+  #positionAtLastNews: string | undefined;
   #syncTimer: NodeJS.Timeout | undefined;
   #syncs: Promise<unknown> = Promise.resolve();
 
@@ -75,6 +76,13 @@ export class Store {
     if (this.#state === 'closed') throw closedError(this.dir);
     this.#flush();
     return this.#transact(operation);
+  }
+
+  /** Whether any process has written, or a transaction has failed, since the last call. It does not take the lock. */
+  takeNews(): boolean {
+    const earlier = this.#positionAtLastNews;
+    this.#positionAtLastNews = this.#log.position;
+    return earlier !== this.#positionAtLastNews || this.#log.hasUnread();
   }
 
   /** Reads a bucket a page at a time, so that neither the lock nor much memory is held for long. */
@@ -139,6 +147,7 @@ export class Store {
       });
     } catch (error) {
       this.#tables.rollBack();
+      this.#positionAtLastNews = undefined;
       throw storageError(this.dir, error);
     }
     if (this.#syncTimer && this.#log.bytes >= this.#checkpointAtBytes) this.#checkpoint();

@@ -24,7 +24,7 @@ const writeHeaderBytes = 14;
 const syncFile = promisify(fdatasync);
 
 /**
- * The commits since the last checkpoint. Callers hold the store's lock.
+ * The commits since the last checkpoint. Callers hold the store's lock, unless a method says otherwise.
  *
  * Each checkpoint starts a generation, which overwrites the file from its start. A frame's checksum covers the one before
  * it, so whatever a crash or a power cut leaves reads as a prefix of the commits.
@@ -44,6 +44,16 @@ export class WriteAheadLog {
     return this.#offset;
   }
 
+  /** Changes with every frame that this process reads or writes. */
+  get position(): string {
+    return `${String(this.#generation)}:${String(this.#offset)}`;
+  }
+
+  /** Whether another process has written since, in this generation or a later one. Needs no lock. */
+  hasUnread(): boolean {
+    return this.#generationAt(this.#offset) === this.#generation || this.#generationAt(0) > this.#generation;
+  }
+
   rewind(generation: number): void {
     this.#generation = generation;
     this.#checksum = 0;
@@ -53,8 +63,7 @@ export class WriteAheadLog {
   /** The next frame that this process has not seen, if there is a whole one. */
   next(): Frame | undefined {
     const header = this.#scratch;
-    if (readSync(this.#fd, header, 0, frameHeaderBytes, this.#offset) < frameHeaderBytes) return undefined;
-    if (header.readDoubleLE(8) !== this.#generation) return undefined;
+    if (this.#generationAt(this.#offset) !== this.#generation) return undefined;
     const length = header.readUInt32LE(4);
     if (length < frameHeaderBytes) return undefined;
     // A torn header must not make us allocate gigabytes.
@@ -96,6 +105,12 @@ export class WriteAheadLog {
 
   close(): void {
     closeSync(this.#fd);
+  }
+
+  /** Leaves the frame's header in the scratch buffer. NaN past the end of the file. */
+  #generationAt(offset: number): number {
+    const isWhole = readSync(this.#fd, this.#scratch, 0, frameHeaderBytes, offset) === frameHeaderBytes;
+    return isWhole ? this.#scratch.readDoubleLE(8) : NaN;
   }
 }
 
