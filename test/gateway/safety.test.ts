@@ -83,6 +83,7 @@ onBothEngines('the guards of the gateway', (it) => {
       [api.get('/runs?limit=1001'), 400, /limit must be a whole number from 1 to 1000/],
       [api.get('/runs?status=done'), 400, /status must be .*"degraded"/],
       [api.get('/runs?since=yesterday'), 400, /since must be epoch milliseconds/],
+      [api.get('/runs?since=2025-02-31'), 400, /since must be epoch milliseconds/],
       [api.get('/runs?cursor=x'), 400, /not a cursor/],
       [api.get('/workers?pool=a'), 400, /pool is not known/],
       [api.get(`/runs?pipeline=${'x'.repeat(20_000)}`), 413, /URL and headers/],

@@ -31,6 +31,8 @@ export function createServer(listening: Listening, logger: Logger): FastifyInsta
   const access = new Access(listening);
   const app = fastify({
     requestTimeout: requestTimeoutMs,
+    // Node looks for late requests only this often, and by default every 30 s.
+    http: { connectionsCheckingInterval: 1000 },
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1000 },
     frameworkErrors: (error, _, reply) => refuse(reply.headers(standardHeaders), httpErrorOf(error)),

@@ -1,4 +1,5 @@
 import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
+import { DateTime } from 'luxon';
 import * as v from 'valibot';
 import { runStatuses } from './answers.ts';
 
@@ -32,20 +33,20 @@ const queryFlag = v.optional(
   ),
 );
 
+/** NaN if it is no time. `Date.parse` would take 31 February for a day in March, and use the server's time zone. */
+function timeIn(given: string): number {
+  if (/^\d{4}-\d\d-\d\d/.test(given)) return DateTime.fromISO(given, { zone: 'utc' }).toMillis();
+  return /^\d{1,15}$/.test(given) ? Number(given) : NaN;
+}
+
 const notAMoment = 'must be epoch milliseconds or an ISO 8601 date';
 const moment = about(
   v.pipe(
     v.union([v.string(), v.number()], notAMoment),
-    v.transform((given) =>
-      /^\d{4}-\d\d-\d\d/.test(`${given}`)
-        ? Date.parse(`${given}`)
-        : /^\d{1,15}$/.test(`${given}`)
-          ? Number(given)
-          : NaN,
-    ),
+    v.transform((given) => timeIn(`${given}`)),
     v.number(notAMoment),
   ),
-  'Epoch milliseconds. An ISO 8601 date is taken too.',
+  'Epoch milliseconds. An ISO 8601 date is taken too, in UTC unless it has an offset.',
 );
 
 const params = v.optional(
