@@ -79,6 +79,15 @@ it("shows a row's last column in the list, and a stack that ends at the handler"
   expect(shown.stderr).toContain('add --module MODULE');
 });
 
+it('lists single letters when it is asked for a page of them', async () => {
+  const shell = new Shell();
+  const id = await degraded(shell, 'doubled', [-1, -2]);
+  expect(await shell.json('dlq', 'list', '--limit', '1')).toMatchObject({
+    items: [{ id: `${id}.1` }],
+    next: expect.any(String),
+  });
+});
+
 it('leads from the list of runs to the input that failed, one pasted hint at a time', async () => {
   const shell = new Shell();
   const run = await shell.run('run', module, 'doubled', '--dir', 'store', '-i', shell.write('in.json', [1, -7]));

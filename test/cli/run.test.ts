@@ -108,6 +108,18 @@ describe('run', () => {
   });
 });
 
+it.each([
+  ['its script', 'CREATE SQL FUNCTION other; RETURN SELECT 1 AS n; SELECT 2 AS n;'],
+  ['its script, before a function of the same name', 'CREATE SQL FUNCTION job; RETURN SELECT 1 AS n; SELECT 2 AS n;'],
+  [
+    'the function of its name',
+    'CREATE SQL FUNCTION a; RETURN SELECT 1 AS n; CREATE SQL FUNCTION Job; RETURN SELECT 2 AS n;',
+  ],
+])('runs, of a SQL file with several pipelines, %s', async (_title, sql) => {
+  const shell = new Shell();
+  expect(await shell.json('run', shell.write('job.sql', sql))).toMatchObject({ value: [{ n: 2 }] });
+});
+
 describe('an embedded run that is killed', () => {
   async function killedRun(shell: Shell): Promise<string> {
     const run = shell.start('run', module, 'gated');

@@ -11,7 +11,9 @@ describe('wrong usage', () => {
     [['runs', '--colour'], /unknown option '--colour'/],
     [['runs', '--since', 'lately'], /Give an age/],
     [['runs', '--creds', 'user.creds'], /Add --nats URL/],
-
+    [['run', module, 'echo', '--start-at', '2030-02-31'], /Give a wait/],
+    [['run', module, 'echo', '--encoding', 'latin1'], /Add --input FILE/],
+    [['run', fixture('feed.mjs'), fixture('feed.mjs')], /To read that file, put --input before it/],
     [['worker', module, '--processes', '0'], /whole number/],
     [['run', module, 'echo', '--param', 'zip'], /name=value/],
     [['run', module], /exports several pipelines. Name one: .*echo/],
@@ -19,9 +21,13 @@ describe('wrong usage', () => {
     [['run', 'missing.ts'], /There is no module missing.ts/],
     [['run', fixture('duplicate-node.mjs')], /twice\/same/],
     [['run', module, 'echo', '--input', 'missing.csv'], /missing.csv/],
-    [['run', module, 'echo', '--output', 'out.xyz'], /out.xyz/],
+    [['run', module, 'echo', '--output', 'out.xyz'], /out.xyz: .*Name a \.csv/],
     [['inspect', 'abc-0'], /There is no store in/],
     [['dlq', 'replay'], /Say which letters/],
+    [['dlq', 'replay', 'abc-0'], /That is a run.*--run abc-0/],
+    [['dlq', 'replay', '--all', 'pipeline.ts'], /put --module before it/],
+    [['dlq', 'replay', '--all', '--version', 'v2'], /--worker-version/],
+    [['inspect', 'abc-0.1'], /That is a dead letter. Its run is abc-0\./],
     [['dlq', 'discard', 'abc-0.1', '--all'], /Give only one/],
     [['worker', 'missing.ts', '--processes', '2'], /There is no module missing.ts/],
   ])('refuses %j in one line, and leaves nothing behind', async (args, message) => {
@@ -33,6 +39,13 @@ describe('wrong usage', () => {
   it('points to --input when a run that needs rows has none', async () => {
     const { status, stderr } = await new Shell().run('run', module, 'doubled');
     expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(/add: --input FILE\n$/) });
+  });
+
+  it('does not take a cluster from the environment in place of the directory that was asked for', async () => {
+    const server = await startNats({ jetstream: false });
+    onTestFinished(() => server.stop());
+    const shell = new Shell({ SPILLWAY_NATS: server.url });
+    expectRefusal(await shell.run('dlq', 'discard', '--all', '--dir', 'scratch'), /--dir .* SPILLWAY_NATS/);
   });
 
   it('says why a module does not load', async () => {

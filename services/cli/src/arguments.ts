@@ -1,3 +1,5 @@
+import { createRequire } from 'node:module';
+import { parseLetterId, parseRunId } from '@spillway/protocol';
 import { InvalidArgumentError } from 'commander';
 import type { Fault, Params } from 'spillway';
 
@@ -25,6 +27,29 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
   return [...earlier, notEmpty(text)];
 }
 
+/** A tab is hard to type in a shell. */
+export function delimiter(text: string): string {
+  return text === '\\t' ? '\t' : notEmpty(text);
+}
+
+export function runId(text: string): string {
+  const letter = parseLetterId(text);
+  if (letter) throw new InvalidArgumentError(`That is a dead letter. Its run is ${letter.runId}.`);
+  return notEmpty(text);
+}
+
+export function letterId(text: string): string {
+  if (parseLetterId(text)) return text;
+  if (parseRunId(text)) throw new InvalidArgumentError(`That is a run. Its letters are chosen with: --run ${text}`);
+  throw new InvalidArgumentError(
+    'Give the id of a letter, from dlq list. If this is a module, put --module before it.',
+  );
+}
+
+export function letterIds(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, letterId(text)];
+}
+
 /** The value stays text, so that `00501` survives; whatever reads a param converts it. */
 export function param(text: string, earlier: Params = {}): Params {
   const equals = text.indexOf('=');
@@ -43,9 +68,15 @@ const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_
 
 /** Epoch milliseconds, from an ISO 8601 date, or a span such as `15m` to one side of now. NaN if it is neither. */
 function timeIn(text: string, side: 1 | -1): number {
-  if (/^\d{4}-\d\d-\d\d/.test(text)) return Date.parse(text);
+  if (/^\d{4}-\d\d-\d\d/.test(text)) return dateIn(text);
   const [, amount, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
   return Date.now() + side * Number(amount) * (unitMs[unit] ?? NaN);
+}
+
+/** `Date.parse` would take 31 February for a day in March. The library is loaded only for a command that has a date. */
+function dateIn(text: string): number {
+  const { DateTime } = createRequire(import.meta.url)('luxon') as typeof import('luxon');
+  return DateTime.fromISO(text.replace(' ', 'T')).toMillis();
 }
 
 export function moment(text: string): number {

@@ -18,11 +18,16 @@ export interface GlobalOptions {
 
 export type Connection = Pick<RuntimeOptions, 'dir' | 'nats' | 'namespace'>;
 
-/** Throws a `UsageError` for credentials that cannot be used. */
+/** Throws a `UsageError` for two stores, and for credentials that cannot be used. */
 export async function connectionOf(options: GlobalOptions): Promise<Connection> {
   const { nats: url, creds: credsFile, nkey: nkeyFile, tlsCa: caFile, tlsCert: certFile, tlsKey: keyFile } = options;
   const namespace = options.namespace || undefined;
   const hasFiles = credsFile || nkeyFile || caFile || certFile || keyFile;
+  if (url && options.dir) {
+    throw new UsageError(
+      'There is both a directory (--dir or SPILLWAY_DIR) and a cluster (--nats or SPILLWAY_NATS). Leave out or unset one.',
+    );
+  }
   if (!url && hasFiles) throw new UsageError('Credentials and TLS files are for a cluster. Add --nats URL.');
   if (!url) return { dir: options.dir || '.spillway', namespace };
   if (!hasFiles) return { nats: url, namespace };

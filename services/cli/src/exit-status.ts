@@ -23,10 +23,7 @@ export function explain(error: unknown): { message: string; status: number } {
       return { message, status: exitStatus.interrupted };
     case 'UsageError':
     case 'DefinitionError':
-      return {
-        message: message.replace(/(?<=[Ss]et )(skipLines|dateFormat|nullValues)\b/g, flagFor),
-        status: exitStatus.usage,
-      };
+      return { message, status: exitStatus.usage };
     case 'PipelineError':
     case 'EngineError':
     case 'RunError':
@@ -34,9 +31,4 @@ export function explain(error: unknown): { message: string; status: number } {
     default:
       return { message: stack ?? message, status: exitStatus.failed };
   }
-}
-
-/** The readers name their options as the library spells them. */
-function flagFor(option: string): string {
-  return `--${option.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)}`;
 }

@@ -1,47 +1,66 @@
-import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { createReadStream, createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { extname, join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { UsageError } from '@spillway/protocol';
+import { isAsyncIterable, rowStream, UsageError, type RowStream } from '@spillway/protocol';
 import { parseColumns, readInput, type ReadOptions } from 'spillway/connectors';
 import { exitStatus } from './exit-status.ts';
+import { withFlags } from './reading-flags.ts';
+import { note } from './terminal/streams.ts';
 
 export interface InputOptions extends Omit<ReadOptions, 'columns'> {
   readonly input?: string;
   readonly columns?: string;
 }
 
-/** What `--input` names: a stream of rows, or one JSON value. */
+/** What `--input` names: a stream of rows, or one JSON value. Either fails with a `UsageError` that speaks of flags. */
 export async function inputFrom(options: InputOptions): Promise<unknown> {
   const { input, format, encoding, delimiter, quote, header, skipLines, nullValues, decimal, dateFormat } = options;
   const columns = options.columns === undefined ? undefined : parseColumns(options.columns);
-  const reading = {
-    format,
-    columns,
-    encoding,
-    delimiter,
-    quote,
-    header,
-    skipLines,
-    nullValues,
-    decimal,
-    dateFormat,
-    escapeFormulas: options.escapeFormulas,
+  const stated = { format, columns, encoding, delimiter, header, skipLines, nullValues, decimal, dateFormat };
+  if (input === undefined) {
+    if (quote !== false && Object.values(stated).every((value) => value === undefined)) return undefined;
+    throw new UsageError('There are options for reading an input, and no input. Add --input FILE.');
+  }
+  const reading = { ...stated, quote, escapeFormulas: options.escapeFormulas };
+
+  if (input === '-') {
+    if (process.stdin.isTTY) note('Reading the input from the keyboard. Ctrl-D ends it.');
+    const file = await spooled(process.stdin);
+    const advice = format ? '' : ' If it is not JSON, add --format, such as: --format csv';
+    return read(file, { ...reading, format: format ?? 'json' }, (text) => text.replace(file, 'stdin') + advice);
+  }
+  // The reader says what is wrong with a path that cannot be looked at.
+  if (!(await stat(input).catch(() => undefined))?.isFIFO()) return read(input, reading);
+  const file = await spooled(createReadStream(input), `input${extname(input)}`);
+  return read(file, reading, (text) => text.replace(file, () => input));
+}
+
+async function read(file: string, options: ReadOptions, reword = (text: string): string => text): Promise<unknown> {
+  const fail = (error: unknown): never => {
+    throw error instanceof UsageError ? new UsageError(reword(withFlags(error.message)), { cause: error }) : error;
   };
-  if (input === '-') return readInput(await stdinAsFile(), { ...reading, format: format ?? 'json' });
-  if (input !== undefined) return readInput(input, reading);
-  if (columns ?? format) throw new UsageError('--columns and --format describe an input. Add --input FILE.');
-  return undefined;
+  const value = await readInput(file, options).catch(fail);
+  if (!isAsyncIterable(value)) return value;
+  return rowStream(async function* () {
+    try {
+      yield* (value as RowStream).batches();
+    } catch (error) {
+      fail(error);
+    }
+  });
 }
 
 /** The readers go through their input more than once, which a pipe does not allow. */
-async function stdinAsFile(): Promise<string> {
+async function spooled(pipe: Readable, name = 'input'): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'spillway-'));
-  const file = join(dir, 'stdin');
+  const file = join(dir, name);
   process.once('exit', () => rmSync(dir, { recursive: true, force: true }));
   const quit = (): never => process.exit(exitStatus.interrupted);
   process.once('SIGINT', quit);
-  await pipeline(process.stdin, createWriteStream(file));
+  await pipeline(pipe, createWriteStream(file));
   process.off('SIGINT', quit);
   return file;
 }

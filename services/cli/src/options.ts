@@ -1,6 +1,17 @@
 import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
-import { Option, type Command } from 'commander';
-import { moment, notEmpty, param, port, positiveInteger, repeated, wholeNumber } from './arguments.ts';
+import { Option, type Command, type OptionValues } from 'commander';
+import {
+  delimiter,
+  letterIds,
+  moment,
+  notEmpty,
+  param,
+  port,
+  positiveInteger,
+  repeated,
+  runId,
+  wholeNumber,
+} from './arguments.ts';
 
 export function addGlobalOptions(program: Command): void {
   const setting = (flags: string, description: string, variable: string): Command =>
@@ -47,7 +58,7 @@ export function addReadingOptions(command: Command): void {
     .option('--columns <list>', 'columns and their types, such as zip:text,count:integer', notEmpty)
     .option('--format <format>', 'csv, tsv, json, jsonl or parquet (default: by its extension)', notEmpty)
     .option('--encoding <label>', 'such as windows-1252 (default: utf-8)', notEmpty)
-    .option('--delimiter <text>', 'between cells (default: whichever the file uses)', notEmpty)
+    .option('--delimiter <text>', 'between cells; \\t is a tab (default: whichever the file uses)', delimiter)
     .option('--header', 'trust the first row to be the header')
     .option('--no-header', 'there is none: take the names from --columns')
     .option('--no-quote', 'take quotes as ordinary characters')
@@ -65,7 +76,7 @@ export function withRunFilters(command: Command): Command {
 
 export function withLetterFilters(command: Command): Command {
   return withRunFilters(command)
-    .option('--run <id>', 'only of this run', notEmpty)
+    .option('--run <id>', 'only of this run', runId)
     .addOption(statusOption())
     .option('--path <path>', 'only of this node and those under it', notEmpty)
     .addOption(kindOption('only this kind of failure'))
@@ -73,16 +84,19 @@ export function withLetterFilters(command: Command): Command {
 }
 
 export function withLetterSelection(command: Command): Command {
-  return withLetterFilters(command.argument('[ids...]', 'letters; or use filters, or --all')).option(
+  return withLetterFilters(command.argument('[ids...]', 'letters; or use filters, or --all', letterIds)).option(
     '--all',
     'every open letter',
   );
 }
 
-export function withPaging(command: Command): Command {
+/** `implied` is what either option turns on. */
+export function withPaging(command: Command, implied: OptionValues = {}): Command {
   return command
-    .option('-n, --limit <n>', 'how many to list', positiveInteger, 50)
-    .option('--cursor <cursor>', 'go on from an earlier page', notEmpty);
+    .addOption(
+      new Option('-n, --limit <n>', 'how many to list').argParser(positiveInteger).default(50).implies(implied),
+    )
+    .addOption(new Option('--cursor <cursor>', 'go on from an earlier page').argParser(notEmpty).implies(implied));
 }
 
 export function statusOption(): Option {

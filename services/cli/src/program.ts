@@ -1,6 +1,16 @@
 import { createRequire } from 'node:module';
+import { UsageError } from '@spillway/protocol';
 import { Command, CommanderError, Option } from 'commander';
-import { laterMoment, notEmpty, positiveInteger, repeated, slowness, wholeNumber } from './arguments.ts';
+import {
+  laterMoment,
+  letterId,
+  notEmpty,
+  positiveInteger,
+  repeated,
+  runId,
+  slowness,
+  wholeNumber,
+} from './arguments.ts';
 import { exitStatus } from './exit-status.ts';
 import {
   addGlobalOptions,
@@ -41,13 +51,28 @@ When results are degraded:
 
 Exit status: 0 succeeded, 1 failed, 2 wrong usage or definition, 3 degraded, 130 interrupted.`;
 
-/** Carries out a command line and resolves with its exit status. Each command's code is loaded only when it is used. */
+/** Carries out a command line and resolves with its exit status. */
 export async function runProgram(argv: readonly string[]): Promise<number> {
+  // Commander would print the version in place of carrying out the command, and exit with 0.
+  if (argv.length > 3 && argv.includes('--version')) {
+    throw new UsageError("--version goes alone. For the label of a worker's code, use --worker-version.");
+  }
   let status: number = exitStatus.succeeded;
+  try {
+    await createProgram((ended) => (status = ended)).parseAsync(argv);
+    return status;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    return error.exitCode === 0 ? exitStatus.succeeded : exitStatus.usage;
+  }
+}
+
+/** Every command and option. A command's code is loaded only when it is used, and tells `onEnd` its exit status. */
+export function createProgram(onEnd: (status: number) => void): Command {
   const lazily = (load: () => Promise<Action>) =>
     async function (this: Command): Promise<void> {
       const action = (await load()) as (...args: unknown[]) => Promise<number>;
-      status = await action(...(this.processedArgs as unknown[]), this.optsWithGlobals());
+      onEnd(await action(...(this.processedArgs as unknown[]), this.optsWithGlobals()));
     };
 
   const program = new Command('spillway')
@@ -135,7 +160,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   program
     .command('inspect')
     .description("draw a run's actors, with their states and failures")
-    .argument('<run>', "the run's id")
+    .argument('<run>', "the run's id", runId)
     .option('-w, --watch', 'redraw until the run ends')
     .option('--all', 'show every partition, chunk and round instead of counts')
     .action(lazily(async () => (await import('./commands/inspect.ts')).inspect));
@@ -143,7 +168,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   program
     .command('result')
     .description('wait for a run and print its result')
-    .argument('<run>', "the run's id")
+    .argument('<run>', "the run's id", runId)
     .addOption(moduleOption('resume the run in this process'))
     .addOption(outputOption())
     .addOption(allowDegradedOption())
@@ -152,21 +177,21 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   program
     .command('cancel')
     .description('stop a run, wherever it is running')
-    .argument('<run>', "the run's id")
+    .argument('<run>', "the run's id", runId)
     .action(lazily(async () => (await import('./commands/cancel.ts')).cancel));
 
   const dlq = program.command('dlq').description('list, show, export, discard and replay dead letters');
 
-  withPaging(withLetterFilters(dlq.command('list')))
+  withPaging(withLetterFilters(dlq.command('list')), { letters: true })
     .description('count the open letters by cause')
-    .option('--letters', 'list single letters instead')
+    .option('--letters', 'list single letters instead, as --limit and --cursor do')
     .addOption(new Option('--set-aside', 'list the queue messages that no worker could read').conflicts('letters'))
     .action(lazily(async () => (await import('./commands/dlq-list.ts')).list));
 
   dlq
     .command('show')
     .description("print a letter's input and failures")
-    .argument('<id>', "the letter's id")
+    .argument('<id>', "the letter's id", letterId)
     .action(lazily(async () => (await import('./commands/dlq-show.ts')).show));
 
   withLetterFilters(dlq.command('export'))
@@ -177,7 +202,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .description('close letters without running them')
     .action(lazily(async () => (await import('./commands/dlq-discard.ts')).discard));
 
-  withLetterSelection(dlq.command('replay'))
+  const replay = withLetterSelection(dlq.command('replay'))
     .description('run the work of letters again, and then what depends on it')
     .addOption(moduleOption('replay in this process'))
     .option('-i, --input <file>', "replace one letter's input; - is JSON on stdin", notEmpty)
@@ -189,12 +214,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
     .addOption(outputOption())
     .addOption(allowDegradedOption())
     .action(lazily(async () => (await import('./commands/dlq-replay.ts')).replay));
+  addReadingOptions(replay);
 
-  try {
-    await program.parseAsync(argv);
-    return status;
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    return error.exitCode === 0 ? exitStatus.succeeded : exitStatus.usage;
-  }
+  return program;
 }

@@ -8,12 +8,12 @@ import {
   type RunOutcome,
   type Runtime,
 } from 'spillway';
-import { checkOutput } from 'spillway/connectors';
 import { exitStatus, statusOf } from '../exit-status.ts';
 import { following } from '../follow.ts';
-import { inputFrom } from '../input.ts';
+import { inputFrom, type InputOptions } from '../input.ts';
 import { selectionIn, type SelectionOptions } from '../letter-selection.ts';
 import { summarise, writeOutput, type OutcomeOptions } from '../outcome.ts';
+import { checkOutputFile } from '../output.ts';
 import { untilAborted, withSession, type Session } from '../session.ts';
 import { printJson } from '../terminal/json.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
@@ -21,8 +21,7 @@ import { note } from '../terminal/streams.ts';
 import { counted, number } from '../terminal/text.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';
 
-interface ReplayOptions extends OutcomeOptions, SelectionOptions {
-  readonly input?: string;
+interface ReplayOptions extends OutcomeOptions, SelectionOptions, InputOptions {
   readonly param?: Params;
   readonly rerunSteps?: boolean;
   readonly freshKeys?: boolean;
@@ -44,8 +43,8 @@ export async function replay(ids: string[], options: ReplayOptions): Promise<num
   const { output, param: params, rerunSteps, freshKeys, workerVersion: version, dryRun } = options;
   const selection = selectionIn(ids, options);
   const pipelines = await loadPipelines(options.module ?? []);
-  if (output !== undefined) await checkOutput(output);
-  const input = await whole(await inputFrom({ input: options.input }));
+  await checkOutputFile(options);
+  const input = await whole(await inputFrom(options));
   await announceResumed(pipelines, options);
 
   return withSession({ ...options, pipelines }, async (session) => {

@@ -1,16 +1,16 @@
 import { isFinalState } from '@spillway/protocol';
 import { loadPipelines, UsageError, type Runtime } from 'spillway';
-import { checkOutput } from 'spillway/connectors';
 import { commandLine } from '../connection.ts';
 import { statusOf } from '../exit-status.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
+import { checkOutputFile } from '../output.ts';
 import { untilAborted, withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';
 
 export async function result(id: string, options: OutcomeOptions): Promise<number> {
   const pipelines = await loadPipelines(options.module ?? []);
-  if (options.output !== undefined) await checkOutput(options.output);
+  await checkOutputFile(options);
   await announceResumed(pipelines, options);
 
   return withSession({ ...options, pipelines }, async (session) => {

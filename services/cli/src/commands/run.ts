@@ -1,10 +1,10 @@
 import { loadPipelines, type Fault, type Params } from 'spillway';
-import { checkOutput } from 'spillway/connectors';
 import { choosePipeline } from '../choose-pipeline.ts';
 import { exitStatus, statusOf } from '../exit-status.ts';
 import { failuresIn } from '../failures.ts';
 import { inputFrom, type InputOptions } from '../input.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
+import { checkOutputFile } from '../output.ts';
 import { withSession } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
@@ -23,12 +23,12 @@ interface RunOptions extends OutcomeOptions, InputOptions {
 }
 
 export async function run(module: string, name: string | undefined, options: RunOptions): Promise<number> {
-  const { output, param: params, key, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
+  const { param: params, key, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
   const pipelines = await loadPipelines([module]);
   const pipeline = choosePipeline(pipelines, name, module);
   const faults = [...failuresIn(fail, pipelines), ...slow];
   const terms = { params, key, deadlineMs, startAt, delayMs, faults };
-  if (output !== undefined) await checkOutput(output);
+  await checkOutputFile(options);
   const input = await inputFrom(options);
 
   if (!options.wait) {

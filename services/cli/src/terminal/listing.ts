@@ -7,7 +7,7 @@ import { quoted } from './text.ts';
 export interface Listing<T> {
   /** What to say if there are no items. */
   readonly none: string;
-  /** By heading. The last is cut to fit a terminal. */
+  /** By heading. The last is fitted to a terminal. */
   readonly columns: Readonly<Record<string, (item: T) => Cell>>;
 }
 

@@ -4,8 +4,9 @@ import { brief, number } from './text.ts';
 
 export type Cell = string | number | undefined;
 
-/** The last column is cut to fit, but never to less than this. */
+/** The last column is cut to fit. With less room than this, it goes under its row instead. */
 const leastLastWidth = 24;
+const indent = '    ';
 
 /** Lines of aligned columns: numbers to the right, and without the columns in which no row has anything. */
 export function table(headings: readonly string[], rows: readonly (readonly Cell[])[], width = Infinity): string[] {
@@ -13,11 +14,16 @@ export function table(headings: readonly string[], rows: readonly (readonly Cell
     .map((heading, index) => ({ heading, cells: rows.map((row) => row[index]) }))
     .filter(({ cells }) => cells.some((cell) => cell !== undefined))
     .map(({ heading, cells }) => aligned([heading, ...cells]));
-  const last = columns.pop() ?? [];
-  return last.map((end, line) => {
-    const start = columns.map((column) => `${column[line]}  `).join('');
-    const room = Math.max(leastLastWidth, width - stringWidth(start));
-    return (start + (room === Infinity ? end : truncate(end.trimEnd(), room))).trimEnd();
+  const last = (columns.pop() ?? []).map((end) => end.trimEnd());
+  const starts = last.map((_, line) => columns.map((column) => `${column[line]}  `).join(''));
+  const room = width - stringWidth(starts[0] ?? '');
+  const cut = (end: string, to: number): string =>
+    to === Infinity ? end : truncate(end, Math.max(leastLastWidth, to));
+  const goesUnder = room < leastLastWidth && last.some((end) => stringWidth(end) > leastLastWidth);
+  return starts.flatMap((start, line) => {
+    const end = last[line] ?? '';
+    if (!goesUnder) return (start + cut(end, room)).trimEnd();
+    return [start.trimEnd(), ...(line > 0 && end ? [indent + cut(end, width - indent.length)] : [])];
   });
 }
 
