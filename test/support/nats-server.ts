@@ -11,6 +11,8 @@ export interface NatsServerOptions {
   /** Default true. */
   readonly jetstream?: boolean;
   readonly minVersion?: string;
+  /** The server's `max_file_store`. */
+  readonly maxFileBytes?: number;
   /** More lines for the configuration file. `{dir}` stands for the directory that holds `files`. */
   readonly config?: string;
   readonly files?: Readonly<Record<string, string>>;
@@ -110,10 +112,11 @@ async function startServer(options: NatsServerOptions): Promise<NatsServer> {
   const directory = await mkdtemp(join(tmpdir(), 'spillway-nats-'));
   const store = join(directory, 'store');
   const configFile = join(directory, 'server.conf');
+  const limit = options.maxFileBytes ? `, max_file_store: ${options.maxFileBytes}` : '';
   const config = [
     `listen: "127.0.0.1:${port}"`,
     `http: "127.0.0.1:${monitorPort}"`,
-    options.jetstream === false ? '' : `jetstream { store_dir: ${JSON.stringify(store)} }`,
+    options.jetstream === false ? '' : `jetstream { store_dir: ${JSON.stringify(store)}${limit} }`,
     options.config?.replaceAll('{dir}', directory.replaceAll('\\', '/')) ?? '',
   ];
   await writeFile(configFile, `${config.join('\n')}\n`);

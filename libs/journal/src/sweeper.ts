@@ -37,6 +37,11 @@ const restPerListingMs = 1;
 const mostChecked = 1000;
 const mostRemembered = 200_000;
 
+/** What needs room is left to a later sweep, so that this one gets to make some. */
+function unlessFull(error: unknown): void {
+  if (!isEngineError(error, 'full')) throw error;
+}
+
 /** Removes what retention no longer keeps. The workers take turns, by a lease in a log. */
 export class Sweeper {
   private cancel: Cancel | undefined;
@@ -78,7 +83,7 @@ export class Sweeper {
 
   private async round(): Promise<void> {
     const { store } = this;
-    await takeBack(store, this.queues);
+    await takeBack(store, this.queues).catch(unlessFull);
     const began = store.clock.now();
     const turn = await this.takeTurn(began);
     if (turn === undefined) return;
@@ -119,6 +124,8 @@ export class Sweeper {
       return turn + 1;
     } catch (error) {
       if (isEngineError(error, 'conflict')) return undefined;
+      // Only a sweep makes room, so every worker may have a turn.
+      if (isEngineError(error, 'full')) return turn + 1;
       throw error;
     }
   }
@@ -178,7 +185,7 @@ export class Sweeper {
         if (!this.isStopped) await treat(listed);
       } catch (error) {
         // A journal that a newer version wrote is that version's to remove.
-        if (!(error instanceof FormatError)) throw error;
+        if (!(error instanceof FormatError)) unlessFull(error);
       }
     });
   }

@@ -3,6 +3,7 @@ import type { Gate } from './gate.ts';
 import type { JetStream } from './jetstream.ts';
 import { header } from './link.ts';
 import { tokenOf, type Stream } from './names.ts';
+import { removeMessages } from './remove.ts';
 import { turnsFor } from './turns.ts';
 import { eachPart } from './waiting.ts';
 
@@ -54,6 +55,6 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
       return whole;
     },
 
-    remove: (owner) => gate.write(() => jetStream.purge(stream, `${prefix}${tokenOf(owner)}.>`)),
+    remove: (owner) => gate.write(() => removeMessages(jetStream, stream, `${prefix}${tokenOf(owner)}.>`)),
   };
 }

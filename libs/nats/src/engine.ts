@@ -3,6 +3,7 @@ import { natsBlobs } from './blobs.ts';
 import { natsBus } from './bus.ts';
 import { clientOptions, connectFirst } from './connect.ts';
 import { Gate } from './gate.ts';
+import { Gauge } from './gauge.ts';
 import { natsIndexes } from './indexes.ts';
 import { JetStream } from './jetstream.ts';
 import { Keeper } from './keeper.ts';
@@ -14,7 +15,7 @@ import { natsPresence } from './presence.ts';
 import { planFor, provision } from './provision.ts';
 import { NatsQueues } from './queues.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
-import { ensureStreams, fullnessOf } from './streams.ts';
+import { ensureStreams } from './streams.ts';
 import { parseConnection } from './urls.ts';
 import { succeedsWithin } from './waiting.ts';
 
@@ -48,6 +49,7 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
 function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: Settings): Engine {
   const { link } = jetStream;
   const gate = new Gate();
+  const gauge = new Gauge(jetStream, names);
   const parcels = new Parcels(link);
   const queues = new NatsQueues(jetStream, gate, keeper, names.stream('queues'), settings.leaseMs);
   let closed: Promise<void> | undefined;
@@ -72,7 +74,7 @@ function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: 
     clustered: true,
     async fullness() {
       gate.requireOpen();
-      return fullnessOf(jetStream, names);
+      return gauge.fullness();
     },
     close: () => (closed ??= close()),
   };

@@ -4,6 +4,7 @@ import type { Gate } from './gate.ts';
 import type { JetStream, Stored } from './jetstream.ts';
 import { nameOf, tokenOf, type Names } from './names.ts';
 import { readRange, type Range } from './read-range.ts';
+import { removeMessages } from './remove.ts';
 
 const FIRST_WINDOW = 16;
 const MOST_PER_WINDOW = 2048;
@@ -17,7 +18,7 @@ export function natsIndexes(jetStream: JetStream, gate: Gate, names: Names): Ind
       }),
 
     remove: (index, key) =>
-      gate.write(() => jetStream.purge(names.stream(index).name, names.prefix(index) + tokenOf(key))),
+      gate.write(() => removeMessages(jetStream, names.stream(index).name, names.prefix(index) + tokenOf(key))),
 
     async size(index) {
       gate.requireOpen();

@@ -11,7 +11,9 @@ export const Refusal = {
   serverFull: 10023,
   messageNotFound: 10037,
   notEnabledForAccount: 10039,
+  sequenceNotFound: 10043,
   storageFull: 10047,
+  deleteFailed: 10057,
   streamNameInUse: 10058,
   streamNotFound: 10059,
   wrongLastSequence: 10071,
@@ -22,6 +24,7 @@ export const Refusal = {
 
 const DIRECT_ANSWER_MS = 2000;
 const PAGES_IN_FLIGHT = 4;
+const GET_BYTES_IN_FLIGHT = 24 * 1024 * 1024;
 
 export interface Stored {
   readonly subject: string;
@@ -54,9 +57,13 @@ export class JetStream {
   readonly link: Link;
   /** For pages of records, so that many readers together stay well below the 64 MB at which the server cuts us off. */
   readonly paging: InTurn = turnsFor(PAGES_IN_FLIGHT);
+  /** Called when a write is refused because the server, rather than a stream or the account, has no room. */
+  onServerFull: () => void = () => undefined;
+  private readonly getting: InTurn;
 
   constructor(link: Link) {
     this.link = link;
+    this.getting = turnsFor(Math.floor(GET_BYTES_IN_FLIGHT / link.maxBytes));
   }
 
   call<Response>(endpoint: string, body?: object, timeoutMs: number = ANSWER_MS): Promise<Response> {
@@ -69,7 +76,7 @@ export class JetStream {
     if (bytes.length > this.link.maxBytes) {
       return Promise.reject(new RangeError(`A record of ${bytes.length} bytes is over ${this.link.maxBytes}.`));
     }
-    return this.link.request(subject, bytes, ANSWER_MS, headers).then(sequenceIn, unanswered);
+    return this.link.request(subject, bytes, ANSWER_MS, headers).then(this.sequenceIn, unanswered);
   }
 
   /**
@@ -84,20 +91,28 @@ export class JetStream {
   }
 
   /** Asks the stream's leader, since a direct get may be answered by a replica that is behind. */
-  async get(stream: string, selector: Selector): Promise<(Stored & { readonly headers: string }) | undefined> {
-    try {
-      const { message } = await this.call<MessageResponse>(`STREAM.MSG.GET.${stream}`, selector);
-      const bytes = Buffer.from(message.data ?? '', 'base64');
-      return { subject: message.subject, sequence: message.seq, bytes, headers: atob(message.hdrs ?? '') };
-    } catch (error) {
-      if (isRefusal(error, Refusal.messageNotFound)) return undefined;
-      throw error;
-    }
+  get(stream: string, selector: Selector): Promise<(Stored & { readonly headers: string }) | undefined> {
+    return this.getting(async () => {
+      try {
+        const { message } = await this.call<MessageResponse>(`STREAM.MSG.GET.${stream}`, selector);
+        const bytes = Buffer.from(message.data ?? '', 'base64');
+        return { subject: message.subject, sequence: message.seq, bytes, headers: atob(message.hdrs ?? '') };
+      } catch (error) {
+        // Caught inside its turn, or the gets that wait behind it would be given the same answer.
+        if (isRefusal(error, Refusal.messageNotFound)) return undefined;
+        throw error;
+      }
+    });
   }
 
-  async purge(stream: string, filter: string): Promise<void> {
-    await this.call(`STREAM.PURGE.${stream}`, { filter });
-  }
+  private readonly sequenceIn = (message: Msg): number => {
+    try {
+      return (responseIn(message) as { seq: number }).seq;
+    } catch (error) {
+      if (isRefusal(error, Refusal.serverFull, Refusal.storageFull)) this.onServerFull();
+      throw error;
+    }
+  };
 }
 
 function responseIn(message: Msg): object {
@@ -105,10 +120,6 @@ function responseIn(message: Msg): object {
   const { error } = response;
   if (error) throw new EngineError(codeOf(error), `JetStream refused: ${error.description}.`, { cause: error });
   return response;
-}
-
-function sequenceIn(message: Msg): number {
-  return (responseIn(message) as { seq: number }).seq;
 }
 
 function unanswered(error: unknown): never {

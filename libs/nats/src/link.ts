@@ -48,6 +48,11 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
     return this.#state === 'connected';
   }
 
+  /** Of the server that it is, or was last, connected to. */
+  get serverVersion(): string {
+    return this.#connection.info?.version ?? '0';
+  }
+
   newInbox(): string {
     return createInbox(this.#inboxPrefix);
   }

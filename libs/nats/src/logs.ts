@@ -5,6 +5,7 @@ import { isRefusal, Refusal, type JetStream, type Stored } from './jetstream.ts'
 import { header } from './link.ts';
 import { tokenOf, type Stream } from './names.ts';
 import { readRange } from './read-range.ts';
+import { removeMessages } from './remove.ts';
 
 /** A log is one subject of the stream, and a record's sequence is the stream's. */
 export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefix }: Stream): Logs {
@@ -45,7 +46,7 @@ export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefi
       return stored && recordOf(stored);
     },
 
-    remove: (log) => gate.write(() => jetStream.purge(stream, prefix + tokenOf(log))),
+    remove: (log) => gate.write(() => removeMessages(jetStream, stream, prefix + tokenOf(log))),
   };
 }
 

@@ -6,6 +6,7 @@ import { Denial } from './link.ts';
 import type { Names } from './names.ts';
 import type { Settings } from './settings.ts';
 import { ensureStreams, type StreamPlan } from './streams.ts';
+import { isOlder } from './versions.ts';
 
 const OLDEST_SERVER = '2.9.10';
 const OLDEST_REPLICATING_SERVER = '2.10.27';
@@ -76,8 +77,4 @@ function verdictOn(error: unknown, place: string, waitedMs: number): UsageError 
 
 function withoutJetStream(place: string): UsageError {
   return new UsageError(`${place}: JetStream is not enabled. Start the server with -js, or enable it for the account.`);
-}
-
-function isOlder(version: string, than: string): boolean {
-  return version.localeCompare(than, 'en', { numeric: true }) < 0;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JetStreamAccountStats, StreamInfo } from 'nats';
+import type { StreamInfo } from 'nats';
 import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
 import type { Names, StreamKind } from './names.ts';
 
@@ -22,7 +22,7 @@ const SHAPES: Record<StreamKind, Shape> = {
   activity: { share: 0.01, retention: 'limits', perSubject: 1 },
   aside: { share: 0.01, retention: 'limits', perSubject: 1 },
 };
-const KINDS = Object.keys(SHAPES) as StreamKind[];
+export const KINDS = Object.keys(SHAPES) as StreamKind[];
 
 /** A cluster can leave a request unanswered while another process creates the same stream, so ask again soon. */
 const SETUP_ANSWER_MS = 2000;
@@ -69,21 +69,4 @@ async function ensureStream(jetStream: JetStream, names: Names, kind: StreamKind
     allow_direct: isDirect || config.allow_direct,
   };
   if (!isDeepStrictEqual(wanted, config)) await ask('UPDATE', wanted);
-}
-
-/** The server's own `max_file_store` does not count, because clients cannot see it. */
-export async function fullnessOf(jetStream: JetStream, names: Names): Promise<number> {
-  const [account, ...streams] = await Promise.all([
-    jetStream.call<JetStreamAccountStats>('INFO'),
-    ...KINDS.map((kind) => jetStream.call<StreamInfo>(`STREAM.INFO.${names.stream(kind).name}`)),
-  ]);
-  const shares = [
-    ...[account, ...Object.values(account.tiers ?? {})].map((tier) => shareOf(tier.storage, tier.limits.max_storage)),
-    ...streams.map(({ state, config }) => shareOf(state.bytes, config.max_bytes)),
-  ];
-  return Math.min(1, Math.max(...shares));
-}
-
-function shareOf(used: number, limit: number): number {
-  return limit > 0 ? used / limit : 0;
 }

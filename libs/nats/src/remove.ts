@@ -1,0 +1,21 @@
+import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
+import { readByGets } from './read-range.ts';
+import { isOlder } from './versions.ts';
+
+/** Before this, a server goes on counting purged messages against its limit and the account's, until it takes no writes at all. */
+const OLDEST_PURGING_SERVER = '2.10.0';
+
+/** Removes the messages of the subjects that match `filter`. */
+export async function removeMessages(jetStream: JetStream, stream: string, filter: string): Promise<void> {
+  if (!isOlder(jetStream.link.serverVersion, OLDEST_PURGING_SERVER)) {
+    await jetStream.call(`STREAM.PURGE.${stream}`, { filter });
+    return;
+  }
+  const last = await jetStream.get(stream, { last_by_subj: filter });
+  for await (const { sequence } of readByGets(jetStream, { stream, filter, from: 1, to: last?.sequence ?? 0 })) {
+    await jetStream.call(`STREAM.MSG.DELETE.${stream}`, { seq: sequence, no_erase: true }).catch((error: unknown) => {
+      // Another process has got there first.
+      if (!isRefusal(error, Refusal.sequenceNotFound, Refusal.deleteFailed)) throw error;
+    });
+  }
+}
