@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { typeErrorsIn } from '../docs/type-errors.ts';
-import { expectRefusal, root, Shell } from './shell.ts';
+import { expectRefusal, projectShell, Shell } from './shell.ts';
 
 const converted = [
   { id: 1, amount: 120, currency: 'EUR', euros: 120 },
@@ -10,19 +10,10 @@ const converted = [
   { id: 3, amount: 40, currency: 'GBP', euros: 48 },
 ];
 
-/** As `npm init` and `npm install` leave it, with nothing installed but Spillway. */
-function project(env?: Record<string, string>): Shell {
-  const shell = new Shell(env);
-  shell.write('package.json', { type: 'commonjs' });
-  mkdirSync(join(shell.dir, 'node_modules'));
-  symlinkSync(root, join(shell.dir, 'node_modules/spillway'), 'junction');
-  return shell;
-}
-
 const commandsIn = (text: string) => text.match(/(?<=^ {2}).+/gm) ?? [];
 
 it('writes a pipeline that type-checks, and runs with no input or with a file', async () => {
-  const shell = project();
+  const shell = projectShell();
   expect(await shell.json('init')).toEqual({ files: ['pipeline.ts', 'pipeline.test.mjs'] });
   expect(typeErrorsIn([join(shell.dir, 'pipeline.ts')]).flat()).toEqual([]);
   expect(await shell.json('run', 'pipeline.ts')).toMatchObject({ status: 'succeeded', value: converted });
@@ -31,7 +22,7 @@ it('writes a pipeline that type-checks, and runs with no input or with a file', 
 });
 
 it('prints commands that work as they are pasted, also for another folder', async () => {
-  const shell = project();
+  const shell = projectShell();
   const { stderr } = await shell.run('init', 'my starter');
   const [run = '', test = '', fail = '', list = '', replay = '', serve] = commandsIn(stderr);
   expect(stderr).not.toContain('install');
@@ -44,7 +35,7 @@ it('prints commands that work as they are pasted, also for another folder', asyn
 });
 
 it('puts npx before its commands if that is how it was started', async () => {
-  const { stderr } = await project({ npm_lifecycle_event: 'npx', npm_lifecycle_script: 'spillway' }).run('init');
+  const { stderr } = await projectShell({ npm_lifecycle_event: 'npx', npm_lifecycle_script: 'spillway' }).run('init');
   expect(commandsIn(stderr)[0]).toBe('npx spillway run pipeline.ts');
 });
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from 'vitest';
@@ -90,6 +90,15 @@ export class Shell {
   has(name: string): boolean {
     return existsSync(join(this.dir, name));
   }
+}
+
+/** As `npm init` and `npm install` leave it, with nothing installed but Spillway. */
+export function projectShell(env?: Record<string, string>): Shell {
+  const shell = new Shell(env);
+  shell.write('package.json', { type: 'commonjs' });
+  mkdirSync(join(shell.dir, 'node_modules'));
+  symlinkSync(root, join(shell.dir, 'node_modules/spillway'), 'junction');
+  return shell;
 }
 
 /** Starts a server for the enclosing suite, and returns how to get a shell with a namespace of its own there. */

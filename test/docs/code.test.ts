@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { loadPipelines } from 'spillway';
 import ts from 'typescript';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { startNats, type NatsServer } from '../support/nats-server.ts';
@@ -13,6 +14,8 @@ const samples = samplesOf(
   pages.flatMap((page) => readMarkdown(page).blocks),
   readMarkdown('test/docs/contexts.md').blocks,
 );
+const queries = samples.filter(({ file }) => file.endsWith('.sql'));
+const programs = samples.filter((sample) => !queries.includes(sample));
 const project = mkdtempSync(join(tmpdir(), 'spillway-docs-'));
 const pathOf = ({ block, file }: Sample) => join(project, block.page, file);
 const compiledPathOf = (sample: Sample) => pathOf(sample).replace(/\.ts$/, '.js');
@@ -39,19 +42,23 @@ afterAll(async () => {
 });
 
 it('every block type-checks', () => {
-  const errors = typeErrorsIn(samples.map(pathOf));
-  expect(samples.length).toBeGreaterThan(0);
+  const errors = typeErrorsIn(programs.map(pathOf));
+  expect(programs.length).toBeGreaterThan(0);
   expect(
-    samples.flatMap(({ block }, at) => errors[at]?.map((error) => `${block.page}:${block.line}: ${error}`)),
+    programs.flatMap(({ block }, at) => errors[at]?.map((error) => `${block.page}:${block.line}: ${error}`)),
   ).toEqual([]);
 }, 120_000);
 
-it.each([...new Set(samples.map(({ block }) => block.page))])('the blocks of %s run, and end', async (page) => {
-  const files = samples.filter(({ block }) => block.page === page).map(compiledPathOf);
+it.each([...new Set(programs.map(({ block }) => block.page))])('the blocks of %s run, and end', async (page) => {
+  const files = programs.filter(({ block }) => block.page === page).map(compiledPathOf);
   const main = join(project, page, 'all-blocks.mjs');
   writeFileSync(main, `for (const file of ${JSON.stringify(files)}) await import(file);`);
   const { child, ended } = startProcess(process.execPath, [main], { cwd: dirname(main), env: { NATS_URL: nats.url } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const { status, stdout, stderr } = await ended;
   expect(status, stdout + stderr).toBe(0);
+});
+
+it.each(queries)('the SQL at $block.page:$block.line loads', async (sample) => {
+  expect(await loadPipelines([pathOf(sample)])).not.toEqual([]);
 });

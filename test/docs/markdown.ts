@@ -10,6 +10,8 @@ export const pages = ['.', 'docs'].flatMap((dir) =>
     .map((name) => join(dir, name)),
 );
 
+export const examplePages = readdirSync(join(root, 'examples')).map((name) => join('examples', name, 'README.md'));
+
 export interface Block {
   readonly page: string;
   readonly line: number;

@@ -18,6 +18,14 @@ it('puts a fragment in its context, with its imports on top', () => {
   expect(samplesOf(blocks, contexts)[0]?.source).toBe("import 'a';\n{\ngo();}");
 });
 
+it('puts SQL in its context, and a file that a context names beside it', () => {
+  const contexts = [...section('page.md#a', 'ts', '// f.ts\ngo();'), ...section('page.md#a', 'sql', '/* block */ B;')];
+  expect(samplesOf(section('A', 'sql', '-- a.sql\nA;'), contexts)).toMatchObject([
+    { file: 'f.ts', source: '// f.ts\ngo();' },
+    { file: 'a.sql', source: '-- a.sql\nA; B;' },
+  ]);
+});
+
 it.each([
   ['an unknown language', 'tsx', 'page.md#a', '/* block */', /page.md:3: 'tsx' would not be checked/],
   ['a context of no block', 'ts', 'page.md#b', '/* block */', /no code under page.md#b/],
