@@ -1,5 +1,7 @@
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { expectRefusal, fixture, runIdIn, Shell } from './shell.ts';
+import { eventually, expectRefusal, fixture, runIdIn, Shell } from './shell.ts';
 
 const module = fixture('pipelines.ts');
 const echo = `spillway run '${module}' echo`;
@@ -15,6 +17,22 @@ it('will not write the result over the input, by whatever name', async () => {
 it('reads a pipe that is named as a file, and takes \\t for a tab', async () => {
   const line = `printf 'a\\tb\\n1\\t2\\n' | ${echo} -i /dev/stdin --format csv --delimiter '\\t'`;
   expect(JSON.parse((await new Shell().paste(line)).stdout)).toEqual([{ a: 1, b: 2 }]);
+});
+
+it.each([
+  ['SIGINT', 130],
+  ['SIGTERM', 143],
+] as const)('removes its copy of stdin on %s', async (signal, status) => {
+  const shell = new Shell({ TMPDIR: 'temporary' });
+  const temporary = join(shell.dir, 'temporary');
+  mkdirSync(temporary);
+  const copies = () => readdirSync(temporary).filter((name) => name.startsWith('spillway-'));
+  const { child, ended } = shell.start('run', module, 'gated', '-i', '-');
+  child.stdin.end('[1]');
+  await eventually(() => expect(shell.read('calls')).toContain('second'));
+  expect(copies()).toHaveLength(1);
+  child.kill(signal);
+  expect({ status: (await ended).status, left: copies() }).toEqual({ status, left: [] });
 });
 
 it.each([

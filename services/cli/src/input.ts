@@ -1,12 +1,11 @@
 import { createReadStream, createWriteStream, mkdtempSync, rmSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { extname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { isAsyncIterable, rowStream, UsageError, type RowStream } from '@spillway/protocol';
 import { parseColumns, readInput, type ReadOptions } from 'spillway/connectors';
-import { exitStatus } from './exit-status.ts';
 import { withFlags } from './reading-flags.ts';
 import { note } from './terminal/streams.ts';
 
@@ -58,9 +57,10 @@ async function spooled(pipe: Readable, name = 'input'): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'spillway-'));
   const file = join(dir, name);
   process.once('exit', () => rmSync(dir, { recursive: true, force: true }));
-  const quit = (): never => process.exit(exitStatus.interrupted);
-  process.once('SIGINT', quit);
+  // A signal that nothing else handles would end the process with no exit event.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => process.listenerCount(signal) > 1 || process.exit(128 + constants.signals[signal]));
+  }
   await pipeline(pipe, createWriteStream(file));
-  process.off('SIGINT', quit);
   return file;
 }
