@@ -69,6 +69,7 @@ onBothEngines('the guards of the gateway', (it) => {
       [run('"deadlineMs":-1'), 400, /deadlineMs must be >=0/],
       [run('"params":{"id":12345678901234567890}'), 400, /params.id must be text/],
       [run('"params":["a"]'), 400, /params must be an object/],
+      [run('"params":{"prototype":"b"}'), 400, /params cannot have one called/],
       [run('"wait":false,"durable":false'), 400, /wait cannot be false/],
       [run('"key":"k","durable":false'), 400, /key needs a stored run/],
       [run(nested(300)), 400, /nested/],

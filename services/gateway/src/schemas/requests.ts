@@ -49,10 +49,17 @@ const moment = about(
   'Epoch milliseconds. An ISO 8601 date is taken too, in UTC unless it has an offset.',
 );
 
+/** Valibot leaves these out of a record, without a word. */
+const droppedKeys = ['__proto__', 'prototype', 'constructor'];
+
 const params = v.optional(
   v.pipe(
     v.unknown(),
     v.check((given) => !Array.isArray(given), 'must be an object, not an array'),
+    v.check(
+      (given) => !droppedKeys.some((key) => Object.hasOwn(Object(given) as object, key)),
+      `cannot have one called ${droppedKeys.join(' or ')}`,
+    ),
     v.record(
       v.string(),
       v.union(
