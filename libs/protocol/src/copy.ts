@@ -1,7 +1,15 @@
 import { PipelineError } from './errors.ts';
+import { shallowCopy } from './shallow-copy.ts';
 
 /** Deeper values are refused, which also catches cycles without tracking what has been seen. */
 export const maxDepth = 200;
+
+/** Those that the codec knows. */
+const viewTypes: readonly (new (buffer: ArrayBuffer) => ArrayBufferView)[] = [
+  ...[Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, BigUint64Array],
+  ...[Int8Array, Int16Array, Int32Array, BigInt64Array],
+  ...[Float32Array, Float64Array, DataView],
+];
 
 class Refusal extends Error {
   /** From the refused value outward. */
@@ -68,7 +76,7 @@ function copyArray(items: readonly unknown[], depth: number): unknown[] {
 }
 
 function copyObject(source: object, depth: number): object {
-  const result: Record<string, unknown> = { ...source };
+  const result = shallowCopy(source);
   for (const key in result) {
     const field = result[key];
     if (typeof field === 'string' || typeof field === 'number') continue;
@@ -87,14 +95,19 @@ function copyInstance(value: object, depth: number): unknown {
   if (value instanceof Map) return new Map(copyArray([...value], depth) as [unknown, unknown][]);
   if (value instanceof Set) return new Set(copyArray([...value], depth));
   if (Buffer.isBuffer(value)) return Buffer.from(value);
-  if (value instanceof DataView) {
-    return new DataView(value.buffer.slice(value.byteOffset, value.byteOffset + value.byteLength));
-  }
-  if (ArrayBuffer.isView(value)) return (value as Uint8Array).slice();
-  if (value instanceof ArrayBuffer) return value.slice(0);
+  if (ArrayBuffer.isView(value)) return copyView(value);
+  if (value instanceof ArrayBuffer) return new Uint8Array(value).slice().buffer;
   if (value instanceof RegExp) return new RegExp(value);
   // An object with no prototype, or a plain one from another realm.
   const prototype = Object.getPrototypeOf(value) as { constructor?: { name?: string } } | null;
-  if (prototype === null || Object.getPrototypeOf(prototype) === null) return copyObject(value, depth);
+  if (prototype === null || Object.getPrototypeOf(prototype) === null) return copyObject({ ...value }, depth);
   throw new Refusal(`is an instance of ${prototype.constructor?.name || 'a class'}`);
+}
+
+/** Gives the built-in type, since the codec knows neither a subclass nor the types of another realm. */
+function copyView(view: ArrayBufferView): ArrayBufferView {
+  const kind = (view as Uint8Array)[Symbol.toStringTag];
+  const View = viewTypes.find(({ name }) => name === kind);
+  if (!View) throw new Refusal(`is a ${kind}`);
+  return new View(new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice().buffer);
 }
