@@ -7,7 +7,18 @@ type Ports = Record<'value' | 'state', Ref>;
 
 const rows = (): object[] => [{ k: 1 }, { k: 2 }, { k: 3 }];
 const leaves = ['step', 'step', 'map', 'mapBatches', 'join', 'partition', 'assert', 'reduce'] as const;
-const containers = ['union', 'union', 'union', 'timein', 'capture', 'loop', 'call', 'partitions', 'when'] as const;
+const containers = [
+  'union',
+  'union',
+  'union',
+  'timein',
+  'timein',
+  'capture',
+  'loop',
+  'call',
+  'partitions',
+  'when',
+] as const;
 
 /**
  * A random pipeline in which every handler succeeds at once, and every fan-out has three units whatever comes before it.
@@ -22,9 +33,9 @@ export class RandomPipeline {
 
   constructor(seed: number) {
     this.dice = new Dice(seed);
+    this.deadlineMs = this.sometimes(0.3, this.time());
     this.pipeline = this.pipelineOf('p', 3);
     this.params = Object.fromEntries([this.setting(), this.setting()].slice(this.dice.between(0, 2)));
-    this.deadlineMs = this.sometimes(0.2, this.time());
   }
 
   private pipelineOf(name: string, depth: number): Pipeline<unknown> {
@@ -48,8 +59,8 @@ export class RandomPipeline {
     const table = (): Ref => flow.step(`rows${++this.count}`, any(), rows, this.policy());
     const inner = (given: Flow): Ref => this.body(given, refs, depth - 1);
     const node = { deadlineMs: this.sometimes(0.12, this.time()), after: this.sometimes(0.08, dice.pick(refs)) };
-    // A timein's or a choice's own limits run while it waits for what its sides read, which explain does not follow.
-    const apart = (given: Flow): Ref => this.body(given, [given.step(`rows${++this.count}`, {}, rows)], depth - 1);
+    // Their own limits run while they wait for what their sides read.
+    const waiting = { ...node, deadlineMs: this.sometimes(0.5, this.time()) };
     const handled = { ...node, ...this.policy() };
     const partial = { ignoreFailures: dice.pick([undefined, true, true, false]) };
     const quorum = { ...partial, minSuccess: dice.pick([undefined, undefined, 0, 2, '50%', '100%']) };
@@ -80,18 +91,13 @@ export class RandomPipeline {
         return flow.union(name, branches, { ...quorum, ...(dice.chance(0.2) ? { ...handled, merge: rows } : node) });
       }
       case 'timein': {
-        const reserveMs = this.sometimes(0.2, 7);
-        const side = (node.deadlineMs ?? reserveMs) ? apart : inner;
-        const primary = (given: Flow): Ref => (given.step(`gate${++this.count}`, {}, rows), side(given));
-        return flow.timein(name, dice.pick([0, this.time()]), { ...node, reserveMs, primary, fallback: side });
+        const reserveMs = this.sometimes(0.5, Math.floor(((this.deadlineMs ?? 100) * dice.between(1, 99)) / 100));
+        const primary = (given: Flow): Ref => (given.step(`gate${++this.count}`, {}, rows), inner(given));
+        return flow.timein(name, dice.pick([0, this.time()]), { ...waiting, reserveMs, primary, fallback: inner });
       }
       case 'when': {
-        const condition = flow.step(`flag${++this.count}`, any(), () => true);
-        return flow.when(name, condition, {
-          ...node,
-          ifTrue: node.deadlineMs ? apart : inner,
-          ifFalse: () => condition,
-        });
+        const condition = flow.step(`flag${++this.count}`, dice.chance(0.6) ? {} : any(), () => true);
+        return flow.when(name, condition, { ...waiting, ifTrue: inner, ifFalse: () => condition });
       }
       case 'capture':
         return (flow.capture(name, inner, { ...node, exitOnError: dice.chance(0.2) }) as unknown as Ports).value;

@@ -42,13 +42,15 @@ function observed({ status, losses }: RunOutcome, gates: readonly Fault[], tookM
   const gated = gates.map(({ path }) => bare(path));
   const own = losses.filter(({ failure }) => !gated.includes(bare(failure.path)));
   if (tookMs >= forEverMs) return { status: 'hangs' };
-  return status === 'failed' ? { status } : { status, losses: [...new Set(own.map(({ kind }) => kind))], own };
+  return status === 'failed' ? { status } : { status, losses: own };
 }
 
 async function check(runtime: TestRuntime, subject: RandomPipeline, fate: Fate, gates: Fault[], fault: Fault) {
   const { params, deadlineMs } = subject;
   const [startedAt, logged] = [runtime.now(), runtime.logs.length];
-  const options = { params, deadlineMs, faults: [...gates, fault], durable: fault.path.length % 4 === 0 };
+  // Only a durable run lets the troubled node finish when one that waits for it has failed.
+  const durable = fate.overdue !== undefined || fault.path.length % 4 === 0;
+  const options = { params, deadlineMs, faults: [...gates, fault], durable };
   const outcome = await outcomeOf(runtime.run('p', [], options));
   const tookMs = runtime.now() - startedAt;
   const seen = observed(outcome, gates, tookMs);
@@ -62,9 +64,17 @@ async function check(runtime: TestRuntime, subject: RandomPipeline, fate: Fate, 
   const scheduled = Math.max(0, ...retries.map(({ fields }) => Number(fields.attempt)));
   expect(fate.cutShortBy ? [fate.retries, fate.retries + 1] : [fate.retries], story).toContain(scheduled);
   if (fate.status !== 'degraded') return tookMs;
-  expect(seen.losses, story).toEqual([fate.loss]);
-  if (fate.loss !== 'branch' && fate.loss !== 'captured')
-    expect([...new Set(seen.own?.map(({ path }) => bare(path)))], story).toEqual(fate.by);
+  const { loss, by, overdue = [], fallsShort } = fate;
+  const others = [...overdue, ...fallsShort];
+  const own = seen.losses?.filter(({ kind }) => kind === loss).map(({ path }) => bare(path)) ?? [];
+  const more = seen.losses?.filter(({ kind }) => kind !== loss).map(({ path }) => bare(path));
+  expect(own, story).not.toEqual([]);
+  expect(overdue.length > 0 ? others : [], story).toEqual(expect.arrayContaining(more ?? []));
+  if (loss !== 'branch' && loss !== 'captured')
+    expect(
+      [...new Set(own)].filter((path) => by.includes(path) || !overdue.includes(path)),
+      story,
+    ).toEqual(by);
   return tookMs;
 }
 

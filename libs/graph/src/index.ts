@@ -1,4 +1,4 @@
-export { dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.ts';
+export { degradablesIn, dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.ts';
 export { validate } from './checks.ts';
 export type { Context } from './context.ts';
 export type { Captured, Flow, Loss, Round } from './flow.ts';

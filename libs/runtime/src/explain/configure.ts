@@ -23,6 +23,8 @@ export interface Configured {
   readonly deadlineMs: number;
   /** For the primary of a timein. */
   readonly timeinMs: number;
+  /** How far into the run a timein has only its `reserveMs` left. */
+  readonly reserveAtMs: number;
   /** What it runs as part of this run, if that is known. */
   readonly callee: Graph | undefined;
 }
@@ -41,7 +43,7 @@ export function configure(node: Node, outer: Params, { registry, environment, de
     ),
   };
   const isInline = !options.async && (node.callee ?? options.pipeline) !== undefined;
-  const beforeReserve = options.reserveMs === undefined ? Infinity : Math.max(0, deadlineMs - options.reserveMs);
+  const reserveAtMs = options.reserveMs === undefined ? Infinity : Math.max(0, deadlineMs - options.reserveMs);
   return {
     node,
     params,
@@ -50,7 +52,8 @@ export function configure(node: Node, outer: Params, { registry, environment, de
     unknown,
     timeoutMs: limit(options.timeoutMs ?? settings.NODE_EXEC_TIMEOUT),
     deadlineMs: limit(options.deadlineMs),
-    timeinMs: Math.min(limit(options.ms), beforeReserve),
+    timeinMs: Math.min(limit(options.ms), reserveAtMs),
+    reserveAtMs,
     callee: isInline ? registry.calleeOf(node, options.pipeline) : undefined,
   };
 }

@@ -12,7 +12,7 @@ export interface ExplainOptions {
   readonly pipelines?: readonly Pipeline[];
 }
 
-/** What becomes of some trouble at one node, if all else succeeds at once. */
+/** What becomes of some trouble at one node of a durable run, if all else succeeds at once. */
 export interface Fate {
   /** The kind of the handler's failure. */
   readonly kind: FailureKind;
@@ -23,6 +23,11 @@ export interface Fate {
   readonly cutShortBy?: string;
   /** The unions, partitions and joins that fail in turn, for too few survivors. */
   readonly fallsShort: readonly string[];
+  /**
+   * The timeins and choices that are kept waiting until their `deadlineMs` runs out, and fail, or until only their `reserveMs` is
+   * left, and fall back. Absent if there are none.
+   */
+  readonly overdue?: readonly string[];
   /** How the run ends. `succeeded` is for a child run, whose failure its caller never sees. */
   readonly status: 'succeeded' | 'degraded' | 'failed' | 'hangs';
   /** How a degraded run counts it. */

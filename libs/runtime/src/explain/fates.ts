@@ -1,27 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Failure, FailureKind } from '@spillway/protocol';
 import { defined } from '../views.ts';
-import { attemptsUnder, decisionOn, type Attempts } from './attempts.ts';
+import { attemptsUnder } from './attempts.ts';
 import { checkKind, mayHang, someTime } from './configure.ts';
-import { absorbed, Escalation, type Ending } from './escalation.ts';
+import { cutShort, failing, outlasts, type Casualty, type Course } from './course.ts';
+import { Escalation } from './escalation.ts';
 import type { Fate, NodeExplanation } from './explanation.ts';
-import { timeinOver, type Site } from './sites.ts';
+import type { Site } from './sites.ts';
 import { overrun, thrown, timedOut } from './supposed.ts';
-
-const lossKinds = { ignore: 'ignored', log: 'logged', deadLetter: 'deadLetter' } as const;
-
-/** The first timer that would end work at a site. */
-interface Limit {
-  readonly ms: number;
-  /** Absent for the run's deadline. */
-  readonly site?: Site;
-  readonly isTimein?: boolean;
-}
 
 /** Works out what becomes of trouble at each site of one pipeline. */
 export class Fates {
-  private readonly escalation = new Escalation();
-
   constructor(
     private readonly pipeline: string,
     private readonly kind: FailureKind,
@@ -44,47 +33,36 @@ export class Fates {
   }
 
   private of(site: Site, given: Failure, callMs: number, isEverywhere: boolean): Fate {
-    const limit = this.limitAt(site);
-    const { retries, ms, failure, decision } = attemptsUnder(site.options, given, callMs, limit.ms);
-    const isCutShort = !decision && ms < Infinity;
-    const ending: Ending = decision
-      ? this.decided(site, decision, failure, isEverywhere)
-      : isCutShort
-        ? this.expired(limit, isEverywhere)
-        : { status: 'hangs', by: [], fallsShort: [] };
+    const attempts = attemptsUnder(site.options, given, callMs, Infinity);
+    const course = this.withinDeadline(new Escalation(isEverywhere).ofRun(site, attempts));
+    const { ms, cutShortBy } = course;
+    const { retries } = cutShortBy === undefined ? attempts : attemptsUnder(site.options, given, callMs, ms);
+    const overdue = pathsOf(course, 'overdue');
     return defined({
       kind: given.kind,
       retries,
       afterMs: ms < someTime ? ms : undefined,
-      cutShortBy: isCutShort ? (limit.site?.path ?? this.pipeline) : undefined,
-      ...ending,
+      cutShortBy,
+      ...endOf(course),
+      fallsShort: pathsOf(course, 'short'),
+      overdue: overdue.length > 0 ? overdue : undefined,
     });
   }
 
-  private decided(site: Site, decision: Attempts['decision'], failure: Failure, isEverywhere: boolean): Ending {
-    if (decision && decision !== 'raise') return absorbed(lossKinds[decision], site);
-    return this.escalation.ofCall(site, { failure, isEverywhere });
+  private withinDeadline(course: Course): Course {
+    const { deadlineMs, pipeline } = this;
+    return outlasts(course, deadlineMs)
+      ? failing(cutShort(course, deadlineMs, pipeline), { failure: overrun })
+      : course;
   }
+}
 
-  private expired({ site, isTimein }: Limit, isEverywhere: boolean): Ending {
-    if (!site) return { status: 'failed', by: [], fallsShort: [] };
-    if (isTimein) return absorbed('fallback', site);
-    const { decision, failure } = decisionOn(site.options, overrun);
-    return this.decided(site, decision.kind === 'retry' ? 'raise' : decision.kind, failure, isEverywhere);
-  }
+function endOf({ ms, trouble, absorbed }: Course): Pick<Fate, 'status' | 'loss' | 'by'> {
+  if (ms === Infinity) return { status: 'hangs', by: [] };
+  if (absorbed) return { status: 'degraded', loss: absorbed.loss, by: absorbed.by.map(({ path }) => path) };
+  return { status: 'failed', by: trouble?.exitsBy ? [trouble.exitsBy.path] : [] };
+}
 
-  /** Of two that run out together, the outer was set first. */
-  private limitAt(start: Site): Limit {
-    let first: Limit = { ms: Infinity };
-    const consider = (limit: Limit): void => {
-      if (limit.ms <= first.ms) first = limit;
-    };
-    for (let site: Site | undefined = start; site; site = site.scope.owner) {
-      consider({ ms: site.deadlineMs, site });
-      const timein = timeinOver(site.scope);
-      if (timein) consider({ ms: timein.timeinMs, site: timein, isTimein: true });
-    }
-    consider({ ms: this.deadlineMs });
-    return first;
-  }
+function pathsOf({ casualties }: Course, as: Casualty['as']): string[] {
+  return [...new Set(casualties.filter((one) => one.as === as && one.ms < Infinity).map(({ site }) => site.path))];
 }

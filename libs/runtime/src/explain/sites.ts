@@ -9,6 +9,8 @@ const mostRepeated = 5000;
 export interface Site extends Configured {
   readonly path: string;
   readonly scope: Scope;
+  /** Its bodies, or that of its callee. */
+  readonly inner: Scope[];
   isFolded?: true;
 }
 
@@ -28,9 +30,10 @@ export function sitesOf(root: Graph, params: Params, premises: Premises): Site[]
   let repeated = 0;
   const visit = (body: Body, owner: Site | undefined, given: Params, callers: readonly string[]): void => {
     const scope: Scope = { body, owner, path: owner?.path ?? root.name, sites: new Map() };
+    owner?.inner.push(scope);
     for (const node of body.nodes) {
       if (node.kind === 'entry') continue;
-      const site: Site = { ...configure(node, given, premises), path: `${scope.path}/${node.name}`, scope };
+      const site: Site = { ...configure(node, given, premises), path: `${scope.path}/${node.name}`, scope, inner: [] };
       scope.sites.set(node, site);
       sites.push(site);
       for (const inner of node.bodies) visit(inner, site, site.params, callers);
