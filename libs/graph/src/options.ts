@@ -39,7 +39,7 @@ export interface Breaker {
 export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayMs' | 'maxDelayMs'> {
   /** Default 100. */
   readonly initialDelayMs?: Dynamic<number>;
-  /** Default 60000. */
+  /** Default 60000, or `initialDelayMs` if that is more. */
   readonly maxDelayMs?: Dynamic<number>;
   /** Bounds one call, from when it starts. Default `NODE_EXEC_TIMEOUT`; 0 is no limit. */
   readonly timeoutMs?: Dynamic<number>;

@@ -23,6 +23,14 @@ describe('delayBefore', () => {
     expect(waits(retry.jittered(5, 100, 900), () => 0.999_999)).toEqual([125, 250, 500, 900, 900]);
   });
 
+  it('never lets a cap that was not asked for cut the first wait', () => {
+    expect(waits(retry.exponential(5, 120_000))[0]).toBe(120_000);
+    expect(waits(retry.jittered(5, 120_000))[0]).toBe(120_000);
+    expect(waits(retry.linear(5, 120_000))[0]).toBe(120_000);
+    expect(waits({ initialDelayMs: 300_000 })[0]).toBe(300_000);
+    expect(waits({ ...retry.fixed(5), initialDelayMs: 500 })[0]).toBe(500);
+  });
+
   it('does not cut a fixed wait that is longer than the default cap', () => {
     expect(delayBefore(retry.fixed(1, 3_600_000), 1, middle)).toBe(3_600_000);
   });

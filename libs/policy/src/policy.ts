@@ -17,7 +17,7 @@ export interface RetryPolicy {
   readonly backoff?: Backoff;
   /** Default 100. */
   readonly initialDelayMs?: number;
-  /** Default 60000. */
+  /** Default 60000, or `initialDelayMs` if that is more. */
   readonly maxDelayMs?: number;
   /** Scales each wait by a uniform 1 ± `jitter`. Default 0. */
   readonly jitter?: number;
