@@ -3,7 +3,7 @@ import type { BodyBuilder, NodeDraft } from './body-builder.ts';
 import { asserting, raising } from './checks.ts';
 import type { Flow } from './flow.ts';
 import { edgesOf, type Body, type Edge, type Node } from './graph.ts';
-import { unwrap, type AnyFunction, type AnyHandler } from './handler.ts';
+import { laidOver, unwrap, type AnyFunction, type AnyHandler } from './handler.ts';
 import { nodeRules } from './node-rules.ts';
 import { rule, show } from './option-rules.ts';
 import { graphOf, isPipeline } from './pipeline-type.ts';
@@ -62,12 +62,7 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
     const draft = { kind: 'union', input, options } as const;
     if (typeof merge !== 'function') return this.add(name, { ...draft, rules: nodeRules.union });
     const handler: AnyFunction = (all, ctx) => (merge as AnyFunction)(Object.values(all as object), ctx);
-    return this.add(name, {
-      ...draft,
-      handler,
-      options: { ...unwrap(merge).options, ...options },
-      rules: nodeRules.merge,
-    });
+    return this.add(name, { ...withPolicyOf(merge, { ...draft, rules: nodeRules.merge }), handler });
   }
 
   join(name: string, rows: unknown, lookup: unknown, options: Options): Edge {
@@ -154,7 +149,7 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
     const { nodes, graph } = this.builder.body;
     const known = nodes.find((node) => node.kind === 'losses' && edgesOf(node.input)[0]?.node === input.node);
     if (known) return { node: known };
-    const base = `losses of ${input.node.name.slice(0, 25) || 'input'}`;
+    const base = `losses of ${Array.from(input.node.name).slice(0, 25).join('') || 'input'}`;
     const twins = [...graph.nodes.values()].filter((node) => node.name.startsWith(base)).length;
     return this.add(twins ? `${base} (${twins + 1})` : base, { kind: 'losses', input });
   }
@@ -168,11 +163,8 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   }
 
   private handled(name: string, given: unknown, draft: Draft): Edge {
-    const { handler, options: carried } = unwrap(this.callable(name, 'the handler', given));
-    const { onReplay, ...policy } = carried ?? {};
-    const taken = draft.rules?.onReplay ? carried : policy;
-    const options = carried ? { ...taken, ...(draft.options as Options) } : draft.options;
-    return this.add(name, { ...draft, handler: handler as AnyHandler, options });
+    const { handler } = unwrap(this.callable(name, 'the handler', given));
+    return this.add(name, { ...withPolicyOf(given, draft), handler: handler as AnyHandler });
   }
 
   private calling(name: string, callee: unknown, draft: Draft): Edge {
@@ -220,6 +212,14 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
       this.builder.refuse(name, 'nothing would end it. Set times to 1 or more, or return an exit or an until.');
     }
   }
+}
+
+/** The draft, with its options laid over those that a wrapped handler carries. */
+function withPolicyOf(handler: unknown, draft: Draft): Draft {
+  const { options: carried } = unwrap(handler);
+  if (!carried) return draft;
+  const { onReplay, ...policy } = carried;
+  return { ...draft, options: laidOver(draft.rules?.onReplay ? carried : policy, draft.options as Options) };
 }
 
 export function flowOn(builder: BodyBuilder): Flow {

@@ -48,7 +48,7 @@ interface Wrapping {
 export function wrap<I, O, const P extends StepOptions>(
   handler: Handler<I, O>,
   policy: P,
-  name: string = handler.name,
+  name?: string,
 ): Handler<I, O | NullUnder<P>> {
   if (typeof handler !== 'function')
     throw new DefinitionError('wrap: the first argument must be a function or a class.');
@@ -57,11 +57,16 @@ export function wrap<I, O, const P extends StepOptions>(
     ? class extends handler {}
     : (...args: unknown[]): unknown => (handler as AnyFunction)(...args);
   return Object.defineProperties(wrapper, {
-    name: { value: name },
-    [wrapping]: { value: { handler: inner.handler, options: { ...inner.options, ...policy } } satisfies Wrapping },
+    name: { value: name ?? handler.name },
+    [wrapping]: { value: { handler: inner.handler, options: laidOver(inner.options, policy) } satisfies Wrapping },
   }) as Handler<I, O>;
 }
 
 export function unwrap(handler: unknown): Wrapping {
   return (handler as { [wrapping]?: Wrapping } | undefined)?.[wrapping] ?? { handler, options: undefined };
+}
+
+/** An option that is undefined is unset, and so hides nothing. */
+export function laidOver(under: object | undefined, over: object | undefined): object {
+  return { ...under, ...Object.fromEntries(Object.entries(over ?? {}).filter(([, value]) => value !== undefined)) };
 }
