@@ -1,11 +1,13 @@
+import { isFinalState } from '@spillway/protocol';
 import { describe, expect, it } from 'vitest';
 import { createActor } from 'xstate';
 import type { Chart } from './chart.ts';
 import { charts } from './charts.ts';
+import { guardCharts } from './guard-charts.ts';
 
 /** For each state that can be reached, a shortest list of events that leads there. */
 function routesIn(chart: Chart) {
-  const routes = new Map<string, string[]>([['pending', []]]);
+  const routes = new Map<string, string[]>([[snapshotAfter(chart, []).value as string, []]]);
   for (const [state, route] of routes) {
     for (const event of chart.machine.states[state]?.ownEvents ?? []) {
       const next = chart.next(state, event);
@@ -15,13 +17,18 @@ function routesIn(chart: Chart) {
   return routes;
 }
 
-function stateAfter(chart: Chart, events: string[]) {
+function snapshotAfter(chart: Chart, events: string[]) {
   const actor = createActor(chart.machine).start();
   for (const type of events) actor.send({ type });
-  return actor.getSnapshot().value;
+  return actor.getSnapshot();
 }
 
-describe.each(Object.entries(charts))('the chart of a %s', (_kind, chart) => {
+it.each(Object.entries(charts))('the chart of a %s is done in just the states that end an actor', (_kind, chart) => {
+  for (const [state, route] of routesIn(chart))
+    expect([state, snapshotAfter(chart, route).status]).toEqual([state, isFinalState(state) ? 'done' : 'active']);
+});
+
+describe.each(Object.entries({ ...charts, ...guardCharts }))('the chart of a %s', (_kind, chart) => {
   const routes = routesIn(chart);
 
   it('can reach every state', () => {
@@ -32,7 +39,7 @@ describe.each(Object.entries(charts))('the chart of a %s', (_kind, chart) => {
     for (const [state, route] of routes) {
       for (const event of chart.machine.events) {
         const isHandled = chart.machine.states[state]?.ownEvents.includes(event);
-        if (isHandled) expect(chart.next(state, event)).toBe(stateAfter(chart, [...route, event]));
+        if (isHandled) expect(chart.next(state, event)).toBe(snapshotAfter(chart, [...route, event]).value);
         else expect(() => chart.next(state, event)).toThrow(`no transition from ${state} on ${event}`);
       }
     }
