@@ -1,12 +1,11 @@
-import { randomUUID } from 'node:crypto';
-import { mkdir, open, readFile, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { EngineError, type Blobs } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { buckets } from './buckets.ts';
 import { closedError, codeOf, storageError } from './errors.ts';
 import { numberAt, packNumbers } from './fields.ts';
-import { fileNameOf, syncDirectory } from './files.ts';
+import { fileNameOf, readWhole, syncDirectory, writeWhole } from './files.ts';
 import type { Store } from './store.ts';
 
 /** Keeps thousands of calls at once within the limit on open files. */
@@ -45,8 +44,7 @@ export class FileBlobs implements Blobs {
   get(owner: string, name: string): Promise<Uint8Array> {
     return this.#call(async () => {
       try {
-        const file = await readFile(join(this.#root, fileNameOf(owner), fileNameOf(name)));
-        return new Uint8Array(file.buffer, file.byteOffset, file.length);
+        return await readWhole(join(this.#root, fileNameOf(owner), fileNameOf(name)));
       } catch (error) {
         if (codeOf(error) !== 'ENOENT') throw error;
         throw new EngineError('missing', `Blob ${name} of ${owner} is not in ${this.#store.dir}.`);
@@ -98,22 +96,4 @@ export class FileBlobs implements Blobs {
 
 async function hasSize(path: string, size: number): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.size === size;
-}
-
-/** The file appears under its name complete or not at all. */
-async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
-  const draft = `${path}.${randomUUID()}.tmp`;
-  try {
-    const file = await open(draft, 'wx', 0o600);
-    try {
-      await file.writeFile(bytes);
-      await file.datasync();
-    } finally {
-      await file.close();
-    }
-    await rename(draft, path);
-  } catch (error) {
-    await rm(draft, { force: true });
-    throw error;
-  }
 }

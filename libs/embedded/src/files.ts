@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import { open } from 'node:fs/promises';
+import { createHash, randomUUID } from 'node:crypto';
+import { open, rename, rm } from 'node:fs/promises';
 
 /** A file name for any text, the same on file systems that ignore case. */
 export function fileNameOf(name: string): string {
@@ -14,5 +14,39 @@ export async function syncDirectory(path: string): Promise<void> {
     await directory.sync();
   } finally {
     await directory.close();
+  }
+}
+
+/** `readFile` refuses a file of 2 GiB, and so does a single `read`. */
+export async function readWhole(path: string, pieceBytes = 2 ** 30): Promise<Uint8Array> {
+  const file = await open(path, 'r');
+  try {
+    const bytes = new Uint8Array(Buffer.allocUnsafeSlow((await file.stat()).size).buffer);
+    for (let done = 0; done < bytes.length;) {
+      const { bytesRead } = await file.read(bytes.subarray(done, done + pieceBytes));
+      if (bytesRead === 0) throw new Error(`${path} was cut short`);
+      done += bytesRead;
+    }
+    return bytes;
+  } finally {
+    await file.close();
+  }
+}
+
+/** The file appears under its name complete or not at all. */
+export async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  try {
+    const file = await open(draft, 'wx', 0o600);
+    try {
+      await file.writeFile(bytes);
+      await file.datasync();
+    } finally {
+      await file.close();
+    }
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
   }
 }
