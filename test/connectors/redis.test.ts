@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { createServer } from 'node:tls';
 import { inspect } from 'node:util';
 import { createClient } from '@redis/client';
 import { pipeline, type Ref } from 'spillway';
@@ -106,6 +109,31 @@ it('reports wrong or missing credentials without the password', async () => {
   }
   expect(await lookupOn({ url: url.replace('//', '//:right%2Fpass@') }).getMany(['a'])).toEqual(new Map());
   expect(() => redisLookup({ url: url.replace('//', '//:right/pass@') })).toThrow(/^(?!.*right).*Percent-encode/);
+});
+
+it('names the host in a TLS handshake', async () => {
+  const names: string[] = [];
+  const server = createServer({
+    SNICallback(name, answer) {
+      names.push(name);
+      answer(new Error('no certificate'));
+    },
+  });
+  await once(server.listen(0, 'localhost'), 'listening');
+  onTestFinished(() => void server.close());
+  const lookup = lookupOn({ url: `rediss://localhost:${(server.address() as AddressInfo).port}` });
+  await expect(lookup.getMany(['a'])).rejects.toMatchObject({ kind: 'network' });
+  expect(names).toEqual(['localhost']);
+});
+
+it('refuses a lifetime or a length that is not a count, before it writes', async () => {
+  const { url } = await serve();
+  const lookup = lookupOn({ url, list: true });
+  await lookup.putMany([['a', 1]]);
+  for (const options of [{ ttlSeconds: 1.5 }, { ttlSeconds: -1 }, { keepLast: 0 }, { keepLast: -1 }]) {
+    await expect(lookup.putMany([['a', 2]], options)).rejects.toThrow('Give a whole number from 1');
+  }
+  expect(await lookup.getMany(['a'])).toEqual(new Map([['a', [1]]]));
 });
 
 it('serves a join, in which a damaged value is one dead letter that a replay heals', async () => {

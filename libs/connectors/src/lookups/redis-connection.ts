@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { isIP } from 'node:net';
 
 /** One connection, used until anything goes wrong with it. */
 export interface RedisConnection {
@@ -22,7 +23,7 @@ async function connect(url: string, signal: AbortSignal, onError: () => void): P
     // RESP2 works with every server version and proxy.
     RESP: 2,
     // Retrying is the policy's decision; the client would queue commands while it tried.
-    socket: { reconnectStrategy: false, connectTimeout: 0, signal },
+    socket: { reconnectStrategy: false, connectTimeout: 0, signal, ...serverNameOf(url) },
     commandOptions: { timeout: undefined },
   });
   client.on('error', onError);
@@ -30,6 +31,12 @@ async function connect(url: string, signal: AbortSignal, onError: () => void): P
   // The time limit's timer keeps the process alive while a command is out.
   client.unref();
   return client.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer });
+}
+
+/** Neither the client nor Node names the host in a TLS handshake, and servers that share an address need that. */
+function serverNameOf(url: string): { readonly servername?: string } {
+  const { protocol, hostname } = new URL(url);
+  return protocol === 'rediss:' && !isIP(hostname.replace(/[[\]]/g, '')) ? { servername: hostname } : {};
 }
 
 export function openConnection(url: string, timeoutMs: number): RedisConnection {

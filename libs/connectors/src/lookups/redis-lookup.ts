@@ -71,6 +71,7 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
     },
     async putMany(entries, { ttlSeconds, keepLast, idempotencyKey, signal } = {}) {
       signal?.throwIfAborted();
+      checkCounts({ ttlSeconds, keepLast });
       if (entries.length === 0) return;
       const writes = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
       for (const name of new Set(writes.map(([, name = '']) => name))) {
@@ -108,6 +109,14 @@ function serverOf(url: string): string {
   throw new UsageError(
     'redisLookup: url is not like redis://user:password@host:6379/0. Percent-encode any special characters in the password.',
   );
+}
+
+/** Redis would refuse a fraction only after it had written the rows, and take a negative number as an order to delete. */
+function checkCounts(counts: Readonly<Record<string, number | undefined>>): void {
+  for (const [name, count] of Object.entries(counts)) {
+    if (count === undefined || (Number.isSafeInteger(count) && count > 0)) continue;
+    throw new UsageError(`putMany: ${name} is ${count}. Give a whole number from 1, or leave it out.`);
+  }
 }
 
 function rowOf(server: string, key: string, bytes: Buffer): unknown {
