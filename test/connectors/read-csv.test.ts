@@ -84,6 +84,11 @@ it('passes over a title that is set apart from a table of text, or stands above 
   expect(await read('Staff\n,name,age\n0,Bo,5\n')).toEqual([{ column1: 0, name: 'Bo', age: 5 }]);
 });
 
+it('names the right line below a title and a header that span several lines', async () => {
+  const text = '"Sales\r\nby zip"\r\r\n"a\nb",c\n\n1,2\n3,4\n5\n';
+  await expect(read(text)).rejects.toMatchObject(refusal('line 9: "5" has 1 cell, but the header on line 4'));
+});
+
 describe('a long CSV file whose rows turn untidy part of the way through', () => {
   const tidy = '1,"x\r\n""y"""\r\n2,z\r\n'.repeat(10_000);
   const text = `a,b\r\n${tidy} 3 , "w" \r${tidy}`;

@@ -3,15 +3,16 @@ import { rowMaker, type Fields } from '../plain.ts';
 import { problemAt, quoted } from '../problems.ts';
 import type { Spelling } from '../spellings.ts';
 import { ColumnSurvey } from './column-survey.ts';
-import { findDialect } from './dialect.ts';
+import { findDialect, type Sample } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';
 import { findHeader, type Header } from './header.ts';
 import { readRecords, type CsvRecord, type Dialect } from './records.ts';
 
 /** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
 export async function* readCsv(path: string, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Fields[]> {
-  const { dialect, records: sample } = await findDialect(path, usualDelimiter, options);
-  const header = findHeader(path, sample, options);
+  const sample = await findDialect(path, usualDelimiter, options);
+  const header = findHeader(path, sample.records, options);
+  const dialect = fromFirstRow(sample, header);
   const { columns } = header;
   const isNull = nullTest(options);
   const spellings = await survey(path, dialect, header, options);
@@ -37,6 +38,12 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
       return row;
     });
   }
+}
+
+/** The parser makes an Error for each row that is not as long as the first it saw, which after a title is every row. */
+function fromFirstRow({ dialect, records }: Sample, header: Header): Dialect {
+  const first = records.find(({ line }) => line > header.line);
+  return first ? { ...dialect, skipLines: first.line - 1 } : dialect;
 }
 
 function nullTest({ nullValues = [] }: ReadOptions): (text: string) => boolean {
