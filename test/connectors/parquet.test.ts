@@ -142,3 +142,10 @@ it('refuses a file that is not Parquet, or is damaged part of the way through', 
   };
   await expect(drain()).rejects.toMatchObject(refusal('cannot be read as Parquet'));
 });
+
+it.each(['DATE', 'TIMESTAMP', 'TIMESTAMP_NS'])('says how to read an infinite %s', async (type) => {
+  const path = newPath('in.parquet');
+  await sql(`COPY (SELECT ${type} 'infinity' AS until) TO '${path}'`);
+  await expect(allRows(path)).rejects.toMatchObject(refusal('Declare its column text'));
+  expect(await allRows(path, { columns: { until: 'text' } })).toEqual([{ until: 'infinity' }]);
+});

@@ -1,5 +1,15 @@
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
-import { dirname } from 'node:path';
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { checkOutput, readRows, writeRows, type ReadOptions } from 'spillway/connectors';
 import { describe, expect, it } from 'vitest';
@@ -131,4 +141,22 @@ it('checks an output without making it', async () => {
   await expect(checkOutput(newPath('out.xlsx'))).rejects.toMatchObject(refusal('no known format'));
   await expect(checkOutput(newPath('missing/out.csv'))).rejects.toMatchObject(refusal('no such file or directory'));
   await expect(checkOutput(dirname(path), { format: 'csv' })).rejects.toMatchObject(refusal('not a regular file'));
+});
+
+it('removes the folder of a writer that was killed a day ago, and no other', async () => {
+  const path = newPath('out.csv');
+  const hoursAgo = (hours: number) => Date.now() / 1000 - hours * 3600;
+  for (const [name, idleHours] of [
+    ['.spillway-tmp-killed', 25],
+    ['.spillway-tmp-living', 23],
+    ['other', 25],
+  ] as const) {
+    const folder = join(dirname(path), name);
+    mkdirSync(folder);
+    writeFileSync(join(folder, 'scratch'), 'rows');
+    utimesSync(join(folder, 'scratch'), hoursAgo(idleHours), hoursAgo(idleHours));
+    utimesSync(folder, hoursAgo(48), hoursAgo(48));
+  }
+  await writeRows(path, [{ a: 1 }]);
+  expect(readdirSync(dirname(path)).sort()).toEqual(['.spillway-tmp-living', 'other', 'out.csv']);
 });

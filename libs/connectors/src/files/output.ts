@@ -1,8 +1,9 @@
-import { constants, rmSync } from 'node:fs';
-import { access, chmod, mkdtemp, open, realpath, rename, rm, stat } from 'node:fs/promises';
+import { constants } from 'node:fs';
+import { access, chmod, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { UsageError } from '@spillway/protocol';
 import { reasonOf } from './problems.ts';
+import { inWorkFolder } from './work-folder.ts';
 
 /** Where a writer works. */
 export interface Draft {
@@ -46,29 +47,15 @@ export async function findTarget(path: string): Promise<Target> {
   }
 }
 
-const openFolders = new Set<string>();
-
-function removeOpenFolders(): void {
-  for (const folder of openFolders) rmSync(folder, { recursive: true, force: true });
-}
-
 /** Has `write` make a file beside `path`, then renames it into place. On any failure `path` is untouched. */
 export async function writeWhole(path: string, write: (draft: Draft) => Promise<void>): Promise<void> {
   const target = await findTarget(path);
-  const folder = await mkdtemp(join(dirname(target.file), '.spillway-tmp-'));
-  // process.exit() runs no finally block.
-  if (openFolders.size === 0) process.on('exit', removeOpenFolders);
-  openFolders.add(folder);
-  try {
+  await inWorkFolder(dirname(target.file), async (folder) => {
     const file = join(folder, 'output');
     await write({ path, file, scratch: join(folder, 'scratch') });
     const handle = await open(file, 'r+');
     await handle.sync().finally(() => handle.close());
     if (target.mode !== undefined) await chmod(file, target.mode);
     await rename(file, target.file);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-    openFolders.delete(folder);
-    if (openFolders.size === 0) process.off('exit', removeOpenFolders);
-  }
+  });
 }

@@ -38,9 +38,10 @@ export async function* readParquet(path: string, options: ReadOptions): AsyncGen
     if (cause instanceof UsageError) throw cause;
     const reason = (cause as Error).message.split('\n')[0];
     const place = count > 0 ? `${path}, after row ${count}` : path;
-    throw new UsageError(`${place}: this cannot be read as Parquet (${reason}). Export it again, or set format.`, {
-      cause,
-    });
+    const problem = /beyond what a Date|out of range for JS Date/.test(reason ?? '')
+      ? 'a date is infinite, or beyond what a Date holds. Declare its column text.'
+      : `this cannot be read as Parquet (${reason}). Export it again, or set format.`;
+    throw new UsageError(`${place}: ${problem}`, { cause });
   } finally {
     await next?.catch(() => {});
     close();
