@@ -45,7 +45,12 @@ it.for([
   ['SELECT embed(‸count(*)) FROM films', 'Compute count_star in a subquery.'],
   ['‸SELECT (SELECT embed(f.id)) FROM films f', 'cannot read the query around it'],
   ['SELECT * FROM ‸kv', 'Join it by its key'],
-  ['SELECT * FROM films LEFT JOIN kv ON films.id = kv.id AND ‸kv.id > 1', 'can only compare its key'],
+  ['SELECT * FROM films LEFT JOIN kv ON films.id = kv.id AND ‸embed(kv.id) > 1', 'cannot be called here'],
+  ['SELECT * FROM films JOIN ‸kv z(a) ON films.id = z.id', 'Join it by its key'],
+  ["SELECT list_transform(['a'], lambda title: embed(‸title)) FROM films", 'not in a lambda'],
+  ['SELECT embed(‸unnest([1, 2])), unnest([3, 4])', 'would part this unnest from the others'],
+  ['SELECT embed(COLUMNS(‸*)) FROM films', 'takes no * or COLUMNS'],
+  ['SELECT ‸setseed(0.5)', 'for other runs too'],
   [
     'SELECT id FROM films UNION ALL SELECT ‸title FROM films',
     'This branch has (title VARCHAR), but the one before has (id BIGINT).',

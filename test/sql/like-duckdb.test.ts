@@ -53,6 +53,18 @@ const queries = [
   'SELECT count(*) AS n, count(kv.k) AS found FROM t LEFT JOIN u ON t.id = u.id LEFT JOIN kv ON u.id = kv.k',
   'SELECT u.id, kv.name FROM u LEFT JOIN (t JOIN kv ON t.k = kv.k) ON u.id = t.id',
   'SELECT count(*) AS n FROM "none" e LEFT JOIN kv ON e.id = kv.k',
+  'SELECT t.id, kv.name FROM t LEFT JOIN kv ON t.k = kv.k AND kv.name > t.name',
+  "SELECT t.id, kv.k FROM t LEFT JOIN kv ON t.k = kv.k AND kv.name IN (SELECT name FROM u WHERE name <> 'big')",
+  "SELECT u.id, kv.name FROM u ASOF JOIN (t JOIN kv ON t.k = kv.k AND kv.name = 'ten') ON u.id >= t.id",
+  'SELECT * FROM t LEFT JOIN kv USING (k)',
+  'SELECT * FROM (SELECT id AS k, name FROM u) JOIN kv USING (name, k)',
+  'SELECT k, count(a.k) AS n FROM t LEFT JOIN kv a USING (k) LEFT JOIN kv b USING (k) GROUP BY k HAVING k > 10',
+  'SELECT *, same(id) AS n FROM t JOIN u USING (id)',
+  'SELECT * EXCLUDE (name), 0 - same(id) AS n FROM u ORDER BY 3 LIMIT 1',
+  'SELECT count(*) AS n FROM (SELECT same(id) FROM t USING SAMPLE 3) TABLESAMPLE 100% (bernoulli)',
+  'SELECT sum(n) AS n FROM (SELECT 0.1 AS n FROM u UNION ALL SELECT 0.2 FROM t)',
+  'SELECT CAST(n + 1 AS VARCHAR) AS n FROM (SELECT 12345678901234567.891 AS n FROM u UNION SELECT 1.5 FROM t)',
+  'SELECT CAST(max(n) AS VARCHAR) AS n FROM (SELECT CAST(to_hours(36) AS INTERVAL) AS n FROM u UNION SELECT CAST(to_days(1) AS INTERVAL) FROM t)',
   'SELECT same(name) AS name, same(k) AS k, same(tags) AS tags FROM t WHERE same(id) > 1',
   'SELECT CASE WHEN count(*) > 1 THEN max(same(id)) END AS n FROM t',
   'SELECT count(n) AS n FROM (SELECT CASE WHEN random() < 0.5 THEN same(range) ELSE 0 END AS n FROM range(60))',
@@ -73,7 +85,7 @@ async function plain(text: string): Promise<Row[]> {
   return found.map((row) => Object.fromEntries(Object.entries(row).map(([name, value]) => [name, narrowed(value)])));
 }
 
-/** Without an order, and with names in one case. */
+/** Without an order, and with names in one case and one kind of suffix. */
 function comparable(rows: readonly Row[]): string[] {
   const text = (value: unknown) => (typeof value === 'bigint' ? `${value}n` : JSON.stringify(value));
   const fields = (row: Row) => Object.entries(row).filter(([, value]) => value !== null);
@@ -81,7 +93,7 @@ function comparable(rows: readonly Row[]): string[] {
     .map((row) =>
       String(
         fields(row)
-          .map(([name, value]) => `${name.toLowerCase()}=${text(value)}`)
+          .map(([name, value]) => `${name.toLowerCase().replace(':', '_')}=${text(value)}`)
           .sort(),
       ),
     )

@@ -45,6 +45,29 @@ describe('values', () => {
     expect(await rows(text)).toEqual([{ day: new Date('2024-02-29'), price: 3, id: 36, total: 0.5, none: [] }]);
   });
 
+  it('keep the digits of a decimal and the types that cannot be declared, which a LIKE does not impose', async () => {
+    const table = `CACHE TABLE a AS SELECT 0.1 AS price, [12345678901234567.891] AS big, TIME '10:00' AS clock, INTERVAL 1 HOUR AS span;`;
+    const next = 'SELECT price * 3 AS price, big[1] + 1 AS big, clock + span AS clock FROM a';
+    const like = 'CACHE TABLE a AS SELECT 0.0 AS score; CACHE TABLE b AS CALL rank(a) LIKE a; FROM b WHERE true';
+
+    expect(await rows(table + next)).toEqual([{ price: 0.3, big: '12345678901234568.891', clock: '11:00:00' }]);
+    expect(await rows(like, { functions: { rank: () => [{ score: 0.875 }] } })).toEqual([{ score: 0.875 }]);
+  });
+
+  it.for([
+    ["SELECT [{ 'at': TIMESTAMP '2024-01-01 00:00:00.000001' }]", 'the time 2024-01-01 00:00:00.000001, but'],
+    ["SELECT (1, 'a')", 'a TUPLE(INTEGER, VARCHAR), which a table cannot hold'],
+    ['DEFINE INPUT TABLE t (seen TIMESTAMP); RETURN t', 'TIMESTAMP, a time in whole milliseconds'],
+  ] as const)('are refused where a table would lose part of them: %s', async ([text, message]) => {
+    expect((await failure(text, { input: [{ seen: '2024-01-01T00:00:00.123456Z' }] })).message).toContain(message);
+  });
+
+  it('keep their places, also under a name that is a number', async () => {
+    const text = 'CACHE TABLE a AS SELECT name, id AS "2024" FROM t; SELECT x FROM a z(x, y)';
+
+    expect(await rows(text, { tables: { t: [{ id: 1, name: 'a' }] } })).toEqual([{ x: 'a' }]);
+  });
+
   it('have no time of day in a DATE, and are exact in a BIGINT, with or without a query', async () => {
     const input = [{ day: '2024-02-28T10:00:00Z', n: 2 ** 60 }];
 
@@ -136,6 +159,19 @@ describe('a SELECT', () => {
 
       expect([before <= Number(now), Number(now) <= Date.now()]).toEqual([true, true]);
     }
+  });
+
+  it('reads the clock in the whole milliseconds that a table keeps', async () => {
+    expect(await rows('SELECT now() AS a, current_timestamp AS b, localtimestamp AS c')).toEqual([
+      { a: expect.any(Date), b: expect.any(Date), c: expect.any(Date) },
+    ]);
+  });
+
+  it('casts a variable in a condition as it does anywhere else', async () => {
+    const test = "SELECT TRY_CAST(get('v') AS BOOLEAN) AS v";
+    const text = `IF (${test}) THEN (RETURN SELECT true AS v) ELSE (RETURN ${test})`;
+
+    expect(await rows(text, { params: { v: ' true ' } })).toEqual([{ v: null }]);
   });
 
   it('takes CTEs, windows and names that repeat', async () => {
@@ -337,6 +373,20 @@ describe('joins on an outside table', () => {
       new Map(keys.filter((key) => key !== 12).map((key) => [key, { label: `#${String(key)}` }])),
   };
   const tables = { t: [...ids(1, 2, 3), { id: null }], similar_to: similar, labels };
+
+  it('interleave the matches that pass the rest of an ON, and keep a left row that has none', async () => {
+    const text = 'SELECT s.id FROM t LEFT JOIN similar_to s ON s.key = t.id AND s.id IN (12, 13) WHERE t.id < 3';
+
+    expect(await rows(text, { tables })).toEqual([{ id: 12 }, { id: null }, { id: 13 }]);
+  });
+
+  it('do not take a time for the day that it is on', async () => {
+    const getMany = (keys: unknown[]) => new Map(keys.map((key) => [key, Number(key) === 0 ? [{}] : []]));
+    const days = { primaryKey: 'day', columns: { day: 'DATE' }, getMany };
+    const t = [0, 1000].map((id) => ({ id, seen: new Date(id) }));
+
+    expect(await rows('SELECT id FROM t JOIN days ON seen = day', { tables: { t, days } })).toEqual(ids(0));
+  });
 
   it('interleave the matches of the left rows, and look each key up once', async () => {
     expect(await rows('SELECT s.id FROM t JOIN similar_to s ON s.KEY = t.ID', { tables })).toEqual(ids(11, 21, 12, 13));

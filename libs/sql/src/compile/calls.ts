@@ -2,7 +2,7 @@ import { suggest, type Dynamic, type Flow, type NodeOptions, type Pipeline, type
 import { paramOf } from '../query/amount.ts';
 import { errorAt } from '../syntax/place.ts';
 import type { Call, Named, Variable } from '../syntax/statements.ts';
-import type { Columns } from '../tables/columns.ts';
+import { asDeclared, type Columns } from '../tables/columns.ts';
 import { conform } from '../tables/conform.ts';
 import { fold } from '../tables/names.ts';
 import { packed, tablesIn, unpacked, worksIn, type Argument } from './arguments.ts';
@@ -28,7 +28,7 @@ export async function planCall(site: Site, call: Call, isRead: boolean): Promise
       ? { ...cachedOf(site.helper(`read ${arg.text}`), site.table(arg), arg.place), ...arg }
       : arg;
   });
-  const like = await likeOf(site, call);
+  const like = asDeclared(await likeOf(site, call));
   const called =
     call.callee.kind === 'name'
       ? await planNamed(site, call, call.callee, args)

@@ -1,6 +1,4 @@
-import type { Context, Dynamic, Ref } from '@spillway/graph';
-import { show } from '@spillway/graph';
-import { parseBoolean } from '@spillway/policy';
+import { show, type Context, type Dynamic, type Ref } from '@spillway/graph';
 import { PipelineError } from '@spillway/protocol';
 import type { Result } from '../duckdb/execute.ts';
 import { amountOf, variableOf } from '../query/amount.ts';
@@ -59,7 +57,8 @@ function shortcutFor(test: Tree | undefined): ((ctx: Context) => boolean | undef
     if (test.type === 'OPERATOR_IS_NOT_NULL') return value !== undefined;
     if (test.type === 'COMPARE_EQUAL' && other !== undefined) return value === other;
     if (test.type === 'COMPARE_NOTEQUAL' && other !== undefined) return value !== undefined && value !== other;
-    return test.class === 'CAST' ? value !== undefined && parseBoolean(value) : undefined;
+    const isPlain = value === undefined || /^(true|false)$/.test(value);
+    return test.class === 'CAST' && isPlain ? value === 'true' : undefined;
   };
   return (ctx) => judge(ctx.get(variable.name)?.toString() ?? variable.fallback);
 }

@@ -3,6 +3,7 @@ import { DuckDBDataChunk, LIST, listValue, timestampTZValue } from '@duckdb/node
 import type { DuckDBMaterializedResult, DuckDBPreparedStatement, DuckDBValue } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
 import { readVector, sqlType, typeOf, writeVector, type Shape } from '@spillway/connectors/duckdb';
+import { checkExact } from './exactness.ts';
 import type { Layout, Vector } from './layout.ts';
 import type { Session } from './sessions.ts';
 
@@ -139,6 +140,7 @@ async function read(result: DuckDBMaterializedResult, signal: AbortSignal): Prom
     types.forEach((type, column) =>
       columns[column]?.push(...readVector(duckdb.data_chunk_get_vector(chunk.chunk, column), type, chunk.rowCount)),
     );
+    checkExact(chunk, types);
     // The garbage collector cannot see this memory, and would be slow to free it.
     chunk.reset();
     await breathe(at, signal);

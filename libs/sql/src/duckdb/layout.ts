@@ -3,7 +3,7 @@ import { PipelineError, UsageError } from '@spillway/protocol';
 import { isTyped, namesOf, type Columns } from '../tables/columns.ts';
 import { hidden, spellingIn } from '../tables/names.ts';
 import { cell, misfit, namesIn, type Row } from '../tables/rows.ts';
-import { toDuckDb } from './types.ts';
+import { spellingOf, toDuckDb } from './types.ts';
 
 export interface Vector {
   readonly shape: Shape;
@@ -25,15 +25,17 @@ export interface Layout {
 export function layOut(rows: readonly Row[], columns: Columns, what: string): Layout {
   const given = isTyped(columns) ? [] : namesIn(rows);
   const declared = namesOf(columns ?? []);
-  const names = given.length === 0 ? declared : given;
+  // An object lists a field such as `2024` first, wherever the query had it.
+  const placeOf = (name: string): number => declared.indexOf(spellingIn(declared, name) ?? '');
+  const names = given.length === 0 ? declared : given.toSorted((a, b) => placeOf(a) - placeOf(b));
   const clash = unusableName(given);
   if (clash !== undefined)
     throw misfit(`${what} has a column '${clash}', which is empty or differs from another only in case. Rename it.`);
 
   const vectors: Vector[] = [];
   const projection = names.map((name) => {
-    const type = columns?.[declared.indexOf(spellingIn(declared, name) ?? '')]?.type;
-    const vector = vectorOf(rows, name, what);
+    const type = columns?.[placeOf(name)]?.type;
+    const vector = vectorOf(rows, name, type, what);
     const stored = vector.shape === 'null' ? 'NULL' : `c${vectors.push(vector) - 1}`;
     return `${typed(stored, vector, type)} AS ${sqlName(name)}`;
   });
@@ -50,11 +52,13 @@ export function selectList({ projection, names }: Layout, guessed: readonly stri
   return [...projection, ...added].join(', ') || `NULL AS ${sqlName(`${hidden}none`)}`;
 }
 
-function vectorOf(rows: readonly Row[], name: string, what: string): Vector {
+function vectorOf(rows: readonly Row[], name: string, type: string | undefined, what: string): Vector {
+  const spell = type === undefined ? undefined : spellingOf(type);
   let shape: Shape = 'null';
   try {
     const values = rows.map((row) => {
-      const found = cell(row, name);
+      const given = cell(row, name);
+      const found = spell && given !== null ? spell(given) : given;
       const value = typeof found === 'object' && !(found instanceof Date) ? plainCopy(found) : found;
       shape = widen(shape, value);
       return value;
@@ -76,8 +80,8 @@ function numericTypeOf(values: readonly unknown[]): 'HUGEINT' | 'DOUBLE' | undef
 }
 
 function typed(stored: string, { shape, values }: Vector, type: string | undefined): string {
-  // A decimal that is too long for a number comes as text.
-  if (type === 'DOUBLE' && shape === 'json') return `CAST(${stored} ->> '$' AS DOUBLE)`;
+  // In a union with doubles, a decimal that is too long for a number comes as text.
+  if ((type === 'DOUBLE' || type === 'REAL') && shape === 'json') return `CAST(${stored} ->> '$' AS ${type})`;
   const numeric = shape === 'json' && numericTypeOf(values);
   if (numeric) return `CAST(CAST(${stored} AS VARCHAR) AS ${numeric})`;
   const scalar = typeof shape === 'string' ? shape : shape.kind === 'list' ? shape.item : undefined;
@@ -85,6 +89,6 @@ function typed(stored: string, { shape, values }: Vector, type: string | undefin
     // Lists that are all empty are stored as lists of text, but must fit any kind of list.
     return scalar === 'null' && shape !== 'null' ? `list_transform(${stored}, lambda x: NULL)` : stored;
   }
-  // A list of sums too long for its declared type stays as it arrived.
+  // A list of such numbers stays as it arrived.
   return scalar === 'json' ? stored : `CAST(${stored} AS ${toDuckDb(type)})`;
 }

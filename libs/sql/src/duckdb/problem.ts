@@ -10,7 +10,7 @@ export interface Problem {
 }
 
 const missingColumn =
-  /(?:^Referenced column|column named|^Column) "?(.+?)"?(?: not found| does not exist| referenced that| in \w+ list|$)/m;
+  /(?:^Referenced column|column named|^Column) "?(.+?)"?(?: (?:was )?not found| does not exist| referenced that| in \w+ list|$)/m;
 
 /** Undefined for an error that is not DuckDB's. */
 export function problemOf(error: unknown): Problem | undefined {

@@ -14,6 +14,11 @@ export const macros: Readonly<Record<string, string>> = {
   array_contains_all: '(a, b) AS list_has_all(a, b)',
 };
 
+/** The clocks tick in whole milliseconds, which is what a table keeps. */
+const clocks = ['now', 'get_current_timestamp', 'transaction_timestamp', 'current_localtimestamp'].map(
+  (name) => [name, `() AS date_trunc('millisecond', system.main.${name}())`] as const,
+);
+
 /** A connection, and the statements that it has prepared. One query uses it at a time. */
 export class Session {
   private readonly statements = new LRUCache<string, DuckDBPreparedStatement>({
@@ -31,9 +36,10 @@ export class Session {
 }
 
 async function openLocked(): Promise<DuckDBInstance> {
-  const instance = await openInstance({ enable_external_access: 'false' });
+  // An internal error in one query would otherwise fail every later one, for as long as the process lives.
+  const instance = await openInstance({ enable_external_access: 'false', disable_database_invalidation: 'true' });
   const connection = await instance.connect();
-  const definitions = Object.entries(macros).map(([name, body]) => `CREATE MACRO ${name}${body};`);
+  const definitions = [...Object.entries(macros), ...clocks].map(([name, body]) => `CREATE MACRO ${name}${body};`);
   const settings = ["TimeZone = 'UTC'", 'errors_as_json = true', 'lock_configuration = true'];
   await connection.run([...definitions, ...settings.map((setting) => `SET GLOBAL ${setting};`)].join('\n'));
   connection.closeSync();

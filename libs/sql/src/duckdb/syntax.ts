@@ -24,8 +24,12 @@ export function jsonOf(tree: object): string {
   return JSON.stringify(tree, (key, value: unknown) => (key.startsWith('query_location') ? undefined : value));
 }
 
+/** The doubles of a sample. DuckDB does not take 1 for 1.0, which is how JavaScript writes it. */
+const wholeDoubles = /(?<="sample_rate":|"DOUBLE"\},"is_null":false,"value":)-?\d+(?=[,}])/g;
+
 export function sqlOf(node: Tree): Promise<string> {
-  return ask('SELECT json_deserialize_sql($1::JSON)', jsonOf({ error: false, statements: [{ node }] }));
+  const json = jsonOf({ error: false, statements: [{ node }] });
+  return ask('SELECT json_deserialize_sql($1::JSON)', json.replace(wholeDoubles, '$&.0'));
 }
 
 let kinds: Promise<Set<unknown>> | undefined;

@@ -37,6 +37,10 @@ export function explain(
     const fix = 'Check the alias. A subquery with a handler, a lookup or a union cannot read the query around it.';
     return errorAt(selection.select.place, `${message} ${fix}`);
   }
+  if (message.startsWith(`column "${hidden}`)) {
+    const problem = 'A handler is called before rows are grouped. Put its call in the GROUP BY, or in an aggregate.';
+    return errorAt(selection.select.place, problem);
+  }
   if (definitionErrors.includes(type)) return errorAt(selection.select.place, `The SELECT cannot run. ${message}`);
   const kind = type === 'Out of Memory' ? 'outOfMemory' : /INTERNAL|FATAL/.test(type) ? 'unknown' : 'invalidData';
   return new PipelineError(message, { kind, code: `SQL_${type.toUpperCase().replaceAll(' ', '_')}` });

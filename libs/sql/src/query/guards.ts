@@ -1,6 +1,6 @@
 import { isFunctionOfKind } from '../duckdb/syntax.ts';
 import { expression } from './make.ts';
-import { functionOf, ownPartsOf, partsOf, type Tree } from './tree.ts';
+import { functionOf, isClock, ownPartsOf, partsOf, type Tree } from './tree.ts';
 
 /** One thing that must hold for a part of a CASE or a coalesce to be evaluated. */
 export interface Guard {
@@ -19,8 +19,11 @@ export async function aggregateIn(tree: Tree): Promise<Tree | undefined> {
 
 /** Whether an expression has the same value for a row before the query as in it. */
 async function isSteady(tree: Tree): Promise<boolean> {
-  for (const name of partsOf(tree).map(functionOf))
-    if (name && (await isFunctionOfKind('unsteady', name))) return false;
+  for (const part of partsOf(tree)) {
+    const name = functionOf(part);
+    if (isClock(part.column_names?.join('.') ?? '') || (name && (await isFunctionOfKind('unsteady', name))))
+      return false;
+  }
   return !(await aggregateIn(tree));
 }
 

@@ -1,16 +1,17 @@
 import type { BatchedLookup, Ref } from '@spillway/graph';
 import type { Site } from '../compile/site.ts';
 import { storedRows, type External } from '../connectors/external.ts';
-import { errorAt } from '../syntax/place.ts';
 import { castTo } from '../tables/cast.ts';
 import { isTyped, namesOf } from '../tables/columns.ts';
 import { fold, hidden, spellingIn } from '../tables/names.ts';
 import { misfit, type Row } from '../tables/rows.ts';
 import { allOf } from './make.ts';
+import { planMatchFilter } from './match-filter.ts';
 import { joined, joinTypeOf, type Matched } from './matches.ts';
+import { refuseScalarCalls } from './scalar-calls.ts';
 import type { Selection } from './selection.ts';
 import { stage, type Staged } from './stage.ts';
-import { become, conjunctsOf, partsOf, type Tree } from './tree.ts';
+import { become, conjunctsOf, ownPartsOf, partsOf, type Tree } from './tree.ts';
 
 type Key = object | string | number | bigint | boolean;
 
@@ -24,11 +25,23 @@ interface KeyJoin {
   readonly others: Tree[];
 }
 
-export function keyJoinOf(join: Tree, selection: Selection): KeyJoin | undefined {
+function keyedTableOf({ right }: Tree, selection: Selection): External | undefined {
+  const source = selection.wholeSourceOf(right);
+  return source && 'table' in source && source.table.getMany ? source : undefined;
+}
+
+/** Whether a join is a key join, or will be once its USING is spelled out. */
+export function isKeyJoin(join: Tree, selection: Selection): boolean {
+  const key = keyedTableOf(join, selection)?.primaryKey;
+  const isUsed = key !== undefined && spellingIn(join.using_columns ?? [], key) !== undefined;
+  return isUsed || keyJoinOf(join, selection) !== undefined;
+}
+
+function keyJoinOf(join: Tree, selection: Selection): KeyJoin | undefined {
   const type = joinTypeOf(join);
   const { right = {} } = join;
-  const external = selection.sourceOf(right);
-  if (!type || !external || 'work' in external || !external.table.getMany) return undefined;
+  const external = keyedTableOf(join, selection);
+  if (!type || !external) return undefined;
   const conditions = conjunctsOf(join.condition);
   const isPrimary = (side: Tree | undefined): boolean =>
     fold(selection.columnOf(side, right) ?? '') === fold(external.primaryKey ?? '');
@@ -55,20 +68,11 @@ export async function planKeyJoins(
   const found = keyJoinOf(from, selection);
   if (!found) return;
   const { external, type, key, others } = found;
-  const mayBePadded = ({ join_type: kind = 'INNER', right }: Tree): boolean =>
-    kind !== 'INNER' && (kind !== 'LEFT' || partsOf(right).includes(from));
-  // Only for an inner join is the rest of its ON the same as a WHERE.
-  if (others.length > 0 && (type === 'left' || partsOf(query.from_table).some(mayBePadded))) {
-    throw errorAt(
-      selection.placeOf(others[0]),
-      `An outer join on ${external.name} can only compare its key. Move this condition to WHERE or to a CASE.`,
-    );
-  }
   site.effects.read(external);
 
   const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, key);
   const lookup = lookupIn(external);
-  const work = site.helper(`join ${external.name}`).add({
+  let work = site.helper(`join ${external.name}`).add({
     reads: [left.work],
     add: ({ flow, name, options, ref }) =>
       flow.join(name, ref(left.work) as Ref<Record<string, Key>[]>, lookup, {
@@ -78,14 +82,34 @@ export async function planKeyJoins(
         type,
       }),
   });
-  const matchedIn = (rows: Row[]): Matched[] => rows.map((row) => [row, (row[matches] as Row[] | null) ?? [{}]]);
-  become(from, joined(selection, work, left.parts, from.right as Tree, matchedIn));
-  query.where_clause = allOf([...others, ...conjunctsOf(query.where_clause)]);
+  const right = from.right as Tree;
+  if (type === 'inner' && keepsItsRows(from, query)) {
+    query.where_clause = allOf([...others, ...conjunctsOf(query.where_clause)]);
+  } else if (others.length > 0) {
+    refuseScalarCalls(site, selection, allOf(others));
+    const filter = site.helper(`filter for ${external.name}`);
+    work = await planMatchFilter(filter, selection, { ...left, work }, matches, { right, conditions: others });
+  }
+  const matchedIn = (rows: Row[]): Matched[] =>
+    rows.map((row) => {
+      const found = (row[matches] as Row[] | null) ?? [];
+      return [row, found.length === 0 && type === 'left' ? [{}] : found];
+    });
+  become(from, joined(selection, work, left.parts, right, matchedIn));
+}
+
+/** Whether the joins around an inner join treat each of its rows alike, so that its ON is the same as a WHERE. */
+function keepsItsRows(join: Tree, query: Tree): boolean {
+  return ownPartsOf(query.from_table).every((outer) => {
+    const [isLeft, isRight] = [outer.left, outer.right].map((side) => ownPartsOf(side).includes(join));
+    const type = outer.ref_type === 'CROSS' ? 'inner' : joinTypeOf(outer);
+    return isRight ? type === 'inner' : !isLeft || type !== undefined;
+  });
 }
 
 /** The left rows, with their keys in the column `on`. A table whose types are known has them already. */
 async function keyedRows(site: Site, selection: Selection, left: Tree, key: Tree): Promise<Staged & { on: string }> {
-  const table = left.column_name_alias ? undefined : selection.sourceOf(left);
+  const table = selection.wholeSourceOf(left);
   const columns = table?.columns ?? [];
   const on = spellingIn(namesOf(columns), selection.columnOf(key, left) ?? '');
   if (table && 'work' in table && !('pick' in table) && on !== undefined && isTyped(columns)) {
@@ -100,7 +124,8 @@ function lookupIn(external: External): BatchedLookup<Key, Row[]> {
   const cast = castTo(columns?.find((column) => fold(column.name) === fold(primaryKey))?.type);
   return {
     async getMany(given, ctx) {
-      const keys = given.map((key) => cast(key) ?? key);
+      // A cast would give a time the day that it is on, which it does not equal.
+      const keys = given.map((key) => (key instanceof Date ? key : (cast(key) ?? key)));
       const found = await table.getMany?.([...keys], ctx);
       if (!(found instanceof Map))
         throw misfit(`getMany of the table ${name} did not return a Map. Return one, from key to row.`);

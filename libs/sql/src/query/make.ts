@@ -33,6 +33,10 @@ export function select(list: Tree[], from: Tree | undefined, more?: Tree): Tree 
   };
 }
 
+export function equal(left: Tree, right: Tree): Tree {
+  return { class: 'COMPARISON', type: 'COMPARE_EQUAL', left, right };
+}
+
 export function allOf(conditions: Tree[]): Tree | undefined {
   return conditions.length > 1
     ? { class: 'CONJUNCTION', type: 'CONJUNCTION_AND', children: conditions }

@@ -63,6 +63,8 @@ function problemWith(part: Tree): string | undefined {
     return `A SELECT cannot read from ${generator}(). Declare a file with CREATE TABLE, or CALL a function. ${suggest(generator, generators)}`;
   }
   const name = functionOf(part);
+  if (part.function_name?.toLowerCase() === 'setseed')
+    return 'setseed would fix random() and uuid() for other runs too. For a steady order, use hash(id, 42).';
   if (name !== 'get' && name !== 'get_or_default') return undefined;
   const args = argumentsOf(part);
   if (textOf(args[0]) !== undefined && args.length === (name === 'get' ? 1 : 2)) return undefined;

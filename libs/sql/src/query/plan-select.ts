@@ -7,12 +7,13 @@ import { errorAt } from '../syntax/place.ts';
 import { distinct } from '../tables/identity.ts';
 import { fold } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
-import { keyJoinOf, planKeyJoins } from './key-join.ts';
+import { isKeyJoin, planKeyJoins } from './key-join.ts';
 import { integer, select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
 import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
 import type { Selection } from './selection.ts';
 import { become, ctesOf, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, type Tree } from './tree.ts';
+import { spellOutUsing } from './using.ts';
 import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
@@ -40,6 +41,7 @@ export async function extractNodes(site: Site, selection: Selection, query: Tree
     const planned = await planQuery(site.helper(selection.isUnion(inner) ? 'union' : 'subquery'), selection, inner);
     become(inner, select([star()], table(selection.register(planned))));
   }
+  if (hasOwnNodes(site, selection, query)) spellOutUsing(selection, query);
   const hasStar = query.select_list?.some((item) => item.class === 'STAR' && !item.relation_name);
   const merging = ownPartsOf(query.from_table).filter((part) => part.using_columns ?? part.ref_type === 'NATURAL');
   await planKeyJoins(site, selection, query, query.from_table);
@@ -62,10 +64,17 @@ function nestedIn(query: Tree): Tree[] {
 function hasNodes(site: Site, selection: Selection, query: Tree): boolean {
   return (
     selection.isUnion(query) ||
+    hasOwnNodes(site, selection, query) ||
+    nestedIn(query).some((inner) => hasNodes(site, selection, inner))
+  );
+}
+
+/** Whether the tables of its FROM pass through a node. */
+function hasOwnNodes(site: Site, selection: Selection, query: Tree): boolean {
+  return (
     scalarCallsIn(site, query).length > 0 ||
     vectorJoinOf(query, selection) !== undefined ||
-    ownPartsOf(query.from_table).some((part) => keyJoinOf(part, selection)) ||
-    nestedIn(query).some((inner) => hasNodes(site, selection, inner))
+    ownPartsOf(query.from_table).some((part) => isKeyJoin(part, selection))
   );
 }
 

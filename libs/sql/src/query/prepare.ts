@@ -14,7 +14,7 @@ import { knownColumns } from './known-columns.ts';
 import { projectionOf, type Projected } from './projection.ts';
 import type { Picked, Selection } from './selection.ts';
 import { translate } from './translate.ts';
-import { ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
+import { isClock, ownPartsOf, partsOf, sourcesOf, type Tree } from './tree.ts';
 
 /** A query that DuckDB can run as it is. */
 export interface Prepared {
@@ -115,11 +115,7 @@ function askedOf(node: Tree, id: string): string[] {
     const computed = new Set(query.select_list?.map(({ alias = '' }) => fold(alias)));
     for (const part of partsOf(query)) {
       const [first = '', second] = part.column_names ?? [];
-      const isPlain =
-        sources.length === 1 &&
-        own.has(part) &&
-        !computed.has(fold(first)) &&
-        !/^(current_|local)(time|date)/i.test(first);
+      const isPlain = sources.length === 1 && own.has(part) && !computed.has(fold(first)) && !isClock(first);
       const name = second === undefined ? isPlain && first : aliases.includes(fold(first)) && second;
       if (name) asked.set(fold(name), name);
     }

@@ -3,11 +3,12 @@ import type { Site } from '../compile/site.ts';
 import { jsonOf } from '../duckdb/syntax.ts';
 import { errorAt, locating } from '../syntax/place.ts';
 import type { Row } from '../tables/rows.ts';
-import { aggregateIn, guarded, guardsOf, type Guard } from './guards.ts';
+import { guarded, guardsOf, type Guard } from './guards.ts';
+import { checkHandlerCall } from './handler-checks.ts';
 import { allOf, column, integer } from './make.ts';
 import { mapAll, mapSome } from './maps.ts';
 import type { Selection } from './selection.ts';
-import { limitStars, stage, unstage } from './stage.ts';
+import { hideFromStars, stage, unstage } from './stage.ts';
 import { argumentsOf, become, conjunctsOf, functionOf, ownPartsOf, type Tree } from './tree.ts';
 
 interface Call {
@@ -27,17 +28,22 @@ export function scalarCallsIn(site: Site, tree: Tree | undefined): Tree[] {
   return ownPartsOf(tree).filter((part) => handlerOf(site, part));
 }
 
-/**
- * Turns each call of a handler into a map, which applies the handler's policy to each row. Rows are filtered first, by
- * the conditions of the WHERE that need no such call.
- */
-export async function planScalarCalls(site: Site, selection: Selection, query: Tree): Promise<void> {
-  const [stray] = query.select_list ? scalarCallsIn(site, query.from_table) : scalarCallsIn(site, query);
+/** Throws a located error if `tree` calls a handler. */
+export function refuseScalarCalls(site: Site, selection: Selection, tree: Tree | undefined): void {
+  const [stray] = scalarCallsIn(site, tree);
   if (stray)
     throw errorAt(
       selection.placeOf(stray),
       `${stray.function_name} is a handler, which cannot be called here. Call it in the list of a SELECT before this one.`,
     );
+}
+
+/**
+ * Turns each call of a handler into a map, which applies the handler's policy to each row. Rows are filtered first, by
+ * the conditions of the WHERE that need no such call.
+ */
+export async function planScalarCalls(site: Site, selection: Selection, query: Tree): Promise<void> {
+  refuseScalarCalls(site, selection, query.select_list ? query.from_table : query);
   // DuckDB would name these columns after what takes the calls' place.
   for (const item of query.select_list ?? []) {
     const [first] = scalarCallsIn(site, item);
@@ -50,7 +56,7 @@ export async function planScalarCalls(site: Site, selection: Selection, query: T
     for (const tree of waiting) {
       const guards = await guardsOf(tree, query);
       if ([tree, ...guards.map(({ test }) => test)].flatMap((part) => scalarCallsIn(site, part)).length > 1) continue;
-      await refuseAggregates(selection, tree);
+      await checkHandlerCall(selection, query, tree);
       ready.push({ tree, guards, identity: identityOf(tree, guards) });
     }
     if (ready.length === 0) return;
@@ -60,15 +66,6 @@ export async function planScalarCalls(site: Site, selection: Selection, query: T
 
 function identityOf(call: Tree, guards: readonly Guard[]): string {
   return jsonOf([functionOf(call), call.arguments, guards]);
-}
-
-async function refuseAggregates(selection: Selection, call: Tree): Promise<void> {
-  for (const argument of argumentsOf(call)) {
-    const part = await aggregateIn(argument);
-    if (!part) continue;
-    const problem = `${call.function_name} is a handler, and is called before rows are grouped. Compute ${part.function_name} in a subquery.`;
-    throw errorAt(selection.placeOf(part), problem);
-  }
 }
 
 async function planRound(site: Site, selection: Selection, query: Tree, ready: readonly Call[]): Promise<void> {
@@ -83,6 +80,7 @@ async function planRound(site: Site, selection: Selection, query: Tree, ready: r
   const staged = await stage(site.helper('arguments'), selection, {
     from: query.from_table,
     where: allOf(conditions.filter(isReady)),
+    sample: query.sample,
     values: await Promise.all(values),
     fields(found) {
       const fields: Row = {};
@@ -94,6 +92,7 @@ async function planRound(site: Site, selection: Selection, query: Tree, ready: r
       return fields;
     },
   });
+  delete query.sample;
   query.where_clause = allOf(conditions.filter((condition) => !isReady(condition)));
 
   const work = calls.reduce((rows, { tree, guards }, at) => {
@@ -116,6 +115,6 @@ async function planRound(site: Site, selection: Selection, query: Tree, ready: r
     columns: names.map((name) => ({ name, type: undefined })),
     of: (row: Row) => Object.fromEntries(names.map((name, at) => [name, row[`result${at}`]])),
   };
-  limitStars(query, staged.parts);
+  hideFromStars(query, results);
   query.from_table = unstage(selection, work, [...staged.parts, results]);
 }

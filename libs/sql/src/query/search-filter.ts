@@ -7,13 +7,11 @@ import { errorAt } from '../syntax/place.ts';
 import { namesOf } from '../tables/columns.ts';
 import { fold, spellingIn } from '../tables/names.ts';
 import { misfit, type Row } from '../tables/rows.ts';
-import { allOf, select } from './make.ts';
-import { pairedParts } from './matches.ts';
-import { prepare } from './prepare.ts';
+import { allOf } from './make.ts';
+import { preparePairTest } from './match-filter.ts';
 import { scalarCallsIn } from './scalar-calls.ts';
 import type { Search } from './search.ts';
 import type { Selection } from './selection.ts';
-import { numbering, unstage } from './stage.ts';
 import { conjunctsOf, partsOf, type Tree } from './tree.ts';
 
 /** All that one search needs, since a lookup gets nothing but its key. */
@@ -50,10 +48,7 @@ export async function planSearchFilter(
   // A left join's WHERE must also judge the rows that have no match.
   if (type === 'inner') query.where_clause = allOf(all.filter((each) => !conditions.includes(each)));
 
-  const number = numbering(selection);
-  const pairs = unstage(selection, left.work, [...pairedParts(selection, left.parts, join.right as Tree), number.part]);
-  const list = [number.column, ...aliased];
-  const prepared = await prepare(site, selection, select(list, pairs, { where_clause: allOf(conditions) }));
+  const prepared = await preparePairTest(site, selection, left, { right: join.right as Tree, conditions, aliased });
   const others = prepared.reads.filter((work) => work !== left.work);
   const probes = site.step([left.work, ...others], ([rows, ...values]) =>
     (rows as Row[]).map((row) => ({ ...row, probe: row.vector === null ? null : { left: row, others: values } })),

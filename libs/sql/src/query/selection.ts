@@ -52,6 +52,11 @@ export class Selection {
     return tree?.type === 'BASE_TABLE' ? this.sources.get(tree.table_name ?? '') : undefined;
   }
 
+  /** As `sourceOf`, but undefined too if the FROM renames its columns or takes a sample. */
+  wholeSourceOf(tree: Tree | undefined): Source | undefined {
+    return (tree?.column_name_alias ?? tree?.sample) ? undefined : this.sourceOf(tree);
+  }
+
   /** The column of the table `source` that an expression is, if it is one. */
   columnOf(tree: Tree | undefined, source: Tree): string | undefined {
     const [first, second, third] = tree?.column_names ?? [];

@@ -1,12 +1,12 @@
 import type { Work } from '../compile/block.ts';
 import type { Site } from '../compile/site.ts';
-import type { Columns } from '../tables/columns.ts';
+import { namesOf, type Columns } from '../tables/columns.ts';
 import { fold, hidden } from '../tables/names.ts';
 import { cell, columnIn, rowsIn, type Row } from '../tables/rows.ts';
 import { column, marker, select, sideBySide, star, table } from './make.ts';
 import { distinctColumns, prepare, rowsOfResult } from './prepare.ts';
 import type { Selection } from './selection.ts';
-import { isPlainStar, sourcesOf, type Tree } from './tree.ts';
+import { ownPartsOf, sourcesOf, type Tree } from './tree.ts';
 
 /** One table of a FROM, inside staged rows. */
 export interface Part {
@@ -23,6 +23,7 @@ export interface Staged {
 export interface Staging {
   readonly from: Tree | undefined;
   readonly where?: Tree | undefined;
+  readonly sample?: object | undefined;
   readonly values: readonly Tree[];
   /** The fields that a row gets for its values. */
   fields(values: unknown[], at: number): Row;
@@ -33,7 +34,7 @@ export interface Staging {
  * `tables`, and the fields made from `values`.
  */
 export async function stage(site: Site, selection: Selection, staging: Staging): Promise<Staged> {
-  const { from, where, values } = staging;
+  const { from, where, sample, values } = staging;
   const sources = sourcesOf(from);
   const aliases = sources.map((source) => (source.alias ??= selection.newId()));
   const partAt = (at: number, columns: Columns): Part => ({
@@ -42,11 +43,11 @@ export async function stage(site: Site, selection: Selection, staging: Staging):
     of: (row) => (row.tables as Row[])[at] as Row,
   });
 
-  const only = from?.column_name_alias ? undefined : selection.sourceOf(from);
+  const only = selection.wholeSourceOf(from);
   const names = values.map((value) => plainColumn(value, aliases[0]));
   const lacks = (name: string | undefined): boolean =>
     name === undefined || only?.columns?.some((each) => fold(each.name) === fold(name)) === false;
-  if (only && 'work' in only && !('pick' in only) && !where && !names.some(lacks)) {
+  if (only && 'work' in only && !('pick' in only) && !where && !sample && !names.some(lacks)) {
     const what = `The table ${aliases[0]}`;
     const work = site.step([only.work], ([value]) => {
       const rows = rowsIn(value, what);
@@ -67,7 +68,7 @@ export async function stage(site: Site, selection: Selection, staging: Staging):
     marker(`${hidden}values`),
     ...values.map((value) => ({ ...value, alias: `${hidden}value` })),
   ];
-  const prepared = await prepare(site, selection, select(list, from, { where_clause: where }));
+  const prepared = await prepare(site, selection, select(list, from, { where_clause: where, sample }));
   const work = site.step(prepared.reads, async (given, ctx) => {
     const result = await prepared.run(given, ctx);
     const tables = rangesIn(result.names).map(([start, end]) =>
@@ -85,8 +86,7 @@ export async function stage(site: Site, selection: Selection, staging: Staging):
   const { columns } = prepared;
   const described =
     columns && rangesIn(columns.map(({ name }) => name)).map((range) => distinctColumns(columns.slice(...range)));
-  const declaredOf = (source: Tree): Columns =>
-    source.column_name_alias ? undefined : selection.sourceOf(source)?.columns;
+  const declaredOf = (source: Tree): Columns => selection.wholeSourceOf(source)?.columns;
   return { work, parts: sources.map((source, at) => partAt(at, declaredOf(source) ?? described?.[at])) };
 }
 
@@ -112,12 +112,12 @@ export function numbering(selection: Selection): { part: Part; column: Tree } {
   return { part, column: column(alias, name) };
 }
 
-/** Keeps `*` to these tables when another is added to the FROM, so that `ORDER BY 3` means the same column. */
-export function limitStars(query: Tree, tables: readonly Pick<Part, 'alias'>[]): void {
-  if (tables.length > 0)
-    query.select_list = query.select_list?.flatMap((item) =>
-      isPlainStar(item) ? tables.map(({ alias }) => star(alias)) : item,
-    );
+/** Keeps a part that is added to the FROM out of each `*`, so that `ORDER BY 3` means the same column. */
+export function hideFromStars(query: Tree, { columns = [] }: Part): void {
+  for (const part of ownPartsOf(query)) {
+    if (part.class === 'STAR' && !part.relation_name && !part.expr)
+      part.exclude_list = [...(part.exclude_list ?? []), ...namesOf(columns)];
+  }
 }
 
 const boundary = `${hidden}end`;

@@ -13,7 +13,10 @@ export interface Tree {
   select_list?: Tree[];
   from_table?: Tree;
   where_clause?: Tree;
+  group_expressions?: Tree[];
+  having?: Tree;
   qualify?: Tree;
+  sample?: object;
   aggregate_handling?: string;
   setop_type?: string;
   setop_all?: boolean;
@@ -38,6 +41,11 @@ export interface Tree {
   column_names?: string[];
   relation_name?: string;
   columns?: boolean;
+  exclude_list?: string[];
+  /** A lambda's parameters. */
+  lhs?: Tree;
+  /** A lambda's body, or the pattern of COLUMNS. */
+  expr?: Tree;
   function_name?: string;
   is_operator?: boolean;
   arguments?: { expression: Tree }[];
@@ -60,7 +68,8 @@ export function ctesOf(query: Tree): Cte[] {
 }
 
 export function isQuery(tree: Tree): boolean {
-  return tree.type?.endsWith('_NODE') ?? false;
+  // The size of a sample is a value, whose `type` is an object.
+  return typeof tree.type === 'string' && tree.type.endsWith('_NODE');
 }
 
 export function childrenOf(tree: Tree): Tree[] {
@@ -120,6 +129,11 @@ export function isPlainStar(item: Tree): boolean {
 export function functionOf(tree: Tree | undefined): string | undefined {
   const isCall = tree?.class === 'FUNCTION' && !tree.is_operator && tree.qualified_name?.path.length === 1;
   return isCall ? tree.function_name?.toLowerCase() : undefined;
+}
+
+/** Whether a bare name, such as `current_date`, is a call of the clock. */
+export function isClock(name: string): boolean {
+  return /^(current_|local)(time|timestamp|date)$/i.test(name);
 }
 
 export function argumentsOf(call: Tree): Tree[] {

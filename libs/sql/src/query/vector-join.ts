@@ -5,7 +5,7 @@ import { allOf, expression, template } from './make.ts';
 import { joinTypeOf } from './matches.ts';
 import { planSearch } from './search.ts';
 import type { Selection } from './selection.ts';
-import { limitStars, numbering, stage, unstage, type Staged } from './stage.ts';
+import { hideFromStars, numbering, stage, unstage, type Staged } from './stage.ts';
 import { argumentsOf, conjunctsOf, functionOf, type Tree } from './tree.ts';
 
 export interface VectorJoin {
@@ -62,7 +62,7 @@ export async function planVectorJoin(site: Site, selection: Selection, query: Tr
   const found = vectorJoinOf(query, selection);
   if (!found) return;
   const { left: from, right = {} } = found.join;
-  const source = selection.sourceOf(right);
+  const source = selection.wholeSourceOf(right);
   const external = source && 'table' in source && source.table.search ? source : undefined;
   const left = await stage(site.helper(`vectors for ${right.alias ?? 'search'}`), selection, {
     from,
@@ -78,7 +78,7 @@ async function rankAllPairs(selection: Selection, query: Tree, found: VectorJoin
   const { join, score, vector, limit } = found;
   join.condition = await expression('given IS NOT NULL', { given: vector });
   const number = numbering(selection);
-  limitStars(query, [...left.parts, { alias: ((join.right as Tree).alias ??= selection.newId()) }]);
+  hideFromStars(query, number.part);
   join.left = unstage(selection, left.work, [...left.parts, number.part]);
   const rank = 'row_number() OVER (PARTITION BY left_row ORDER BY score DESC)';
   const ranked = await template(`SELECT 1 QUALIFY ${rank} <= CAST(k AS BIGINT) ORDER BY ${rank}, left_row`, {

@@ -34,6 +34,16 @@ function time(value: unknown): Date | undefined {
   return date instanceof Date && !Number.isNaN(date.getTime()) ? date : undefined;
 }
 
+/** Whether text spells a time with digits that a `Date` would drop. */
+export function isFinerThanMs(time: string): boolean {
+  return /:\d\d[.,]\d{3}0*[1-9]/.test(time);
+}
+
+function timestamp(value: unknown): Date | undefined {
+  const isFiner = typeof value === 'string' ? isFinerThanMs(value) : typeof value === 'number' && value % 1 !== 0;
+  return isFiner ? undefined : time(value);
+}
+
 function day(value: unknown): Date | undefined {
   const date = time(value);
   return date && new Date(new Date(date).setUTCHours(0, 0, 0, 0));
@@ -55,7 +65,7 @@ const scalars: Readonly<Record<string, Cast>> = {
   DOUBLE: double,
   BOOLEAN: (value) => (typeof value === 'string' || typeof value === 'boolean' ? parseBoolean(value) : undefined),
   VARCHAR: text,
-  TIMESTAMP: time,
+  TIMESTAMP: timestamp,
   DATE: day,
 };
 

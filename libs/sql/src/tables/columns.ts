@@ -3,7 +3,7 @@ import { DefinitionError } from '@spillway/protocol';
 
 export interface Column {
   readonly name: string;
-  /** One of `scalarTypes`, or `ARRAY<…>`. Undefined where only the rows can tell. */
+  /** A declared type, one that only a SELECT gives, or `ARRAY<…>`. Undefined where only the rows can tell. */
   readonly type: string | undefined;
 }
 
@@ -20,6 +20,19 @@ const families: Readonly<Record<string, string>> = {
   TIMESTAMP: 'time',
   DATE: 'time',
 };
+
+/** The types that only a SELECT gives, and the nearest that can be declared. */
+const nearest: Readonly<Record<string, string>> = {
+  HUGEINT: 'BIGINT',
+  DECIMAL: 'DOUBLE',
+  REAL: 'DOUBLE',
+  TIMESTAMPTZ: 'TIMESTAMP',
+  TIME: 'VARCHAR',
+};
+
+/** The digits before the point that each holds. */
+const integerDigits: Readonly<Record<string, number>> = { INT: 10, BIGINT: 19, HUGEINT: 38 };
+const mostDigits = 38;
 
 /** FLOAT is kept as DOUBLE, so that 0.1 comes back as 0.1. */
 const synonyms: Readonly<Record<string, string>> = { INTEGER: 'INT', FLOAT: 'DOUBLE', STRING: 'VARCHAR' };
@@ -38,8 +51,25 @@ export function parseType(written: string): string {
   throw new DefinitionError(`There is no type ${name.slice(0, 60)}. ${suggest(name, known)}`);
 }
 
+function scalarIn(type: string): string {
+  return type.replace(/ARRAY<|>/g, '');
+}
+
+function declarable(type: string): string {
+  const scalar = scalarIn(type);
+  return type.replace(scalar, scalar.endsWith(',0)') ? 'BIGINT' : (nearest[scalar.replace(/\(.*/, '')] ?? scalar));
+}
+
+/** What a LIKE declares. The literal 0.5 is a DECIMAL(2,1), to which a handler's scores must not be rounded. */
+export function asDeclared(columns: Columns): Columns {
+  return columns?.map(({ name, type }) => ({
+    name,
+    type: type === undefined || scalarIn(type) === 'INTERVAL' ? undefined : declarable(type),
+  }));
+}
+
 export function familyOf(type: string): string {
-  return type.replace(/\w+(?=>*$)/, (scalar) => families[scalar] ?? scalar);
+  return declarable(type).replace(/\w+(?=>*$)/, (scalar) => families[scalar] ?? scalar);
 }
 
 /** The family of a value; undefined where it says nothing, as a null or an empty array does. */
@@ -59,8 +89,23 @@ export function areCompatible(a: string | undefined, b: string | undefined): boo
 /** The type that holds both of two compatible types. */
 export function widerOf(a: string | undefined, b: string | undefined): string | undefined {
   if (a === undefined || b === undefined) return undefined;
-  const width = (type: string): number => [/BIGINT/, /DOUBLE|TIMESTAMP/].findIndex((wide) => wide.test(type));
-  return width(b) > width(a) ? b : a;
+  const scalars = [scalarIn(a), scalarIn(b)] as const;
+  const wider = [decimalFor(scalars), ...widestFirst.filter((type) => scalars.includes(type))].find(Boolean);
+  return wider ? a.replace(scalars[0], wider) : a;
+}
+
+const widestFirst = ['DOUBLE', 'REAL', 'HUGEINT', 'BIGINT', 'TIMESTAMPTZ', 'TIMESTAMP', 'VARCHAR'];
+
+/** The type for a decimal beside another, or beside an integer. */
+function decimalFor(scalars: readonly string[]): string | undefined {
+  let [whole, fraction] = [0, 0];
+  for (const scalar of scalars) {
+    const [width = integerDigits[scalar], scale = 0] = scalar.match(/\d+/g)?.map(Number) ?? [];
+    if (width === undefined) return undefined;
+    [whole, fraction] = [Math.max(whole, width - scale), Math.max(fraction, scale)];
+  }
+  const isDecimal = scalars.some((scalar) => scalar.startsWith('DECIMAL'));
+  return isDecimal ? `DECIMAL(${Math.min(whole + fraction, mostDigits)},${fraction})` : undefined;
 }
 
 export function namesOf(columns: readonly Column[]): string[] {

@@ -33,7 +33,8 @@ export function conform(value: unknown, columns: readonly Column[], how: Conform
       const result = found === null ? null : cast(found);
       if (result === undefined) {
         const problem = `has ${show(found)} in the column '${name}' of row ${at + 1}, which cannot be cast to ${type}`;
-        throw refuse(`${what} ${problem}. Correct it, or declare another type.`);
+        const reason = type?.includes('TIMESTAMP') ? ', a time in whole milliseconds' : '';
+        throw refuse(`${what} ${problem}${reason}. Correct it, or declare another type.`);
       }
       conformed[name] = result;
     }
