@@ -1,11 +1,12 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Context } from 'spillway';
-import { describe, expect, it } from 'vitest';
+import { wrap, type Context } from 'spillway';
+import { loadSql } from 'spillway/sql';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { filesystem } from '../../libs/sql/src/connectors/filesystem.ts';
 import { root, Shell } from '../cli/shell.ts';
-import { upTo } from '../conformance/helpers.ts';
+import { throwing, upTo } from '../conformance/helpers.ts';
 import { embeddedSite, failure, ids, rows } from './script.ts';
 
 const create = (path: string, columns: string) =>
@@ -48,12 +49,17 @@ describe('an INSERT into a file', () => {
     expect(JSON.parse(stdout || expect.fail(stderr))).toEqual(upTo(40));
   });
 
-  it('is done once when it is called again, also if the first call failed or others came between', async () => {
+  function opened() {
     const directory = embeddedSite().dir;
     const definition = { name: 'f', columns: { id: 'INT' }, primaryKey: undefined, options: { path: 'f.jsonl' } };
     const table = filesystem.openTable({ ...definition, directory });
     const insert = async (idempotencyKey: string, id: unknown) =>
       table.insert?.([{ id }], { idempotencyKey, signal: new AbortController().signal } as Context);
+    return { insert, path: join(directory, 'f.jsonl'), journal: join(directory, '.f.jsonl.inserts') };
+  }
+
+  it('is done once when it is called again, also if the first call failed or others came between', async () => {
+    const { insert, path } = opened();
 
     await insert('first', 1);
     await insert('first', 1);
@@ -61,8 +67,102 @@ describe('an INSERT into a file', () => {
     await insert('third', 3);
     for (const [key, id] of Object.entries({ first: 1, second: 2, third: 3 })) await insert(key, id);
 
-    expect(readFileSync(join(directory, 'f.jsonl'), 'utf8')).toBe('{"id":1}\n{"id":3}\n{"id":2}\n');
+    expect(readFileSync(path, 'utf8')).toBe('{"id":1}\n{"id":3}\n{"id":2}\n');
   });
+
+  it('is done when it is called again on a file that was mended by hand', async () => {
+    const { insert, path } = opened();
+    writeFileSync(path, '{oops\n');
+    await expect(insert('first', 2)).rejects.toThrow('line 1');
+    writeFileSync(path, '{"id":1}\n');
+    utimesSync(path, 1, 1);
+
+    await insert('first', 2);
+
+    expect(readFileSync(path, 'utf8')).toBe('{"id":1}\n{"id":2}\n');
+  });
+
+  it('is forgotten only once a week and a thousand others have passed', async () => {
+    const { insert, path, journal } = opened();
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const days = (count: number) => vi.setSystemTime(Date.now() + count * 86_400_000);
+    const thousandFail = () => {
+      const version = statSync(path, { bigint: true });
+      appendFileSync(join(journal, 'newer'), `\nother ${version.ino}-${version.mtimeNs} ${Date.now()};`.repeat(1000));
+    };
+    const lines = () =>
+      readdirSync(journal).flatMap((name) => readFileSync(join(journal, name), 'utf8').match(/;/g) ?? []);
+
+    await insert('a', 1);
+    for (const id of [2, 3]) {
+      thousandFail();
+      days(4);
+      await insert(`after ${id}`, id);
+    }
+    days(30);
+    await insert('quiet', 4);
+    await insert('a', 1);
+    expect([readFileSync(path, 'utf8').match(/\d/g), lines().length]).toEqual([['1', '2', '3', '4'], 2004]);
+
+    thousandFail();
+    await insert('last', 5);
+    expect(lines()).toHaveLength(1003);
+  });
+
+  it('is not taken for that of a run with the same key in another store', async () => {
+    const text = `${create(join(embeddedSite().dir, 'f.csv'), 'id INT')} INSERT INTO f VALUES (1); FROM f`;
+
+    expect([await rows(text, { key: 'daily' }), await rows(text, { key: 'daily' })]).toEqual([ids(1), ids(1, 1)]);
+  });
+
+  it('is not done again by a replay that heals what it waited for', async () => {
+    const site = embeddedSite();
+    let isDown = true;
+    const flaky = wrap((id: number) => (isDown ? throwing()() : id), { onError: 'deadLetter' });
+    const text = `${create(join(site.dir, 'f.csv'), 'id INT')} CACHE TABLE a AS SELECT flaky(1); ASSERT SELECT true;
+      INSERT INTO f VALUES (1); FROM f`;
+    const runtime = await site.worker((await loadSql(text, { functions: { flaky } })).pipelines);
+    await runtime.run('script', undefined);
+    isDown = false;
+
+    const [healed] = await runtime.deadLetters.replay({}, { rerunSteps: true });
+
+    expect([healed?.status, readFileSync(join(site.dir, 'f.csv'), 'utf8')]).toEqual(['succeeded', 'id\n1\n']);
+  });
+
+  it('is done for the healed rows of a partition, by a replay that may rerun steps', async () => {
+    const site = embeddedSite();
+    let isDown = true;
+    const flaky = wrap((id: number) => (isDown && id === 2 ? throwing()() : id), { onError: 'deadLetter' });
+    const text = `${create(join(site.dir, 'f.csv'), 'id INT')}
+      CREATE SQL FUNCTION keep; DEFINE INPUT TABLE part (id INT); INSERT INTO f FROM part; RETURN part;
+      CACHE TABLE a AS SELECT flaky(id) AS id FROM t; CALL keep(a) PARTITION BY a SIZE 1`;
+    const runtime = await site.worker(
+      (await loadSql(text, { functions: { flaky }, tables: { t: ids(1, 2) } })).pipelines,
+    );
+    await runtime.run('script', undefined);
+    isDown = false;
+
+    await runtime.deadLetters.replay({}, { rerunSteps: true });
+
+    expect(readFileSync(join(site.dir, 'f.csv'), 'utf8')).toBe('id\n1\n2\n');
+  });
+
+  it.for(['2024-01-01T00:00:00.123456Z', '12345678901234567.891'])(
+    'is refused where it would round %s',
+    async (text) => {
+      const site = embeddedSite();
+      const path = join(site.dir, 'f.csv');
+      writeFileSync(path, `id,other\n1,${text}\n`);
+
+      expect((await failure(`${create(path, 'id INT')} INSERT INTO f VALUES (2)`, { site })).message).toBe(
+        `${path} has ${text} in the column 'other', which an INSERT would round. Declare that column VARCHAR.`,
+      );
+      await rows(`${create(path, 'id INT, other VARCHAR')} INSERT INTO f (id) VALUES (2)`, { site });
+      expect(readFileSync(path, 'utf8')).toBe(`id,other\n1,${text}\n2,\n`);
+    },
+  );
 
   it('keeps what a file already has, however it spells its columns and keys', async () => {
     const site = embeddedSite();

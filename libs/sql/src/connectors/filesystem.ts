@@ -11,6 +11,7 @@ import { spellingIn } from '../tables/names.ts';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
 import { replaceOnce } from './file-journal.ts';
 import { checkOptions } from './options.ts';
+import { refuseRounding } from './rounding.ts';
 import type { Connector } from './table.ts';
 
 const textTypes: Readonly<Record<string, ColumnType>> = {
@@ -60,6 +61,7 @@ export const filesystem: Connector = {
 
     async function rewrite(rows: Row[], signal: AbortSignal): Promise<void> {
       const kept = existsSync(path) ? await read(signal) : [];
+      if (format !== 'json' && format !== 'jsonl') await refuseRounding(path, format, kept);
       const names = namesIn(kept);
       const spell = (name: string): string => spellingIn(names, name) ?? name;
       const given = Object.keys(columns).map((name) => ({ name, type: undefined }));
