@@ -95,17 +95,8 @@ export class Audit {
     }
     world.require(overdue.length === 0, () => `Retention never removes ${overdue.join(', ')}.`);
     const after = await letters();
-    const totals = async () => ({
-      grouped: (await runtime.deadLetters.groups()).reduce((total, { count }) => total + count, 0),
-      openLetters: (await runtime.overview()).openLetters,
-    });
-    let { grouped, openLetters } = await totals();
-    // Totals come from an index, where a late write stands until the next sweep.
-    if (grouped !== after.length || openLetters !== after.length) {
-      world.leap(8 * 24 * hourMs);
-      await world.sleep(700);
-      ({ grouped, openLetters } = await totals());
-    }
+    const grouped = (await runtime.deadLetters.groups()).reduce((total, { count }) => total + count, 0);
+    const { openLetters } = await runtime.overview();
     world.require(
       grouped === after.length && openLetters === after.length,
       () => `${after.length} letters are open, but the groups have ${grouped} and the overview ${openLetters}.`,

@@ -9,7 +9,7 @@ import {
   type SubmittedEntry,
 } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
-import { listBatch, listEnded } from './catalog.ts';
+import { listBatch, listEnded, settleListing } from './catalog.ts';
 import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
 import { LetterLister } from './letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
@@ -147,6 +147,7 @@ export class BatchOwner implements WriterOwner {
     this.letters
       .stop()
       .then(() => listEnded(this.tools.store, ended))
+      .then(() => (mayBeLettered ? settleListing(this.tools.store, batch, this.writer.sequence) : undefined))
       .then(
         () => this.part('closed'),
         (error: unknown) => this.stopped(error),
@@ -179,7 +180,10 @@ export class BatchOwner implements WriterOwner {
 
   private part(how: Parting): void {
     this.phase = 'parted';
-    void this.letters.stop();
+    const stopped = this.letters.stop();
+    // If this fails, a sweep does it.
+    if ((how === 'fenced' || how === 'outrun') && this.letters.isListed)
+      stopped.then(() => settleListing(this.tools.store, this.history.batch)).catch(() => undefined);
     // By now this owner may be in the old heap, from where it would keep all its runs alive until a full collection.
     this.actors.length = this.runs.length = 0;
     this.tenancy.parted(how);

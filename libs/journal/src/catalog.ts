@@ -1,7 +1,7 @@
 import { decodeMessage, encodeMessage, type RunHistory, type RunStatus } from '@spillway/protocol';
-import type { BatchHistory } from './batch-history.ts';
+import { BatchHistory } from './batch-history.ts';
 import { CauseTotals, listCauses } from './causes.ts';
-import type { BatchHeader } from './records.ts';
+import { headOf, journalLog, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
 /** Enough of a batch to pass over it in a listing or a sweep. Its journal has the truth. */
@@ -91,11 +91,23 @@ export function listUnsettled(store: Store, { batch, header, openLetters }: Batc
 
 /** As `listEnded`, from what the journal says. It does nothing if a run is unfinished. */
 export async function relist(store: Store, history: BatchHistory): Promise<void> {
-  const { batch, header } = history;
+  const { batch, header, sequence } = history;
   if (!header || history.unfinished.length > 0) return;
   const present = history.present.map((number) => history.runs[number] as RunHistory);
   const runs = present.map((run) => ({ history: run, status: run.status }));
   await listEnded(store, { batch, header, runs, mayBeLettered: true });
+  await settleListing(store, batch, sequence);
+}
+
+/**
+ * Lists the batch as its journal has it, unless that still ends at `listedAt`, or a worker has it and will do so. Writes to an
+ * index are not fenced, so a writer calls this after its own, which may have come late and replaced a newer one.
+ */
+export async function settleListing(store: Store, batch: string, listedAt?: number): Promise<void> {
+  const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
+  if (last && (last.sequence === listedAt || headOf(last).holder)) return;
+  const history = await BatchHistory.read(store, batch, 'outline');
+  await (history.header ? relist(store, history) : unlistLetters(store, batch));
 }
 
 /** Newest first. */

@@ -1,8 +1,7 @@
 import { decodeMessage } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
-import { relist, unlistLetters, type Listed } from './catalog.ts';
+import { relist, type Listed } from './catalog.ts';
 import type { LetterSummary } from './causes.ts';
-import { headOf, journalLog } from './records.ts';
 import type { Store } from './store.ts';
 
 /** An input that is still not stored after this long has lost its submitter. */
@@ -53,12 +52,4 @@ export async function unsettledBatches(store: Store, lettered: ReadonlySet<strin
     if (isInDoubt && batches.push(key) === most) break;
   }
   return batches;
-}
-
-/** Sums up the batch's letters again, unless a worker has it. */
-export async function settleLetters(store: Store, batch: string): Promise<void> {
-  const last = await store.engine.logs.last(journalLog(batch));
-  if (last && headOf(last).holder) return;
-  const history = await BatchHistory.read(store, batch, 'outline');
-  await (history.header ? relist(store, history) : unlistLetters(store, batch));
 }

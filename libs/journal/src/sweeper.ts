@@ -9,8 +9,8 @@ import {
 import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { BatchHistory } from './batch-history.ts';
-import { listedBatches, relist, unlistLetters, type Listed } from './catalog.ts';
-import { ListingCheck, settleLetters, unsettledBatches } from './listing-check.ts';
+import { listedBatches, relist, settleListing, unlistLetters, type Listed } from './catalog.ts';
+import { ListingCheck, unsettledBatches } from './listing-check.ts';
 import { moveOut } from './moves.ts';
 import { commandLog, journalLog } from './records.ts';
 import type { Store } from './store.ts';
@@ -158,7 +158,7 @@ export class Sweeper {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
     await this.forAll(doubted, (listed) => this.listings.check(listed));
-    await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleLetters(store, batch));
+    await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleListing(store, batch));
     const isCrowded = (await store.engine.fullness()) > crowdedAt;
     await this.removeSummaries('losses', now - this.maxAgeMs);
     await this.removeSummaries(

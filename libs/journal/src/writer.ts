@@ -32,7 +32,8 @@ export class JournalWriter implements Recorder {
   constructor(
     private readonly store: Store,
     private readonly batch: string,
-    private sequence: number,
+    /** Of the last record that it knows to be stored. */
+    public sequence: number,
     private readonly owner: WriterOwner,
   ) {
     this.keeper = new DatumKeeper(store, batch, Infinity);
