@@ -1,4 +1,3 @@
-export { withApis } from './apis.ts';
 export type { Connector, Table, TableDefinition } from './connectors/table.ts';
 export { callService } from './functions/call-service.ts';
 export { dedup } from './functions/dedup.ts';

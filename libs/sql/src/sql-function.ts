@@ -6,7 +6,10 @@ import type { Row } from './tables/rows.ts';
 export type SqlInput = Readonly<Record<string, readonly object[]>> | readonly object[] | undefined;
 
 /** A SQL function or script. It is a pipeline like any other. */
-export type SqlFunction = Pipeline<SqlInput, Row[]>;
+export interface SqlFunction extends Pipeline<SqlInput, Row[]> {
+  /** The names that CREATE API gives it. */
+  readonly apis: readonly string[];
+}
 
 export interface SqlOptions {
   /** What CALL and SELECT can name. A module will do, as in `import * as functions`; what is no handler or pipeline is passed over. */

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { isPipeline, type Pipeline } from '@spillway/graph';
-import { announceApis } from '../apis.ts';
 import { createdTable, givenTable, type External } from '../connectors/external.ts';
 import { filesystem } from '../connectors/filesystem.ts';
 import { redis } from '../connectors/redis.ts';
@@ -44,8 +43,11 @@ export async function compileProgram(files: readonly SqlFile[], surroundings: Su
   const catalog = new Catalog(externals, routines, functions, compileRoutine);
   const apis = apisIn(outline, catalog);
   for (const routine of routines) await catalog.compile(routine, routine.place);
-  announceApis(Object.fromEntries(apis));
-  return routines.map((routine) => catalog.pipelineOf(routine) as SqlFunction);
+  return routines.map((routine) => {
+    const pipeline = catalog.pipelineOf(routine);
+    const own = apis.filter(([, callee]) => callee === pipeline.name).map(([name]) => name);
+    return Object.assign(pipeline, { apis: own }) as SqlFunction;
+  });
 }
 
 function apisIn({ apis }: Outline, catalog: Catalog): [name: string, pipeline: string][] {

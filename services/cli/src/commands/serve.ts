@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Limits } from '@spillway/gateway';
-import { withApis } from 'spillway/sql';
+import type { Pipeline } from 'spillway';
+import type { SqlFunction } from 'spillway/sql';
 import { exitStatus } from '../exit-status.ts';
 import { whyNoStore } from '../session.ts';
 import { print } from '../terminal/streams.ts';
@@ -26,8 +27,9 @@ export async function serve(modules: string[], options: ServeOptions): Promise<n
   const absent = modules.length === 0 && (await whyNoStore(options));
   if (absent) logger.warn({}, `${absent} Serving a new, empty one.`);
 
-  const [{ runtime, pipelines }, declared] = await withApis(() => openWorker(modules, options, logger));
-  const apis = Object.fromEntries(Object.entries(declared).filter(([, pipeline]) => pipelines.includes(pipeline)));
+  const { runtime, pipelines: loaded } = await openWorker(modules, options, logger);
+  const pipelines = loaded.map(({ name }) => name);
+  const apis = apisOf(loaded);
   const dashboard = fileURLToPath(new URL('dashboard', import.meta.url));
   const gateway = await serveGateway(runtime, { ...options, dashboard, apis }, logger).catch(async (error: unknown) => {
     await runtime.close();
@@ -43,4 +45,9 @@ export async function serve(modules: string[], options: ServeOptions): Promise<n
   await runtime.close();
   await gateway.close();
   return exitStatus.succeeded;
+}
+
+/** The pipeline's name for each `CREATE API`. */
+function apisOf(pipelines: readonly (Pipeline & Partial<Pick<SqlFunction, 'apis'>>)[]): Record<string, string> {
+  return Object.fromEntries(pipelines.flatMap(({ name, apis = [] }) => apis.map((api) => [api, name])));
 }

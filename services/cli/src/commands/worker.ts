@@ -23,7 +23,7 @@ export async function worker(modules: string[], options: WorkerOptions): Promise
   const stop = stopSignal();
   const { runtime, pipelines } = await (await import('../worker/open-worker.ts')).openWorker(modules, options, logger);
   probed = runtime;
-  announce({ pipelines, pids: [process.pid] });
+  announce({ pipelines: pipelines.map(({ name }) => name), pids: [process.pid] });
   await untilStopped(stop, logger);
   await runtime.close();
   return exitStatus.succeeded;

@@ -13,7 +13,7 @@ export async function serveParent(modules: readonly string[], options: WorkerOpt
   try {
     const { runtime, pipelines } = await openWorker(modules, options, logger);
     process.on('message', (question: Question) => void answer(runtime, question).then(tell));
-    void tell({ spillway: 'ready', pipelines });
+    void tell({ spillway: 'ready', pipelines: pipelines.map(({ name }) => name) });
     await untilStopped(stop.signal, logger);
     await runtime.close();
     return exitStatus.succeeded;

@@ -1,11 +1,11 @@
 import { setFlagsFromString } from 'node:v8';
-import { loadPipelines, openRuntime, type Logger, type Runtime } from 'spillway';
+import { loadPipelines, openRuntime, type Logger, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf } from '../connection.ts';
 import type { WorkerOptions } from './options.ts';
 
 export interface OpenWorker {
   readonly runtime: Runtime;
-  readonly pipelines: readonly string[];
+  readonly pipelines: readonly Pipeline[];
 }
 
 /** With no modules, the runtime only submits and inspects. */
@@ -32,5 +32,5 @@ export async function openWorker(
   // With thousands of runs in flight, V8 takes their objects for long-lived and makes them in the old heap, where they keep
   // rows alive after the run has ended. It is set only now, since a changed flag voids the code cache of what loads later.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  return { runtime, pipelines: pipelines.map(({ name }) => name) };
+  return { runtime, pipelines };
 }
