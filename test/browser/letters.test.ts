@@ -54,6 +54,30 @@ it('discards only once that is confirmed, and replays a whole group', async () =
   await expectText(card(page, 'By cause'), 'No dead letter is open.');
 });
 
+it('discards the letters that its dialog counted, also past one page, and none that came later', async () => {
+  const { fleet, page, visit } = await open(pipelines);
+  const degrade = (count: number) =>
+    fleet.client.run(
+      'rowByRow',
+      Array.from({ length: count }, () => ({ amount: 'none' })),
+    );
+  const dialog = page.getByRole('dialog');
+  await degrade(1001);
+
+  await visit('/letters?pipeline=rowByRow&run=&path=&kind=&code=');
+  await button(page, 'Discard all…').click();
+  await expectText(dialog, 'Discard 1,001 dead letters?');
+  const later = await degrade(1);
+  await button(dialog, 'Discard').click();
+  await dialog.waitFor({ state: 'detached' });
+  expect((await fleet.client.deadLetters.list()).items.map(({ runId }) => runId)).toEqual([later.id]);
+
+  await expectText(card(page, 'By cause'), '1 open letter');
+  await button(page, 'Replay all…').click();
+  await button(dialog, 'Dry run').click();
+  await expectText(dialog, 'A replay would touch 1 run');
+});
+
 it("leads from a lost row's letter to its chunk, which is not shown as a plain success", async () => {
   const { fleet, page, visit } = await open(pipelines);
   await fleet.client.run('rowByRow', [{ amount: 1 }, { amount: 'two' }]);

@@ -10,7 +10,8 @@ export interface Route {
 
 function parse(hash: string): Route {
   const [, section = '', id = '', search = ''] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
-  return { section, id, query: Object.fromEntries(new URLSearchParams(search)) };
+  const given = [...new URLSearchParams(search)].filter(([, value]) => value !== '');
+  return { section, id, query: Object.fromEntries(given) };
 }
 
 export const route = new Store(parse(location.hash));

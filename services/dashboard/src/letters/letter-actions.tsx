@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
 import type { DeadLetter } from 'spillway';
-import { counted } from '../format.ts';
 import type { Query } from '../query-string.ts';
 import { Store } from '../store.ts';
 
@@ -10,19 +9,10 @@ export type Target = { readonly letter: DeadLetter } | { readonly filter: Query;
 /** Kept above the pages, since a replay removes the very button that asked for it. */
 export const letterAction = new Store<{ readonly verb: 'replay' | 'discard'; readonly target: Target } | null>(null);
 
-export function selectionOf(target: Target): object {
-  if ('letter' in target) return { ids: [target.letter.id] };
-  return Object.values(target.filter).some(Boolean) ? { filter: target.filter } : { all: true };
-}
-
-export function nameOf(target: Target): string {
-  return 'letter' in target ? 'this dead letter' : counted(target.count, 'dead letter');
-}
-
-export function scopeOf(target: Target): string {
+export function scopeOf(target: Target, when: string): string {
   if ('letter' in target) return `${target.letter.path}, in run ${target.letter.runId}.`;
   const terms = Object.entries(target.filter).flatMap(([name, value]) => (value ? [`${name} ${String(value)}`] : []));
-  return `Every letter that is open when you confirm${terms.length > 0 ? `, with ${terms.join(', ')}` : ''}.`;
+  return `Every letter that is open ${when}${terms.length > 0 ? `, with ${terms.join(', ')}` : ''}.`;
 }
 
 interface LetterActionsProps {

@@ -2,12 +2,12 @@ import { useMutation } from '@tanstack/react-query';
 import { useMemo, useState, type ReactNode } from 'react';
 import type { Replayed } from '../api/answers.ts';
 import { requestJson } from '../api/request.ts';
-import { json } from '../format.ts';
+import { counted, json } from '../format.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { ErrorNotice } from '../ui/notices.tsx';
-import { nameOf, scopeOf, selectionOf, type Target } from './letter-actions.tsx';
+import { scopeOf, type Target } from './letter-actions.tsx';
 import { Outcomes, Plans } from './replay-outcomes.tsx';
-import { replayOptionsOf, type ReplayForm } from './replay-request.ts';
+import { replayOptionsOf, selectionOf, type ReplayForm } from './replay-request.ts';
 
 /** A text area of more than this freezes the page. */
 const mostEditableCharacters = 500_000;
@@ -32,6 +32,7 @@ export function ReplayDialog({ target, onClose }: ReplayDialogProps): ReactNode 
         body: { ...selectionOf(target), ...replayOptionsOf(form, original), dryRun },
       }),
   });
+  const name = 'letter' in target ? 'this dead letter' : counted(target.count, 'dead letter');
   const isDryRun = replay.variables === true;
   const isDone = replay.isSuccess && !isDryRun;
   const isEdited = (form.input ?? originalText) !== originalText;
@@ -56,8 +57,8 @@ export function ReplayDialog({ target, onClose }: ReplayDialogProps): ReactNode 
   );
 
   return (
-    <Dialog title={`Replay ${nameOf(target)}`} onClose={onClose} actions={actions}>
-      <p className="muted">{scopeOf(target)}</p>
+    <Dialog title={`Replay ${name}`} onClose={onClose} actions={actions}>
+      <p className="muted">{scopeOf(target, 'when you confirm')}</p>
       <fieldset className="stack" disabled={replay.isPending} hidden={isDone}>
         {'letter' in target && originalText.length > mostEditableCharacters && (
           <p className="muted">The input is too large to edit here, and is replayed as it is stored.</p>
@@ -85,7 +86,7 @@ export function ReplayDialog({ target, onClose }: ReplayDialogProps): ReactNode 
           Params to lay over the run's, as JSON
           <input
             className="code"
-            placeholder='{ "budget_ms": 5000 }'
+            placeholder='Such as { "budget_ms": 5000 }'
             value={form.params}
             onChange={(event) => change({ params: event.target.value })}
           />

@@ -1,6 +1,7 @@
 import type { ReplayOptions } from 'spillway';
 import { isInexact, parseJson } from '../api/exact-json.ts';
 import { json } from '../format.ts';
+import type { Target } from './letter-actions.tsx';
 
 export interface ReplayForm {
   /** Undefined until it is typed in. */
@@ -8,6 +9,11 @@ export interface ReplayForm {
   readonly params: string;
   readonly rerunSteps: boolean;
   readonly freshKeys: boolean;
+}
+
+export function selectionOf(target: Target): object {
+  if ('letter' in target) return { ids: [target.letter.id] };
+  return Object.values(target.filter).some(Boolean) ? { filter: target.filter } : { all: true };
 }
 
 function parse(what: string, text: string): unknown {

@@ -1,6 +1,7 @@
 import { isFinalState } from '@spillway/protocol';
 import { useState, type ReactNode } from 'react';
 import type { RunView } from 'spillway';
+import { requestJson } from '../api/request.ts';
 import { counted, moment } from '../format.ts';
 import { LetterActions } from '../letters/letter-actions.tsx';
 import { hrefs } from '../route.ts';
@@ -47,8 +48,7 @@ export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
         <ConfirmDialog
           title="Cancel this run?"
           verb="Cancel run"
-          path={`/runs/${id}/cancel`}
-          body={{}}
+          act={() => requestJson(`/runs/${id}/cancel`, { body: {} })}
           onClose={() => setCancelling(false)}
         >
           <p>

@@ -1,26 +1,24 @@
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { requestJson } from '../api/request.ts';
 import { Dialog } from './dialog.tsx';
 import { ErrorNotice } from './notices.tsx';
 
 interface ConfirmDialogProps {
   readonly title: string;
   readonly verb: string;
-  /** What to POST once it is confirmed. */
-  readonly path: string;
-  readonly body: object;
+  /** Undefined while there is nothing to confirm yet. */
+  readonly act: (() => Promise<unknown>) | undefined;
   readonly onClose: () => void;
   readonly children: ReactNode;
 }
 
 /** Asks before something that cannot be undone. */
-export function ConfirmDialog({ title, verb, path, body, onClose, children }: ConfirmDialogProps): ReactNode {
-  const action = useMutation({ mutationFn: () => requestJson(path, { body }) });
+export function ConfirmDialog({ title, verb, act, onClose, children }: ConfirmDialogProps): ReactNode {
+  const action = useMutation({ mutationFn: act });
   const confirm = (
     <button
       className="danger"
-      disabled={action.isPending}
+      disabled={!act || action.isPending}
       onClick={() => action.mutate(undefined, { onSuccess: onClose })}
     >
       {verb}
