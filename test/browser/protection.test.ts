@@ -9,7 +9,7 @@ const module = join(import.meta.dirname, 'fixtures/protected.ts');
 it('shows limits, breakers and hedges, and why a step waits', async () => {
   const { fleet, page, visit } = await open(module);
   const id = await fleet.client.submit('quote', [1, 2, 3]);
-  await visit(`/runs/${id}?actor=quote/tax`);
+  await visit(`/runs/${id}`);
   await expectText(card(page, 'quote/tax'), "the breaker 'taxes' to close");
 
   await visit('/');

@@ -43,6 +43,11 @@ export function originOfTrouble(actor: ActorView): ActorView | undefined {
   );
 }
 
+/** The first actor, at or under this one, that something outside the run holds up. */
+export function firstWaiting(actor: ActorView): ActorView | undefined {
+  return actor.children.flatMap((child) => firstWaiting(child) ?? [])[0] ?? (actor.waitingFor ? actor : undefined);
+}
+
 export function countByState(actors: readonly ActorView[]): [string, number][] {
   const counts = new Map<string, number>();
   for (const { state } of actors) counts.set(state, (counts.get(state) ?? 0) + 1);

@@ -1,4 +1,4 @@
-import { isFinalState, isInside, parentPath, pathPattern } from '@spillway/protocol';
+import { addTo, isFinalState, isInside, parentPath, pathPattern } from '@spillway/protocol';
 import type { ActorEvent } from 'spillway';
 
 /** What one actor did in one revision. */
@@ -20,7 +20,7 @@ export function lanesOf(
   selectedPath: string,
 ): { lanes: Lane[]; hidden: number } {
   const byPath = new Map<string, ActorEvent[]>();
-  for (const event of events) if (!byPath.get(event.path)?.push(event)) byPath.set(event.path, [event]);
+  for (const event of events) addTo(byPath, event.path, event);
 
   const alike = new Map<string, number>();
   const kept: Lane[] = [];

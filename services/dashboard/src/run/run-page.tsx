@@ -7,7 +7,7 @@ import { Card } from '../ui/card.tsx';
 import { Loaded } from '../ui/notices.tsx';
 import { PageHeader } from '../ui/page-header.tsx';
 import { ActorCard } from './actor-card.tsx';
-import { lineage, originOfTrouble, unitsOf, widestFanOut } from './actors.ts';
+import { firstWaiting, lineage, originOfTrouble, unitsOf, widestFanOut } from './actors.ts';
 import { RunGraph } from './run-graph.tsx';
 import { RunHeader } from './run-header.tsx';
 import { RunLosses } from './run-losses.tsx';
@@ -24,8 +24,11 @@ interface RunDetailsProps {
 }
 
 function RunDetails({ run, pipelines, actorPath }: RunDetailsProps): ReactNode {
-  // Until an actor is chosen, the page points at whatever went wrong.
-  const selectedPath = useMemo(() => actorPath ?? (originOfTrouble(run) ?? run).path, [run, actorPath]);
+  // Until an actor is chosen, the page points at whatever went wrong, or else holds the run up.
+  const selectedPath = useMemo(
+    () => actorPath ?? (originOfTrouble(run) ?? firstWaiting(run) ?? run).path,
+    [run, actorPath],
+  );
   const onSelect = useCallback((path: string) => replaceRoute(hrefs.run(run.id, path)), [run.id]);
   const selection = { selectedPath, onSelect };
   const line = lineage(run, selectedPath);

@@ -18,7 +18,7 @@ export function StatechartDiagram({ chart, current, visited }: StatechartDiagram
   const { boxes, links, exits, width, height: innerHeight } = useMemo(() => layOutStatechart(chart), [chart]);
   const arrow = useId();
   const height = Math.max(innerHeight, exits.length * exitPitch);
-  const fullWidth = width + exitLength + stateSize.width + 4;
+  const fullWidth = width + (exits.length > 0 ? exitLength + stateSize.width : 0) + 4;
   const markerEnd = `url(#${arrow})`;
 
   const state = (name: string, box: Point & Size & { again?: string }): ReactNode => (

@@ -1,8 +1,9 @@
 import type { Statechart } from 'spillway';
-import { layOut, type Layout, type Link, type Size } from './layered-layout.ts';
+import { layOut, type Layout, type Link, type Point, type Size } from './layered-layout.ts';
 
 export const stateSize = { width: 104, height: 26 };
 const characterWidth = 5.6;
+const labelReach = 8;
 
 type Transition = Statechart['transitions'][number];
 
@@ -33,5 +34,16 @@ export function layOutStatechart({ states, transitions }: Statechart): Statechar
       return events.length > 0 ? [{ from, to, events, labelSize: { width, height: 12 * events.length } }] : [];
     }),
   );
-  return { ...layOut(boxes, links, { nodesep: 16, edgesep: 10, ranksep: 34, marginx: 14, marginy: 24 }), exits };
+  const layout = layOut(boxes, links, { nodesep: 16, edgesep: 10, ranksep: 34, marginx: 14, marginy: 24 });
+  return { ...layout, links: layout.links.map(throughLabel), exits };
+}
+
+/** A curve cuts the corner at each point, and so would miss its label. Two points around the label hold it there. */
+function throughLabel<L extends Point & { readonly points: readonly Point[] }>(link: L): L {
+  const points = link.points.flatMap((point, at) => {
+    if (point.x !== link.x || point.y !== link.y) return point;
+    const reach = labelReach * Math.sign((link.points[at + 1]?.y ?? point.y) - point.y);
+    return [-reach, reach].map((by) => ({ x: point.x, y: point.y + by }));
+  });
+  return { ...link, points };
 }

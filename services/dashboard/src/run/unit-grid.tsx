@@ -117,7 +117,7 @@ export function UnitGrid({ owner, selectedPath, onSelect }: UnitGridProps): Reac
               onClick={() => select(unit)}
             >
               <StateIcon state={unit.state} />
-              {lastName(unit.path)}
+              {noun} {lastName(unit.path)}
             </button>
           ))}
           {troubled.length > mostListed && (

@@ -44,6 +44,12 @@ const columns: Column<RunSummary>[] = [
   },
 ];
 
+const noRuns = (
+  <>
+    No durable run is stored yet. Start one with <code>spillway run MODULE</code>.
+  </>
+);
+
 function openRun(form: FormData): void {
   location.hash = hrefs.run(encodeURIComponent((form.get('id') as string).trim()));
 }
@@ -52,7 +58,7 @@ export function RunsPage({ query: { pipeline, status, minutes, cursor } }: Pick<
   const since = useMemo(() => (minutes ? Date.now() - Number(minutes) * 60_000 : undefined), [minutes]);
   const runs = useApi<Page<RunSummary>>('/runs', { query: { pipeline, status, since, cursor, limit: 50 } });
   const hrefWith = (change: Query): string => hrefs.runs({ pipeline, status, minutes, ...change });
-  const empty = (pipeline ?? status ?? minutes) ? 'No run matches these filters.' : 'No durable run is stored yet.';
+  const empty = (pipeline ?? status ?? minutes) ? 'No run matches these filters.' : noRuns;
   return (
     <>
       <PageHeader title="Runs">
