@@ -33,6 +33,18 @@ onBothEngines('Retention', (it) => {
     expect((await runtime.run(padded, 10, { key: 'k' })).value).toBe(400_000);
   });
 
+  it('gives the next run with that key idempotency keys of its own', async ({ site }) => {
+    const keyed = pipeline('keyed', (flow, n: Ref<number>) => flow.step('key', n, (_, ctx) => ctx.idempotencyKey));
+    const runtime = await site.worker([keyed], { retention });
+    const first = await runtime.run(keyed, 1, { key: 'k' });
+    await vi.waitFor(async () => expect(await listed(runtime)).toEqual([]), patiently);
+
+    const second = await runtime.run(keyed, 1, { key: 'k' });
+
+    expect(second.id).toBe(first.id);
+    expect(second.value).not.toBe(first.value);
+  });
+
   it('D2: keeps a run with an open letter under its id, with all that its replay needs, and removes its batch neighbours', async ({
     site,
   }) => {

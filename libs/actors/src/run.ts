@@ -25,7 +25,7 @@ export class Run extends Mailbox {
   readonly revision: number;
   readonly afterCrash: boolean;
   /** Mixed into idempotency keys. */
-  readonly salt: number;
+  readonly salt: string;
   ledger: Ledger | undefined;
   /** Absent unless the program traces. */
   spans: RunSpans | undefined;
@@ -51,7 +51,7 @@ export class Run extends Mailbox {
     this.revision = ledger?.history.revision ?? 1;
     // Fresh keys stay in force: a later replay must not go back to keys that were given up.
     const freshAt = ledger?.history.replay ? ledger.history.replays.findLastIndex((replay) => replay.freshKeys) : -1;
-    this.salt = freshAt < 0 ? 0 : freshAt + 2;
+    this.salt = (ledger?.history.submitted?.nonce ?? '') + (freshAt < 0 ? '' : `/${freshAt}`);
   }
 
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */

@@ -3,7 +3,7 @@ import { DatumKeeper } from './datum-keeper.ts';
 import { PackedEntries } from './packed-entries.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
-export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input'>;
+export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input' | 'nonce'>;
 
 /** The first record of a batch, while its runs are being added. */
 export class Draft {
@@ -17,7 +17,7 @@ export class Draft {
   startAt: number | undefined;
 
   constructor(
-    store: Store,
+    private readonly store: Store,
     readonly pipeline: string,
     { key, parent }: Submission,
   ) {
@@ -42,7 +42,8 @@ export class Draft {
   add(input: Value, submission: Submission): number {
     let lastId = 0;
     const ref = toForm(input, (datum) => datum.id || this.keep(datum, ++lastId));
-    this.entries.add({ type: 'submitted', run: this.runs, input: ref, ...submission });
+    const entry: SubmittedEntry = { type: 'submitted', run: this.runs, input: ref, ...submission };
+    this.entries.add(submission.key === undefined ? entry : { ...entry, nonce: this.store.uniqueId() });
     if (submission.startAt !== undefined) this.startAt = Math.max(this.startAt ?? 0, submission.startAt);
     return this.runs++;
   }

@@ -70,7 +70,7 @@ export interface Consumption {
 
 /**
  * The engine renews a lease until it is settled by one of the three calls, also while a handler blocks the main thread.
- * If this process dies or freezes, the message is delivered again. Only the first call has any effect.
+ * If this process dies, or on a cluster freezes, the message is delivered again. Only the first call has any effect.
  */
 export interface Lease {
   /** The same for every delivery of one message, and different for every other message. */

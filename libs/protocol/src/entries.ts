@@ -153,6 +153,8 @@ export interface SubmittedEntry {
   /** For its first revision only, so that a replay heals it. */
   readonly faults?: readonly Fault[] | undefined;
   readonly key?: string | undefined;
+  /** With a key: what tells it from a run with the same id, in another store or before retention. */
+  readonly nonce?: string | undefined;
   /** The run whose async call made this one. */
   readonly parent?: string | undefined;
   /** The caller's span. */

@@ -18,7 +18,7 @@ export interface Task<V = Value> {
   readonly path: string;
   readonly params: Params;
   /** Mixed into idempotency keys: 0, or the revision of a replay that asked for fresh ones. */
-  readonly salt: number;
+  readonly salt: string;
   readonly attempt: number;
   /** For each call; 0 for none. */
   readonly timeoutMs: number;

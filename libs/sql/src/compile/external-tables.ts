@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { suggest, type Context } from '@spillway/graph';
 import { inBatches, PipelineError } from '@spillway/protocol';
 import { closing, storedRows, type External } from '../connectors/external.ts';
@@ -63,8 +62,8 @@ export function planInsert(site: Site, insert: Insert, source: Cached): void {
     if (!given) throw misfit(mismatch(observe(rows)));
     return renamed(rows, given, wanted);
   }
-  const write = closing(external, async (input: { rows: unknown }, ctx: Context) => {
-    const given = rowsIn(input.rows, 'What is inserted');
+  const write = closing(external, async (value: unknown, ctx: Context) => {
+    const given = rowsIn(value, 'What is inserted');
     if (given.length === 0) return 0;
     const what = `What is inserted into ${name}`;
     const rows = columns ? conform(underWanted(given), columns, { what, isSparse: true }) : underWanted(given);
@@ -79,15 +78,9 @@ export function planInsert(site: Site, insert: Insert, source: Cached): void {
     await table.insert?.(rows, ctx);
     return rows.length;
   });
-  // Runs with one `key` share their id, in another store or once the first is removed. This parts their idempotency keys.
-  const stamp = site.helper('stamp').add({
-    reads: [],
-    add: ({ flow, name, options }) => flow.step(name, {}, () => randomUUID(), { ...options, onReplay: 'skip' }),
-  });
   site.add({
-    reads: [source.work, stamp],
-    add: ({ flow, name, options, ref }) =>
-      flow.step(name, { rows: ref(source.work), stamp: ref(stamp) }, write, options),
+    reads: [source.work],
+    add: ({ flow, name, options, ref }) => flow.step(name, ref(source.work), write, options),
   });
 }
 
