@@ -68,6 +68,21 @@ onBothEngines('Runs', (it) => {
     expect(calls[2]).toEqual(calls.find(({ row }) => row === 2));
   });
 
+  it('ends a wait for a result when its signal aborts, and neither the run nor another wait', async ({ site }) => {
+    const release = gate();
+    const runtime = await site.worker([single((n: number) => release.opened.then(() => n))]);
+    const id = await runtime.submit('p', 7);
+    const impatience = new AbortController();
+    const [impatient, patient] = [runtime.result(id, { signal: impatience.signal }), runtime.result(id)];
+
+    impatience.abort(new Error('Enough.'));
+
+    await expect(impatient).rejects.toThrow('Enough.');
+    await expect(runtime.result(id, { signal: impatience.signal })).rejects.toThrow('Enough.');
+    release.open();
+    expect((await patient).value).toBe(7);
+  });
+
   it('R1: closing lets a running handler finish, and keeps its result', async ({ site }) => {
     const [started, release] = [gate(), gate()];
     const work = vi.fn((n: number) => (started.open(), release.opened.then(() => n)));

@@ -76,6 +76,11 @@ export interface ResultOptions {
   readonly value?: boolean;
 }
 
+export interface WaitOptions extends ResultOptions {
+  /** Ends the wait, which rejects with the signal's reason. The run goes on. */
+  readonly signal?: AbortSignal;
+}
+
 export interface RunOptions extends SubmitOptions, ResultOptions {
   /** `false` stores nothing, for online requests: no inspection, dead letters or takeover. */
   readonly durable?: boolean;
@@ -278,7 +283,7 @@ export interface Runtime extends Insight {
   submit<I>(pipeline: Pipeline<I>, input: RunInput<NoInfer<I>>, options?: SubmitOptions): Promise<string>;
   submit(pipeline: string, input?: unknown, options?: SubmitOptions): Promise<string>;
   /** Waits for the run's latest revision to end. Rejects with a `RunError` if it failed or was cancelled. */
-  result<T = unknown>(id: string, options?: ResultOptions): Promise<RunResult<T>>;
+  result<T = unknown>(id: string, options?: WaitOptions): Promise<RunResult<T>>;
   /** The result as a stream; one that is not an array is a single row. It waits and fails as `result` does. */
   rows<Row = unknown>(id: string): RowStream<Row>;
   /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */

@@ -84,9 +84,9 @@ export class Client implements Api.Runtime {
     return this.launcher.submit(pipeline, input, options);
   }
 
-  async result<T>(id: string, options?: Api.ResultOptions): Promise<Api.RunResult<T>> {
+  async result<T>(id: string, options?: Api.WaitOptions): Promise<Api.RunResult<T>> {
     checkOptions('result', options);
-    return resultOf(await outcomeOf(id, await this.endOf(id), options?.value)) as Api.RunResult<T>;
+    return resultOf(await outcomeOf(id, await this.endOf(id, options?.signal), options?.value)) as Api.RunResult<T>;
   }
 
   rows<Row>(id: string): RowStream<Row> {
@@ -220,8 +220,8 @@ export class Client implements Api.Runtime {
     if (this.isClosed) throw closedError();
   }
 
-  private endOf(id: string): Promise<RunEnd> {
+  private endOf(id: string, signal?: AbortSignal): Promise<RunEnd> {
     const address = parseRunId(id);
-    return address ? this.results.wait(address) : Promise.reject(unknownRun(id));
+    return address ? this.results.wait(address, undefined, signal) : Promise.reject(unknownRun(id));
   }
 }

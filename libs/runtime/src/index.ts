@@ -79,6 +79,7 @@ export type {
   RuntimeOptions,
   RunView,
   SubmitOptions,
+  WaitOptions,
   WatchOptions,
   WorkerInfo,
 } from './api.ts';

@@ -65,7 +65,7 @@ const rules = {
   retention: { maxAgeMs: rule.time, maxRuns: rule.count },
   submit,
   run: { ...submit, ...result, durable: rule.flag },
-  result,
+  result: { ...result, signal },
   explain: { params: rule.params, deadlineMs: rule.time, kind: failureKind, pipelines: rule.listOf(rule.anything) },
   watch: { signal, follow: rule.flag },
   runs: { ...runs, ...page },

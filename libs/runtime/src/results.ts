@@ -75,8 +75,21 @@ export class Results {
     this.subscription = store.engine.bus.subscribe(`ends/${id}`, receive);
   }
 
-  wait(address: RunAddress, submitted?: Promise<boolean>): Promise<RunEnd> {
-    return new Promise((resolve, reject) => this.tell({ resolve, reject }, address, submitted));
+  /** If `signal` aborts, it rejects with the reason and stops looking. */
+  wait(address: RunAddress, submitted?: Promise<boolean>, signal?: AbortSignal): Promise<RunEnd> {
+    let giveUp: () => void;
+    return new Promise<RunEnd>((resolve, reject) => {
+      signal?.throwIfAborted();
+      const waiter: Waiter = { resolve, reject };
+      giveUp = (): void => {
+        const waiters = this.awaited.get(address.batch)?.waiters;
+        waiters?.remove(address.run, waiter);
+        if (waiters?.size === 0) this.awaited.delete(address.batch);
+        waiter.reject(signal?.reason);
+      };
+      signal?.addEventListener('abort', giveUp);
+      this.tell(waiter, address, submitted);
+    }).finally(() => signal?.removeEventListener('abort', giveUp));
   }
 
   /** `submitted` is for the process that is submitting the run: it resolves with whether that made a new one. */

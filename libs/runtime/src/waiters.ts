@@ -24,6 +24,12 @@ export class Waiters {
     this.byRun[run] = earlier ? Group.of(earlier, waiter) : waiter;
   }
 
+  /** For one who no longer waits. */
+  remove(run: number, waiter: Waiter): void {
+    const present = this.byRun[run];
+    if (present === waiter || (present instanceof Group && present.remove(waiter) === 0)) this.take(run);
+  }
+
   take(run: number): Waiter | undefined {
     const waiter = this.byRun[run];
     if (!waiter) return undefined;
@@ -34,12 +40,18 @@ export class Waiters {
 }
 
 class Group implements Waiter {
-  private constructor(private readonly members: Waiter[]) {}
+  private constructor(private readonly members: Set<Waiter>) {}
 
   static of(earlier: Waiter, waiter: Waiter): Group {
-    const group = earlier instanceof Group ? earlier : new Group([earlier]);
-    group.members.push(waiter);
+    const group = earlier instanceof Group ? earlier : new Group(new Set([earlier]));
+    group.members.add(waiter);
     return group;
+  }
+
+  /** Returns how many are left. */
+  remove(waiter: Waiter): number {
+    this.members.delete(waiter);
+    return this.members.size;
   }
 
   resolve(end: RunEnd): void {

@@ -1,4 +1,8 @@
 import type { ServerResponse } from 'node:http';
+import { HttpError } from './errors.ts';
+
+/** Made once, since every response closes, and an exception's stack is slow to make. */
+const callerLeft = new HttpError('closed', 'The request has ended.');
 
 /** Calls back once, when the caller has been answered or has gone. */
 export function whenClosed(response: ServerResponse, callback: () => void): void {
@@ -24,8 +28,7 @@ export function closeSignal(response: ServerResponse, also?: AbortSignal): Abort
   const closed = new AbortController();
   const abort = (): void => {
     also?.removeEventListener('abort', abort);
-    // With no reason given, each abort would make an exception and its stack.
-    closed.abort('closed');
+    closed.abort(callerLeft);
   };
   also?.addEventListener('abort', abort);
   whenClosed(response, abort);

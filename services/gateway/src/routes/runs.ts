@@ -70,7 +70,8 @@ export const runRoutes: readonly Route[] = [
     lane: 'runs',
     query: request.resultQuery,
     answers: { 200: answer.outcome },
-    handle: ({ runtime, id, query }) => outcomeOf(runtime.result(id, query)),
+    handle: ({ runtime, id, query, reply }) =>
+      outcomeOf(runtime.result(id, { ...query, signal: closeSignal(reply.raw) })),
   }),
   route({
     name: 'getTimeline',
