@@ -45,6 +45,15 @@ onBothEngines('Retention', (it) => {
     expect(second.value).not.toBe(first.value);
   });
 
+  it('lists a run that ends just as it is asked for', async ({ site }) => {
+    const [runtime, client] = [await site.worker([padded]), await site.client()];
+    const ids: string[] = [];
+    for (let count = 0; count < 12; count++) {
+      ids.unshift((await runtime.run(padded, 1)).id);
+      expect((await listed(client)).sort()).toEqual(ids.toSorted());
+    }
+  });
+
   it('D2: keeps a run with an open letter under its id, with all that its replay needs, and removes its batch neighbours', async ({
     site,
   }) => {

@@ -16,12 +16,12 @@ import { readLossTotals } from './loss-totals.ts';
 import { metricsText } from './metrics.ts';
 import { checkOptions } from './option-rules.ts';
 import { readOverview } from './overview.ts';
-import { batchesFor, pageOf, parseCursor, runsIn, type Cursor } from './paging.ts';
 import { readPipelines } from './pipeline-info.ts';
 import { closedError, Results, unknownRun } from './results.ts';
 import { outcomeOf, resultOf } from './run-ends.ts';
+import { findRuns } from './run-search.ts';
 import { timelineOf } from './timeline.ts';
-import { summaryOf, viewOf } from './views.ts';
+import { viewOf } from './views.ts';
 import { Worker } from './worker.ts';
 
 const watchEveryMs = 100;
@@ -137,13 +137,7 @@ export class Client implements Api.Runtime {
   async runs(filter: Api.RunFilter & Api.PageOptions = {}): Promise<Api.Page<Api.RunSummary>> {
     this.checkOpen();
     checkOptions('runs', filter);
-    const from = parseCursor(filter.cursor);
-    const found = runsIn(this.store, batchesFor(this.store, 'runs', filter, from), from, filter.status);
-    async function* each(): AsyncGenerator<{ cursor: Cursor; load: () => Api.RunSummary }> {
-      for await (const { position, number, run } of found)
-        yield { cursor: [position, number, 0], load: () => summaryOf(run) };
-    }
-    return pageOf(each(), filter);
+    return findRuns(this.store, filter);
   }
 
   async workers(): Promise<Api.Page<Api.WorkerInfo>> {

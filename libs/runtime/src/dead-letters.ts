@@ -8,7 +8,7 @@ import type { Directory } from './directory.ts';
 import type { OpenRun } from './journal-reader.ts';
 import { findLetters, groupLetters, letterLoader, type LetterSources } from './letter-search.ts';
 import { checkOptions } from './option-rules.ts';
-import { pageOf, parseCursor, type Cursor } from './paging.ts';
+import { pageOf, parseCursor, type Findable } from './paging.ts';
 import { endIn, outcomeOf } from './run-ends.ts';
 
 const batchesAtOnce = 32;
@@ -29,7 +29,7 @@ export class DeadLetterOffice implements DeadLetters {
     checkOptions('deadLetters.list', filter);
     const found = findLetters(this.tools, filter, parseCursor(filter.cursor));
     const load = letterLoader();
-    async function* each(): AsyncGenerator<{ cursor: Cursor; load: () => Promise<DeadLetter> }> {
+    async function* each(): AsyncGenerator<Findable<DeadLetter>> {
       for await (const { position, number, run, letters } of found) {
         for (const letter of letters) yield { cursor: [position, number, letter], load: () => load(run, letter) };
       }

@@ -4,7 +4,7 @@ import type { Cause, Failure, LettersEntry, LetterState, RunHistory, Trouble } f
 import type { DeadLetter, LetterFilter, LetterGroup } from './api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
 import type { LetterSummaries } from './letter-summaries.ts';
-import { batchesFor, runsIn, type Cursor, type FoundRun } from './paging.ts';
+import { batchesFor, listingsFrom, runsIn, type Cursor, type FoundRun } from './paging.ts';
 import { defined } from './views.ts';
 
 export interface LetterSources {
@@ -80,7 +80,7 @@ export async function* findLetters(
   if (run !== undefined) return yield* lettersIn([{ ...(await reader.open(run)), position: 0 }], filter, from);
   const known = (kind ?? code ?? path ?? status ?? since) === undefined ? undefined : await summaries.read();
   async function* candidates(): ReturnType<typeof batchesFor> {
-    for await (const listed of batchesFor(store, 'letters', { pipeline }, from)) {
+    for await (const listed of batchesFor(listingsFrom(store, 'letters', from), { pipeline })) {
       const summary = known?.get(listed.batch);
       if (!summary || totalsIn(summary, filter)?.length !== 0) yield listed;
     }

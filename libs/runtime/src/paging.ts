@@ -11,10 +11,17 @@ export function parseCursor(cursor: string | undefined): Cursor | undefined {
   throw new UsageError(`'${cursor}' is not a cursor. Give the next of the page before.`);
 }
 
-/** `load` is called only for the items of the page. */
+export interface Findable<T> {
+  readonly cursor: Cursor;
+  /** Called only for the items of the page. */
+  readonly load: () => T | Promise<T>;
+}
+
+export const defaultLimit = 100;
+
 export async function pageOf<T>(
-  found: AsyncIterable<{ cursor: Cursor; load: () => T | Promise<T> }>,
-  { limit = 100 }: PageOptions,
+  found: AsyncIterable<Findable<T>> | Iterable<Findable<T>>,
+  { limit = defaultLimit }: PageOptions,
 ): Promise<Page<T>> {
   const items: T[] = [];
   for await (const { cursor, load } of found) {
@@ -35,16 +42,16 @@ const mostBatchesAtOnce = 32;
 
 type Batch = Pick<Listed, 'batch' | 'position'>;
 
-/** The batches of an index that may have runs that match, newest first. `since` is on when they were submitted. */
-export async function* batchesFor(
-  store: Store,
-  index: 'runs' | 'letters',
-  filter: RunFilter,
-  from?: Cursor,
-): AsyncGenerator<Batch> {
+/** The listings of an index, newest first, from where a cursor points. */
+export function listingsFrom(store: Store, index: 'runs' | 'letters', from: Cursor | undefined): AsyncIterable<Listed> {
+  return listedBatches(store, index, from && from[0] + 1);
+}
+
+/** The batches that may have runs that match. `since` is on when they were submitted. */
+export async function* batchesFor(listings: AsyncIterable<Listed>, filter: RunFilter): AsyncGenerator<Batch> {
   const { pipeline, status } = filter;
   const since = Number(filter.since ?? -Infinity);
-  for await (const listed of listedBatches(store, index, from && from[0] + 1)) {
+  for await (const listed of listings) {
     // Entries are in the order of writing, so once an ending is too early, so is every submission further on.
     if ((listed.ended?.at ?? Infinity) < since - 60_000) break;
     const mayMatch = listed.at >= since && (pipeline ?? listed.pipeline) === listed.pipeline;
