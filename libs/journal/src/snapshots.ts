@@ -30,7 +30,7 @@ export async function takeSnapshot(
 }
 
 /** The journal's records after sequence `after`. A reading from the start uses its snapshots, as far as they go. */
-export async function* readJournal(store: Store, batch: string, after: number): AsyncGenerator<LogRecord> {
+export async function* readJournal(store: Store, batch: string, after: number): AsyncGenerator<LogRecord, void> {
   const { logs } = store.engine;
   if (after > 0) return yield* logs.read(journalLog(batch), after);
   const last = await logs.last(journalLog(batch));
@@ -47,7 +47,12 @@ export async function* readJournal(store: Store, batch: string, after: number): 
   }
 }
 
-async function* readSnapshots(store: Store, batch: string, latest: Snapshot, after: number): AsyncGenerator<LogRecord> {
+async function* readSnapshots(
+  store: Store,
+  batch: string,
+  latest: Snapshot,
+  after: number,
+): AsyncGenerator<LogRecord, void> {
   const stretches: Stretch[] = [];
   for (let next: Snapshot | undefined = latest; next; next = stretches.at(-1)?.previous) {
     stretches.push(decodeMessage(await store.blobs.bytesAt(next.address)) as Stretch);
