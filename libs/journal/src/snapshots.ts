@@ -30,13 +30,16 @@ export async function takeSnapshot(
 }
 
 /** The journal's records after sequence `after`. A reading from the start uses its snapshots, as far as they go. */
-export async function* readJournal(store: Store, batch: string, after: number): AsyncGenerator<LogRecord, void> {
+export function readJournal(store: Store, batch: string, after: number): AsyncIterable<LogRecord> {
+  return after > 0 ? store.engine.logs.read(journalLog(batch), after) : readWhole(store, batch);
+}
+
+async function* readWhole(store: Store, batch: string): AsyncGenerator<LogRecord, void> {
   const { logs } = store.engine;
-  if (after > 0) return yield* logs.read(journalLog(batch), after);
   const last = await logs.last(journalLog(batch));
   if (!last) return;
   const { start, snapshot } = headOf(last);
-  if (start === undefined) return yield last;
+  if (start === undefined) return yield* [last];
   let isFirst = true;
   for await (const record of logs.read(journalLog(batch), start - 1)) {
     // Without its first record, it is only what is left of a journal that was removed.
