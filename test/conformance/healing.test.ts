@@ -1,7 +1,7 @@
 import { pipeline, UsageError, type Flow, type Ref, type RunOutcome, type Runtime, type ReplayOptions } from 'spillway';
 import { expect, vi } from 'vitest';
 import { onBothEngines, type Site } from '../support/harness.ts';
-import { aMoment, ascending, eventually, given, Outage, refusingRow, same, upTo } from './helpers.ts';
+import { aMoment, ascending, eventually, given, Outage, refusingRow, same, throwing, upTo } from './helpers.ts';
 
 type Rows = Ref<number[]>;
 
@@ -223,6 +223,28 @@ onBothEngines('Healing', (it) => {
 
     expect((await runtime.result(String(value))).value).toBe(6);
     await eventually(async () => expect((await runtime.runs({ pipeline: 'child' })).items).toHaveLength(2));
+  });
+
+  it('D5: a step is refused in a partition that is cut again, even if it reads none of its rows', async ({ site }) => {
+    const notify = vi.fn(() => 'sent');
+    const sink = pipeline('sink', (flow, rows: Rows) => {
+      flow.step('notify', {}, notify);
+      flow.timein('box', 0, {
+        primary: (f) => f.step('down', f.step('announce', {}, notify), throwing()),
+        fallback: () => rows,
+      });
+      return rows;
+    });
+    const { heal } = await degraded(site, upTo(3), [2], (flow, rows) => {
+      const total = flow.reduce('total', rows, (all, n) => [sum([...all, n])], [0]);
+      return flow.partition('parts', total, sink, { size: 1 });
+    });
+
+    const replay = heal();
+
+    await expect(replay).rejects.toThrow('p/parts/*/notify');
+    await expect(replay).rejects.toThrow('p/parts/*/box/announce');
+    expect(notify).not.toHaveBeenCalled();
   });
 
   it('D5: dryRun lists what would run, and runs nothing', async ({ site }) => {

@@ -37,6 +37,10 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     planned.set(`${action} ${work.path}`, work);
   }
 
+  function isInUndone(path: string): boolean {
+    return undone.size > 0 && pathsDownTo(path).some((outer) => undone.has(outer));
+  }
+
   /** Returns which of the body's nodes, and of those outside it, may give something new. */
   function visitBody(body: Body, path: string, isEntryNew: IsNew, outside: Changed = () => false): Changed {
     const prospects = new Map<Node, Prospect>();
@@ -62,9 +66,9 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     const past = history.actors.get(path);
     const finished = past?.finished;
     const isRewired = (finished?.shape ?? node.shape) !== node.shape;
-    const isUndone = undone.size > 0 && pathsDownTo(path).some((outer) => undone.has(outer));
+    const isUndone = isInUndone(path);
     const isInputNew =
-      isRewired || past?.hasRestarted || readsNew(node, isNew, finished?.revision ?? past?.revision ?? 0);
+      isUndone || isRewired || past?.hasRestarted || readsNew(node, isNew, finished?.revision ?? past?.revision ?? 0);
     if (replayed.has(path)) add(path, 'replay');
     else if (!finished) {
       if (past?.state === 'skipped' && !isInputNew) return 'same';
@@ -112,7 +116,10 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
       const isVisited = (body: Body): boolean =>
         body.nodes.some((inner) => history.actors.has(`${past.path}/${inner.name}`));
       const keepsFallback =
-        node.kind === 'timein' && past.detail.gaveUp && !node.bodies[0]?.imports.some((edge) => isNew(edge, since));
+        node.kind === 'timein' &&
+        past.detail.gaveUp &&
+        !isInUndone(past.path) &&
+        !node.bodies[0]?.imports.some((edge) => isNew(edge, since));
       const keepsSide = node.kind === 'when' && !isInputNew(since);
       for (const body of node.bodies.slice(keepsFallback ? 1 : 0))
         if (!keepsSide || isVisited(body)) visitBody(body, past.path, () => false, isNew);
