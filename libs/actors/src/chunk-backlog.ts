@@ -114,7 +114,7 @@ export class Backlog {
       for (const { place, offset, segment } of revived) {
         const { commit } = segment;
         const trouble = troublesIn.get(commit.troubles as Datum)?.[offset] as Trouble;
-        // A row that was held out, and raised when it was replayed, has its own letter as well as the chunk's.
+        // A row that was held out, and waits for a retry in its replay, still has its letter.
         const letter = commit.letters?.[offset] ?? trouble.letter;
         const isByChunk = commit.fate === 'raised' && ledger.isReplayed(chunkLetter);
         const isEdited = edit && commit.revision < revision && (isByChunk || ledger.isReplayed(letter));

@@ -1,5 +1,5 @@
 import { Datum, isFatal, numbersIn, packTroubles, rangesOf, Rows, rowsOf, withField } from '@spillway/protocol';
-import type { ActorHistory, FailedCall, Failure, Ranges, RowFate, Trouble } from '@spillway/protocol';
+import type { ActorHistory, FailedCall, Failure, Ranges, RowFate, Trouble, Value } from '@spillway/protocol';
 import type { Place } from './actor.ts';
 import { Attempting, type Result } from './attempting.ts';
 import { Backlog } from './chunk-backlog.ts';
@@ -81,6 +81,12 @@ export class ChunkActor extends Attempting {
 
   /** An edit is of one row or batch, which the backlog sees to. */
   protected override takeEdit(): void {}
+
+  /** Rows that were held out, and raise when they are replayed, keep their own letters. */
+  protected override leaveLetter(failure: Failure, input?: Value): Ranges {
+    const raised = this.commits.findLast((commit) => commit.fate === 'raised' && commit.failure === failure);
+    return raised?.letters ? rangesOf(raised.letters) : super.leaveLetter(failure, input);
+  }
 
   protected override watchDeadline(): void {
     const { clock } = this.run.host;
@@ -190,12 +196,13 @@ export class ChunkActor extends Attempting {
   private commitOf({ fate, failure, places, troubles }: Verdict): Commit {
     const { ledger, revision } = this.run;
     const commit = { rows: rangesOf(places), fate, revision, failure };
-    if (fate === 'retrying' || fate === 'raised') return { ...commit, troubles: ledger && packTroubles(troubles) };
-    this.leaveBacklog(places, fate);
-    if (fate === 'deadLetter' || fate === 'key') {
+    const isOpen = fate === 'retrying' || fate === 'raised';
+    if (!isOpen) this.leaveBacklog(places, fate);
+    if (fate === 'deadLetter' || fate === 'key' || (fate === 'raised' && troubles.some(({ letter }) => letter))) {
       const opened = ledger?.openLetters(this.path, troubles, failure);
       return { ...commit, letters: opened && numbersIn(opened.numbers), troubles: opened?.troubles };
     }
+    if (isOpen) return { ...commit, troubles: ledger && packTroubles(troubles) };
     if (fate === 'captured') {
       const rows = troubles.map(({ failures, input }) => ({
         failure: failures.at(-1),
