@@ -39,8 +39,8 @@ function stepsOfUndoneParts(before: readonly ActorView[], after: readonly ActorV
 forAll(
   'D3, D5: replays empty the queue once faults are mended, call only what a dry run names, and repeat no step unasked',
   { embedded: 40, nats: 2 },
-  fc.tuple(scenarios, partialReplays, sometimes(3, fc.nat(5))),
-  async ([scenario, partial, closeAt], site) => {
+  fc.tuple(scenarios, partialReplays, sometimes(3, fc.nat(5)), sometimes(2, fc.nat(5))),
+  async ([scenario, partial, closeAt, cancelAt], site) => {
     const subject = new Subject(scenario.graph, scenario.pace);
     let worker = await site.worker([subject.pipeline], { drainMs: 0 });
     const runtime = closeAt === undefined ? worker : await site.client();
@@ -75,7 +75,12 @@ forAll(
         plan = await dryRun(true);
       }
       const replay = runtime.deadLetters.replay(ids, { rerunSteps });
-      if (closeAt !== undefined && (await Promise.race([subject.reaches(closeAt), replay.then(() => false)]))) {
+      const mayCancel = cancelAt !== undefined && round < partial.length;
+      const stopAt = mayCancel ? cancelAt : closeAt;
+      const isReached =
+        stopAt !== undefined && (await Promise.race([subject.reaches(stopAt), replay.then(() => false)]));
+      if (isReached && mayCancel) await runtime.cancel(outcome.id);
+      else if (isReached) {
         await worker.close();
         worker = await site.worker([subject.pipeline], { drainMs: 0 });
       }
@@ -84,7 +89,8 @@ forAll(
       // A handler that the last revision abandoned may still be reached.
       const calls = subject.takeCalls().filter(({ revision }) => revision === outcome.revision);
       const context = `in revision ${outcome.revision}, with the plan ${plan.map(({ path, action }) => `${action} ${path}`).join(', ')}`;
-      const undone = outcome.status === 'failed' ? [] : stepsOfUndoneParts(before, await actorsOf(runtime, outcome.id));
+      const hasStoppedShort = outcome.status === 'failed' || outcome.status === 'cancelled';
+      const undone = hasStoppedShort ? [] : stepsOfUndoneParts(before, await actorsOf(runtime, outcome.id));
       const repeated = calls.filter(
         ({ node: { kind, onReplay = rerunSteps ? 'rerun' : 'refuse' }, path }) =>
           (kind === 'step' || kind === 'source') &&
@@ -100,7 +106,7 @@ forAll(
         `unplanned calls ${context}`,
       ).toEqual([]);
       letters = await openLetters(runtime, outcome.id);
-      if (outcome.status === 'failed') expect(letters, `the letters of a run that failed ${context}`).not.toEqual([]);
+      if (hasStoppedShort) expect(letters, `the letters of a run that stopped short ${context}`).not.toEqual([]);
       else {
         const named = new Set(outcome.losses.flatMap((loss) => loss.deadLetterIds));
         expect(named, `the letters that losses name ${context}`).toEqual(new Set(letters.map(({ id }) => id)));
