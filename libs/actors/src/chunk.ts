@@ -126,7 +126,8 @@ export class ChunkActor extends Attempting {
     this.setTimer(Infinity, () => undefined);
     this.backlog.recall();
     const places = this.backlog.send(Infinity).flatMap((call) => call.places);
-    if (places.length === 0) return;
+    // One that is still reading its history meets the deadline when it has.
+    if (places.length === 0) return this.state === 'pending' ? undefined : this.tryAgain();
     this.with(this.backlog.inputOf(rangesOf(places)).load(), (inputs) => {
       const failure = { ...overrun, retryable: false };
       const each = places.map((place, at) => ({ places: [place], inputs: [inputs[at]], failure }));
