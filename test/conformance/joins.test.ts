@@ -94,6 +94,27 @@ onBothEngines('Joins', (it) => {
     expect(given(getMany).map(String).sort()).toEqual(['1,2', '404,3']);
   });
 
+  it('J1: a batched lookup may give its matches under equal keys of its own, as a database driver does', async ({
+    site,
+  }) => {
+    const getMany = () =>
+      new Map<unknown, string>([
+        [new Date(5), 'date'],
+        [Buffer.from('a'), 'bytes'],
+        [[1, 2], 'pair'],
+      ]);
+    const p = pipeline('p', (flow, rows: Ref<{ key: unknown }[]>) =>
+      flow.join('j', rows, { getMany }, { on: 'key', as: 'name', type: 'left' }),
+    );
+
+    const { value } = await site.run(
+      p,
+      [new Date(5), new Date(6), Buffer.from('a'), [1, 2]].map((key) => ({ key })),
+    );
+
+    expect(value.map(({ name }) => name)).toEqual(['date', null, 'bytes', 'pair']);
+  });
+
   it('J2: an inner join drops the rows of a failed key, and counts them', async ({ site }) => {
     const result = await site.run(joining('inner'), rowsOf(500, 1, 500));
 

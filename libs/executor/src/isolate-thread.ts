@@ -4,6 +4,7 @@ import type { AnyFunction, Node } from '@spillway/graph';
 import { copy, decode, DefinitionError, encode, nothing, recordFailure, systemClock } from '@spillway/protocol';
 import type { Logger, LogMethod, Reporter } from '@spillway/protocol';
 import { CallContext } from './call-context.ts';
+import { foundFor } from './found-for.ts';
 import { Handlers } from './handlers.ts';
 import type { Abort, CallNews, CallOutcome, IsolatedCall, LogLine } from './isolate-messages.ts';
 import { Job } from './job.ts';
@@ -63,7 +64,7 @@ export class IsolateThread {
     // Keys that are objects lose their identity on the way back, so matches go by place.
     const keys = [...(values[0] as unknown[])];
     const found = await handler(...values, context);
-    return found instanceof Map ? new Map(keys.map((key, at) => [at, found.get(key)])) : found;
+    return found instanceof Map ? new Map(foundFor(keys, found).entries()) : found;
   }
 
   private open(callPort: MessagePort): Logger {

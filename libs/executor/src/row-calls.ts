@@ -1,5 +1,6 @@
 import { show } from '@spillway/graph';
 import { allOf, andThen, copy, PipelineError, withField, type Eventually } from '@spillway/protocol';
+import { foundFor } from './found-for.ts';
 import { checked, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
 
@@ -64,12 +65,12 @@ function mapCalls(job: Job, argument: (own: unknown) => unknown): RowCalls {
 }
 
 function lookingUpMany(job: Job, keys: readonly unknown[]): Invocation<unknown[]> {
-  // The Map is keyed by these very objects, whatever the handler does to its array.
+  // The Map may be keyed by these very objects, whatever the handler does to its array.
   const given = copy(keys);
   return {
     call: (getMany, context) => getMany([...given], context),
     take(found) {
-      if (found instanceof Map) return allOf(given.map((key) => matchesIn(job, found.get(key))));
+      if (found instanceof Map) return allOf(foundFor(given, found).map((match) => matchesIn(job, match)));
       throw new PipelineError(`getMany returned ${show(found)}. Return a Map from key to row.`, {
         kind: 'schema',
         code: 'WRONG_TYPE',
