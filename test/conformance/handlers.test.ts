@@ -4,7 +4,7 @@ import { pipeline, retry, wrap, type Context, type Ref } from 'spillway';
 import { expect, vi } from 'vitest';
 import { z } from 'zod';
 import { onBothEngines } from '../support/harness.ts';
-import { aMoment, anHour, eventually, fail, fault, lost, refusingRow, same, throwing } from './helpers.ts';
+import { aMoment, anHour, eventually, fail, fault, gate, lost, refusingRow, same, throwing } from './helpers.ts';
 
 type Rows = Ref<number[]>;
 
@@ -57,6 +57,42 @@ onBothEngines('Handlers', (it) => {
         )
       ).value,
     ).toBe(2);
+  });
+
+  for (const kind of ['step', 'mapBatches'] as const) {
+    it(`closes a class that opens after its ${kind} was stopped, and does not call it`, async ({ site }) => {
+      const [opening, opened, run, close] = [gate(), gate(), vi.fn(same<number[]>), vi.fn()];
+      class Model {
+        open = () => (opening.open(), opened.opened);
+        run = run;
+        close = close;
+      }
+      const p = pipeline('p', (flow, rows: Rows) =>
+        kind === 'step' ? flow.step('a', rows, Model) : flow.mapBatches('a', rows, Model),
+      );
+      const runtime = await site.worker([p]);
+      await runtime.submit(p, [1]);
+      await opening.opened;
+      await runtime.close();
+
+      opened.open();
+
+      await aMoment();
+      expect(run).not.toHaveBeenCalled();
+      await eventually(() => expect(close).toHaveBeenCalledTimes(1));
+    });
+  }
+
+  it('R1: gives each row of a reduce its own idempotency key, which a retry keeps', async ({ site }) => {
+    const keys: string[] = [];
+    const add = (total: number, n: number, ctx: Context) =>
+      keys.push(ctx.idempotencyKey) === 3 ? fail(fault('network')) : total + n;
+    const p = pipeline('p', (flow, rows: Rows) => flow.reduce('total', rows, add, 0, retry.fixed(1, 1)));
+
+    expect((await site.run(p, [1, 1, 2])).value).toBe(4);
+
+    expect(new Set(keys).size).toBe(3);
+    expect(keys.slice(3)).toEqual(keys.slice(0, 3));
   });
 
   it('closes a batched lookup with the runtime', async ({ site }) => {

@@ -9,8 +9,8 @@ export class CallContext implements Context {
   #reason: Error | undefined;
   #isOver = false;
   readonly #job: Job;
-  readonly #identity: unknown;
-  readonly #input: unknown;
+  #identity: unknown;
+  #input: unknown;
   #endsAt = Infinity;
 
   /** `identity` tells the call from others of its task. `input` is the original, which the handler cannot change. */
@@ -87,6 +87,12 @@ export class CallContext implements Context {
   /** For making the same call once more. */
   static again(context: CallContext): CallContext {
     return new CallContext(context.#job, context.attempt, context.#identity, context.#input);
+  }
+
+  /** The calls of a reduce share one context, and each has the idempotency key of its row. */
+  static moveTo(context: CallContext, place: number, row: unknown): void {
+    context.#identity = place;
+    context.#input = row;
   }
 
   static limit(context: CallContext, endsAt: number): void {

@@ -5,6 +5,8 @@ import { DefinitionError, type Logger } from '@spillway/protocol';
 export class Handlers {
   private readonly functions = new Map<AnyHandler, AnyFunction | Promise<AnyFunction>>();
   private readonly toClose: { close?(): unknown }[] = [];
+  /** Set once it is closed, for a class that was still opening then. */
+  private closedWith: Logger | undefined;
 
   functionOf({ handler, key }: Node): AnyFunction | Promise<AnyFunction> {
     if (!handler) throw new DefinitionError(`${key} has no handler on this worker. Give all workers the same code.`);
@@ -14,6 +16,7 @@ export class Handlers {
   }
 
   async close(logger: Logger): Promise<void> {
+    this.closedWith = logger;
     for (const opened of this.toClose.splice(0).reverse()) {
       try {
         await opened.close?.();
@@ -44,6 +47,7 @@ export class Handlers {
       throw new DefinitionError(`The class ${Class.name} has no run method. Add run(value, ctx).`);
     await instance.open?.();
     this.toClose.push(instance);
+    if (this.closedWith) await this.close(this.closedWith);
     return instance.run.bind(instance);
   }
 }

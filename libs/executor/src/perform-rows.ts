@@ -72,6 +72,7 @@ class RowAttempt {
 
   private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
     const { job, rows, places } = this;
+    if (job.reason) return;
     const context = new CallContext(job, job.task.attempt, this.work.places, rows);
     let outcome = (job.guard ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
     if (outcome instanceof Promise) outcome = await outcome;

@@ -25,15 +25,19 @@ import {
 import type { Job } from './job.ts';
 import { invokeProtected } from './protection/protected-call.ts';
 
+const handedBack: Report = { type: 'lost', crashed: false };
+
 /** Makes the one call of a step, a source, a reduce or a partition. */
 export function performStep(job: Job): Eventually<Report> {
   const { task, node } = job;
-  // A reduce is known by where its rows are stored, since they need not fit in memory.
+  // The rows of a reduce need not fit in memory.
   const input = node.kind === 'reduce' ? undefined : task.input.load();
   const handler = handlerOf(job);
   const argument = argumentMaker(job);
   if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
-    return Promise.all([handler, input, argument]).then((loaded) => callOnce(job, ...loaded));
+    return Promise.all([handler, input, argument]).then((loaded) =>
+      job.reason ? handedBack : callOnce(job, ...loaded),
+    );
   return callOnce(job, handler, input, argument);
 }
 
@@ -47,7 +51,7 @@ function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: Argu
 
 function reportOf(outcome: Value | Thrown): Report {
   if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
-  return outcome instanceof Withdrawn ? { type: 'lost', crashed: false } : { type: 'failed', failure: outcome.failure };
+  return outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure };
 }
 
 function taking(job: Job, result: unknown): Eventually<Value> {
@@ -78,9 +82,11 @@ function reducing(job: Job): Invocation<Value> {
   return {
     async call(add, context) {
       let total = copy(job.node.initial, 'initial');
+      let place = 0;
       for await (const batch of (rowsOf(job.task.input) as Rows).batches()) {
         context.signal.throwIfAborted();
         for (const row of batch) {
+          CallContext.moveTo(context, place++, row);
           total = add(total, copy(row), context);
           if (typeof (total as PromiseLike<unknown> | undefined)?.then !== 'function') continue;
           total = await total;
