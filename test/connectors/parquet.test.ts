@@ -43,7 +43,7 @@ it("gives another writer's types as plain values", async () => {
       fine: '1234567890.12345678901',
       d: new Date('1969-12-31T00:00:00Z'),
       t: '10:30:00',
-      ns: new Date('2024-01-31T10:00:00.123Z'),
+      ns: '2024-01-31T10:00:00.123456789Z',
       id: '00000000-0000-0000-0000-000000000001',
       list: [{ a: 1 }, null],
       m: new Map([[1, 'x']]),
@@ -52,6 +52,26 @@ it("gives another writer's types as plain values", async () => {
   expect(await allRows(path, { columns: { ns: 'text', tiny: 'text' } })).toMatchObject([
     { ns: '2024-01-31 10:00:00.123456789', tiny: '1' },
   ]);
+});
+
+it('gives a column with a time finer than a millisecond as ISO 8601 text, unless it is declared', async () => {
+  const path = newPath('in.parquet');
+  await sql(`COPY (SELECT t, (t || '+00')::TIMESTAMPTZ tz, (t || '+00')::TIMESTAMPTZ_NS ns, [{'a b': t, n: 1}] list, MAP {t: [t]} m, {t: t}::VARIANT v,
+    {t: date_trunc('second', t)} whole FROM (SELECT TIMESTAMP '1969-12-31 23:59:59' + to_microseconds(range // 2999) t FROM range(3000))) TO '${path}'`);
+  const t = '1969-12-31T23:59:59.000001Z';
+  const second = new Date(-1000);
+  const rows = await allRows(path);
+  expect(rows[0]?.t).toBe('1969-12-31T23:59:59.000000Z');
+  expect(rows.at(-1)).toStrictEqual({
+    t,
+    tz: t,
+    ns: '1969-12-31T23:59:59.000001000Z',
+    list: [{ 'a b': t, n: 1 }],
+    m: new Map([[t, [t]]]),
+    v: { t },
+    whole: { t: second },
+  });
+  expect((await allRows(path, { columns: { t: 'timestamp' } })).at(-1)).toMatchObject({ t: second, tz: t });
 });
 
 it('writes types that other readers understand, and reads them back', async () => {

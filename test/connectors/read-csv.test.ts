@@ -149,3 +149,13 @@ describe('CSV types', () => {
     expect((await allRows(dataset('unemployment.tsv')))[0]).toEqual({ id: 1001, rate: 0.097 });
   });
 });
+
+it('gives a column with a time finer than a millisecond as ISO 8601 text, unless it is declared', async () => {
+  const text =
+    'a,b,c\n2024-01-31,31/01/2024 10:00:00.5731,2024-01-31 10:00:00.123000\n2024-01-31 12:00:00.123456789+02,13/01/2024,\n';
+  expect(await read(text)).toStrictEqual([
+    { a: '2024-01-31T00:00:00.000000000Z', b: '2024-01-31T10:00:00.573100Z', c: new Date('2024-01-31T10:00:00.123Z') },
+    { a: '2024-01-31T10:00:00.123456789Z', b: '2024-01-13T00:00:00.000000Z', c: null },
+  ]);
+  expect((await read(text, { columns: { a: 'timestamp' } }))[1]?.a).toEqual(new Date('2024-01-31T10:00:00.123Z'));
+});

@@ -1,5 +1,8 @@
-/** What the SQL front end shares with Parquet files. Importing it loads DuckDB, so it is apart from `index.ts`. */
+/** What the SQL front end shares with the files. Importing it loads DuckDB, so it is apart from `index.ts`. */
+export { isFinerThanMs } from './files/iso-date.ts';
 export { openInstance, sqlName } from './files/parquet/duckdb.ts';
+export { fineColumnsOf } from './files/parquet/read-parquet.ts';
 export { readVector, toRows } from './files/parquet/read-vector.ts';
 export { plainCopy, unusableName, widen, type Shape } from './files/parquet/shape.ts';
 export { sqlType, typeOf, writeVector } from './files/parquet/write-vector.ts';
+export { readText, wholeLines } from './files/text.ts';

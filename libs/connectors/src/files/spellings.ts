@@ -1,5 +1,6 @@
 import { DateTime } from 'luxon';
 import type { ColumnType } from './columns.ts';
+import { readIso } from './iso-date.ts';
 import { parseJson } from './json/parse-json.ts';
 import { numberFrom } from './numbers.ts';
 import type { ReadOptions } from './options.ts';
@@ -39,20 +40,7 @@ const booleanSpelling: Spelling = {
   read: (text) => (/^(true|false)$/i.test(text) ? text.length === 4 : undefined),
 };
 
-const isoShape = /^\d{4}-\d\d-(\d\d)(?:([T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$/;
-
-const isoSpelling: Spelling = {
-  setting: 'ISO 8601',
-  read(text) {
-    const [whole, day, time, zone] = isoShape.exec(text) ?? [];
-    if (!whole) return undefined;
-    const offset = zone === undefined || zone === 'UTC' ? 'Z' : zone.length === 3 ? `${zone}:00` : zone;
-    const date = new Date(zone === 'Z' || !time ? text : `${text.slice(0, 10)}${time}${offset}`);
-    // Date rolls 30 February over into March.
-    const exists = Number(day) <= 28 || new Date(text.slice(0, 10)).getUTCDate() === Number(day);
-    return exists && !Number.isNaN(date.getTime()) ? date : undefined;
-  },
-};
+const isoSpelling: Spelling = { setting: 'ISO 8601', read: readIso };
 
 const times = ['', ' H:mm:ss', ' H:mm', ' H:mm:ss.u', ' h:mm a', ' h:mm:ss a'];
 

@@ -1,4 +1,5 @@
 import type { ColumnType } from '../columns.ts';
+import { fineFractionOf, fineIsoDate } from '../iso-date.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { expectations, spellingsOf, type Spelling } from '../spellings.ts';
@@ -64,6 +65,20 @@ function isNameOfDates(name: string): boolean {
   return /(^|[^a-z])(date|timestamp)($|[^a-z])|[ _]at$|^day$/.test(words);
 }
 
+/** Gives times as text of one length, which sorts as they do: in microseconds, nanoseconds, and so on. */
+function asIsoText({ setting, read }: Spelling, digits: number): Spelling {
+  const width = Math.ceil(digits / 3) * 3;
+  return {
+    setting,
+    read(text) {
+      const date = read(text) as Date | undefined;
+      if (!date) return undefined;
+      const fraction = fineFractionOf(text) ?? String(date.getUTCMilliseconds()).padStart(3, '0');
+      return fineIsoDate(date, fraction.padEnd(width, '0'));
+    },
+  };
+}
+
 /** Sees every cell of a column, then says how to read them all. */
 export class ColumnSurvey {
   readonly #column: HeaderColumn;
@@ -72,6 +87,8 @@ export class ColumnSurvey {
   #count = 0;
   #hasCodes = false;
   #shortYears = 0;
+  /** The most digits after the seconds, among the times that a Date would cut. */
+  #fineDigits = 0;
   #mayBeSerials: boolean;
   #first: Cell | undefined;
 
@@ -103,6 +120,7 @@ export class ColumnSurvey {
       this.#hasCodes = code.test(text);
       taker = fits.find((fit) => fit.add(text, line));
       if (!taker && shortYear.test(text)) this.#shortYears++;
+      if (taker?.type === 'timestamp') this.#fineDigits = Math.max(this.#fineDigits, fineFractionOf(text)?.length ?? 0);
     }
     for (const fit of fits) if (fit !== taker) fit.stranger ??= { line, text };
   }
@@ -144,6 +162,6 @@ export class ColumnSurvey {
     if (isNumber && delimiter === ',' && !this.#options.decimal && spelling.setting === 'decimal ","') {
       throw problem(first, 'is among values with a comma, which may be numbers or lists', `Set ${spelling.setting}`);
     }
-    return spelling;
+    return fit.type === 'timestamp' && this.#fineDigits > 0 ? asIsoText(spelling, this.#fineDigits) : spelling;
   }
 }

@@ -7,6 +7,7 @@ import type { ReadOptions } from '../options.ts';
 import type { Fields } from '../plain.ts';
 import { quoted } from '../problems.ts';
 import { openDatabase, sqlName, sqlText } from './duckdb.ts';
+import { fineColumnsIn } from './fine-times.ts';
 import { readVector, toRows } from './read-vector.ts';
 
 export async function* readParquet(path: string, options: ReadOptions): AsyncGenerator<Fields[]> {
@@ -16,16 +17,21 @@ export async function* readParquet(path: string, options: ReadOptions): AsyncGen
   try {
     const source = await sourceOf(connection, path);
     const expected = Number((await connection.runAndReadAll(`SELECT count(*) FROM ${source}`)).value(0, 0));
-    const result = await connection.stream(await queryOf(connection, path, source, options.columns ?? {}));
+    const declared = options.columns ?? {};
+    const fine = await fineColumnsIn(connection, source);
+    const result = await connection.stream(await queryOf(connection, path, source, declared));
     const names = result.columnNames();
     const types = result.columnTypes();
+    const isFine = names.map(
+      (name) => fine.includes(name) && declared[name] !== 'timestamp' && declared[name] !== 'date',
+    );
     for (let chunk = await result.fetchChunk(); chunk && chunk.rowCount > 0; chunk = await next) {
       // DuckDB decodes the next chunk on its own thread meanwhile.
       next = result.fetchChunk();
       next.catch(() => {});
       const { chunk: data, rowCount } = chunk;
       const columns = types.map((type, position) =>
-        readVector(duckdb.data_chunk_get_vector(data, position), type, rowCount),
+        readVector(duckdb.data_chunk_get_vector(data, position), type, rowCount, isFine[position]),
       );
       // The garbage collector cannot see this memory, and would be slow to free it.
       chunk.reset();
@@ -48,6 +54,16 @@ export async function* readParquet(path: string, options: ReadOptions): AsyncGen
   }
 }
 
+/** The columns whose times `readParquet` gives as text. */
+export async function fineColumnsOf(path: string): Promise<string[]> {
+  const { connection, close } = await openDatabase();
+  try {
+    return await fineColumnsIn(connection, await sourceOf(connection, path));
+  } finally {
+    close();
+  }
+}
+
 /** DuckDB takes a path as a pattern, and folders like `year=2024` as columns. Both are turned off. */
 async function sourceOf(connection: DuckDBConnection, path: string): Promise<string> {
   const file = await realpath(path);
@@ -65,6 +81,7 @@ const finerThanJs = new Set([
   DuckDBTypeId.TIMESTAMP,
   DuckDBTypeId.TIMESTAMP_NS,
   DuckDBTypeId.TIMESTAMP_TZ,
+  DuckDBTypeId.TIMESTAMP_TZ_NS,
 ]);
 
 /** Has DuckDB spell out what is declared as text, before a Date or a number can lose digits of it. */

@@ -4,23 +4,26 @@ import {
   JSDuckDBValueConverter,
   type DuckDBType,
   type DuckDBValue,
+  type DuckDBValueConverter,
+  type JS,
 } from '@duckdb/node-api';
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { isSafeNumber } from 'lossless-json';
 import { parseJson } from '../json/parse-json.ts';
 import { narrow, numberFrom } from '../numbers.ts';
 import { isPlainObject, rowMaker, type Fields } from '../plain.ts';
+import { fineTextOf } from './fine-times.ts';
 
 type Getter = (index: number) => unknown;
 
 /**
  * The first `count` values of a vector, as plain values. Common types are read from the vector's memory,
- * since the client's accessors make a BigInt or a wrapper for each value.
+ * since the client's accessors make a BigInt or a wrapper for each value. With `isFine`, timestamps are text.
  */
-export function readVector(vector: Vector, type: DuckDBType, count: number): unknown[] {
+export function readVector(vector: Vector, type: DuckDBType, count: number, isFine = false): unknown[] {
   const values = new Array<unknown>(count);
   if (count === 0) return values;
-  const get = getterOf(vector, type, count);
+  const get = getterOf(vector, type, count, isFine);
   // Null when every value is valid, which the bindings' types leave out.
   const validity = duckdb.vector_get_validity(vector, Math.ceil(count / 64) * 8) as Uint8Array | null;
   for (let index = 0; index < count; index++) {
@@ -54,7 +57,7 @@ function int64At(view: DataView, offset: number): number | bigint {
   return Number.isSafeInteger(number) ? number : view.getBigInt64(offset, true);
 }
 
-function getterOf(vector: Vector, type: DuckDBType, count: number): Getter {
+function getterOf(vector: Vector, type: DuckDBType, count: number, isFine: boolean): Getter {
   switch (type.typeId) {
     case DuckDBTypeId.BIGINT: {
       const view = viewOf(vector, count * 8);
@@ -70,6 +73,7 @@ function getterOf(vector: Vector, type: DuckDBType, count: number): Getter {
     }
     case DuckDBTypeId.TIMESTAMP:
     case DuckDBTypeId.TIMESTAMP_TZ: {
+      if (isFine) return uncommonGetter(vector, type, count, isFine);
       const view = viewOf(vector, count * 8);
       return (index) => {
         const micros = int64At(view, index * 8);
@@ -81,23 +85,29 @@ function getterOf(vector: Vector, type: DuckDBType, count: number): Getter {
       return type.alias === 'JSON' ? (index) => parseJson(text(index)) : text;
     }
     case DuckDBTypeId.LIST:
-      return listGetter(vector, count, (child, size) => readVector(child, type.valueType, size));
+      return listGetter(vector, count, (child, size) => readVector(child, type.valueType, size, isFine));
     case DuckDBTypeId.MAP: {
       const entries = listGetter(vector, count, (child, size) => {
-        const [keys = [], values = []] = readFields(child, [type.keyType, type.valueType], size);
+        const [keys = [], values = []] = readFields(child, [type.keyType, type.valueType], size, isFine);
         return keys.map((key, index) => [key, values[index]] as const);
       });
       return (index) => new Map(entries(index));
     }
     case DuckDBTypeId.STRUCT: {
-      const rows = toRows(type.entryNames, readFields(vector, type.entryTypes, count), count);
+      const rows = toRows(type.entryNames, readFields(vector, type.entryTypes, count, isFine), count);
       return (index) => rows[index];
     }
-    default: {
-      const items = DuckDBVector.create(vector, count, type);
-      return (index) => uncommonValue(items.getItem(index), type);
-    }
+    default:
+      return uncommonGetter(vector, type, count, isFine);
   }
+}
+
+const withFineTimes: DuckDBValueConverter<JS> = (value, type, converter) =>
+  fineTextOf(value) ?? JSDuckDBValueConverter(value, type, converter);
+
+function uncommonGetter(vector: Vector, type: DuckDBType, count: number, isFine: boolean): Getter {
+  const items = DuckDBVector.create(vector, count, type);
+  return (index) => uncommonValue(items.getItem(index), type, isFine ? withFineTimes : JSDuckDBValueConverter);
 }
 
 function distantDate(micros: bigint): Date {
@@ -133,11 +143,13 @@ function listGetter<Item>(
   };
 }
 
-function readFields(vector: Vector, types: readonly DuckDBType[], count: number): unknown[][] {
-  return types.map((type, position) => readVector(duckdb.struct_vector_get_child(vector, position), type, count));
+function readFields(vector: Vector, types: readonly DuckDBType[], count: number, isFine: boolean): unknown[][] {
+  return types.map((type, position) =>
+    readVector(duckdb.struct_vector_get_child(vector, position), type, count, isFine),
+  );
 }
 
-function uncommonValue(value: DuckDBValue, type: DuckDBType): unknown {
+function uncommonValue(value: DuckDBValue, type: DuckDBType, convert: DuckDBValueConverter<JS>): unknown {
   switch (type.typeId) {
     case DuckDBTypeId.DECIMAL: {
       const numeral = String(value);
@@ -148,7 +160,7 @@ function uncommonValue(value: DuckDBValue, type: DuckDBType): unknown {
     case DuckDBTypeId.TIME_TZ:
       return String(value);
     default:
-      return narrowed(JSDuckDBValueConverter(value, type, JSDuckDBValueConverter));
+      return narrowed(convert(value, type, convert));
   }
 }
 
