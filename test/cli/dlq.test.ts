@@ -99,3 +99,13 @@ it('leads from the list of runs to the input that failed, one pasted hint at a t
   expect(step.stdout).toMatch(/of doubled\/double.*Input\n +-7\n.*-7 is negative/s);
   expect(step.stderr).toMatch(/spillway dlq replay \S+ --dir store/);
 });
+
+it('keeps the types of an edited input, but for the columns that are declared', async () => {
+  const shell = new Shell();
+  const typed = fixture('typed.mjs');
+  await shell.run('run', typed);
+  const { input } = JSON.parse((await shell.run('dlq', 'export')).stdout) as { input: object };
+  const edit = shell.write('edit.json', { ...input, ok: true, id: 2 });
+  await shell.run('dlq', 'replay', '--all', '-m', typed, '-i', edit, '--columns', 'code:integer', '-o', 'out.json');
+  expect(JSON.parse(shell.read('out.json'))).toEqual([['Boolean', 'Date', 'BigInt', 'Number']]);
+});

@@ -18,6 +18,18 @@ onBothEngines('letters over HTTP', (it) => {
     expect((await api.post('/letters/discard', { filter: { run: id } })).json).toEqual({ discarded: 1 });
   });
 
+  it('keeps the types of an input that is edited as JSON', async ({ site }) => {
+    const { api, runtime } = await served(site);
+    const input = { ok: false, at: new Date(0), id: 1n, tags: new Set(['a']) };
+    for (const by of ['ids', 'filter']) {
+      const { id } = await runtime.run('checked', [input]);
+      const letter = (await api.get(`/letters/${id}.1`)).json;
+      const selection = by === 'ids' ? [letter.id] : { run: id };
+      await api.post('/letters/replay', { [by]: selection, input: { ...letter.input, ok: true, id: 2 } });
+      expect((await runtime.result(id)).value).toStrictEqual([{ ...input, ok: true, id: 2n }]);
+    }
+  });
+
   it('refuses with 409 a replay that a dry run warns of, or that no worker can take', async ({ site }) => {
     const { api } = await served(site);
     const { id } = (await api.post('/runs', { pipeline: 'summed', input: [-1] })).json;

@@ -16,6 +16,9 @@ const fixed = [
   pipeline('echo', (flow, input: Ref) => flow.step('echo', input, (value) => value)),
   pipeline('single', (flow, n: Ref<number>) => flow.step('double', n, double)),
   pipeline('doubled', (flow, rows: Ref<number[]>) => flow.map('double', rows, double, { onError: 'deadLetter' })),
+  pipeline('checked', (flow, rows: Ref<{ ok: boolean }[]>) =>
+    flow.map('check', rows, (row) => (row.ok ? row : Promise.reject(new Error('Not ok.'))), { onError: 'deadLetter' }),
+  ),
   pipeline('summed', (flow, rows: Ref<number[]>) =>
     flow.step('sum', flow.map('double', rows, double, { onError: 'deadLetter' }), (all) => all.length),
   ),

@@ -2,6 +2,7 @@ export { parseColumns, type Columns, type ColumnType } from './files/columns.ts'
 export { formatOf, type Format } from './files/format.ts';
 export { parseJson } from './files/json/parse-json.ts';
 export { toJson } from './files/json/to-json.ts';
+export { withEdits } from './files/json/with-edits.ts';
 export type { ReadOptions, WriteOptions } from './files/options.ts';
 export { readInput, readRows } from './files/read.ts';
 export { checkOutput, writeRows } from './files/write.ts';

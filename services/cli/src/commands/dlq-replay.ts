@@ -1,4 +1,4 @@
-import { isAsyncIterable, parseLetterId, planMeanings } from '@spillway/protocol';
+import { parseLetterId, planMeanings } from '@spillway/protocol';
 import {
   loadPipelines,
   UsageError,
@@ -8,6 +8,7 @@ import {
   type RunOutcome,
   type Runtime,
 } from 'spillway';
+import { editedInput, whole } from '../edited-input.ts';
 import { exitStatus, statusOf } from '../exit-status.ts';
 import { following } from '../follow.ts';
 import { inputFrom, type InputOptions } from '../input.ts';
@@ -44,7 +45,7 @@ export async function replay(ids: string[], options: ReplayOptions): Promise<num
   const selection = selectionIn(ids, options);
   const pipelines = await loadPipelines(options.module ?? []);
   await checkOutputFile(options);
-  const input = await whole(await inputFrom(options));
+  const edit = await whole(await inputFrom(options));
   await announceResumed(pipelines, options);
 
   return withSession({ ...options, pipelines }, async (session) => {
@@ -53,6 +54,7 @@ export async function replay(ids: string[], options: ReplayOptions): Promise<num
     if (several && output !== undefined) {
       throw new UsageError('--output takes the result of one run, and these letters are of several. Add --run RUN.');
     }
+    const input = edit === undefined ? undefined : await editedInput(runtime, selection, edit, options);
     const settings = { input, params, rerunSteps, freshKeys, version, dryRun, value: false };
     const replaying = runtime.deadLetters.replay(selection, settings);
     const outcomes = await untilAborted(only ? following(runtime, only, replaying) : replaying, signal);
@@ -104,12 +106,4 @@ async function runsOf(
   const runs = new Set(groups.map(({ example }) => parseLetterId(example)?.runId));
   const several = runs.size > 1 || groups.some((group) => group.runs > 1);
   return { only: several ? undefined : [...runs][0], several };
-}
-
-/** A letter's input is one value, so a file of rows is loaded. */
-async function whole(input: unknown): Promise<unknown> {
-  if (!isAsyncIterable(input)) return input;
-  const rows: unknown[] = [];
-  for await (const row of input) rows.push(row);
-  return rows;
 }

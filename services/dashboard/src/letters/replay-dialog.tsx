@@ -75,9 +75,7 @@ export function ReplayDialog({ target, onClose }: ReplayDialogProps): ReactNode 
               />
             </label>
             <p className="row muted">
-              {isEdited
-                ? 'Edited: it is sent as plain JSON, so a date becomes text.'
-                : 'Unedited: the stored input is used.'}
+              {isEdited ? 'Edited: values keep their types.' : 'Unedited: the stored input is used.'}
               {isEdited && <button onClick={() => change({ input: undefined })}>Undo edits</button>}
             </p>
           </div>

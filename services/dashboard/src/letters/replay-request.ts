@@ -29,10 +29,7 @@ function refuseRounded(_key: string, value: unknown): unknown {
   throw new Error(`This browser rounds ${value}. Use a newer one, or spillway dlq replay.`);
 }
 
-/**
- * Throws if a field is not JSON. An input whose value is unchanged is left out, so that the stored one is used: JSON would
- * turn its dates, maps and buffers into something else.
- */
+/** Throws if a field is not JSON. An input whose value is unchanged is left out, so that the stored one is used. */
 export function replayOptionsOf(
   { input, params, rerunSteps, freshKeys }: ReplayForm,
   original: unknown,

@@ -1,4 +1,5 @@
-import type { LetterFilter, LetterSelection } from 'spillway';
+import type { LetterFilter, Runtime } from 'spillway';
+import { withEdits } from 'spillway/connectors';
 import { boundedReplay, listedLetter } from '../bounds.ts';
 import { HttpError } from '../errors.ts';
 import { route, type Route } from '../route.ts';
@@ -42,8 +43,11 @@ export const letterRoutes: readonly Route[] = [
     summary: 'Replay dead letters, and wait for their runs to end',
     body: request.replayBody,
     answers: { 200: answer.replayed },
-    handle: async ({ runtime, body: { ids, filter, all, ...options } }) =>
-      boundedReplay(await runtime.deadLetters.replay(selectionOf({ ids, filter, all }), { ...options, value: false })),
+    async handle({ runtime, body: { ids, filter, all, input: edited, ...options } }) {
+      const selection = selectionOf({ ids, filter, all });
+      const input = edited === undefined ? undefined : withEdits(await storedInput(runtime, selection), edited);
+      return boundedReplay(await runtime.deadLetters.replay(selection, { ...options, input, value: false }));
+    },
   }),
   route({
     name: 'discardLetters',
@@ -57,7 +61,15 @@ export const letterRoutes: readonly Route[] = [
 ];
 
 /** An empty filter is what JSON makes of `{ run: undefined }`, so it does not mean every letter. */
-function selectionOf({ ids, filter, all }: { ids?: string[]; filter?: LetterFilter; all?: true }): LetterSelection {
+function selectionOf({
+  ids,
+  filter,
+  all,
+}: {
+  ids?: string[];
+  filter?: LetterFilter;
+  all?: true;
+}): string[] | LetterFilter {
   if ([ids, filter, all].filter(Boolean).length !== 1) {
     throw new HttpError('invalid', 'Say which letters with exactly one of ids, filter and all: true.');
   }
@@ -65,4 +77,10 @@ function selectionOf({ ids, filter, all }: { ids?: string[]; filter?: LetterFilt
     throw new HttpError('invalid', 'In the body, filter is empty. For every open letter, send all: true.');
   }
   return ids ?? filter ?? {};
+}
+
+/** That of the first letter, since an edit of several is refused. */
+async function storedInput({ deadLetters }: Runtime, selection: string[] | LetterFilter): Promise<unknown> {
+  if (Array.isArray(selection)) return (await deadLetters.get(selection[0] ?? '')).input;
+  return (await deadLetters.list({ ...selection, limit: 1 })).items[0]?.input;
 }
