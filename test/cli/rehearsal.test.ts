@@ -27,6 +27,16 @@ it('explains a pipeline as text, JSON and Mermaid, in which names stay text, and
   expect(shell.has('.spillway')).toBe(false);
 });
 
+it('explains what runs out of time, and when a breaker gives up', async () => {
+  const explain = (format: string) => new Shell().run('explain', fixture('overdue.mjs'), '--format', format);
+  const [text, json, mermaid] = await Promise.all([explain('text'), explain('json'), explain('mermaid')]);
+  expect(text.stdout).toContain('given up after 1s; p/ranked runs out of time; THE RUN FAILS');
+  expect(text.stdout).toContain('breaker a opens for 1s after 9 failures and never gives up');
+  expect(text.stdout).toContain('breaker b opens for 1s after 9 failures and gives up after 1m');
+  expect(mermaid.stdout).toMatch(/ranked( |#32;)runs( |#32;)out/);
+  expect(json.stdout).toContain('"giveUpAfterMs":"Infinity"');
+});
+
 it('rehearses a failure and a delay, which inspect shows and a replay heals', async () => {
   const shell = new Shell();
   const ran = await shell.run('run', feed, '--fail', 'db:hot:notFound', '--slow', 'db:hot:1');

@@ -43,11 +43,16 @@ export function settingPhrases(node: NodeExplanation): string[] {
     timeoutMs !== undefined && `timeout ${duration(timeoutMs)}`,
     deadlineMs !== undefined && `deadline ${duration(deadlineMs)}`,
     rateLimit && `rate limit ${rateLimit.key} of ${rateLimit.perSecond} a second`,
-    breaker &&
-      `breaker ${breaker.key} opens for ${duration(breaker.resetMs)} after ${counted(breaker.failures, 'failure')}`,
+    breaker && breakerPhrase(breaker),
     hedgeAfterMs !== undefined && `hedged after ${duration(hedgeAfterMs)}`,
     unknown && `${unknown.join(' and ')} known only at run time`,
   ].filter((phrase) => typeof phrase === 'string');
+}
+
+function breakerPhrase({ key, resetMs, failures, giveUpAfterMs }: NonNullable<NodeExplanation['breaker']>): string {
+  const opens = `breaker ${key} opens for ${duration(resetMs)} after ${counted(failures, 'failure')}`;
+  if (giveUpAfterMs === undefined) return opens;
+  return `${opens} and ${giveUpAfterMs === Infinity ? 'never gives up' : `gives up after ${duration(giveUpAfterMs)}`}`;
 }
 
 export function worstCasePhrase(time: WorstCase): string {
@@ -55,7 +60,7 @@ export function worstCasePhrase(time: WorstCase): string {
 }
 
 function phraseOf(fate: Fate, unit: string): string {
-  const { retries, afterMs, cutShortBy, fallsShort } = fate;
+  const { retries, afterMs, cutShortBy, fallsShort, overdue = [] } = fate;
   const never = isFatal(fate) ? `as ${fate.kind}, which is never retried` : 'not retried';
   const retried = retries === 0 ? never : `retried ${retries === 1 ? 'once' : `${number(retries)} times`}`;
   if (fate.status === 'hangs') return 'nothing limits its time, so the run hangs';
@@ -67,7 +72,8 @@ function phraseOf(fate: Fate, unit: string): string {
       ? `, given up after ${time}`
       : '';
   const short = fallsShort.map((path) => `too little is left of ${path}; `).join('');
-  return `${retried}${end}; ${short}${endOf(fate, unit)}`;
+  const late = overdue.map((path) => `${path} runs out of time; `).join('');
+  return `${retried}${end}; ${late}${short}${endOf(fate, unit)}`;
 }
 
 function endOf({ loss, by }: Fate, unit: string): string {
