@@ -7,7 +7,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { filesystem } from '../../libs/sql/src/connectors/filesystem.ts';
 import { root, Shell } from '../cli/shell.ts';
 import { throwing, upTo } from '../conformance/helpers.ts';
-import { embeddedSite, failure, ids, rows } from './script.ts';
+import { copyTo, embeddedSite, failure, ids, rows } from './script.ts';
 
 const create = (path: string, columns: string) =>
   `CREATE TABLE f (${columns}) WITH ('connector' = 'filesystem', 'path' = '${path}');`;
@@ -149,20 +149,58 @@ describe('an INSERT into a file', () => {
     expect(readFileSync(join(site.dir, 'f.csv'), 'utf8')).toBe('id\n1\n2\n');
   });
 
-  it.for(['2024-01-01T00:00:00.123456Z', '12345678901234567.891'])(
-    'is refused where it would round %s',
-    async (text) => {
+  it.for(['12345678901234567.891', '9007199254740993.5'])('is refused where it would round %s', async (text) => {
+    const site = embeddedSite();
+    const path = join(site.dir, 'f.csv');
+    writeFileSync(path, `id,other\n1,${text}\n`);
+
+    expect((await failure(`${create(path, 'id INT')} INSERT INTO f VALUES (2)`, { site })).message).toBe(
+      `${path} has ${text} in the column 'other', which an INSERT would round. Declare that column VARCHAR.`,
+    );
+    await rows(`${create(path, 'id INT, other VARCHAR')} INSERT INTO f (id) VALUES (2)`, { site });
+    expect(readFileSync(path, 'utf8')).toBe(`id,other\n1,${text}\n2,\n`);
+  });
+
+  it.for([
+    ['json', '0.1234567890123456789'],
+    ['jsonl', '-1e400'],
+  ])('is refused where it would round a number in %s, and only there', async ([format, numeral]) => {
+    const site = embeddedSite();
+    const path = join(site.dir, `f.${format}`);
+    const holding = (value = '') => (format === 'json' ? `[{"id":1,"x":[${value}]}]` : `{"id":1,"x":[${value}]}\n`);
+    const text = `${create(path, 'id INT')} INSERT INTO f VALUES (2); FROM f`;
+    writeFileSync(path, holding(numeral));
+
+    expect((await failure(text, { site })).message).toBe(
+      `${path} has ${numeral}, which an INSERT would round. Put it in quotes, or INSERT into another file.`,
+    );
+    expect(readFileSync(path, 'utf8')).toBe(holding(numeral));
+    writeFileSync(path, holding(`"\\"${numeral}", 123456789012345678901, 0.10000000000000001, 1.50, 0.0, 1e300`));
+    expect(await rows(text, { site })).toEqual(ids(1, 2));
+  });
+
+  it.for(['', ', seen TIMESTAMP', ', seen DATE'])(
+    'keeps the microseconds in a CSV file of (id INT%s)',
+    async (more) => {
       const site = embeddedSite();
       const path = join(site.dir, 'f.csv');
-      writeFileSync(path, `id,other\n1,${text}\n`);
+      writeFileSync(path, 'id,seen\n1,2024-01-01T00:00:00.123456Z\n');
 
-      expect((await failure(`${create(path, 'id INT')} INSERT INTO f VALUES (2)`, { site })).message).toBe(
-        `${path} has ${text} in the column 'other', which an INSERT would round. Declare that column VARCHAR.`,
-      );
-      await rows(`${create(path, 'id INT, other VARCHAR')} INSERT INTO f (id) VALUES (2)`, { site });
-      expect(readFileSync(path, 'utf8')).toBe(`id,other\n1,${text}\n2,\n`);
+      await rows(`${create(path, `id INT${more}`)} INSERT INTO f (id) VALUES (2)`, { site });
+
+      expect(readFileSync(path, 'utf8')).toBe('id,seen\n1,2024-01-01T00:00:00.123456Z\n2,\n');
     },
   );
+
+  it('is refused where it would turn the times of a Parquet file into text', async () => {
+    const site = embeddedSite();
+    const path = join(site.dir, 'f.parquet');
+    await copyTo(path, "SELECT 1 AS id, [TIMESTAMP '2024-01-01 00:00:00.000001'] AS seen");
+
+    expect((await failure(`${create(path, 'id INT')} INSERT INTO f VALUES (2)`, { site })).message).toBe(
+      `${path} has times finer than a millisecond in the column 'seen', which an INSERT would turn into text. INSERT into another file.`,
+    );
+  });
 
   it('keeps what a file already has, however it spells its columns and keys', async () => {
     const site = embeddedSite();

@@ -26,6 +26,8 @@ const queries = [
   'SELECT id, name FROM t UNION SELECT id, name FROM u UNION ALL SELECT id, name FROM t',
   'SELECT id, name FROM t UNION ALL SELECT id, name FROM u UNION SELECT * FROM "none"',
   'SELECT id FROM t UNION SELECT score FROM u',
+  'SELECT count(*) AS n FROM (SELECT k FROM t UNION SELECT CAST(k AS DOUBLE) FROM t)',
+  'SELECT count(*) AS n FROM (SELECT CAST(to_days(1) AS INTERVAL) FROM t UNION SELECT CAST(to_hours(24) AS INTERVAL) FROM u)',
   'SELECT id, NULL AS name FROM t UNION ALL SELECT id, name FROM u',
   'SELECT name, tags FROM t UNION SELECT NULL, [] FROM u',
   'SELECT id FROM u UNION ALL SELECT score FROM u ORDER BY id DESC LIMIT 3',

@@ -1,3 +1,4 @@
+import { DuckDBInstance } from '@duckdb/node-api';
 import type { RunError, RunOptions, RunResult } from 'spillway';
 import { loadSql, type Row, type SqlInput, type SqlOptions } from 'spillway/sql';
 import { onTestFinished } from 'vitest';
@@ -38,6 +39,15 @@ export function refusal(text: string, options?: SqlOptions): Promise<string> {
     () => Promise.reject(new Error('The SQL was accepted.')),
     (error: Error) => (error.name === 'DefinitionError' ? error.message : Promise.reject(error)),
   );
+}
+
+/** Has plain DuckDB write a file. */
+export async function copyTo(path: string, select: string): Promise<void> {
+  const instance = await DuckDBInstance.create();
+  const connection = await instance.connect();
+  await connection.run(`COPY (${select}) TO '${path}'`);
+  connection.closeSync();
+  instance.closeSync();
 }
 
 export const ids = (...values: number[]): { id: number }[] => values.map((id) => ({ id }));

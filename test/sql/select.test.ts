@@ -56,6 +56,8 @@ describe('values', () => {
 
   it.for([
     ["SELECT [{ 'at': TIMESTAMP '2024-01-01 00:00:00.000001' }]", 'the time 2024-01-01 00:00:00.000001, but'],
+    ["SELECT TIMESTAMPTZ_NS '2024-01-01 00:00:00.000000001+00'", 'but a table keeps whole milliseconds'],
+    ["SELECT TIMESTAMP '2024-01-01 00:00:00.000001'::VARIANT", 'but a table keeps whole milliseconds'],
     ["SELECT (1, 'a')", 'a TUPLE(INTEGER, VARCHAR), which a table cannot hold'],
     ['DEFINE INPUT TABLE t (seen TIMESTAMP); RETURN t', 'TIMESTAMP, a time in whole milliseconds'],
   ] as const)('are refused where a table would lose part of them: %s', async ([text, message]) => {
@@ -397,9 +399,9 @@ describe('joins on an outside table', () => {
     const text =
       'DEFINE INPUT TABLE given (k VARCHAR); SELECT * FROM given LEFT JOIN similar_to s ON K = key WHERE true';
 
-    expect(await rows(text, { tables, input: [{ k: '2' }, { k: 'x' }] })).toEqual([
+    expect(await rows(text, { tables, input: [{ k: '2' }, { k: '77' }] })).toEqual([
       { k: '2', key: 2, id: 21 },
-      { k: 'x', key: null, id: null },
+      { k: '77', key: null, id: null },
     ]);
   });
 

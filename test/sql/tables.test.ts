@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { redis } from '../../libs/sql/src/connectors/redis.ts';
 import { lost } from '../conformance/helpers.ts';
 import { startRedis, type RedisServer } from '../support/redis-server.ts';
-import { embeddedSite, failure, ids, rows, run } from './script.ts';
+import { copyTo, embeddedSite, failure, ids, rows, run } from './script.ts';
 
 const columns = 'id BIGINT, zip VARCHAR, seen TIMESTAMP, tags ARRAY<VARCHAR>';
 const stored = [
@@ -135,3 +135,33 @@ it("gives a user's connector the definition, and closes its table with the runti
   ]);
   expect(close).toHaveBeenCalledOnce();
 });
+
+it.for(['csv', 'jsonl', 'parquet'])(
+  'a time in microseconds in a %s file is whole as text, and no TIMESTAMP',
+  async (format) => {
+    const site = embeddedSite();
+    const path = join(site.dir, `f.${format}`);
+    await copyTo(path, "SELECT 1 AS id, TIMESTAMP '2024-01-01 00:00:00.123456' AS Seen");
+    const select = (type: string) =>
+      `CREATE TABLE f (seen ${type}) WITH ('connector' = 'filesystem', 'path' = '${path}');
+    SELECT microsecond(CAST(seen AS TIMESTAMP)) AS id FROM f`;
+
+    expect(await rows(select('VARCHAR'), { site })).toEqual(ids(123456));
+    expect((await failure(select('TIMESTAMP'), { site })).message).toContain('TIMESTAMP, a time in whole milliseconds');
+  },
+);
+
+it.for([{ name: 'VARCHAR' }, undefined])(
+  'a key that cannot be cast to the primary key fails the run',
+  async (columns) => {
+    const t = { columns, read: () => [{ name: '1' }, { name: null }, { name: 'ten' }] };
+    const kv = { columns: { k: 'BIGINT' }, primaryKey: 'k', getMany: () => new Map() };
+
+    expect((await failure('SELECT kv.k FROM t LEFT JOIN kv ON t.name = kv.k', { tables: { t, kv } })).message).toBe(
+      "The key 'ten' cannot be cast to BIGINT, the type of kv.k. Correct it, or use TRY_CAST in the ON.",
+    );
+    expect(
+      await rows('SELECT kv.k FROM t JOIN kv ON TRY_CAST(t.name AS BIGINT) = kv.k', { tables: { t, kv } }),
+    ).toEqual([]);
+  },
+);

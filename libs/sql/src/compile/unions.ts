@@ -1,7 +1,7 @@
 import type { Context } from '@spillway/graph';
 import { errorAt, type Place } from '../syntax/place.ts';
 import { align, combined, lineUp, observe, renamed, spelled, type Lining } from '../tables/align.ts';
-import { areCompatible, describe, untyped, type Column } from '../tables/columns.ts';
+import { areCompatible, describe, untyped, type Column, type Columns } from '../tables/columns.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import type { Cached, Site } from './site.ts';
 
@@ -12,8 +12,8 @@ export interface Branch extends Cached {
 export interface Merging {
   /** How the declared columns of the branches line up. */
   readonly by: Lining;
-  /** Gets the branches under the same column names. */
-  merge(branches: Row[][], ctx: Context): Row[] | Promise<Row[]>;
+  /** Gets the branches under the same column names, and those columns. */
+  merge(branches: Row[][], ctx: Context, columns: Columns): Row[] | Promise<Row[]>;
   /** `merge` only interleaves, which the runtime can do without loading a row. */
   readonly isPlain?: boolean;
 }
@@ -57,7 +57,7 @@ export function planUnion(site: Site, branches: readonly Branch[], merging: Merg
         })) ?? found;
       return fitted;
     });
-    return merging.merge(aligned, ctx);
+    return merging.merge(aligned, ctx, wanted);
   }
 
   const reads = branches.map(({ work }) => work);

@@ -3,26 +3,17 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Context } from '@spillway/graph';
 import { PipelineError, UsageError } from '@spillway/protocol';
-import { checkOutput, formatOf, readRows, writeRows, type ColumnType } from 'spillway/connectors';
+import { checkOutput, formatOf, readRows, writeRows } from 'spillway/connectors';
 import { renamed } from '../tables/align.ts';
 import { castTo } from '../tables/cast.ts';
 import { identityOf } from '../tables/identity.ts';
 import { spellingIn } from '../tables/names.ts';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
+import { cellTypesOf } from './cell-types.ts';
 import { replaceOnce } from './file-journal.ts';
 import { checkOptions } from './options.ts';
 import { refuseRounding } from './rounding.ts';
 import type { Connector } from './table.ts';
-
-const textTypes: Readonly<Record<string, ColumnType>> = {
-  INT: 'integer',
-  BIGINT: 'integer',
-  DOUBLE: 'number',
-  BOOLEAN: 'boolean',
-  VARCHAR: 'text',
-  TIMESTAMP: 'timestamp',
-  DATE: 'date',
-};
 
 export const filesystem: Connector = {
   openTable({ columns, primaryKey, options, directory }) {
@@ -30,20 +21,18 @@ export const filesystem: Connector = {
     const path = given.startsWith('file:') ? fileURLToPath(given) : resolve(directory, given);
     const format = formatOf(path, options.format);
     const { delimiter, encoding, 'date-format': dateFormat } = options;
-    const declared = Object.entries(columns).map(([name, type]) => [name, textTypes[type] ?? 'json'] as const);
+    const reading = { format, delimiter, encoding, dateFormat };
+    // Made now, so that a wrong option is found when the SQL loads.
+    const stream = readRows(path, reading);
     const hasTypes = format !== 'csv' && format !== 'tsv';
-    const stream = readRows(path, {
-      format,
-      delimiter,
-      encoding,
-      dateFormat,
-      columns: hasTypes ? undefined : Object.fromEntries(declared),
-    });
 
     async function read(signal: AbortSignal): Promise<Row[]> {
       const batches: Row[][] = [];
       try {
-        for await (const batch of stream.batches()) {
+        const rows = hasTypes
+          ? stream
+          : readRows(path, { ...reading, columns: await cellTypesOf(path, columns, reading) });
+        for await (const batch of rows.batches()) {
           signal.throwIfAborted();
           batches.push(batch);
         }
@@ -61,7 +50,7 @@ export const filesystem: Connector = {
 
     async function rewrite(rows: Row[], signal: AbortSignal): Promise<void> {
       const kept = existsSync(path) ? await read(signal) : [];
-      if (format !== 'json' && format !== 'jsonl') await refuseRounding(path, format, kept);
+      if (kept.length > 0) await refuseRounding(path, format, kept);
       const names = namesIn(kept);
       const spell = (name: string): string => spellingIn(names, name) ?? name;
       const given = Object.keys(columns).map((name) => ({ name, type: undefined }));

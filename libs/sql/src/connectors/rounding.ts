@@ -1,33 +1,63 @@
+import { fineColumnsOf, readText, wholeLines } from '@spillway/connectors/duckdb';
 import { PipelineError } from '@spillway/protocol';
-import { readRows } from 'spillway/connectors';
-import { isFinerThanMs } from '../tables/cast.ts';
+import { parseJson, readRows, type Format } from 'spillway/connectors';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
 
-/** More significant digits than any double is written with. */
-const longNumeral = /[1-9](?:[.,]?\d){16,}[.,]?[1-9]/;
+/** Throws an `invalidData` error if writing back `rows`, as they were read from a file, would spoil its numbers or times. */
+export async function refuseRounding(path: string, format: Format, rows: readonly Row[]): Promise<void> {
+  const problem = await (format === 'parquet'
+    ? problemInParquet(path)
+    : format === 'csv' || format === 'tsv'
+      ? problemInCells(path, format, rows)
+      : problemInJson(path));
+  if (problem) throw new PipelineError(`${path} has ${problem}`, { kind: 'invalidData', code: 'SQL_INEXACT' });
+}
 
-/** Throws an `invalidData` error if `rows`, as read from a file, lack digits that writing them back would destroy. */
-export async function refuseRounding(
-  path: string,
-  format: 'csv' | 'tsv' | 'parquet',
-  rows: readonly Row[],
-): Promise<void> {
-  // Parquet's long decimals are read as text.
-  const mayBeRounded = (value: unknown): boolean =>
-    value instanceof Date || (format !== 'parquet' && typeof value === 'number' && !Number.isSafeInteger(value));
-  const names = namesIn(rows).filter((name) => rows.some((row) => mayBeRounded(cell(row, name))));
-  if (names.length === 0) return;
+async function problemInParquet(path: string): Promise<string | undefined> {
+  const [name] = await fineColumnsOf(path);
+  if (name === undefined) return undefined;
+  return `times finer than a millisecond in the column '${name}', which an INSERT would turn into text. INSERT into another file.`;
+}
+
+async function problemInCells(path: string, format: Format, rows: readonly Row[]): Promise<string | undefined> {
+  const names = namesIn(rows).filter((name) => rows.some((row) => typeof cell(row, name) === 'number'));
+  if (names.length === 0) return undefined;
   const columns = Object.fromEntries(names.map((name) => [name, 'text'] as const));
+  let at = 0;
   for await (const batch of readRows(path, { format, columns }).batches()) {
-    for (const name of names) {
-      const texts = batch.map((row) => (cell(row, name) as string | null) ?? '');
-      const rounded = texts.find((text) => isFinerThanMs(text) || longNumeral.test(text));
-      if (rounded === undefined) continue;
-      const fix = format === 'parquet' ? 'INSERT into another file.' : 'Declare that column VARCHAR.';
-      throw new PipelineError(`${path} has ${rounded} in the column '${name}', which an INSERT would round. ${fix}`, {
-        kind: 'invalidData',
-        code: 'SQL_INEXACT',
-      });
+    for (const texts of batch) {
+      const row = rows[at++] ?? {};
+      const name = names.find((each) => isRounded(cell(texts, each) as string, cell(row, each)));
+      if (name === undefined) continue;
+      return `${cell(texts, name) as string} in the column '${name}', which an INSERT would round. Declare that column VARCHAR.`;
     }
   }
+  return undefined;
+}
+
+const textOrNumeral = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.e+-]*)/gi;
+
+async function problemInJson(path: string): Promise<string | undefined> {
+  for await (const lines of wholeLines(readText(path))) {
+    for (const [, numeral] of lines.matchAll(textOrNumeral)) {
+      if (numeral === undefined || !isRounded(numeral, parseJson(numeral))) continue;
+      return `${numeral}, which an INSERT would round. Put it in quotes, or INSERT into another file.`;
+    }
+  }
+  return undefined;
+}
+
+/** No double needs more. */
+const mostDigits = 17;
+
+/** Whether `value` is a number that lacks digits of its numeral. Some programs spell the double 0.1 as 0.10000000000000001. */
+function isRounded(numeral: string, value: unknown): boolean {
+  if (typeof value !== 'number') return false;
+  const digits = digitsOf(numeral);
+  if (digits === '' || digits === digitsOf(String(value))) return false;
+  return digits.length > mostDigits || digits !== digitsOf(value.toPrecision(digits.length));
+}
+
+function digitsOf(numeral: string): string {
+  return /[1-9](\d*[1-9])?/.exec(numeral.replace(/e.*|\D/gi, ''))?.[0] ?? '';
 }

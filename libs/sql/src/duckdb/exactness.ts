@@ -4,9 +4,11 @@ import {
   DuckDBMapValue,
   DuckDBStructValue,
   DuckDBTimestampNanosecondsValue,
+  DuckDBTimestampTZNanosecondsValue,
   DuckDBTimestampTZValue,
   DuckDBTimestampValue,
   DuckDBTypeId,
+  DuckDBVariantValue,
   type DuckDBDataChunk,
   type DuckDBType,
   type DuckDBValue,
@@ -28,7 +30,13 @@ export function checkExact(chunk: DuckDBDataChunk, types: readonly DuckDBType[])
   });
 }
 
-const fineTimes = [DuckDBTypeId.TIMESTAMP, DuckDBTypeId.TIMESTAMP_TZ, DuckDBTypeId.TIMESTAMP_NS];
+const fineTimes = [
+  DuckDBTypeId.TIMESTAMP,
+  DuckDBTypeId.TIMESTAMP_TZ,
+  DuckDBTypeId.TIMESTAMP_NS,
+  DuckDBTypeId.TIMESTAMP_TZ_NS,
+  DuckDBTypeId.VARIANT,
+];
 
 function inexact(what: string): PipelineError {
   return new PipelineError(`The SELECT gives ${what}`, { kind: 'invalidData', code: 'SQL_INEXACT' });
@@ -57,12 +65,14 @@ function finerTimeIn(values: readonly DuckDBValue[]): DuckDBValue | undefined {
 }
 
 function isFiner(value: DuckDBValue): boolean {
-  if (value instanceof DuckDBTimestampNanosecondsValue) return value.nanos % 1_000_000n !== 0n;
+  if (value instanceof DuckDBTimestampNanosecondsValue || value instanceof DuckDBTimestampTZNanosecondsValue)
+    return value.nanos % 1_000_000n !== 0n;
   const isMicros = value instanceof DuckDBTimestampValue || value instanceof DuckDBTimestampTZValue;
   return isMicros && value.micros % 1000n !== 0n;
 }
 
 function itemsOf(value: DuckDBValue): readonly DuckDBValue[] {
+  if (value instanceof DuckDBVariantValue) return [value.value];
   if (value instanceof DuckDBListValue || value instanceof DuckDBArrayValue) return value.items;
   if (value instanceof DuckDBMapValue) return value.entries.flatMap((entry) => [entry.key, entry.value]);
   return value instanceof DuckDBStructValue ? Object.values(value.entries) : [];

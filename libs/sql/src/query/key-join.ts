@@ -1,8 +1,9 @@
-import type { BatchedLookup, Ref } from '@spillway/graph';
+import { show, type BatchedLookup, type Ref } from '@spillway/graph';
+import { PipelineError } from '@spillway/protocol';
 import type { Site } from '../compile/site.ts';
 import { storedRows, type External } from '../connectors/external.ts';
 import { castTo } from '../tables/cast.ts';
-import { isTyped, namesOf } from '../tables/columns.ts';
+import { areCompatible, familyOf, familyOfValue, isTyped, namesOf } from '../tables/columns.ts';
 import { fold, hidden, spellingIn } from '../tables/names.ts';
 import { misfit, type Row } from '../tables/rows.ts';
 import { allOf } from './make.ts';
@@ -67,10 +68,10 @@ export async function planKeyJoins(
   await planKeyJoins(site, selection, query, from.right);
   const found = keyJoinOf(from, selection);
   if (!found) return;
-  const { external, type, key, others } = found;
+  const { external, type, others } = found;
   site.effects.read(external);
 
-  const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, key);
+  const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, found);
   const lookup = lookupIn(external);
   let work = site.helper(`join ${external.name}`).add({
     reads: [left.work],
@@ -107,21 +108,51 @@ function keepsItsRows(join: Tree, query: Tree): boolean {
   });
 }
 
-/** The left rows, with their keys in the column `on`. A table whose types are known has them already. */
-async function keyedRows(site: Site, selection: Selection, left: Tree, key: Tree): Promise<Staged & { on: string }> {
+/** The left rows, with their keys in the column `on`. A table whose types are known, and fit, has them already. */
+async function keyedRows(
+  site: Site,
+  selection: Selection,
+  left: Tree,
+  { key, external }: KeyJoin,
+): Promise<Staged & { on: string }> {
   const table = selection.wholeSourceOf(left);
   const columns = table?.columns ?? [];
   const on = spellingIn(namesOf(columns), selection.columnOf(key, left) ?? '');
-  if (table && 'work' in table && !('pick' in table) && on !== undefined && isTyped(columns)) {
+  const fits = isTyped(columns) && areCompatible(columns.find(({ name }) => name === on)?.type, keyTypeOf(external));
+  if (table && 'work' in table && !('pick' in table) && on !== undefined && fits) {
     return { work: table.work, parts: [{ alias: left.alias ?? '', columns, of: (row) => row }], on };
   }
-  const staged = await stage(site, selection, { from: left, values: [key], fields: ([value]) => ({ key: value }) });
+  const checked = keyCheck(external);
+  const staged = await stage(site, selection, {
+    from: left,
+    values: [key],
+    fields: ([value]) => ({ key: checked(value) }),
+  });
   return { ...staged, on: 'key' };
 }
 
+function keyTypeOf({ columns, primaryKey = '' }: External): string | undefined {
+  return columns?.find((column) => fold(column.name) === fold(primaryKey))?.type;
+}
+
+/** Refuses a key that cannot be compared with the primary key. One that can, as 0.5 with a BIGINT, only has no match. */
+function keyCheck(external: External): (key: unknown) => unknown {
+  const type = keyTypeOf(external);
+  if (type === undefined) return (key) => key;
+  const [cast, family] = [castTo(type), familyOf(type)];
+  return (key) => {
+    if (key === null || familyOfValue(key) === family || cast(key) !== undefined) return key;
+    const problem = `The key ${show(key)} cannot be cast to ${type}, the type of ${external.name}.${external.primaryKey}`;
+    throw new PipelineError(`${problem}. Correct it, or use TRY_CAST in the ON.`, {
+      kind: 'invalidData',
+      code: 'WRONG_TYPE',
+    });
+  };
+}
+
 function lookupIn(external: External): BatchedLookup<Key, Row[]> {
-  const { name, table, columns, primaryKey = '' } = external;
-  const cast = castTo(columns?.find((column) => fold(column.name) === fold(primaryKey))?.type);
+  const { name, table, primaryKey = '' } = external;
+  const cast = castTo(keyTypeOf(external));
   return {
     async getMany(given, ctx) {
       // A cast would give a time the day that it is on, which it does not equal.

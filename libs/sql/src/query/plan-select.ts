@@ -1,12 +1,11 @@
 import { cachedOf } from '../compile/external-tables.ts';
 import type { Cached, Site } from '../compile/site.ts';
-import { planUnion, type Branch } from '../compile/unions.ts';
+import { planUnion, type Branch, type Merging } from '../compile/unions.ts';
 import { jsonOf } from '../duckdb/syntax.ts';
 import { weightedMerge } from '../functions/weighted-merge.ts';
 import { errorAt } from '../syntax/place.ts';
 import { distinct } from '../tables/identity.ts';
 import { fold } from '../tables/names.ts';
-import type { Row } from '../tables/rows.ts';
 import { isKeyJoin, planKeyJoins } from './key-join.ts';
 import { integer, select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
@@ -102,9 +101,9 @@ async function planBranches(site: Site, selection: Selection, union: Tree): Prom
     branches.push({ ...(await planQuery(site.helper(`branch ${branches.length + 1}`), selection, child)), place });
   }
   const isPlain = union.setop_all === true;
-  const merge = (tables: Row[][]): Row[] => {
+  const merge: Merging['merge'] = (tables, _, columns) => {
     const rows = weightedMerge('', Array<number>(tables.length).fill(1), Infinity, tables);
-    return isPlain ? rows : distinct(rows);
+    return isPlain ? rows : distinct(rows, columns);
   };
   return planUnion(site, branches, { by: 'position', merge, isPlain });
 }

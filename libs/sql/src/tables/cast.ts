@@ -1,3 +1,4 @@
+import { isFinerThanMs } from '@spillway/connectors/duckdb';
 import { parseBoolean, parseNumber } from '@spillway/policy';
 import { itemOf } from './columns.ts';
 
@@ -32,11 +33,6 @@ function text(value: unknown): string | undefined {
 function time(value: unknown): Date | undefined {
   const date = typeof value === 'string' ? fromIso(value) : typeof value === 'number' ? new Date(value) : value;
   return date instanceof Date && !Number.isNaN(date.getTime()) ? date : undefined;
-}
-
-/** Whether text spells a time with digits that a `Date` would drop. */
-export function isFinerThanMs(time: string): boolean {
-  return /:\d\d[.,]\d{3}0*[1-9]/.test(time);
 }
 
 function timestamp(value: unknown): Date | undefined {
