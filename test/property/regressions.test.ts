@@ -1,6 +1,6 @@
-import { pipeline, type Ref, type RunOutcome } from 'spillway';
+import { param, pipeline, type Flow, type Ref, type RunOutcome } from 'spillway';
 import { expect, vi } from 'vitest';
-import { aMoment, gate, given, hang, Outage, same, throwing } from '../conformance/helpers.ts';
+import { aMoment, anHour, gate, given, hang, Outage, same, throwing } from '../conformance/helpers.ts';
 import { onBothEngines, runError } from '../support/harness.ts';
 
 type Rows = Ref<number[]>;
@@ -104,6 +104,35 @@ onBothEngines('Cases that random graphs found', (it) => {
     await expect(runtime.deadLetters.replay({ run: id })).rejects.toThrow('p/parts/*/publish');
     expect(publish).toHaveBeenCalledTimes(1);
   });
+
+  for (const kind of ['timein', 'when']) {
+    it(`D5: a ${kind} that missed its deadline is not run again by the replay of another letter`, async ({ site }) => {
+      const [outage, publish] = [new Outage(), vi.fn(same<number[]>)];
+      const p = pipeline('p', (flow, input: Rows) => {
+        const [rows, holds] = [flow.step('rows', input, same), flow.step('holds', input, () => true)];
+        const late = flow.step('late', rows, same);
+        const slow = (f: Flow) => f.step('slow', late, (all, ctx) => (ctx.revision === 1 ? hang(all, ctx) : all));
+        const deadlineMs = param('deadlineMs', 100);
+        const box =
+          kind === 'timein'
+            ? flow.timein('box', 0, { primary: slow, fallback: () => input, deadlineMs })
+            : flow.when('box', holds, { ifTrue: slow, ifFalse: () => input, deadlineMs });
+        flow.step('publish', flow.union('all', [input, box]), publish);
+        return flow.map('fetch', input, (n) => outage.pass(n), held);
+      });
+      const runtime = await site.worker([p]);
+      const { id } = await runtime.run(p, [1]);
+      const params = { deadlineMs: anHour };
+      outage.end();
+
+      await runtime.deadLetters.replay({ run: id, path: 'fetch' }, { params });
+
+      expect(given(publish)).toEqual([[1]]);
+      expect(await site.letters()).toMatchObject([{ path: 'p/box' }]);
+      await runtime.deadLetters.replay({ run: id }, { rerunSteps: true });
+      expect(given(publish)).toEqual([[1], [1, 1]]);
+    });
+  }
 
   it('D4: healed rows that only add to a partition node are not refused for the steps in it', async ({ site }) => {
     const [outage, publish] = [new Outage(), vi.fn(same<number[]>)];

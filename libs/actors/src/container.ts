@@ -1,5 +1,5 @@
 import type { Body } from '@spillway/graph';
-import type { Failure, Value } from '@spillway/protocol';
+import type { ActorHistory, Failure, Value } from '@spillway/protocol';
 import { Actor, type StopReason } from './actor.ts';
 import type { Frame } from './frame.ts';
 import type { Failed, Succeeded } from './outcome.ts';
@@ -23,6 +23,17 @@ export abstract class Container extends Actor {
   /** Goes on once all that `body` reads from outside is ready. If any of it is lost, the actor is cancelled instead. */
   protected whenReady(body: Body, next: () => void): void {
     this.place.scope?.whenReady(body.imports, (lost) => this.tell(() => (lost ? this.end(lost) : next())));
+  }
+
+  /**
+   * A timein or a choice starts before what it reads is ready, so it cannot tell whether that has changed. Beginning again
+   * costs nothing where its nodes stand, but a missed deadline is in none of them: that waits for its own letter.
+   */
+  protected override stands(past: ActorHistory): boolean {
+    const failure = past.hasRestarted ? undefined : past.finished?.failed?.failure;
+    const startsEarly = this.node.kind === 'timein' || this.node.kind === 'when';
+    const wasLate = startsEarly && failure?.code === 'NODE_DEADLINE' && failure.path === this.path;
+    return (wasLate && !this.run.ledger?.replaysInside(this.path)) || super.stands(past);
   }
 
   protected override expire(failure: Failure): void {
