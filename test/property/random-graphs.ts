@@ -207,9 +207,13 @@ export function printable(scenario: Scenario): Scenario {
 export const scenarios: fc.Arbitrary<Scenario> = fc
   .record({
     list: fc.array(drafts(3), { minLength: 1, maxLength: 4 }),
-    input: fc.array(fc.nat(12), { maxLength: 8 }),
+    input: fc.array(fc.option(fc.nat(12), { freq: 10 }), { maxLength: 8 }),
     pace: fc.nat(6),
   })
   .map(({ list, input, pace }) =>
-    printable({ graph: new Drafting().body(list, [], 'input').body, input: input.map((k) => ({ k })), pace }),
+    printable({
+      graph: new Drafting().body(list, [], 'input').body,
+      input: input.map((k) => (k === null ? null : { k })),
+      pace,
+    }),
   );
