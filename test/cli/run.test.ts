@@ -121,8 +121,8 @@ it.each([
 });
 
 describe('an embedded run that is killed', () => {
-  async function killedRun(shell: Shell): Promise<string> {
-    const run = shell.start('run', module, 'gated');
+  async function killedRun(shell: Shell, ...args: string[]): Promise<string> {
+    const run = shell.start('run', module, 'gated', ...args);
     const id = await run.printed(/Run (\S+) of gated started/);
     await eventually(async () => expect((await shell.run('inspect', id)).stdout).toMatch(/first +succeeded/));
     run.child.kill('SIGKILL');
@@ -137,6 +137,30 @@ describe('an embedded run that is killed', () => {
     expect((await shell.run('run', module, 'echo')).stderr).toContain(`Resuming run ${id} of gated`);
     expect(await shell.run('result', id)).toMatchObject({ status: 0, stdout: '"through"\n' });
     expect(shell.read('calls').match(/first/g)).toHaveLength(1);
+  });
+
+  it('is finished by the same command, which starts a new run only after that', async () => {
+    const shell = new Shell();
+    const args = ['-i', shell.write('in.json', [1]), '-p', 'size=1'];
+    const id = await killedRun(shell, ...args);
+    const listed = await shell.run('runs');
+    expect(listed.stdout).not.toContain('KEY');
+    expect(listed.stderr).toContain(`spillway inspect ${id}`);
+    expect(await shell.json('run', module, 'gated', ...args)).toMatchObject({ id, value: 'through' });
+    expect(shell.read('calls').match(/first/g)).toHaveLength(1);
+    await shell.run('run', module, 'gated', ...args);
+    expect(shell.read('calls').match(/first/g)).toHaveLength(2);
+  });
+
+  it.each([
+    ['input', (shell: Shell) => ['-i', shell.write('in.json', [2])]],
+    ['param', () => ['-i', 'in.json', '-p', 'size=2']],
+  ])('does not stand in for a run with another %s', async (_, argsIn) => {
+    const shell = new Shell();
+    const id = await killedRun(shell, '-i', shell.write('in.json', [1]));
+    const next = await shell.json<RunOutcome>('run', module, 'gated', ...argsIn(shell));
+    expect(next.status).toBe('succeeded');
+    expect(next.id).not.toBe(id);
   });
 
   it('makes result say what to start, and resumes with --module', async () => {

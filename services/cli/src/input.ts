@@ -16,14 +16,13 @@ export interface InputOptions extends Omit<ReadOptions, 'columns'> {
 
 /** What `--input` names: a stream of rows, or one JSON value. Either fails with a `UsageError` that speaks of flags. */
 export async function inputFrom(options: InputOptions): Promise<unknown> {
-  const { input, format, encoding, delimiter, quote, header, skipLines, nullValues, decimal, dateFormat } = options;
-  const columns = options.columns === undefined ? undefined : parseColumns(options.columns);
-  const stated = { format, columns, encoding, delimiter, header, skipLines, nullValues, decimal, dateFormat };
+  const { input, format } = options;
+  const reading = readOptionsIn(options);
+  const { quote, escapeFormulas: _, ...stated } = reading;
   if (input === undefined) {
     if (quote !== false && Object.values(stated).every((value) => value === undefined)) return undefined;
     throw new UsageError('There are options for reading an input, and no input. Add --input FILE.');
   }
-  const reading = { ...stated, quote, escapeFormulas: options.escapeFormulas };
 
   if (input === '-') {
     if (process.stdin.isTTY) note('Reading the input from the keyboard. Ctrl-D ends it.');
@@ -35,6 +34,13 @@ export async function inputFrom(options: InputOptions): Promise<unknown> {
   if (!(await stat(input).catch(() => undefined))?.isFIFO()) return read(input, reading);
   const file = await spooled(createReadStream(input), `input${extname(input)}`);
   return read(file, reading, (text) => text.replace(file, () => input));
+}
+
+export function readOptionsIn(options: InputOptions): ReadOptions {
+  const { format, encoding, delimiter, quote, header, skipLines, nullValues, decimal, dateFormat } = options;
+  const columns = options.columns === undefined ? undefined : parseColumns(options.columns);
+  const layout = { format, encoding, delimiter, quote, header, skipLines };
+  return { ...layout, columns, nullValues, decimal, dateFormat, escapeFormulas: options.escapeFormulas };
 }
 
 async function read(file: string, options: ReadOptions, reword = (text: string): string => text): Promise<unknown> {

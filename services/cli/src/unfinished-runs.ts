@@ -8,11 +8,11 @@ const mostNamed = 5;
 const askForWorkersAfterMs = 100;
 
 /**
- * Names the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first, as a client,
- * since a short run could be over before a runtime that resumes it had listed it.
+ * Names and returns the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first,
+ * as a client, since a short run could be over before a runtime that resumes it had listed it.
  */
-export async function announceResumed(pipelines: readonly Pipeline[], options: GlobalOptions): Promise<void> {
-  if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return;
+export async function announceResumed(pipelines: readonly Pipeline[], options: GlobalOptions): Promise<RunSummary[]> {
+  if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return [];
   const orphans = await withRuntime(options, async (runtime) => {
     const served = new Set((await runtime.workers()).items.flatMap((worker) => worker.pipelines));
     const found: RunSummary[] = [];
@@ -28,6 +28,7 @@ export async function announceResumed(pipelines: readonly Pipeline[], options: G
     note(`Resuming run ${id} of ${pipeline}, which an earlier process left unfinished.`);
   }
   if (orphans.length > mostNamed) note('Resuming other unfinished runs too.');
+  return orphans;
 }
 
 /** Waits for the resumed and child runs of this process, unless a cluster has other workers to hand them to. */

@@ -1,8 +1,9 @@
-import { loadPipelines, type Fault, type Params } from 'spillway';
+import { loadPipelines, type Fault, type Params, type RunSummary } from 'spillway';
 import { choosePipeline } from '../choose-pipeline.ts';
 import { exitStatus, statusOf } from '../exit-status.ts';
 import { failuresIn } from '../failures.ts';
-import { inputFrom, type InputOptions } from '../input.ts';
+import { inputFrom, readOptionsIn, type InputOptions } from '../input.ts';
+import { jobKey } from '../job-key.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
 import { checkOutputFile } from '../output.ts';
 import { withSession } from '../session.ts';
@@ -39,13 +40,15 @@ export async function run(module: string, name: string | undefined, options: Run
       return exitStatus.succeeded;
     });
   }
-  await announceResumed(pipelines, options);
+  const resumed = await announceResumed(pipelines, options);
+  const ownKey = await keyToResumeBy(module, pipeline.name, options, resumed);
   return withSession({ ...options, pipelines, create: true }, async (session) => {
     const { runtime, signal } = session;
     signal.addEventListener('abort', () => note('Stopping. Press Ctrl-C again to quit at once.'));
-    const id = await runtime.submit(pipeline, input as never, { ...terms, signal });
+    const id = await runtime.submit(pipeline, input as never, { ...terms, key: key ?? ownKey, signal });
     const isDelayed = (delayMs ?? 0) > 0 || (startAt ?? 0) > Date.now();
-    const news = key !== undefined ? 'has this key' : isDelayed ? 'is stored, to start later' : 'started';
+    const start = resumed.some((run) => run.id === id) ? 'is this same job, so no other is started' : 'started';
+    const news = key !== undefined ? 'has this key' : isDelayed ? 'is stored, to start later' : start;
     note(`Run ${id} of ${pipeline.name} ${news}${faults.length > 0 ? ', as a rehearsal' : ''}.`);
     const outcome = await outcomeOf(runtime, id, options);
     await deliver(session, outcome, { ...options, module: [module] });
@@ -55,4 +58,17 @@ export async function run(module: string, name: string | undefined, options: Run
     await finishOthers(session, options);
     return statusOf([outcome], options.allowDegraded);
   });
+}
+
+/** Only for a plain run over a file. With no file, or with times or faults of its own, a command means a new run. */
+async function keyToResumeBy(
+  module: string,
+  pipeline: string,
+  options: RunOptions,
+  resumed: readonly RunSummary[],
+): Promise<string | undefined> {
+  const { nats, input, param, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
+  const hasTerms = (deadlineMs ?? startAt ?? delayMs ?? fail[0] ?? slow[0]) !== undefined;
+  if (nats || hasTerms || input === undefined || input === '-') return undefined;
+  return jobKey({ pipeline, files: [module, input], settings: [param, readOptionsIn(options)] }, resumed);
 }

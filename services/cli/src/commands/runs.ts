@@ -1,6 +1,7 @@
 import type { PageOptions, RunFilter, RunSummary } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../exit-status.ts';
+import { isJobKey } from '../job-key.ts';
 import { readPage } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
@@ -20,7 +21,7 @@ const listing: Listing<RunSummary> = {
     REVISION: ({ revision }) => (revision > 1 ? revision : undefined),
     LETTERS: ({ openLetters }) => openLetters || undefined,
     PARENT: ({ parent }) => parent,
-    KEY: ({ key }) => key,
+    KEY: ({ key }) => (key !== undefined && isJobKey(key) ? undefined : key),
   },
 };
 
@@ -30,5 +31,7 @@ export async function runs(options: GlobalOptions & RunFilter & PageOptions): Pr
   await printListing(page, listing, options.json);
   const troubled = page.items.find((run) => run.status === 'degraded' || run.status === 'failed');
   if (troubled) hint(`To see where the latest ${troubled.status} run went wrong`, ['inspect', troubled.id], options);
+  const oldest = page.items.findLast((run) => run.status === 'running');
+  if (oldest) hint('To see what a run is doing, or waits for', ['inspect', oldest.id], options);
   return exitStatus.succeeded;
 }
