@@ -30,7 +30,7 @@ it("takes the level at which the server refuses a write for the store's capacity
   expect(await engine.fullness()).toBeCloseTo(0.25, 1);
 });
 
-it('removes expired runs from a store that is too full to take any write, and goes on', async () => {
+it('removes expired runs from a store that is too full to take any write, even a new pipeline, and goes on', async () => {
   const { url } = await smallServer();
   const site = new Site();
   onTestFinished(() => site.close());
@@ -41,8 +41,11 @@ it('removes expired runs from a store that is too full to take any write, and go
   await logs.remove('sweeper');
   await fill((bytes) => logs.append('kept', bytes));
 
-  const second = await site.worker([sized], { dir: undefined, nats: url, retention: { maxAgeMs: 400 } });
+  const added = pipeline('added', (flow, n: Ref<number>) => flow.step('same', n, (same) => same));
+  const second = await site.worker([sized, added], { dir: undefined, nats: url, retention: { maxAgeMs: 400 } });
 
   await vi.waitFor(async () => expect((await second.runs()).items).toEqual([]), 10_000);
   await vi.waitFor(async () => expect((await second.run(sized, randomBytes(10))).value).toBe(10), 10_000);
+  const names = async () => (await second.pipelines()).filter(({ nodes }) => nodes.length > 0).map(({ name }) => name);
+  await vi.waitFor(async () => expect(await names()).toEqual(['added', 'sized']), 10_000);
 });

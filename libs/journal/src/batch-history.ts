@@ -10,6 +10,7 @@ import {
 import { PackedEntries } from './packed-entries.ts';
 import {
   appendAfter,
+  headOf,
   journalLog,
   openJournalRecord,
   sealRecord,
@@ -25,6 +26,9 @@ import { callerPatienceMs, type Store } from './store.ts';
  * With `entries`, each run also keeps the entries that it is the fold of.
  */
 export type Depth = 'outline' | 'whole' | 'entries';
+
+/** Asking whether a journal is still there costs a read, so one who keeps looking at it asks once in this many looks. */
+const looksPerCheck = 8;
 
 /** The fold of one batch's journal, as far as it has been read. */
 export class BatchHistory {
@@ -43,6 +47,7 @@ export class BatchHistory {
   /** The runs that have left for batches of their own. */
   readonly moves = new Map<number, MoveEntry['stage']>();
   private isClosed = false;
+  private looks = 0;
   private readonly tracked = new Map<number, BatchHistory | undefined>();
 
   /** `continued` is the history so far of the run that has moved to this batch. */
@@ -57,6 +62,10 @@ export class BatchHistory {
     const history = new BatchHistory(store, batch, depth);
     await history.refresh();
     return history;
+  }
+
+  get blobOwner(): string {
+    return this.header?.blobOwner ?? this.batch;
   }
 
   /** The numbers of the runs that have not moved out. */
@@ -83,6 +92,11 @@ export class BatchHistory {
     return moved?.header ? { home: moved, run: 0 } : { home: this, run: number };
   }
 
+  /** Whether a tracked run was found to have been removed, or never to have been there. */
+  isGone(number: number): boolean {
+    return !this.homeOf(number).home.header;
+  }
+
   /** Folds in what has been appended since. One call at a time. */
   async refresh(): Promise<void> {
     const isFirstRead = this.sequence === 0;
@@ -98,9 +112,15 @@ export class BatchHistory {
     await this.catchUp();
   }
 
+  /** As `refresh`, for one who waits: sooner or later it also notices a removal. */
+  poll(): Promise<void> {
+    return ++this.looks % looksPerCheck === 0 ? this.refresh().then(() => this.noticeRemoval()) : this.refresh();
+  }
+
   /** Reading on finds nothing new in a journal that retention has removed, so whoever waits on one must ask. */
   async noticeRemoval(): Promise<void> {
-    if (!(await this.isRemoved())) return;
+    for (const moved of this.tracked.values()) await moved?.noticeRemoval();
+    if (!this.header || !(await this.isRemoved())) return;
     this.header = undefined;
     await this.catchUp();
   }
@@ -119,7 +139,13 @@ export class BatchHistory {
   }
 
   async take({ sequence, bytes }: LogRecord): Promise<void> {
-    const { header, holder, snapshot, items, isSpilled, isClosed = false } = await openJournalRecord(this.store, bytes);
+    const record = await openJournalRecord(this.store, bytes);
+    const { header, start = sequence, holder, snapshot, items, isSpilled, isClosed = false } = record;
+    if (this.start > 0 && start !== this.start) {
+      // The journal was removed, and this is of the key's next run.
+      [this.header, this.sequence] = [undefined, sequence];
+      return;
+    }
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;
@@ -138,10 +164,11 @@ export class BatchHistory {
    * there first. A dead holder stays on record, so that the next owner still knows that it died.
    */
   async append(entries: readonly Entry[]): Promise<boolean> {
-    const { store, batch, start, holder, snapshot, sequence } = this;
+    const { store, batch, blobOwner, start, holder, snapshot, sequence } = this;
+    if (!this.header) return false;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
-    const bytes = await sealRecord(store, batch, { write, start, holder, snapshot, items }, callerPatienceMs);
+    const bytes = await sealRecord(store, blobOwner, { write, start, holder, snapshot, items }, callerPatienceMs);
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();
@@ -150,7 +177,8 @@ export class BatchHistory {
 
   private async isRemoved(): Promise<boolean> {
     const { store, batch } = this;
-    return !(await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs));
+    const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
+    return !last || (headOf(last).start ?? last.sequence) !== this.start;
   }
 
   private apply(entry: Entry): void {

@@ -69,7 +69,7 @@ export class BatchOwner implements WriterOwner {
     this.runs = history.runs;
     this.letters = new LetterLister(tools.store, history);
     this.recordsSinceSnapshot = history.records % recordsPerSnapshot;
-    this.writer = new JournalWriter(tools.store, history.batch, history.sequence, this);
+    this.writer = new JournalWriter(tools.store, history.batch, history.blobOwner, history.sequence, this);
   }
 
   /** Whether a handler's result, or anything else, is on its way to the journal. */
@@ -143,7 +143,7 @@ export class BatchOwner implements WriterOwner {
     const runs = present.map((number) => ({ history: this.runs[number] as RunHistory, status: this.statusOf(number) }));
     const mayBeLettered = this.letters.isListed || moves.size > 0;
     const isPlain = records === 1 && !snapshot && !hasBlobs && !this.writer.hasBlobs && this.commandSequence === 0;
-    const ended = { batch, header: this.header, runs, mayBeLettered, isPlain };
+    const ended = { batch, header: this.header, runs, mayBeLettered, isPlain, sequence: this.writer.sequence };
     this.letters
       .stop()
       .then(() => listEnded(this.tools.store, ended))

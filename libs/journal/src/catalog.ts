@@ -8,8 +8,9 @@ import { callerPatienceMs, type Store } from './store.ts';
 export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
-  /** Set while a streamed input is being stored, when it has blobs but no journal yet. */
-  readonly isUploading?: boolean;
+  readonly blobOwner?: string | undefined;
+  /** Set while a streamed input is being stored for that batch. The listing is then under the owner of its blobs. */
+  readonly uploadFor?: string;
   /** Absent until all its runs have ended. */
   readonly ended?: {
     readonly at: number;
@@ -17,6 +18,7 @@ export interface BatchListing {
     readonly statuses: readonly RunStatus[];
     readonly hasOpenLetters: boolean;
     readonly isPlain: boolean;
+    readonly sequence?: number | undefined;
   };
 }
 
@@ -34,29 +36,25 @@ export interface EndedBatch {
   readonly mayBeLettered: boolean;
   /** Set if it is known to have no blobs and no commands. */
   readonly isPlain?: boolean;
+  /** Of its closing record, if that is known. */
+  readonly sequence?: number;
 }
 
 export function listBatch(
   store: Store,
   index: 'runs' | 'letters',
   batch: string,
-  { pipeline, at }: BatchHeader,
+  { pipeline, at, blobOwner }: BatchHeader,
   ended?: BatchListing['ended'],
 ): Promise<void> {
-  const bytes = encodeMessage({ pipeline, at, ended } satisfies BatchListing);
+  const bytes = encodeMessage({ pipeline, at, blobOwner, ended } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
-}
-
-/** So that the blobs can be found and removed if this process dies before the run is stored. */
-export function listUpload(store: Store, batch: string, pipeline: string): Promise<void> {
-  const bytes = encodeMessage({ pipeline, at: store.clock.now(), isUploading: true } satisfies BatchListing);
-  return store.persist(() => store.engine.indexes.put('runs', batch, bytes), callerPatienceMs);
 }
 
 /** Updates the indexes for a batch whose runs have all ended. */
 export async function listEnded(
   store: Store,
-  { batch, header, runs, mayBeLettered, isPlain = false }: EndedBatch,
+  { batch, header, runs, mayBeLettered, isPlain = false, sequence }: EndedBatch,
 ): Promise<void> {
   const totals = new CauseTotals();
   for (const { history, status } of runs) if (history.openLetters > 0) totals.addRun(history, status);
@@ -69,6 +67,7 @@ export async function listEnded(
       statuses: [...new Set(runs.map(({ status }) => status))],
       hasOpenLetters: count > 0,
       isPlain: isPlain && !mayBeLettered,
+      sequence,
     }),
     count > 0
       ? listCauses(store, batch, { pipeline: header.pipeline, count, causes })

@@ -110,10 +110,10 @@ export async function command(
 
 /** A cancel or a discard is written at once if no living worker has the batch. Anything else is stored for the owner. */
 async function send(store: Store, history: BatchHistory, commands: readonly Command[], sender: string): Promise<void> {
-  const { batch, start } = history;
+  const { batch, blobOwner, start } = history;
   const first = commands[0] as Command;
   if (first.type !== 'replay' && (await writeUnowned(store, history, commands, sender))) return;
-  const bytes = await sealRecord(store, batch, { write: first.id, start, items: commands }, callerPatienceMs);
+  const bytes = await sealRecord(store, blobOwner, { write: first.id, start, items: commands }, callerPatienceMs);
   await store.persist(() => store.engine.logs.append(commandLog(batch), bytes), callerPatienceMs);
   const queue = queueOf((history.header as BatchHeader).pipeline, first.type === 'replay' ? first.version : undefined);
   await enqueue(store, queue, { batch, command: first.id });

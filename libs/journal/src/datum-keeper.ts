@@ -19,7 +19,7 @@ export class DatumKeeper {
 
   constructor(
     private readonly store: Store,
-    private readonly batch: string,
+    private readonly blobOwner: string,
     private readonly patienceMs: number,
   ) {}
 
@@ -29,16 +29,18 @@ export class DatumKeeper {
     if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
       return { type: 'datum', run, id, rows, content };
     const { blobs } = this.store;
-    const address = (this.pack ??= blobs.newPack(this.batch)).add(content);
+    const address = (this.pack ??= blobs.newPack(this.blobOwner)).add(content);
     datum.moveTo(address, blobs);
     if (this.pack.size >= packBytes) this.seal();
     return { type: 'datum', run, id, rows, content: address };
   }
 
-  /** For the blobs of the entries made since it was last called; undefined if there are none. */
+  /** For the blobs of the entries made since it was last called; undefined if there are none. It rejects only once all have settled. */
   written(): Promise<unknown> | undefined {
     this.seal();
-    return this.writes.length > 0 ? Promise.all(this.writes.splice(0)) : undefined;
+    if (this.writes.length === 0) return undefined;
+    const writes = this.writes.splice(0);
+    return Promise.all(writes).catch(() => Promise.allSettled(writes).then(() => Promise.all(writes)));
   }
 
   /** For when nothing more will be appended. */

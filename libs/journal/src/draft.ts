@@ -8,10 +8,12 @@ export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input' | 'nonce'
 /** The first record of a batch, while its runs are being added. */
 export class Draft {
   readonly batch: string;
+  readonly blobOwner: string;
   /** A child run is part of a run that has been accepted, so a store that is filling up does not refuse it. */
   readonly isChild: boolean;
   readonly entries = new PackedEntries();
   readonly keeper: DatumKeeper;
+  hasBlobs = false;
   runs = 0;
   bytes = 0;
   startAt: number | undefined;
@@ -22,8 +24,9 @@ export class Draft {
     { key, parent }: Submission,
   ) {
     this.batch = key === undefined ? store.uniqueId() : digest([pipeline, key]);
+    this.blobOwner = key === undefined ? this.batch : `${this.batch}/${store.uniqueId()}`;
     this.isChild = parent !== undefined;
-    this.keeper = new DatumKeeper(store, this.batch, callerPatienceMs);
+    this.keeper = new DatumKeeper(store, this.blobOwner, callerPatienceMs);
   }
 
   /** Stores a datum of the run that is added next, as its number `id`. */
@@ -34,6 +37,7 @@ export class Draft {
     const isBytes = content instanceof Uint8Array;
     this.bytes +=
       16 + (isAddress(content) ? content.to - content.from : isBytes ? content.length : weigh(content, Infinity));
+    this.hasBlobs ||= isAddress(content);
     this.entries.add(entry);
     return id;
   }

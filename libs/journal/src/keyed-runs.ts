@@ -1,7 +1,6 @@
-import type { LogRecord } from '@spillway/protocol';
 import { listBatch } from './catalog.ts';
 import { headOf, journalLog } from './records.ts';
-import { readJournal } from './snapshots.ts';
+import { firstRecord } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
@@ -26,9 +25,4 @@ export function rejoin(store: Store, batch: string, pipeline: string): Promise<K
     ]);
     return { isTaken: true };
   }, callerPatienceMs);
-}
-
-async function firstRecord(store: Store, batch: string): Promise<LogRecord | undefined> {
-  for await (const record of readJournal(store, batch, 0)) return record;
-  return undefined;
 }

@@ -2,7 +2,9 @@ import { decodeMessage } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { relist, type Listed } from './catalog.ts';
 import type { LetterSummary } from './causes.ts';
+import { restoreListings } from './removal.ts';
 import type { Store } from './store.ts';
+import { settleUpload } from './uploads.ts';
 
 /** An input that is still not stored after this long has lost its submitter. */
 const longestUploadMs = 7 * 86_400_000;
@@ -19,18 +21,18 @@ export class ListingCheck {
     private readonly everyMs: number,
   ) {}
 
-  isDue({ batch, at, ended, isUploading }: Listed, now: number): boolean {
-    if (isUploading && now - at < longestUploadMs) return false;
+  isDue({ batch, at, ended, uploadFor }: Listed, now: number): boolean {
+    if (uploadFor && now - at < longestUploadMs) return false;
     return now - Math.max(ended?.at ?? at, this.checkedAt.get(batch) ?? 0) > this.everyMs;
   }
 
   /** Corrects the listing if the batch has gone, or has ended and is listed as it no longer is. */
-  async check({ batch, ended, isUploading }: Listed): Promise<void> {
+  async check({ batch, ended, uploadFor }: Listed): Promise<void> {
     const { store, checkedAt } = this;
+    if (uploadFor) await settleUpload(store, { batch: uploadFor, blobOwner: batch });
     const now = store.clock.now();
     const history = await BatchHistory.read(store, batch, 'outline');
-    if (!history.header && isUploading) await store.engine.blobs.remove(batch);
-    if (!history.header) await store.engine.indexes.remove('runs', batch);
+    if (!history.header) await store.engine.indexes.remove('runs', batch).then(() => restoreListings(store, batch));
     else if (!ended || history.openLetters === 0) await relist(store, history);
     // The map is in order of time, and a check that has lapsed is as good as none.
     for (const [other, at] of checkedAt) {

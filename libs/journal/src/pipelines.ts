@@ -11,13 +11,13 @@ export async function knownPipelines(store: Store): Promise<{ names: string[]; s
   return { names: last ? (decodeMessage(last.bytes) as string[]) : [], sequence: last?.sequence ?? 0 };
 }
 
-export async function registerPipelines(store: Store, own: readonly string[]): Promise<void> {
+export async function registerPipelines(store: Store, own: readonly string[], patienceMs: number): Promise<void> {
   for (;;) {
     const { names, sequence } = await knownPipelines(store);
     if (own.every((name) => names.includes(name))) return;
     const bytes = encodeMessage([...new Set([...names, ...own])]);
     try {
-      await store.persist(() => store.engine.logs.append(pipelineLog, bytes, sequence), callerPatienceMs);
+      await store.persist(() => store.engine.logs.append(pipelineLog, bytes, sequence), patienceMs);
       return;
     } catch (error) {
       if (!isEngineError(error, 'conflict')) throw error;

@@ -18,6 +18,8 @@ export interface BatchHeader {
   readonly replyTo: string;
   /** Set if its one run was moved here from a shared batch. The batch is then named by that run's id. */
   readonly isMoved?: boolean;
+  /** Only under a key, whose runs share the batch's name one after another: the owner of this run's blobs. */
+  readonly blobOwner?: string;
 }
 
 /** A blob with a stretch of the journal's records, up to `sequence`, and the snapshot before it. */
@@ -60,7 +62,7 @@ export function commandLog(batch: string): string {
 /** The bytes of a record of any size. */
 export async function sealRecord<Item>(
   store: Store,
-  batch: string,
+  blobOwner: string,
   record: StoredRecord<Item>,
   patienceMs: number,
   onSpill?: () => void,
@@ -69,7 +71,7 @@ export async function sealRecord<Item>(
   const bytes = bytesIn(record.items) > maxRecordBytes ? undefined : encodeMessage(record);
   if (bytes && bytes.length <= maxRecordBytes) return bytes;
   onSpill?.();
-  const items = store.blobs.newAddress(batch);
+  const items = store.blobs.newAddress(blobOwner);
   await store.blobs.write(items, encode(record.items), patienceMs);
   return encodeMessage({ ...record, items });
 }

@@ -14,7 +14,12 @@ interface Stretch {
 /** Packs the records since `previous` into one blob. The journal itself stays as it is. */
 export async function takeSnapshot(
   store: Store,
-  { batch, start, snapshot: previous }: { batch: string; start: number; snapshot: Snapshot | undefined },
+  {
+    batch,
+    blobOwner,
+    start,
+    snapshot: previous,
+  }: { batch: string; blobOwner: string; start: number; snapshot: Snapshot | undefined },
 ): Promise<Snapshot | undefined> {
   const records: LogRecord[] = [];
   let size = 0;
@@ -24,7 +29,7 @@ export async function takeSnapshot(
   }
   const sequence = records.at(-1)?.sequence;
   if (sequence === undefined) return previous;
-  const address = store.blobs.newAddress(batch);
+  const address = store.blobs.newAddress(blobOwner);
   await store.blobs.write(address, encodeMessage({ previous, records } satisfies Stretch), 0);
   return { address, sequence };
 }
@@ -32,6 +37,11 @@ export async function takeSnapshot(
 /** The journal's records after sequence `after`. A reading from the start uses its snapshots, as far as they go. */
 export function readJournal(store: Store, batch: string, after: number): AsyncIterable<LogRecord> {
   return after > 0 ? store.engine.logs.read(journalLog(batch), after) : readWhole(store, batch);
+}
+
+export async function firstRecord(store: Store, batch: string): Promise<LogRecord | undefined> {
+  for await (const record of readWhole(store, batch)) return record;
+  return undefined;
 }
 
 async function* readWhole(store: Store, batch: string): AsyncGenerator<LogRecord, void> {

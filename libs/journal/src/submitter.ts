@@ -2,11 +2,12 @@ import { chunkRows, copy, Datum, inBatches, Rows, runIdOf } from '@spillway/prot
 import type { RunAddress, Value } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
-import { listBatch, listUpload } from './catalog.ts';
+import { listBatch } from './catalog.ts';
 import { Draft, type Submission } from './draft.ts';
 import { rejoin } from './keyed-runs.ts';
 import { appendAfter, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
+import { listUpload, settleUpload } from './uploads.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
 const batchLimit = { runs: 256, bytes: 256 * 1024 };
@@ -74,15 +75,17 @@ export class Submitter {
     const isKeyed = submission.key !== undefined;
     const fill = async (): Promise<boolean> => {
       if (isKeyed && (await rejoin(this.store, draft.batch, pipeline)).isTaken) return false;
-      await listUpload(this.store, draft.batch, pipeline);
+      await listUpload(this.store, draft);
+      draft.hasBlobs = true;
       try {
         draft.add(await this.upload(draft, rows, signal), submission);
       } catch (error) {
-        // Under a key, another process may be storing the same run.
-        if (!isKeyed) await this.store.engine.blobs.remove(draft.batch);
+        await this.clearUp(draft);
         throw error;
       }
-      return this.write(draft);
+      const isNew = await this.write(draft);
+      if (isNew && isKeyed) await this.clearUp(draft);
+      return isNew;
     };
     return submitted(draft, 0, this.track(draft, fill()));
   }
@@ -127,7 +130,6 @@ export class Submitter {
     }
   }
 
-  /** If it rejects, nothing is still being written. */
   private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal | undefined): Promise<Rows> {
     const input = new Rows();
     let count = 0;
@@ -145,9 +147,16 @@ export class Submitter {
       await writing;
       return input;
     } catch (error) {
-      await Promise.allSettled([writing, draft.keeper.written()]);
+      await Promise.allSettled([writing]);
       throw error;
     }
+  }
+
+  /** Removes what the draft has stored that no run has come to own. A failure here must not hide the submission's answer. */
+  private async clearUp(draft: Draft): Promise<void> {
+    draft.keeper.drop();
+    await Promise.allSettled([draft.keeper.written()]);
+    if (draft.hasBlobs) await settleUpload(this.store, draft).catch(() => undefined);
   }
 
   private admit({ isChild, bytes }: Draft): Promise<void> {
@@ -164,19 +173,24 @@ export class Submitter {
   /** Resolves with false if the draft's key has a run already. */
   private async write(draft: Draft): Promise<boolean> {
     const { store } = this;
-    const { batch, pipeline, startAt } = draft;
-    await this.admit(draft).catch((error: unknown) => {
-      draft.keeper.drop();
+    const { batch, blobOwner, pipeline, startAt } = draft;
+    let header: BatchHeader, write: string, bytes: Uint8Array;
+    try {
+      await this.admit(draft);
+      await draft.keeper.written();
+      header = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
+      if (blobOwner !== batch) header = { ...header, blobOwner };
+      write = store.uniqueId();
+      const record = { write, header, items: draft.entries.cells };
+      bytes = await sealRecord(store, blobOwner, record, callerPatienceMs, () => (draft.hasBlobs = true));
+    } catch (error) {
+      await this.clearUp(draft);
       throw error;
-    });
-    await draft.keeper.written();
-    const header: BatchHeader = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
-    const write = store.uniqueId();
-    const bytes = await sealRecord(store, batch, { write, header, items: draft.entries.cells }, callerPatienceMs);
+    }
     let sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
     while (sequence === undefined) {
       const key = await rejoin(store, batch, pipeline);
-      if (key.isTaken) return false;
+      if (key.isTaken) return this.clearUp(draft).then(() => false);
       sequence = await appendAfter(store, batch, { expected: key.after, write, bytes }, callerPatienceMs);
     }
     const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;

@@ -1,18 +1,9 @@
-import {
-  decodeMessage,
-  encodeMessage,
-  FormatError,
-  isEngineError,
-  type Cancel,
-  type RunHistory,
-} from '@spillway/protocol';
+import { decodeMessage, encodeMessage, FormatError, isEngineError, type Cancel } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
-import { BatchHistory } from './batch-history.ts';
-import { listedBatches, relist, settleListing, unlistLetters, type Listed } from './catalog.ts';
+import { listedBatches, settleListing, type Listed } from './catalog.ts';
 import { ListingCheck, unsettledBatches } from './listing-check.ts';
-import { moveOut } from './moves.ts';
-import { commandLog, journalLog } from './records.ts';
+import { removeBatch } from './removal.ts';
 import type { Store } from './store.ts';
 import { activityKeptMs, summariesBefore, type SummaryIndex } from './summaries.ts';
 
@@ -176,7 +167,7 @@ export class Sweeper {
   }
 
   private removeAll(batches: readonly Listed[]): Promise<void> {
-    return this.forAll(batches, (listed) => this.remove(listed));
+    return this.forAll(batches, (listed) => removeBatch(this.store, listed));
   }
 
   private async forAll<T>(batches: readonly T[], treat: (listed: T) => Promise<void>): Promise<void> {
@@ -188,28 +179,5 @@ export class Sweeper {
         if (!(error instanceof FormatError)) unlessFull(error);
       }
     });
-  }
-
-  /** The journal goes first and the index entry last, so that a removal which is cut short is finished by the next sweep. */
-  private async remove({ batch, ended }: Listed): Promise<void> {
-    const { store } = this;
-    const { logs, blobs, indexes } = store.engine;
-    if (!ended?.isPlain && !(await this.vacate(batch))) return;
-    await logs.remove(journalLog(batch));
-    if (!ended?.isPlain)
-      await Promise.all([logs.remove(commandLog(batch)), blobs.remove(batch), unlistLetters(store, batch)]);
-    await indexes.remove('runs', batch);
-  }
-
-  /** Moves out the runs that have open letters. Resolves with whether nothing is left that must be kept. */
-  private async vacate(batch: string): Promise<boolean> {
-    const { store } = this;
-    const history = await BatchHistory.read(store, batch, 'outline');
-    if (history.holder && (await store.engine.presence.probe(history.holder.worker)) !== 'gone') return false;
-    if (history.unfinished.length > 0) return false;
-    const lettered = history.present.filter((number) => (history.runs[number] as RunHistory).openLetters > 0);
-    if (history.runs.length > 1 || lettered.length === 0) return moveOut(store, history, lettered);
-    await relist(store, history);
-    return false;
   }
 }

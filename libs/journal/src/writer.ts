@@ -32,11 +32,12 @@ export class JournalWriter implements Recorder {
   constructor(
     private readonly store: Store,
     private readonly batch: string,
+    private readonly blobOwner: string,
     /** Of the last record that it knows to be stored. */
     public sequence: number,
     private readonly owner: WriterOwner,
   ) {
-    this.keeper = new DatumKeeper(store, batch, Infinity);
+    this.keeper = new DatumKeeper(store, blobOwner, Infinity);
   }
 
   get isIdle(): boolean {
@@ -135,7 +136,7 @@ export class JournalWriter implements Recorder {
     if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
     this.hasBlobs ||= blobs !== undefined;
     const onSpill = (): boolean => (this.hasBlobs = true);
-    return { head, bytes: await sealRecord(this.store, this.batch, { items, ...head }, Infinity, onSpill) };
+    return { head, bytes: await sealRecord(this.store, this.blobOwner, { items, ...head }, Infinity, onSpill) };
   }
 
   private hasMore(): boolean {

@@ -46,7 +46,7 @@ export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefi
       return stored && recordOf(stored);
     },
 
-    remove: (log) => gate.write(() => removeMessages(jetStream, stream, prefix + tokenOf(log))),
+    remove: (log, upTo) => gate.write(() => removeMessages(jetStream, stream, prefix + tokenOf(log), upTo)),
   };
 }
 

@@ -5,14 +5,19 @@ import { isOlder } from './versions.ts';
 /** Before this, a server goes on counting purged messages against its limit and the account's, until it takes no writes at all. */
 const OLDEST_PURGING_SERVER = '2.10.0';
 
-/** Removes the messages of the subjects that match `filter`. */
-export async function removeMessages(jetStream: JetStream, stream: string, filter: string): Promise<void> {
+/** Removes the messages of the subjects that match `filter`: all, or those up to a sequence. */
+export async function removeMessages(
+  jetStream: JetStream,
+  stream: string,
+  filter: string,
+  upTo?: number,
+): Promise<void> {
   if (!isOlder(jetStream.link.serverVersion, OLDEST_PURGING_SERVER)) {
-    await jetStream.call(`STREAM.PURGE.${stream}`, { filter });
+    await jetStream.call(`STREAM.PURGE.${stream}`, { filter, seq: upTo && upTo + 1 });
     return;
   }
-  const last = await jetStream.get(stream, { last_by_subj: filter });
-  for await (const { sequence } of readByGets(jetStream, { stream, filter, from: 1, to: last?.sequence ?? 0 })) {
+  const to = upTo ?? (await jetStream.get(stream, { last_by_subj: filter }))?.sequence ?? 0;
+  for await (const { sequence } of readByGets(jetStream, { stream, filter, from: 1, to })) {
     await jetStream.call(`STREAM.MSG.DELETE.${stream}`, { seq: sequence, no_erase: true }).catch((error: unknown) => {
       // Another process has got there first.
       if (!isRefusal(error, Refusal.sequenceNotFound, Refusal.deleteFailed)) throw error;

@@ -100,7 +100,8 @@ export interface Logs {
   /** The records after sequence `after`, in order, at least up to the last one stored when the call was made. */
   read(log: string, after: number): AsyncIterable<LogRecord>;
   last(log: string): Promise<LogRecord | undefined>;
-  remove(log: string): Promise<void>;
+  /** With `upTo`, the sequence of one of its records, later records stay. */
+  remove(log: string, upTo?: number): Promise<void>;
 }
 
 /** Immutable values of any size. A name is used for one content only, so a `put` can be repeated. */

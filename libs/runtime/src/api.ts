@@ -289,7 +289,7 @@ export interface Runtime extends Insight {
   /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */
   cancel(id: string): Promise<FinalStatus>;
   inspect(id: string): Promise<RunView>;
-  /** A view now and after each change, until the run has ended or `signal` aborts. */
+  /** A view now and after each change, until the run has ended or `signal` aborts. Rejects if it is removed before its end was seen. */
   watch(id: string, options?: WatchOptions): AsyncIterable<RunView>;
   /** Durable runs, the most recently submitted or ended first. */
   runs(filter?: RunFilter & PageOptions): Promise<Page<RunSummary>>;

@@ -104,7 +104,7 @@ export class Client implements Api.Runtime {
     const { batch, number, run } = await this.reader.open(id);
     if (!isFinalState(run.status)) {
       await this.reader.command(batch, [{ type: 'cancel', run: number }]);
-      await this.reader.follow(batch, () => isFinalState(run.status));
+      await this.reader.followToEnd({ batch, number, run });
       this.results.lookAgain(parseRunId(id) as RunAddress);
     }
     return run.status as FinalStatus;
@@ -127,9 +127,13 @@ export class Client implements Api.Runtime {
       yield viewOf(run, isHeld, this.store.clock.now());
       if (isFinalState(run.status) && !options?.follow) return;
       while (run.changes === changes) {
+        if (batch.isGone(number)) {
+          if (isFinalState(run.status)) return;
+          throw unknownRun(id);
+        }
         await sleep(this.store.clock, watchEveryMs);
         if (!isWanted()) return;
-        await batch.refresh();
+        await batch.poll();
       }
     }
   }

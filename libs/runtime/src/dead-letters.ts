@@ -81,8 +81,8 @@ export class DeadLetterOffice implements DeadLetters {
     const answers = await ask(terms);
     refuseAny(answers.map(({ refusal }) => refusal));
     const outcomes: RunOutcome[] = [];
-    for (const [at, { batch, run }] of chosen.entries()) {
-      await this.tools.reader.follow(batch, () => isFinalState(run.status));
+    for (const [at, { batch, number, run }] of chosen.entries()) {
+      await this.tools.reader.followToEnd({ batch, number, run });
       const outcome = await outcomeOf(run.id, endIn(run) as RunEnd, value);
       outcomes.push(terms.dryRun ? { ...outcome, plan: answers[at]?.plan ?? [] } : outcome);
     }

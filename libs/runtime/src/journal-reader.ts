@@ -1,5 +1,5 @@
 import { BatchHistory, command, type Depth, type Order, type Store } from '@spillway/journal';
-import { parseRunId, sleep, type AnswerEntry, type RunHistory } from '@spillway/protocol';
+import { isFinalState, parseRunId, sleep, type AnswerEntry, type RunHistory } from '@spillway/protocol';
 import { closedError, unknownRun } from './results.ts';
 
 export interface OpenRun {
@@ -35,12 +35,13 @@ export class JournalReader {
     return command(this.store, batch, orders, this.id, this.pacer());
   }
 
-  /** Keeps reading the batch until `isReached`. */
-  async follow(batch: BatchHistory, isReached: () => boolean): Promise<void> {
+  /** Keeps reading until the run has ended. Rejects if it is removed before its end was seen. */
+  async followToEnd({ batch, number, run }: OpenRun): Promise<void> {
     const wait = this.pacer();
-    while (!isReached()) {
+    while (!isFinalState(run.status)) {
+      if (batch.isGone(number)) throw unknownRun(run.id);
       await wait();
-      await batch.refresh();
+      await batch.poll();
     }
   }
 

@@ -24,6 +24,7 @@ import { checkedFaults } from './faults.ts';
 import { runElsewhere, type OnlineRuns } from './online-runs.ts';
 import { checkCombination, checkOptions } from './option-rules.ts';
 import { closedError, type Results } from './results.ts';
+import type { Waiter } from './waiters.ts';
 
 export interface LauncherParts {
   readonly wire: Wire;
@@ -77,7 +78,7 @@ export class Launcher {
       const forget = (): void => signal.removeEventListener('abort', cancel);
       signal.addEventListener('abort', cancel);
       if (signal.aborted) cancel();
-      this.parts.results.wait(submitted, submitted.stored).then(forget, forget);
+      this.awaitEnd({ resolve: forget, reject: forget }, submitted, isKeyedStream(given, options));
     }
     await submitted.stored;
     return submitted.id;
@@ -152,7 +153,17 @@ export class Launcher {
     const submitted = this.enter(name, input, submission, signal);
     caller.started(submitted.id);
     if (signal) caller.cancelsBy(() => this.cancelWhenStored(submitted));
-    this.parts.results.tell(caller, submitted, submitted.stored);
+    this.awaitEnd(caller, submitted, isKeyedStream(input, submission));
+  }
+
+  /** Those who wait for one batch fail together, so one that `mayFailAlone` joins them only when its run is stored. */
+  private awaitEnd(waiter: Waiter, submitted: Submitted, mayFailAlone: boolean): void {
+    const { results } = this.parts;
+    if (!mayFailAlone) return results.tell(waiter, submitted, submitted.stored);
+    submitted.stored.then(
+      () => results.tell(waiter, submitted),
+      (error: unknown) => waiter.reject(error),
+    );
   }
 
   private startOnline(pipeline: string, input: Value, submission: Submission, caller: Caller): void {
@@ -202,6 +213,10 @@ export class Launcher {
 
 function callerSpan(verb: 'call' | 'submit', pipeline: string): Span | undefined {
   return isTracing() ? startSpan(`${verb} ${pipeline}`, 'active', { path: pipeline }) : undefined;
+}
+
+function isKeyedStream(input: Given, options: Pick<Submission, 'key'> | undefined): boolean {
+  return options?.key !== undefined && isAsyncIterable(input);
 }
 
 async function gather(stream: AsyncIterable<unknown>): Promise<Value> {

@@ -199,7 +199,7 @@ export class Results {
     const { runs } = awaited.waiters;
     for (const run of runs) history.track(run);
     try {
-      await history.refresh();
+      await history.poll();
     } catch (error) {
       awaited.mayHaveEnded = true;
       // A run that has been accepted outlasts any outage, and so does the wait for it.
@@ -212,7 +212,8 @@ export class Results {
     }
     for (const run of runs) {
       const found = history.runs[run];
-      const end = found ? endIn(found) : unknownRun(runIdOf(batch, run));
+      const end =
+        (found && endIn(found)) ?? (!found || history.isGone(run) ? unknownRun(runIdOf(batch, run)) : undefined);
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
     this.pollLater(awaited, history.header?.startAt);

@@ -5,7 +5,7 @@ import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
-import { encodeMessage, sleep } from '@spillway/protocol';
+import { encodeMessage, isEngineError, sleep } from '@spillway/protocol';
 import type { Cancel, Params, Reporter, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
 import { CountedTask } from './counted-task.ts';
@@ -116,14 +116,17 @@ export class Worker {
   }
 
   async start(): Promise<void> {
-    const { wire, store, registry, random } = this.parts;
+    const { wire, store, registry } = this.parts;
     await Promise.all([
       store.persist(() => wire.engine.presence.announce(wire.id, encodeMessage(this.info)), callerPatienceMs),
-      registerPipelines(store, registry.names),
-      publishPipelines(store, registry.all),
-      publishGuards({ logs: wire.engine.logs, clock: wire.clock, random }, registry.all).catch((error: unknown) =>
-        wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
-      ),
+      this.publish(callerPatienceMs).catch((error: unknown) => {
+        if (!isEngineError(error, 'full')) throw error;
+        // Only a worker that has started can sweep, and so make room.
+        this.publish(Infinity).catch((late: unknown) => {
+          if (this.isDispatching)
+            wire.logger.warn({}, `The pipelines' names were not stored. ${(late as Error).message}`);
+        });
+      }),
     ]);
     const services = [
       this.dispatcher.service(registry.names),
@@ -173,6 +176,18 @@ export class Worker {
     this.dispatcher.close();
     await Promise.all([swept, this.tally.close(), this.executor.close()]);
     this.logFiles.close();
+  }
+
+  /** Stores what processes without the code need to know of the pipelines. */
+  private async publish(patienceMs: number): Promise<void> {
+    const { wire, store, registry, random } = this.parts;
+    await registerPipelines(store, registry.names, patienceMs);
+    await Promise.all([
+      publishPipelines(store, registry.all),
+      publishGuards({ logs: wire.engine.logs, clock: wire.clock, random }, registry.all).catch((error: unknown) =>
+        wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
+      ),
+    ]);
   }
 
   /** Reading it is slow, so the runs that start together share one reading. */
