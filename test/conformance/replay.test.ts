@@ -221,6 +221,49 @@ onBothEngines('Replay', (it) => {
     expect(await site.letters()).toEqual([]);
   });
 
+  it.for([
+    ['step', (flow, name, rows, send) => flow.step(name, rows, (all) => all.map(send))],
+    ['map', (flow, name, rows, send) => flow.map(name, rows, send)],
+    [
+      'container',
+      (flow, name, rows, send) =>
+        flow.timein(name, 0, { primary: (f) => f.map('send', rows, send), fallback: () => rows }),
+    ],
+  ] satisfies [string, (flow: Flow, name: string, rows: Rows, send: (n: number) => number) => Rows][])(
+    'D3: a %s that was renamed is repeated only when asked',
+    async ([, sending], { site }) => {
+      const sent: number[] = [];
+      const send = (n: number) => (sent.push(n), n);
+      const release = (name: string, ...bad: number[]) =>
+        pipeline('p', (flow, rows: Rows) =>
+          flow.map('m', sending(flow, name, rows, send), refusingRow(...bad), { onError: 'deadLetter' }),
+        );
+      const old = await site.worker([release('old', 2)]);
+      const { id } = await old.run('p', [1, 2]);
+      await old.close();
+      const { deadLetters } = await site.worker([release('new')]);
+
+      await expect(deadLetters.replay({ run: id })).rejects.toThrow('would run p/new again');
+      expect(sent).toHaveLength(2);
+      expect(await deadLetters.replay({ run: id }, { rerunSteps: true })).toMatchObject([{ value: [1, 2] }]);
+      expect(sent).toHaveLength(4);
+    },
+  );
+
+  it('D3: a step that was added, or put in place of one that failed, runs in a replay', async ({ site }) => {
+    const old = await site.worker([
+      pipeline('p', (flow, n: Ref<number>) => flow.step('broken', flow.step('first', n, same), refusingRow(1))),
+    ]);
+    const id = await old.submit('p', 1);
+    await Promise.allSettled([old.result(id)]);
+    await old.close();
+    const { deadLetters } = await site.worker([
+      pipeline('p', (flow, n: Ref<number>) => flow.step('mended', flow.step('first', n, same), same)),
+    ]);
+
+    expect(await deadLetters.replay({ run: id })).toMatchObject([{ status: 'succeeded', value: 1 }]);
+  });
+
   it('D3: a cancelled run is not replayed', async ({ site }) => {
     const next = hanging();
     const p = pipeline('p', (flow, rows: Rows) =>

@@ -1,5 +1,5 @@
 import { edgesOf, withSources, type Body, type Edge, type Node, type Registry } from '@spillway/graph';
-import { parentPath, pathPattern, pathsDownTo } from '@spillway/protocol';
+import { lastName, parentPath, pathPattern, pathsDownTo } from '@spillway/protocol';
 import type { ActorHistory, PlannedWork, RunHistory } from '@spillway/protocol';
 import { hasChanged, type Reading } from './finish-changes.ts';
 
@@ -20,6 +20,7 @@ type Changed = (edge: Edge, since: number, reading?: Reading) => boolean;
 type Prospect = 'same' | 'grown' | 'new' | 'lost' | 'back';
 
 const rowWiseKinds = new Set<Node['kind']>(['map', 'mapBatches', 'join', 'vectorJoin', 'partition', 'assert']);
+const harmlessKinds = new Set<Node['kind']>(['join', 'vectorJoin', 'union', 'reduce', 'assert', 'raise', 'losses']);
 
 /**
  * What replaying the letters would do, supposing that each heals. Like parts and rounds are listed once, under a `*`.
@@ -72,7 +73,8 @@ export function planReplay(history: RunHistory, registry: Registry, request: Rep
     if (replayed.has(path)) add(path, 'replay');
     else if (!finished) {
       if (past?.state === 'skipped' && !isInputNew) return 'same';
-      add(path, 'run');
+      const isRepeat = !past && mayBeRenamed(node, history.actors.get(parentPath(path)));
+      add(path, isRepeat && node.options.onReplay !== 'rerun' && !request.rerunSteps ? 'refuse' : 'run');
     } else if (!isInputNew && !touched.has(path)) {
       if (finished.failed && finished.value === undefined) return 'lost';
       return past.state === 'cancelled' ? 'back' : 'same';
@@ -185,6 +187,17 @@ function mayUndoUnits({ input, options }: Node, isNew: Changed, since: number): 
 
 function hasPartsLeft({ detail: { progress }, children }: ActorHistory): boolean {
   return !progress || progress.done < progress.total || children.some((part) => part.detail.span && !part.finished);
+}
+
+/** Whether a new node may repeat, under other idempotency keys, the work of one of its kind that the code no longer has. */
+function mayBeRenamed({ kind, key, body }: Node, parent: ActorHistory | undefined): boolean {
+  if (harmlessKinds.has(kind)) return false;
+  const isGone = ({ path }: ActorHistory): boolean => !body.graph.nodes.has(`${parentPath(key)}/${lastName(path)}`);
+  return !!parent?.children.some((actor) => actor.kind === kind && isGone(actor) && hasSucceededInPart(actor));
+}
+
+function hasSucceededInPart({ finished, children }: ActorHistory): boolean {
+  return (!!finished && !finished.failed) || children.some(hasSucceededInPart);
 }
 
 function hasSideEffect(node: Node): boolean {
