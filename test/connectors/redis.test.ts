@@ -7,6 +7,7 @@ import { pipeline, type Ref } from 'spillway';
 import { redisLookup, type RedisLookupOptions } from 'spillway/connectors';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { Site } from '../support/harness.ts';
+import { startProcess } from '../support/processes.ts';
 import { startRedis, type RedisServer } from '../support/redis-server.ts';
 
 // The first start may have to fetch the server.
@@ -28,6 +29,20 @@ function lookupOn(options: RedisLookupOptions) {
   onTestFinished(() => lookup.close());
   return lookup;
 }
+
+it('loads the client when a lookup is made, so that the first request does not wait for that', async () => {
+  const { url } = await serve();
+  const script = `
+    import { createRequire } from 'node:module';
+    import { redisLookup } from 'spillway/connectors';
+    const require = createRequire(import.meta.url);
+    const report = () => console.log(require.resolve('@redis/client') in require.cache);
+    report();
+    redisLookup({ url: '${url}' });
+    process.on('exit', report);`;
+  const { ended } = startProcess(process.execPath, ['--input-type=module', '-e', script]);
+  expect(await ended).toMatchObject({ status: 0, stdout: 'false\ntrue\n' });
+});
 
 it('finds a batch with one MGET, under the keys as they were given', async () => {
   const { url } = await serve();

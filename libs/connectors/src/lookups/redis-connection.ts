@@ -15,8 +15,15 @@ interface Client {
   sendCommand(command: string[]): Promise<unknown>;
 }
 
+const loadClient = (): Promise<typeof import('@redis/client')> => import('@redis/client');
+
+/** Loading the client takes longer than an online request may. If it fails, the first connection says so. */
+export function preloadClient(): void {
+  loadClient().catch(() => {});
+}
+
 async function connect(url: string, signal: AbortSignal, onError: () => void): Promise<Client> {
-  const { createClient, RESP_TYPES } = await import('@redis/client');
+  const { createClient, RESP_TYPES } = await loadClient();
   signal.throwIfAborted();
   const client = createClient({
     url,

@@ -5,7 +5,7 @@ import { toJson } from '../files/json/to-json.ts';
 import { quoted } from '../files/problems.ts';
 import { keyText, type LookupContext } from './lookup.ts';
 import { appendOnce } from './redis-append-once.ts';
-import { openConnection, unlessAborted, type RedisConnection } from './redis-connection.ts';
+import { openConnection, preloadClient, unlessAborted, type RedisConnection } from './redis-connection.ts';
 
 export interface RedisLookupOptions {
   /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
@@ -46,6 +46,7 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
   const server = serverOf(url);
   if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
     throw new UsageError('redisLookup: timeoutMs must be from 1 to 2147483647.');
+  preloadClient();
   let connection: RedisConnection | undefined;
 
   function send(commands: readonly string[][], signal: AbortSignal | undefined): Promise<unknown[]> {
