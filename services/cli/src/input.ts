@@ -20,7 +20,7 @@ export async function inputFrom(options: InputOptions): Promise<unknown> {
   const reading = readOptionsIn(options);
   const { quote, escapeFormulas: _, ...stated } = reading;
   if (input === undefined) {
-    if (quote !== false && Object.values(stated).every((value) => value === undefined)) return undefined;
+    if (quote !== false && Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
     throw new UsageError('There are options for reading an input, and no input. Add --input FILE.');
   }
 
