@@ -1,4 +1,4 @@
-import { chunkRows, copy, Datum, inBatches, Rows, runIdOf } from '@spillway/protocol';
+import { chunkRows, copy, Datum, inBatches, Rows, runIdOf, untilAborted } from '@spillway/protocol';
 import type { RunAddress, Value } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
@@ -44,6 +44,7 @@ export class Submitter {
   private readonly gatherings = new Map<string, Gathering>();
   private readonly lastWritten = new Map<string, Promise<unknown>>();
   private readonly writing = new Set<Promise<unknown>>();
+  private readonly uploads = new Set<AbortController>();
   private readonly admission: Admission;
   private readonly inTurn = pLimit(batchesInFlight);
 
@@ -73,12 +74,17 @@ export class Submitter {
   submitRows(pipeline: string, rows: AsyncIterable<unknown>, submission: Submission, signal?: AbortSignal): Submitted {
     const draft = new Draft(this.store, pipeline, submission);
     const isKeyed = submission.key !== undefined;
+    const own = new AbortController();
+    if (!draft.isChild) this.uploads.add(own);
     const fill = async (): Promise<boolean> => {
       if (isKeyed && (await rejoin(this.store, draft.batch, pipeline)).isTaken) return false;
       await listUpload(this.store, draft);
       draft.hasBlobs = true;
       try {
-        draft.add(await this.upload(draft, rows, signal), submission);
+        draft.add(
+          await this.upload(draft, rows, signal ? AbortSignal.any([signal, own.signal]) : own.signal),
+          submission,
+        );
       } catch (error) {
         await this.clearUp(draft);
         throw error;
@@ -87,7 +93,13 @@ export class Submitter {
       if (isNew && isKeyed) await this.clearUp(draft);
       return isNew;
     };
-    return submitted(draft, 0, this.track(draft, fill()));
+    const filled = fill().finally(() => this.uploads.delete(own));
+    return submitted(draft, 0, this.track(draft, filled));
+  }
+
+  /** Stops reading the callers' streamed inputs. Their submissions reject with `reason`. */
+  abortUploads(reason: Error): void {
+    for (const upload of this.uploads) upload.abort(reason);
   }
 
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
@@ -130,15 +142,18 @@ export class Submitter {
     }
   }
 
-  private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal | undefined): Promise<Rows> {
+  private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal): Promise<Rows> {
     const input = new Rows();
     let count = 0;
     let writing: Promise<unknown> | undefined;
+    const take = (row: unknown): unknown => {
+      signal.throwIfAborted();
+      return copy(row, 'input', count++);
+    };
     try {
-      for await (const chunk of inBatches(rows, chunkRows, (row) => copy(row, 'input', count++))) {
+      for await (const chunk of untilAborted(inBatches(rows, chunkRows, take), signal)) {
         const datum = Datum.of(chunk);
         draft.keep(datum, input.add(datum).slices.length);
-        signal?.throwIfAborted();
         if (draft.bytes < writeAheadBytes) continue;
         await Promise.all([writing, this.admit(draft)]);
         [draft.bytes, writing] = [0, draft.keeper.written()];

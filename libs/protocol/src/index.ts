@@ -30,7 +30,7 @@ export {
 export { fatalKinds, isFailureKind, isFatal, isTransient, ordinaryKinds } from './failure.ts';
 export type { ErrorRecord, Failure, FailureKind } from './failure.ts';
 export type { Logger, LogMethod } from './logger.ts';
-export { inBatches, isAsyncIterable, rowStream, type RowStream } from './row-stream.ts';
+export { inBatches, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
 export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';

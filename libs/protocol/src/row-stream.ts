@@ -41,3 +41,26 @@ export async function* inBatches<Row>(
   }
   if (batch.length > 0) yield batch;
 }
+
+/** Rejects with the reason as soon as `signal` aborts, even if `source` has stalled. That is closed when it next yields. */
+export async function* untilAborted<T>(source: AsyncIterable<T>, signal: AbortSignal): AsyncIterable<T> {
+  const iterator = source[Symbol.asyncIterator]();
+  let giveUp: ((reason: unknown) => void) | undefined;
+  const onAbort = (): void => giveUp?.(signal.reason);
+  signal.addEventListener('abort', onAbort);
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      const next = await new Promise<IteratorResult<T>>((resolve, reject) => {
+        giveUp = reject;
+        iterator.next().then(resolve, reject);
+      });
+      if (next.done) return;
+      yield next.value;
+    }
+  } finally {
+    signal.removeEventListener('abort', onAbort);
+    const closed = iterator.return?.().catch(() => undefined);
+    if (!signal.aborted) await closed;
+  }
+}

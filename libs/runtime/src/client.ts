@@ -46,12 +46,14 @@ export class Client implements Api.Runtime {
   private readonly worker: Worker | undefined;
   private readonly directory: Directory;
   private readonly letters: LetterSummaries;
+  private readonly drainMs: number;
   private closing: Promise<void> | undefined;
   private isClosed = false;
 
   constructor(parts: RuntimeParts) {
     const { wire, store, registry } = parts;
     this.store = store;
+    this.drainMs = parts.options.drainMs ?? 25_000;
     const results = (this.results = new Results(store, wire.id));
     const reader = (this.reader = new JournalReader(store, wire.id));
     const sender = (this.sender = new JobSender(wire));
@@ -202,9 +204,8 @@ export class Client implements Api.Runtime {
 
   close(): Promise<void> {
     const close = async (): Promise<void> => {
-      this.launcher.isClosing = true;
-      await this.launcher.flush();
-      await this.worker?.close();
+      await this.launcher.close(this.drainMs);
+      await this.worker?.close(this.drainMs);
       this.isClosed = true;
       this.store.giveUp();
       await this.launcher.flush();

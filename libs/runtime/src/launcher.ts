@@ -8,6 +8,7 @@ import {
   isTracing,
   rowsOf,
   rowStream,
+  untilAborted,
   snapshotOf,
   startSpan,
   UsageError,
@@ -41,7 +42,7 @@ export interface LauncherParts {
 /** Starts runs: durable or not, for a caller or for an async call. */
 export class Launcher {
   /** From then on, only child runs are started. */
-  isClosing = false;
+  private isClosing = false;
   private readonly store: Store;
   private readonly submitter: Submitter;
 
@@ -87,6 +88,18 @@ export class Launcher {
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
   flush(): Promise<void> {
     return this.submitter.flush();
+  }
+
+  /** Starts no more runs for callers, and waits for those on their way. A streamed input has `drainMs` to end. */
+  async close(drainMs: number): Promise<void> {
+    const { clock } = this.store;
+    this.isClosing = true;
+    const cancel = clock.at(clock.now() + drainMs, () => {
+      const message = 'The runtime was closed before the input had ended, so there is no run. Submit it again.';
+      this.submitter.abortUploads(new UsageError(message, { code: 'closed' }));
+    });
+    await this.flush();
+    cancel();
   }
 
   /** Rejects for a pipeline that nothing here could run, and for a fault that could never happen. */
@@ -140,7 +153,7 @@ export class Launcher {
       if (options?.durable ?? true) this.startDurable(name, given, submission, caller);
       else if (!isAsyncIterable(given)) this.startOnline(name, given, submission, caller);
       else
-        gather(given)
+        gather(options?.signal ? untilAborted(given, options.signal) : given)
           .then((rows) => this.startOnline(name, rows, submission, caller))
           .catch((error: unknown) => caller.reject(error));
     } catch (error) {

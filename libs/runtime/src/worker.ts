@@ -153,9 +153,8 @@ export class Worker {
   }
 
   /** Takes nothing new, lets running handlers finish for up to `drainMs`, and hands back the rest. */
-  async close(): Promise<void> {
-    const { wire, store, options } = this.parts;
-    const { drainMs = 25_000 } = options;
+  async close(drainMs: number): Promise<void> {
+    const { wire, store } = this.parts;
     const began = wire.clock.now();
     const isWorking = (): boolean =>
       this.tasks.running + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
