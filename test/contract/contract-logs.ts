@@ -103,6 +103,18 @@ export function logsContract(open: Engines): void {
     expect([await textsIn(logs.read('l', 0)), await textsIn(logs.read('l.2', 0))]).toEqual([['new'], ['kept']]);
   });
 
+  it('removes a log up to a record, and keeps what came later', async () => {
+    const { logs } = await open();
+    const old = await logs.append('l', bytesOf('old'));
+    const later = await logs.append('l', bytesOf('later'));
+    await logs.remove('l', old);
+    await logs.remove('l', old);
+    expect(await textsIn(logs.read('l', 0))).toEqual(['later']);
+    await logs.remove('l', await logs.append('l', bytesOf('last'), later));
+    await logs.append('l', bytesOf('new'), 0);
+    expect(await textsIn(logs.read('l', 0))).toEqual(['new']);
+  });
+
   it('holds a record of maxRecordBytes, under the longest name', async () => {
     const { logs, maxRecordBytes } = await open();
     const [name, record] = ['🌊'.repeat(128), randomBytes(maxRecordBytes)];

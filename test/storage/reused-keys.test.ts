@@ -64,6 +64,7 @@ function freezeBefore(step: keyof typeof steps, engine: Engine) {
 it.each([
   ['nats', 'removing the journal', 10],
   ['nats', 'removing the journal', 600_000],
+  ['embedded', 'removing the journal', 10],
   ['embedded', 'removing the blobs', 600_000],
   ['embedded', 'removing the listing', 10],
 ] as const)("on %s, a sweeper that froze before %s (%i bytes) spares the key's next run", async (kind, step, size) => {

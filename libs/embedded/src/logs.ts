@@ -41,11 +41,12 @@ export class EmbeddedLogs implements Logs {
     });
   }
 
-  remove(log: string): Promise<void> {
+  remove(log: string, upTo = Infinity): Promise<void> {
     const bucket = buckets.log(log);
     return this.#store.later((tables) => {
-      for (const key of Array.from(tables.entries(bucket), (entry) => entry.key)) tables.remove(bucket, key);
-      tables.remove(bucket, 0);
+      const keys = Array.from(tables.entries(bucket), (entry) => entry.key);
+      for (const key of keys) if (key > 0 && key <= upTo) tables.remove(bucket, key);
+      if (lastSequence(tables, bucket) <= upTo) tables.remove(bucket, 0);
     });
   }
 }

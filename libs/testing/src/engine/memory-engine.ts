@@ -69,7 +69,7 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
       append: (log, bytes, expected) => write(`appends to ${log}`, bytes, () => storage.append(log, bytes, expected)),
       read: (log, after) => pages((last) => storage.recordsAfter(log, last?.sequence ?? after)),
       last: (log) => ask(() => storage.last(log)).then((record) => record && own(record)),
-      remove: (log) => write(`removes ${log}`, undefined, () => storage.removeLog(log)),
+      remove: (log, upTo) => write(`removes ${log}`, undefined, () => storage.removeLog(log, upTo)),
     },
     blobs: {
       put: (owner, name, bytes) => write(`puts ${owner}/${name}`, undefined, () => storage.putBlob(owner, name, bytes)),

@@ -36,9 +36,12 @@ export class Storage {
     return this.logs.get(log)?.at(-1);
   }
 
-  removeLog(log: string): void {
-    for (const { bytes } of this.logs.get(log) ?? []) this.usedBytes -= bytes.length;
-    this.logs.delete(log);
+  removeLog(log: string, upTo = Infinity): void {
+    const records = this.logs.get(log) ?? [];
+    for (const { sequence, bytes } of records) if (sequence <= upTo) this.usedBytes -= bytes.length;
+    const later = records.filter(({ sequence }) => sequence > upTo);
+    if (later.length > 0) this.logs.set(log, later);
+    else this.logs.delete(log);
   }
 
   putBlob(owner: string, name: string, bytes: Uint8Array): void {
