@@ -70,7 +70,7 @@ export function refusalIn(runId: string, plan: readonly PlannedWork[]): string |
   if (paths.length === 0) return undefined;
   return (
     `Replaying run ${runId} would run ${paths.join(', ')} again, which had succeeded and may have side effects. Nothing was run. ` +
-    "Set onReplay: 'rerun' or 'skip' there, or replay with rerunSteps (--rerun-steps)." +
+    "Set onReplay: 'rerun' or 'skip' on a step, give a renamed node its old name, or replay with rerunSteps (--rerun-steps)." +
     (paths.some((path) => path.includes('/*/'))
       ? " In a partition that is cut again, 'skip' has no result to keep."
       : '')
