@@ -143,7 +143,8 @@ export interface Presence {
   list(suffices?: (description: Uint8Array) => boolean): Promise<Uint8Array[]>;
 }
 
-export type EngineErrorCode = 'conflict' | 'noResponders' | 'unavailable' | 'missing' | 'full' | 'closed';
+/** `damaged`: what was read is not what was written, or a part of it has gone. Asking again will not help. */
+export type EngineErrorCode = 'conflict' | 'noResponders' | 'unavailable' | 'missing' | 'damaged' | 'full' | 'closed';
 
 export class EngineError extends Error {
   override readonly name = 'EngineError';
