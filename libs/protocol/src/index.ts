@@ -92,6 +92,7 @@ export {
 export { planMeanings } from './plan-meanings.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
+export { retryAfterMs } from './retry-after.ts';
 export { Roster, type Rostered } from './roster.ts';
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
 export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';

@@ -1,7 +1,6 @@
-import { kindOfStatus, PipelineError } from '@spillway/protocol';
+import { kindOfStatus, PipelineError, retryAfterMs } from '@spillway/protocol';
 import { parseJson } from '../files/json/parse-json.ts';
 import { toJson } from '../files/json/to-json.ts';
-import { retryAfterMs } from './retry-after.ts';
 
 export interface FetchJsonOptions {
   /** Default: POST with `json`, and GET without. */

@@ -22,3 +22,10 @@ it("measures a date from the server's clock", () => {
   });
   expect(retryAfterMs(headers, now)).toBe(5000);
 });
+
+it.each([
+  ['1500.2', 1501],
+  ['soon', 2000],
+])('takes retry-after-ms: %s before Retry-After, if it is a number', (value, ms) => {
+  expect(retryAfterMs(new Headers({ 'retry-after': '2', 'retry-after-ms': value }), now)).toBe(ms);
+});
