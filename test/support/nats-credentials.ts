@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { generateKeyPairSync, sign, type KeyObject } from 'node:crypto';
+import { generateKeyPairSync, randomUUID, sign, type KeyObject } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
@@ -78,13 +78,13 @@ export interface Certificate {
 }
 
 /** A self-signed certificate for loopback, which serves as server, client and authority alike. Needs `openssl`. */
-export function newCertificate(directory: string): Certificate {
+export function newCertificate(directory: string, hosts = 'DNS:localhost,IP:127.0.0.1'): Certificate {
   const certFile = join(directory, 'cert.pem');
   const keyFile = join(directory, 'key.pem');
   const configFile = join(directory, 'openssl.cnf');
-  const extensions = 'basicConstraints=CA:TRUE\nsubjectAltName=DNS:localhost,IP:127.0.0.1';
+  const extensions = `basicConstraints=CA:TRUE\nsubjectAltName=${hosts}`;
   writeFileSync(configFile, `[req]\ndistinguished_name=dn\nx509_extensions=ext\n[dn]\n[ext]\n${extensions}\n`);
-  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '2', '-subj', '/CN=localhost'];
+  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '2', '-subj', `/CN=${randomUUID()}`];
   execFileSync('openssl', [...request, '-config', configFile, '-keyout', keyFile, '-out', certFile], { stdio: 'pipe' });
   return { certFile, keyFile, cert: readFileSync(certFile, 'utf8'), key: readFileSync(keyFile, 'utf8') };
 }

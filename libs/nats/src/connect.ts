@@ -1,6 +1,7 @@
 import { UsageError } from '@spillway/protocol';
 import { connect, type Auth, type Authenticator, type NatsConnection } from 'nats';
-import { faultOf } from './greeting.ts';
+import { greetingOf } from './greeting.ts';
+import { tlsFor } from './identity.ts';
 import type { ParsedConnection } from './urls.ts';
 
 /** The user's options, over our defaults and under what the engine cannot work without. */
@@ -37,13 +38,19 @@ export function placeOf(options: ParsedConnection): string {
   return `NATS at ${options.servers.join(', ')}`;
 }
 
+/** The client's `connect`, with certificates checked against the right host. Every connection is made through this. */
+export async function dial(options: ParsedConnection): Promise<NatsConnection> {
+  let connection: NatsConnection | undefined = undefined;
+  connection = await connect({ ...options, tls: tlsFor(options, () => connection?.getServer()) });
+  return connection;
+}
+
 /** Makes the first connection, or rejects with a `UsageError` and leaves nothing open. */
 export async function connectFirst(options: ParsedConnection): Promise<NatsConnection> {
-  const servers = await reachableFirst(options);
   let authenticatorError: unknown;
   const authenticator = safeAuthenticator(options, (error) => (authenticatorError = error));
   try {
-    return await connect({ ...options, servers, noRandomize: true, authenticator });
+    return await dial({ ...options, noRandomize: true, authenticator });
   } catch (error) {
     const reason = authenticatorError
       ? `the authenticator failed (${messageOf(authenticatorError)}). Check the credentials that it was given.`
@@ -52,14 +59,21 @@ export async function connectFirst(options: ParsedConnection): Promise<NatsConne
   }
 }
 
-async function reachableFirst(options: ParsedConnection): Promise<string[]> {
+/**
+ * The options with a server that answers put first. If it offers TLS, every later connection must use TLS too.
+ * Rejects with a `UsageError` if none answers.
+ */
+export async function reachableFirst(options: ParsedConnection): Promise<ParsedConnection> {
   const start = options.noRandomize ? 0 : Math.floor(Math.random() * options.servers.length);
   const servers = [...options.servers.slice(start), ...options.servers.slice(0, start)];
-  const checks = servers.map((server) => faultOf(server, !options.tls?.handshakeFirst, options.timeout ?? 3000));
+  const checks = servers.map((server) => greetingOf(server, !options.tls?.handshakeFirst, options.timeout ?? 3000));
   const faults = new Set<string>();
   for (const [index, check] of checks.entries()) {
-    const fault = await check;
-    if (fault === undefined) return [...servers.slice(index), ...servers.slice(0, index)];
+    const { fault, offersTls } = await check;
+    if (fault === undefined) {
+      const tls = offersTls && options.tls === undefined ? {} : options.tls;
+      return { ...options, tls, servers: [...servers.slice(index), ...servers.slice(0, index)] };
+    }
     faults.add(fault);
   }
   throw new UsageError(
@@ -78,6 +92,9 @@ function explain(error: unknown, options: ParsedConnection): string {
   }
   if (code === 'SERVER_OPT_NA') {
     return 'TLS was asked for, but the server does not offer it. Turn it on in the server, or connect without it.';
+  }
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {
+    return `the server's certificate is for another host (${message.trim()}). Connect by a name or address that it lists, or add this one to it.`;
   }
   if (/TLS|SSL|CERT|SIGNATURE/.test(code)) {
     return `TLS failed (${message}). Give the CA file that signed the server's certificate, and a client certificate and key if it asks for them.`;

@@ -1,7 +1,7 @@
 import type { Engine } from '@spillway/protocol';
 import { natsBlobs } from './blobs.ts';
 import { natsBus } from './bus.ts';
-import { clientOptions, connectFirst } from './connect.ts';
+import { clientOptions, connectFirst, reachableFirst } from './connect.ts';
 import { Gate } from './gate.ts';
 import { Gauge } from './gauge.ts';
 import { natsIndexes } from './indexes.ts';
@@ -25,10 +25,10 @@ import { succeedsWithin } from './waiting.ts';
  */
 export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine> {
   const settings = settingsFrom(options);
-  const connectionOptions = clientOptions(parseConnection(settings.connection));
+  const connectionOptions = await reachableFirst(clientOptions(parseConnection(settings.connection)));
   const connection = await connectFirst(connectionOptions);
   const link = new Link(connection, connectionOptions, settings.logger);
-  const jetStream = new JetStream(link);
+  const jetStream = new JetStream(link, settings.jetstreamDomain);
   const names = new Names(settings.namespace);
   try {
     const plan = planFor(link.place, connection.info, settings);

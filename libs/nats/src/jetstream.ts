@@ -55,20 +55,29 @@ export function isRefusal(error: unknown, ...numbers: number[]): boolean {
 /** JetStream's wire API. The client's wrapper adds its own timers, retries and checks to every call. */
 export class JetStream {
   readonly link: Link;
+  /** Without one, calls go to the JetStream of the server that we are connected to. */
+  readonly domain: string | undefined;
   /** For pages of records, so that many readers together stay well below the 64 MB at which the server cuts us off. */
   readonly paging: InTurn = turnsFor(PAGES_IN_FLIGHT);
   /** Called when a write is refused because the server, rather than a stream or the account, has no room. */
   onServerFull: () => void = () => undefined;
   private readonly getting: InTurn;
 
-  constructor(link: Link) {
+  constructor(link: Link, domain?: string) {
     this.link = link;
+    this.domain = domain;
     this.getting = turnsFor(Math.floor(GET_BYTES_IN_FLIGHT / link.maxBytes));
+  }
+
+  subjectOf(endpoint: string): string {
+    return this.domain === undefined ? `$JS.API.${endpoint}` : `$JS.${this.domain}.API.${endpoint}`;
   }
 
   call<Response>(endpoint: string, body?: object, timeoutMs: number = ANSWER_MS): Promise<Response> {
     const bytes = body ? Buffer.from(JSON.stringify(body)) : NO_BYTES;
-    return this.link.request(`$JS.API.${endpoint}`, bytes, timeoutMs).then(responseIn, unanswered) as Promise<Response>;
+    return this.link
+      .request(this.subjectOf(endpoint), bytes, timeoutMs)
+      .then(responseIn, unanswered) as Promise<Response>;
   }
 
   /** Resolves with the stored message's sequence. */
@@ -84,7 +93,7 @@ export class JetStream {
    * One that does not have it may only be behind, so then the leader is asked.
    */
   getImmutable(stream: string, subject: string): Promise<{ bytes: Uint8Array; headers: string } | undefined> {
-    return this.link.request(`$JS.API.DIRECT.GET.${stream}.${subject}`, NO_BYTES, DIRECT_ANSWER_MS).then(
+    return this.link.request(this.subjectOf(`DIRECT.GET.${stream}.${subject}`), NO_BYTES, DIRECT_ANSWER_MS).then(
       ({ data, headers }) => ({ bytes: data, headers: (headers as MsgHdrsImpl).toString() }),
       () => this.get(stream, { last_by_subj: subject }),
     );

@@ -41,7 +41,7 @@ export class NatsQueues implements Queues {
     this.#gate.requireOpen();
 
     const source = {
-      subject: `$JS.API.CONSUMER.MSG.NEXT.${this.#pathOf(queue)}`,
+      subject: this.#jetStream.subjectOf(`CONSUMER.MSG.NEXT.${this.#pathOf(queue)}`),
       leaseMs: this.#leaseMs,
       restore: async (): Promise<void> => {
         if (!(await this.#infoOf(queue))) await this.#create(queue);

@@ -63,7 +63,7 @@ async function* readByConsumer(jetStream: JetStream, { stream, filter, from, to 
     .call<ConsumerInfo>(`CONSUMER.CREATE.${stream}`, { stream_name: stream, config }, 1000)
     .catch(() => undefined);
   if (!consumer) return;
-  const subject = `$JS.API.CONSUMER.MSG.NEXT.${stream}.${consumer.name}`;
+  const subject = jetStream.subjectOf(`CONSUMER.MSG.NEXT.${stream}.${consumer.name}`);
   try {
     for (let expected = 1; ;) {
       const page = await jetStream.paging(() => fetchPage(jetStream.link, subject)).catch(() => []);

@@ -6,6 +6,8 @@ export interface NatsEngineOptions {
   readonly connection: string | ConnectionOptions;
   /** Engines in different namespaces share nothing. Default `spillway`. */
   readonly namespace?: string;
+  /** The JetStream domain that holds the streams, such as a hub's when connecting to its leaf node. */
+  readonly jetstreamDomain?: string;
   /** Copies of each stream. Default: 3 on a cluster, 1 on a lone server; existing streams keep theirs. */
   readonly replicas?: number;
   /** How long a dead or frozen worker keeps its messages. Use one value throughout a namespace. Default 20 s. */
@@ -30,6 +32,12 @@ export function settingsFrom(options: NatsEngineOptions): Settings {
   const { namespace = 'spillway', leaseMs = 20_000, stuckMs = 600_000 } = options;
   if (typeof namespace !== 'string' || namespace === '') {
     throw new UsageError('NATS: namespace is empty or not text. Give it a name, or leave it out to use "spillway".');
+  }
+  if (options.jetstreamDomain !== undefined && !/^[^\s\p{Cc}.*>]{1,255}$/u.test(options.jetstreamDomain)) {
+    throw new UsageError(
+      `NATS: jetstreamDomain is ${JSON.stringify(options.jetstreamDomain)}. ` +
+        "Give the domain from the server's jetstream block, which has no space, dot, * or >.",
+    );
   }
   requireWhole('replicas', options.replicas, 1, 5);
   requireWhole('leaseMs', leaseMs, 100, DAY_MS);

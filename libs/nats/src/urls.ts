@@ -24,6 +24,12 @@ export function parseConnection(connection: string | ConnectionOptions): ParsedC
   return options;
 }
 
+/** Takes `host:port` apart. An IPv6 address loses its brackets. */
+export function addressOf(server: string): { readonly host: string; readonly port: number } {
+  const { hostname, port } = new URL(`nats://${server}`);
+  return { host: hostname.replace(/^\[|\]$/g, '').toLowerCase(), port: Number(port) };
+}
+
 function splitList(list: string): string[] {
   const urls = list.split(',');
   // A comma inside credentials would have their first half taken for a host, and shown in errors.

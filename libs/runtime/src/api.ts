@@ -29,6 +29,8 @@ export interface RuntimeOptions {
   readonly dir?: string;
   /** A server's URL, or the NATS client's options, to use a cluster instead of the embedded engine. */
   readonly nats?: string | NatsOptions;
+  /** The JetStream domain that holds the streams, such as a hub's when `nats` is its leaf node. */
+  readonly jetstreamDomain?: string;
   /** Keeps apart deployments that share a server or a directory. */
   readonly namespace?: string;
   /** A label for this worker's code, which a replay can ask for. */

@@ -42,10 +42,12 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
 }
 
 async function openEngine(
-  { nats, dir, namespace, maxBytes, replicas }: RuntimeOptions,
+  { nats, jetstreamDomain, dir, namespace, maxBytes, replicas }: RuntimeOptions,
   leaseMs: number,
   logger: Logger,
 ): Promise<Engine> {
+  if (nats === undefined && jetstreamDomain !== undefined)
+    throw new UsageError('openRuntime: jetstreamDomain is for NATS. Set nats too, or leave it out.');
   if (nats === undefined) {
     const { openEmbeddedEngine } = await import('@spillway/embedded');
     return openEmbeddedEngine({ dir: dir ?? '.spillway', namespace, maxBytes, leaseMs, logger });
@@ -53,7 +55,7 @@ async function openEngine(
   if (dir !== undefined)
     throw new UsageError('openRuntime: dir is for the embedded engine, and nats is set too. Leave out one of them.');
   const { openNatsEngine } = await import('@spillway/nats');
-  return openNatsEngine({ connection: nats, namespace, maxBytes, replicas, leaseMs, logger });
+  return openNatsEngine({ connection: nats, jetstreamDomain, namespace, maxBytes, replicas, leaseMs, logger });
 }
 
 /** 64 random bits for the process, then a count. */

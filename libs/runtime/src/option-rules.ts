@@ -49,6 +49,7 @@ const rules = {
     modules: rule.listOf(rule.text),
     dir: rule.text,
     nats: rule.anything,
+    jetstreamDomain: rule.text,
     namespace: rule.name,
     version: rule.name,
     concurrency: rule.positive,

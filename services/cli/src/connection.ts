@@ -6,6 +6,7 @@ import { quoted } from './terminal/text.ts';
 export interface GlobalOptions {
   readonly dir?: string;
   readonly nats?: string;
+  readonly jetstreamDomain?: string;
   readonly namespace?: string;
   readonly creds?: string;
   readonly nkey?: string;
@@ -16,12 +17,13 @@ export interface GlobalOptions {
   readonly verbose?: boolean;
 }
 
-export type Connection = Pick<RuntimeOptions, 'dir' | 'nats' | 'namespace'>;
+export type Connection = Pick<RuntimeOptions, 'dir' | 'nats' | 'jetstreamDomain' | 'namespace'>;
 
 /** Throws a `UsageError` for two stores, and for credentials that cannot be used. */
 export async function connectionOf(options: GlobalOptions): Promise<Connection> {
   const { nats: url, creds: credsFile, nkey: nkeyFile, tlsCa: caFile, tlsCert: certFile, tlsKey: keyFile } = options;
   const namespace = options.namespace || undefined;
+  const jetstreamDomain = options.jetstreamDomain || undefined;
   const hasFiles = credsFile || nkeyFile || caFile || certFile || keyFile;
   if (url && options.dir) {
     throw new UsageError(
@@ -29,20 +31,23 @@ export async function connectionOf(options: GlobalOptions): Promise<Connection> 
     );
   }
   if (!url && hasFiles) throw new UsageError('Credentials and TLS files are for a cluster. Add --nats URL.');
+  if (!url && jetstreamDomain) throw new UsageError('A JetStream domain is for a cluster. Add --nats URL.');
   if (!url) return { dir: options.dir || '.spillway', namespace };
-  if (!hasFiles) return { nats: url, namespace };
+  if (!hasFiles) return { nats: url, jetstreamDomain, namespace };
   const { natsOptionsFrom } = await import('@spillway/nats');
-  return { nats: natsOptionsFrom({ url, credsFile, nkeyFile, caFile, certFile, keyFile }), namespace };
+  return { nats: natsOptionsFrom({ url, credsFile, nkeyFile, caFile, certFile, keyFile }), jetstreamDomain, namespace };
 }
 
 /** A command to paste that reaches the same store. Passwords are left out, and so is what the environment gives. */
 export function commandLine(words: readonly string[], options: GlobalOptions): string {
   const { dir, nats, namespace, creds, nkey, tlsCa, tlsCert, tlsKey } = options;
   const settings = { dir, nats, namespace, creds, nkey, 'tls-ca': tlsCa, 'tls-cert': tlsCert, 'tls-key': tlsKey };
-  const flags = Object.entries(settings).flatMap(([name, value]) => {
-    if (!value || value === process.env[`SPILLWAY_${name.toUpperCase().replace('-', '_')}`]) return [];
-    return [`--${name}`, name === 'nats' ? value.replace(/(^|,|\/\/)(?![^@]*:\/\/)[^@]*@/g, '$1***@') : value];
-  });
+  const flags = Object.entries({ ...settings, 'jetstream-domain': options.jetstreamDomain }).flatMap(
+    ([name, value]) => {
+      if (!value || value === process.env[`SPILLWAY_${name.toUpperCase().replace('-', '_')}`]) return [];
+      return [`--${name}`, name === 'nats' ? value.replace(/(^|,|\/\/)(?![^@]*:\/\/)[^@]*@/g, '$1***@') : value];
+    },
+  );
   return [...launcher(), 'spillway', ...words, ...flags].map(quoted).join(' ');
 }
 

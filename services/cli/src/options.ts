@@ -18,6 +18,7 @@ export function addGlobalOptions(program: Command): void {
     program.addOption(new Option(flags, description).env(variable));
   setting('--dir <path>', "the embedded engine's store (default: .spillway)", 'SPILLWAY_DIR');
   setting('--nats <url>', 'use a NATS cluster instead', 'SPILLWAY_NATS');
+  setting('--jetstream-domain <name>', 'the JetStream domain, from a NATS leaf node', 'SPILLWAY_JETSTREAM_DOMAIN');
   setting('--namespace <name>', 'keeps apart deployments that share a store', 'SPILLWAY_NAMESPACE');
   setting('--creds <file>', 'NATS credentials', 'SPILLWAY_CREDS');
   setting('--nkey <file>', 'a NATS NKey seed', 'SPILLWAY_NKEY');
