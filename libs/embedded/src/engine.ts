@@ -72,6 +72,7 @@ export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engi
     maxRecordBytes,
     clustered: false,
     fullness: () => fullness(store, maxBytes),
+    onReconnect: () => ({ stop: () => undefined }),
     close: () => (closing ??= close()),
   };
 }

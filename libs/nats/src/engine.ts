@@ -76,6 +76,10 @@ function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: 
       gate.requireOpen();
       return gauge.fullness();
     },
+    onReconnect(listener) {
+      link.on('reconnected', listener);
+      return { stop: () => void link.off('reconnected', listener) };
+    },
     close: () => (closed ??= close()),
   };
 }

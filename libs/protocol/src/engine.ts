@@ -18,6 +18,12 @@ export interface Engine {
   readonly clustered: boolean;
   /** The share of its capacity that the fullest part of the store uses, from 0 to 1. At 1, writes reject with `full`. */
   fullness(): Promise<number>;
+  /**
+   * Calls `listener` when this process has reconnected, or has found that the store was replaced. Bus messages may have been
+   * missed, and the store may be empty or an older copy, in which sequences that this process knows are used again. After
+   * a reconnection, it is called before any call of this process reaches the store.
+   */
+  onReconnect(listener: () => void): Subscription;
   /** Finishes pending writes, hands back unsettled leases, and leaves nothing that keeps the process alive. */
   close(): Promise<void>;
 }
@@ -70,7 +76,11 @@ export interface Consumption {
 
 /**
  * The engine renews a lease until it is settled by one of the three calls, also while a handler blocks the main thread.
- * If this process dies, or on a cluster freezes, the message is delivered again. Only the first call has any effect.
+ * If this process dies, or on a cluster freezes or is cut off, the message is delivered again. Only the first call has any effect.
+ *
+ * A process is cut off while its own calls cannot reach the server, or the answers cannot reach it: a link that works one way
+ * counts as none. A quarter of a lease later, at most, its leases are no longer renewed, so they run out within 1.25 leases.
+ * Renewals go on when it is back in touch. A settlement made meanwhile may be lost, and never touches another message.
  */
 export interface Lease {
   /** The same for every delivery of one message, and different for every other message. */
@@ -131,13 +141,21 @@ export interface Indexes {
   size(index: IndexName): Promise<number>;
 }
 
-/** `gone`: known to have exited or left. `silent`: no answer in time, as from a frozen or cut-off process. */
+/**
+ * `gone`: the server has no connection to it. It has exited or, on a cluster, may be about to reconnect: only time tells which.
+ * `silent`: no answer in time, as from a frozen or cut-off process. For a while after this process has reconnected, others may
+ * be on their way back too, and are `silent` rather than `gone`.
+ */
 export type Liveness = 'alive' | 'gone' | 'silent';
 
-/** Which workers exist, in any process. A worker stays `alive` while a handler blocks its main thread. */
+/**
+ * Which workers exist, in any process. A worker stays `alive` while a handler blocks its main thread. One that is cut off (see
+ * `Lease`) stops being `alive` and listed when its renewals stop, and is both again once it is back in touch.
+ */
 export interface Presence {
   /** Makes `worker` known, with a description, until the engine closes. */
   announce(worker: string, bytes: Uint8Array): Promise<void>;
+  /** Rejects with `unavailable` if it is this process that is cut off. */
   probe(worker: string): Promise<Liveness>;
   /** The descriptions of the workers that are alive. It may stop early once it has one that `suffices`. */
   list(suffices?: (description: Uint8Array) => boolean): Promise<Uint8Array[]>;

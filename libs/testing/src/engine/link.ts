@@ -12,6 +12,7 @@ type State = 'connected' | 'cut' | 'reconnecting' | 'ended';
 export class Link {
   state: State = 'connected';
   reconnectedAt = -Infinity;
+  readonly reconnectListeners = new Set<() => void>();
   private isFrozen = false;
   private stalledUntil = 0;
   private silentSince: number | undefined;
@@ -40,9 +41,11 @@ export class Link {
 
   become(state: State): void {
     if (this.state === 'ended') return;
+    const isBack = state === 'connected' && this.state !== 'connected';
     if (this.state === 'reconnecting') this.reconnectedAt = this.server.clock.now();
     this.state = state;
     this.review();
+    if (isBack) this.enter(() => this.reconnectListeners.forEach((listener) => listener()));
     if (!this.isAttached) for (const fail of [...this.pending]) this.after(0, () => fail(this.outage()));
     else this.server.queues.dispatch();
   }

@@ -83,6 +83,10 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
       scan: (index, before = Infinity) => pages((last) => storage.entriesBefore(index, last?.position ?? before)),
     },
     fullness: () => ask(() => storage.fullness),
+    onReconnect(listener) {
+      link.reconnectListeners.add(listener);
+      return { stop: () => void link.reconnectListeners.delete(listener) };
+    },
     close() {
       const end = (): void => link.become('ended');
       if (!closing) leases.close();
