@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import type { AddressInfo } from 'node:net';
+import { connect, createServer as createTcpServer, type AddressInfo } from 'node:net';
+import { pipeline as pipe } from 'node:stream';
 import { createServer } from 'node:tls';
 import { inspect } from 'node:util';
 import { createClient } from '@redis/client';
@@ -169,4 +170,84 @@ it('serves a join, in which a damaged value is one dead letter that a replay hea
   expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([
     { status: 'succeeded', value: [{ genre: 'Drama' }, { genre: 'Comedy' }, { genre: 'Horror' }, { genre: null }] },
   ]);
+});
+
+it('does not blame the server for the time in which the thread was blocked', async () => {
+  const { url } = await serve();
+  await command(url, 'SET', 'a', '1');
+  const lookup = lookupOn({ url, timeoutMs: 700 });
+  for (const _ of ['connecting', 'connected']) {
+    const found = lookup.getMany(['a']);
+    await new Promise(setImmediate);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 800);
+    expect(await found).toEqual(new Map([['a', 1]]));
+  }
+});
+
+/** An address that leads each new connection to the present primary, as a DNS name does. */
+async function inFrontOf(primary: () => RedisServer): Promise<string> {
+  const front = createTcpServer((socket) => pipe(socket, connect(primary().port, '127.0.0.1'), socket, () => {}));
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void front.close());
+  return `redis://127.0.0.1:${(front.address() as AddressInfo).port}`;
+}
+
+it.each([
+  ['a row', false, undefined, 2],
+  ['a list', true, undefined, [2]],
+  ['a list with an idempotency key', true, 'k', [2]],
+])('writes %s to the new primary after a failover, and leaves the old one', async (_, list, idempotencyKey, row) => {
+  const [old, promoted] = await Promise.all([serve(), serve()]);
+  let primary = old;
+  const lookup = lookupOn({ url: await inFrontOf(() => primary), list });
+  await lookup.putMany([['a', 1]]);
+  await command(old.url, 'REPLICAOF', '127.0.0.1', String(promoted.port));
+  primary = promoted;
+
+  await lookup.putMany([['a', 2]], { idempotencyKey });
+
+  expect(await lookupOn({ url: promoted.url, list }).getMany(['a'])).toEqual(new Map([['a', row]]));
+  await expect.poll(() => command(old.url, 'INFO', 'clients')).toContain('connected_clients:1\r');
+});
+
+it.each([
+  ['NOREPLICAS', 'min-replicas-to-write'],
+  ['OOM', 'maxmemory'],
+])('leaves a server that answers %s for the one that its address now leads to', async (code, setting) => {
+  const [old, promoted] = await Promise.all([serve(), serve()]);
+  let primary = old;
+  const lookup = lookupOn({ url: await inFrontOf(() => primary) });
+  await command(old.url, 'CONFIG', 'SET', setting, '1');
+  await expect(lookup.putMany([['a', 1]])).rejects.toMatchObject({ kind: 'network', code });
+  await lookup.getMany(['a']);
+  primary = promoted;
+
+  await lookup.putMany([['a', 2]]);
+
+  expect(await command(promoted.url, 'GET', 'a')).toBe('2');
+});
+
+it.each([
+  [false, 'the key "u:1" holds a hash, not a string'],
+  [true, 'the key "u:1" holds a hash, not a list'],
+])('names a key of the wrong type, and writes nothing beside it or over it (list: %s)', async (list, message) => {
+  const { url } = await serve();
+  await command(url, 'HSET', 'u:1', 'name', 'Ann');
+  const lookup = lookupOn({ url, prefix: 'u:', list });
+  const wrongType = { kind: 'invalidData', code: 'WRONGTYPE', message: expect.stringContaining(message) };
+  const entries = [0, 1].map((key) => [key, 'row'] as const);
+
+  await expect(lookup.getMany([0, 1])).rejects.toMatchObject(wrongType);
+  for (const idempotencyKey of [undefined, 'k'])
+    await expect(lookup.putMany(entries, { ttlSeconds: 60, idempotencyKey })).rejects.toMatchObject(wrongType);
+
+  expect(await command(url, 'KEYS', '*')).toEqual(['u:1']);
+  expect([await command(url, 'HGET', 'u:1', 'name'), await command(url, 'TTL', 'u:1')]).toEqual(['Ann', -1]);
+});
+
+it('finishes a write in flight when it closes', async () => {
+  const { url } = await serve();
+  const lookup = lookupOn({ url });
+  await Promise.all([lookup.putMany([['a', 1]]), lookup.close()]);
+  expect(await command(url, 'GET', 'a')).toBe('1');
 });

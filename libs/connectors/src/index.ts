@@ -6,12 +6,12 @@ export { withEdits } from './files/json/with-edits.ts';
 export type { ReadOptions, WriteOptions } from './files/options.ts';
 export { readInput, readRows } from './files/read.ts';
 export { checkOutput, writeRows } from './files/write.ts';
-export { fetchJson, type FetchJsonOptions } from './lookups/fetch-json.ts';
-export { httpLookup, type HttpLookup, type HttpLookupOptions } from './lookups/http-lookup.ts';
+export { fetchJson, type FetchJsonOptions } from './lookups/http/fetch-json.ts';
+export { httpLookup, type HttpLookup, type HttpLookupOptions } from './lookups/http/http-lookup.ts';
 export type { LookupContext, LookupKey } from './lookups/lookup.ts';
 export {
   redisLookup,
   type RedisLookup,
   type RedisLookupOptions,
   type RedisPutOptions,
-} from './lookups/redis-lookup.ts';
+} from './lookups/redis/redis-lookup.ts';

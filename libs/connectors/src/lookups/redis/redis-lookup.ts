@@ -1,18 +1,19 @@
 import { isUtf8 } from 'node:buffer';
-import { PipelineError, UsageError, type FailureKind } from '@spillway/protocol';
-import { parseJson } from '../files/json/parse-json.ts';
-import { toJson } from '../files/json/to-json.ts';
-import { quoted } from '../files/problems.ts';
-import { keyText, type LookupContext } from './lookup.ts';
-import { appendOnce } from './redis-append-once.ts';
-import { openConnection, preloadClient, unlessAborted, type RedisConnection } from './redis-connection.ts';
+import { PipelineError, UsageError } from '@spillway/protocol';
+import { parseJson } from '../../files/json/parse-json.ts';
+import { toJson } from '../../files/json/to-json.ts';
+import { quoted } from '../../files/problems.ts';
+import { keyText, type LookupContext } from '../lookup.ts';
+import { appendOnce } from './append-once.ts';
+import { openConnection, preloadClient, unlessAborted, type RedisConnection, type Send } from './connection.ts';
+import { failureOf, mayBeReplaced, replyOf } from './failure.ts';
 
 export interface RedisLookupOptions {
   /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
   readonly url: string;
   /** Put before each key. */
   readonly prefix?: string;
-  /** How long one batch may take, connecting included. Default: 5000. */
+  /** How long the server may take over one batch, connecting included. Default: 5000. */
   readonly timeoutMs?: number;
   /** Each key holds a Redis list with one JSON row in each item, and a lookup gives an array of them. */
   readonly list?: boolean;
@@ -36,10 +37,13 @@ export interface RedisLookup<Row> {
   close(): Promise<void>;
 }
 
+/** What a key holds: the items of a list, a string, or nothing. */
+type Stored = Buffer[] | Buffer | null;
+
 /**
  * A join's batched lookup over JSON values in Redis: one MGET for each batch, connected on first use and again after
  * a failure. Rejects with a PipelineError: `network` in an outage, `permissionDenied` for refused credentials, and
- * `invalidData` for a value that is not JSON.
+ * `invalidData` for a value that is not JSON or a key of another type.
  */
 export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupOptions): RedisLookup<Row> {
   const { url, prefix = '', timeoutMs = 5000, list = false } = options;
@@ -49,10 +53,47 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
   preloadClient();
   let connection: RedisConnection | undefined;
 
-  function send(commands: readonly string[][], signal: AbortSignal | undefined): Promise<unknown[]> {
-    if (!connection || connection.isBroken) connection = openConnection(url, timeoutMs);
-    const replies = connection.send(commands).catch((error: unknown) => Promise.reject(failureOf(server, error)));
-    return unlessAborted(replies, signal);
+  /** After a failover an open connection still leads to the old primary, so a batch that it refuses gets a new one. */
+  async function run<T>(batch: (send: Send) => Promise<T>, mayReconnect = true): Promise<T> {
+    const used = connection?.isUsable ? connection : (connection = openConnection(url, timeoutMs));
+    try {
+      return await used.run(batch);
+    } catch (error) {
+      if (!mayReconnect || !mayBeReplaced(error)) throw failureOf(server, error);
+      void used.close();
+      return run(batch, false);
+    }
+  }
+
+  async function checkTypes(send: Send, names: readonly string[]): Promise<void> {
+    const expected = list ? 'list' : 'string';
+    const types = (await send(names.map((name) => ['TYPE', name]))).map(String);
+    const at = types.findIndex((type) => type !== expected && type !== 'none');
+    if (at === -1) return;
+    throw new PipelineError(
+      `${server}: the key ${quoted(names[at] as string)} holds a ${types[at]}, not a ${expected} (WRONGTYPE). Use another prefix, or store its rows as JSON in a ${expected}.`,
+      { kind: 'invalidData', code: 'WRONGTYPE' },
+    );
+  }
+
+  async function readStrings(send: Send, names: readonly string[]): Promise<Stored[]> {
+    const [values] = (await send([['MGET', ...names]])) as [Stored[]];
+    // MGET answers for a key of another type as it does for a missing one.
+    await checkTypes(
+      send,
+      names.filter((_, at) => values[at] === null),
+    );
+    return values;
+  }
+
+  async function readLists(send: Send, names: readonly string[]): Promise<Stored[]> {
+    try {
+      return (await send(names.map((name) => ['LRANGE', name, '0', '-1']))) as Stored[];
+    } catch (error) {
+      // The refusal names neither the key nor its type.
+      if (replyOf(error).startsWith('WRONGTYPE')) await checkTypes(send, names);
+      throw error;
+    }
   }
 
   return {
@@ -61,9 +102,8 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       const rows = new Map<Key, Row>();
       if (keys.length === 0) return rows;
       const names = keys.map((key) => prefix + keyText(key));
-      const commands = list ? names.map((name) => ['LRANGE', name, '0', '-1']) : [['MGET', ...names]];
-      const replies = await send(commands, ctx?.signal);
-      ((list ? replies : replies[0]) as (Buffer[] | Buffer | null)[]).forEach((found, index) => {
+      const reading = run((send) => (list ? readLists : readStrings)(send, names));
+      (await unlessAborted(reading, ctx?.signal)).forEach((found, index) => {
         const parse = (bytes: Buffer): unknown => rowOf(server, names[index] as string, bytes);
         const row = Array.isArray(found) ? (found.length > 0 ? found.map(parse) : null) : found && parse(found);
         if (row !== null) rows.set(keys[index] as Key, row as Row);
@@ -75,17 +115,24 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       checkCounts({ ttlSeconds, keepLast });
       if (entries.length === 0) return;
       const writes = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
-      for (const name of new Set(writes.map(([, name = '']) => name))) {
+      const names = [...new Set(writes.map(([, name = '']) => name))];
+      for (const name of names) {
         if (list && keepLast) writes.push(['LTRIM', name, String(-keepLast), '-1']);
         if (ttlSeconds) writes.push(['EXPIRE', name, String(ttlSeconds)]);
       }
-      if (list && idempotencyKey !== undefined) {
-        await send([appendOnce(`${prefix}spillway:written:${idempotencyKey}`, writes)], signal);
-        return;
-      }
-      const replies = await send([['MULTI'], ...writes, ['EXEC']], signal);
+      const commands =
+        list && idempotencyKey !== undefined
+          ? [appendOnce(`${prefix}spillway:written:${idempotencyKey}`, writes)]
+          : [['MULTI'], ...writes, ['EXEC']];
+      const writing = run(async (send) => {
+        // SET would replace a key of any type, and EXPIRE would have it deleted.
+        await checkTypes(send, names);
+        if (signal?.aborted) return [];
+        return send(commands);
+      });
+      const replies = await unlessAborted(writing, signal);
       // A command that fails inside a transaction is a value in its reply.
-      const refusal = (replies.at(-1) as unknown[]).find((reply) => reply instanceof Error);
+      const refusal = replies.flat().find((reply) => reply instanceof Error);
       if (refusal) throw failureOf(server, refusal);
     },
     async close() {
@@ -129,37 +176,5 @@ function rowOf(server: string, key: string, bytes: Buffer): unknown {
   throw new PipelineError(`${server}: the value of ${quoted(key)} is not JSON. Store the row as JSON text.`, {
     kind: 'invalidData',
     code: 'INVALID_JSON',
-  });
-}
-
-const refusals: [RegExp, FailureKind, string][] = [
-  [
-    /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR .*(AUTH|password))/,
-    'permissionDenied',
-    'refused access. Check the user and password in the URL, and their rights',
-  ],
-  [/^(LOADING|BUSY|TRYAGAIN|MASTERDOWN|CLUSTERDOWN|ERR max number)/, 'network', 'is not ready for lookups'],
-  [
-    /^(MOVED|ASK|CROSSSLOT)/,
-    'logic',
-    'is part of a Redis Cluster, which is not supported. Use a single server or a proxy',
-  ],
-  [/^WRONGTYPE/, 'invalidData', 'has a key that does not hold a list. Use another prefix'],
-  [/^(READONLY|OOM|MISCONF|NOREPLICAS)/, 'network', 'takes no writes now'],
-  [/^ERR DB index/, 'logic', 'has no such database. Correct the number in the URL'],
-  [/^ERR\b/, 'unknown', 'refused the lookup'],
-];
-
-/** The server's own text is left out, as is the cause: an "unknown command" reply repeats the arguments of AUTH. */
-function failureOf(server: string, error: unknown): PipelineError {
-  const { code, message } = error as NodeJS.ErrnoException;
-  const refusal = refusals.find(([reply]) => reply.test(message));
-  if (refusal) {
-    const word = message.replace(/ .*/s, '');
-    return new PipelineError(`${server} ${refusal[2]} (${word}).`, { kind: refusal[1], code: word });
-  }
-  return new PipelineError(`${server} cannot be reached: ${code ?? message}.`, {
-    kind: 'network',
-    code: code ?? 'REDIS_UNAVAILABLE',
   });
 }

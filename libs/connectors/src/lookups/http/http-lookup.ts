@@ -1,7 +1,7 @@
 import { PipelineError } from '@spillway/protocol';
-import { quoted } from '../files/problems.ts';
+import { quoted } from '../../files/problems.ts';
 import { fetchJson, type FetchJsonOptions } from './fetch-json.ts';
-import { keyText, type LookupContext, type LookupKey } from './lookup.ts';
+import { keyText, type LookupContext, type LookupKey } from '../lookup.ts';
 
 export type HttpLookupOptions = Pick<FetchJsonOptions, 'method' | 'headers'>;
 

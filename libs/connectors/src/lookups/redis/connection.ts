@@ -1,11 +1,16 @@
 import { once } from 'node:events';
 import { isIP } from 'node:net';
+import { startServerTimeout } from './server-timeout.ts';
+
+/** Sends commands together, and gives their replies. */
+export type Send = (commands: readonly string[][]) => Promise<unknown[]>;
 
 /** One connection, used until anything goes wrong with it. */
 export interface RedisConnection {
-  readonly isBroken: boolean;
-  /** Sends commands together. Waits for the connection too, and rejects if all that takes over the time limit. */
-  send(commands: readonly string[][]): Promise<unknown[]>;
+  readonly isUsable: boolean;
+  /** Waits for the connection and runs `batch`. Rejects if the server takes over the time limit for all that. */
+  run<T>(batch: (send: Send) => Promise<T>): Promise<T>;
+  /** Takes no more batches, and disconnects when those in flight have ended. */
   close(): Promise<void>;
 }
 
@@ -50,29 +55,34 @@ export function openConnection(url: string, timeoutMs: number): RedisConnection 
   const controller = new AbortController();
   const { signal } = controller;
   const pending = new Set<Promise<unknown>>();
-  let hasFailed = false;
-  const ready = connect(url, signal, () => (hasFailed = true));
+  let isRetired = false;
+  const ready = connect(url, signal, () => (isRetired = true));
   ready.catch(() => controller.abort());
 
   return {
-    get isBroken() {
-      return hasFailed || signal.aborted;
+    get isUsable() {
+      return !isRetired && !signal.aborted;
     },
-    async send(commands) {
+    async run(batch) {
       // A server that has stopped answering would hold up every later command too, so the socket goes.
-      const timer = setTimeout(() => controller.abort(new NoAnswer(`no answer in ${timeoutMs} ms`)), timeoutMs);
-      const reply = ready.then((client) => Promise.all(commands.map((command) => client.sendCommand(command))));
+      const cancelTimeout = startServerTimeout(timeoutMs, () =>
+        controller.abort(new NoAnswer(`no answer in ${timeoutMs} ms`)),
+      );
+      const reply = ready.then((client) =>
+        batch((commands) => Promise.all(commands.map((command) => client.sendCommand(command)))),
+      );
       pending.add(reply);
       try {
         return await reply;
       } catch (error) {
         throw signal.reason instanceof NoAnswer ? signal.reason : error;
       } finally {
-        clearTimeout(timer);
+        cancelTimeout();
         pending.delete(reply);
       }
     },
     async close() {
+      isRetired = true;
       await Promise.allSettled(pending);
       controller.abort();
     },

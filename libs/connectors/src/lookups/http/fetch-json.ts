@@ -1,6 +1,6 @@
 import { kindOfStatus, PipelineError, retryAfterMs } from '@spillway/protocol';
-import { parseJson } from '../files/json/parse-json.ts';
-import { toJson } from '../files/json/to-json.ts';
+import { parseJson } from '../../files/json/parse-json.ts';
+import { toJson } from '../../files/json/to-json.ts';
 
 export interface FetchJsonOptions {
   /** Default: POST with `json`, and GET without. */
