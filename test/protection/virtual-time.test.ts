@@ -1,4 +1,4 @@
-import { systemClock, type Clock, type Engine } from '@spillway/protocol';
+import { clockOf, systemClock, type Engine, type SteadyClock } from '@spillway/protocol';
 import { describe, expect, it } from 'vitest';
 import type { CallEnd } from '../../libs/executor/src/protection/breaker-book.ts';
 import { CircuitBreaker } from '../../libs/executor/src/protection/circuit-breaker.ts';
@@ -56,11 +56,12 @@ class Member {
     const { time, server } = cluster;
     const enter = (callback: () => void) =>
       time.now() < this.frozenUntil ? void time.at(this.frozenUntil, callback) : callback();
-    const clock: Clock = {
+    const steady: SteadyClock = {
       now: () => time.now(),
       at: (at, callback) => time.at(at, () => enter(callback)),
       soon: (callback) => time.soon(() => enter(callback)),
     };
+    const clock = clockOf(steady, () => time.now());
     this.link = new Link(id, server, enter);
     const own = memoryEngine(server, this.link, 20_000);
     const append: Engine['logs']['append'] = (...given) => (cluster.writes++, own.logs.append(...given));

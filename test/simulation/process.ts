@@ -1,6 +1,6 @@
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import type { Clock, Logger } from '@spillway/protocol';
+import { clockOf, type Clock, type Logger } from '@spillway/protocol';
 import type { Pipeline, RuntimeOptions } from 'spillway';
 import { Client } from '@spillway/runtime';
 import { Link } from '../../libs/testing/src/engine/link.ts';
@@ -101,7 +101,7 @@ export class Process {
 
   private clock(): Clock {
     const { calendar } = this.world.timeline;
-    return {
+    const steady = {
       now: calendar.now,
       soon: (callback) => calendar.soon(() => this.enter(callback)),
       at: (time, callback) => {
@@ -111,5 +111,6 @@ export class Process {
         return () => ((isWanted = false), cancel());
       },
     };
+    return clockOf(steady, calendar.now);
   }
 }

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from '@spillway/protocol';
+import type { Cancel, SteadyClock } from '@spillway/protocol';
 import { Agenda, type Appointment } from '../../libs/testing/src/agenda.ts';
 
 interface Event extends Appointment {
@@ -8,9 +8,9 @@ interface Event extends Appointment {
 const mostEvents = 1_000_000;
 
 /** Virtual time, in milliseconds since the simulation began. One event runs at a time, with all its microtasks. */
-export class Timeline implements Clock {
+export class Timeline implements SteadyClock {
   /** The time of day, which is what processes see. */
-  readonly calendar: Clock = {
+  readonly calendar: SteadyClock = {
     now: () => this.time + this.offset,
     at: (time, callback) => this.add(time - this.offset, callback, true),
     soon: (callback) => this.soon(callback),

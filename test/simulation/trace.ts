@@ -1,10 +1,10 @@
-import { decodeMessage, type Clock } from '@spillway/protocol';
+import { decodeMessage, type SteadyClock } from '@spillway/protocol';
 
 /** What happened, in order. Records are kept as bytes, and decoded only for a reader. */
 export class Trace {
   readonly events: { at: number; who: string; what: string; bytes: Uint8Array | undefined }[] = [];
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly clock: SteadyClock) {}
 
   add(who: string, what: string, bytes?: Uint8Array): void {
     this.events.push({ at: this.clock.now(), who, what, bytes });

@@ -5,6 +5,7 @@ import type {
   ActorHistory,
   ActorKind,
   Cancel,
+  Clock,
   Eventually,
   Failure,
   FailurePlace,
@@ -148,8 +149,18 @@ export abstract class Actor {
     return this.past?.revision === this.run.revision && !isFinalState(this.past.state) ? this.past : undefined;
   }
 
+  protected get clock(): Clock {
+    return this.run.host.clock;
+  }
+
   protected get now(): number {
-    return this.run.host.clock.now();
+    return this.clock.now();
+  }
+
+  /** The time of the timer that its last worker left. */
+  protected get resumedTimerAt(): number | undefined {
+    const { detail, updatedAt = 0 } = this.resumed ?? {};
+    return detail?.timerAt && this.clock.timeOf(detail.timerAt, updatedAt);
   }
 
   /** Whether `endsAt` has passed, which a handler that blocks the thread can keep its timer from telling. */
@@ -158,7 +169,7 @@ export abstract class Actor {
   }
 
   protected here(): FailurePlace {
-    const place = { path: this.path, attempt: this.attempt, worker: this.run.host.worker, at: this.now };
+    const place = { path: this.path, attempt: this.attempt, worker: this.run.host.worker, at: this.clock.date() };
     const { origin } = this.node.options;
     return origin === undefined ? place : { ...place, origin };
   }
@@ -173,7 +184,14 @@ export abstract class Actor {
     const { ledger } = this.run;
     if (!ledger) return;
     const { path, state } = this;
-    const entry = { type: 'actor', run: ledger.run, path, kind: this.place.kind, state, at: this.now } as const;
+    const entry = {
+      type: 'actor',
+      run: ledger.run,
+      path,
+      kind: this.place.kind,
+      state,
+      at: this.clock.date(),
+    } as const;
     ledger.recorder.appendState(entry, this.unrecorded, detail);
     this.unrecorded = undefined;
   }
@@ -194,7 +212,7 @@ export abstract class Actor {
   /** Replaces its timer. */
   protected setTimer(time: number, message: () => void): void {
     this.cancelTimer?.();
-    this.cancelTimer = time === Infinity ? undefined : this.run.host.clock.at(time, () => this.tell(message));
+    this.cancelTimer = time === Infinity ? undefined : this.clock.at(time, () => this.tell(message));
   }
 
   /** Goes on with `value` once it is at hand, unless the actor has ended by then. */
@@ -292,7 +310,7 @@ export abstract class Actor {
 
   /** Sets the timer for `endsAt`. */
   protected watchDeadline(): void {
-    this.cancelDeadline = this.run.host.clock.at(this.endsAt, () => this.tell(() => this.expire(this.overrun())));
+    this.cancelDeadline = this.clock.at(this.endsAt, () => this.tell(() => this.expire(this.overrun())));
   }
 
   private move(event: string): void {
@@ -316,10 +334,15 @@ export abstract class Actor {
       this.options = resolveOptions(this.node, this.frame.params, read);
     }
     const { deadlineMs } = this.options;
-    this.endsAt = inherited?.endsAt ?? (deadlineMs ? (this.resumed?.startedAt ?? this.now) + deadlineMs : Infinity);
+    this.endsAt = inherited?.endsAt ?? (deadlineMs ? this.startedAt() + deadlineMs : Infinity);
     if (this.endsAt === Infinity) return;
     this.frame = until(this.frame, this.endsAt);
     this.watchDeadline();
+  }
+
+  private startedAt(): number {
+    const date = this.resumed?.startedAt;
+    return date === undefined ? this.now : this.clock.timeOf(date, date);
   }
 
   private stamp(): Stamp {

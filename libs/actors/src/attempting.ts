@@ -91,7 +91,7 @@ export abstract class Attempting extends Actor {
   /** Waits without holding a slot, or its turn in a fan-out. */
   protected waitUntil(timerAt: number, detail: ActorDetail, next: () => void): void {
     const { supervisor } = this.place;
-    this.enter('retry.scheduled', Object.assign({ timerAt }, detail));
+    this.enter('retry.scheduled', Object.assign({ timerAt: this.clock.dateOf(timerAt) }, detail));
     supervisor.lend?.(this);
     this.setTimer(timerAt, () => (supervisor.reclaim ? supervisor.reclaim(this, () => this.tell(next)) : next()));
   }
@@ -133,7 +133,7 @@ export abstract class Attempting extends Actor {
         if (apart) return this.enter('attempt.started', { worker: report.worker });
         // A hedge has won.
         if (this.state === 'running') return this.note({ worker: report.worker });
-        return this.note({ worker: report.worker, ranAt: this.now, waitingFor: undefined }, 'attempt.started');
+        return this.note({ worker: report.worker, ranAt: this.clock.date(), waitingFor: undefined }, 'attempt.started');
       case 'held':
         return this.hold(report.waitingFor);
       case 'progress':

@@ -88,6 +88,7 @@ export class Backlog {
     wanted: Ranges,
     ledger: Ledger,
     chunkLetter: number | undefined,
+    timeOf: (date: number) => number,
   ): Eventually<void> {
     const { revision } = ledger.history;
     const untried: number[] = [];
@@ -122,7 +123,8 @@ export class Backlog {
         this.troubles.set(place, { ...trouble, input, letter });
         const { attempt = 1, dueAt = 0 } = commit.revision === revision ? trouble : {};
         const key = `${attempt} ${dueAt}`;
-        if (!calls.get(key)?.places.push(place)) calls.set(key, { places: [place], attempt, dueAt });
+        if (!calls.get(key)?.places.push(place))
+          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt) });
       }
       for (const call of calls.values()) this.add({ ...call, places: call.places.sort((a, b) => a - b) });
     });

@@ -67,7 +67,8 @@ export class ChunkActor extends Attempting {
       backlog.add({ places: numbersIn(unit.wanted), attempt: 1, dueAt: 0 });
       return this.tryAgain();
     }
-    this.with(backlog.resume(this.layout(), unit.wanted, this.run.ledger, past.detail.letter), () => {
+    const timeOf = (date: number): number => this.clock.timeOf(date, past.updatedAt);
+    this.with(backlog.resume(this.layout(), unit.wanted, this.run.ledger, past.detail.letter, timeOf), () => {
       this.rowsSettled.done = unit.wantedCount - backlog.size;
       if (backlog.size === 0 && past.state === 'succeeded') this.restore(past);
       else this.resume();
@@ -171,6 +172,7 @@ export class ChunkActor extends Attempting {
     const fate = decision.kind === 'raise' ? this.rules.raisedFate(failure) : fates[decision.kind];
     const delayMs = decision.kind === 'retry' ? decision.delayMs : undefined;
     const retry = delayMs === undefined ? undefined : { attempt: failure.attempt + 1, dueAt: this.now + delayMs };
+    const stored = retry && { ...retry, dueAt: this.clock.dateOf(retry.dueAt) };
     if (retry) this.backlog.add({ places, ...retry });
     else if (fate !== 'raised') this.run.announce(this.node, failure);
     if (retry || fate === 'logged') this.run.log(this.node, failure, delayMs);
@@ -179,7 +181,7 @@ export class ChunkActor extends Attempting {
     verdicts.set(key, verdict);
     places.forEach((place, at) => {
       const { failures = [], letter } = this.backlog.troubles.get(place) ?? {};
-      const trouble = { input: inputs[at], failures: [...failures, failure], letter, ...retry };
+      const trouble = { input: inputs[at], failures: [...failures, failure], letter, ...stored };
       this.backlog.troubles.set(place, trouble);
       verdict.places.push(place);
       verdict.troubles.push(trouble);

@@ -61,6 +61,7 @@ export interface RunEnd<V = Value> {
 
 export interface RunRequest {
   readonly params: Params | undefined;
+  /** A time of the steady clock. */
   readonly deadlineAt: number | undefined;
   readonly faults?: readonly Fault[] | undefined;
   /** The caller's span. */

@@ -12,7 +12,7 @@ export class StepActor extends Attempting {
   protected begin(): void {
     const { state, detail } = this.resumed ?? {};
     this.attempt = detail?.attempt ?? 1;
-    if (state === 'waiting') this.retryAt(detail?.timerAt ?? 0);
+    if (state === 'waiting') this.retryAt(this.resumedTimerAt ?? 0);
     else this.resume();
   }
 

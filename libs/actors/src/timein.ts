@@ -20,12 +20,12 @@ export class TimeinActor extends Container {
       // What it decided before holds for as long as the primary would read the same.
       const earlier = this.past?.detail.basis === basis ? this.past : undefined;
       if (earlier?.detail.gaveUp) return this.fallBack('primary.failed', earlier.detail.gaveUp);
-      if (earlier && earlier === this.resumed) this.timerAt = earlier.detail.timerAt ?? Infinity;
+      if (earlier && earlier === this.resumed) this.timerAt = this.resumedTimerAt ?? Infinity;
       else if (!earlier?.finished) this.timerAt = this.limit();
       this.enter('primary.started', {
         basis,
         gaveUp: null,
-        timerAt: this.timerAt < Infinity ? this.timerAt : undefined,
+        timerAt: this.timerAt < Infinity ? this.clock.dateOf(this.timerAt) : undefined,
       });
       if (this.timerAt <= this.now) return this.timeOut();
       this.setTimer(this.timerAt, () => this.timeOut());
@@ -51,7 +51,7 @@ export class TimeinActor extends Container {
   private timeOut(): void {
     if (this.state !== 'tryingPrimary' || isInside(this.run.doomedAt ?? '', this.path)) return;
     const { ms = 0, reserveMs } = this.options;
-    const isReserve = this.timerAt === this.run.deadlineAt - (reserveMs ?? NaN);
+    const isReserve = Math.abs(this.run.deadlineAt - (reserveMs ?? NaN) - this.timerAt) <= 1;
     const message = `The primary did not finish ${isReserve ? `${reserveMs} ms before the run's deadline` : `within ${ms} ms`}.`;
     this.fallBack(
       'time.expired',

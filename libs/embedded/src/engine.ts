@@ -69,6 +69,7 @@ export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engi
     blobs,
     indexes: new EmbeddedIndexes(store),
     presence: new EmbeddedPresence(store, members),
+    clock: { date: () => Date.now(), check: () => Promise.resolve() },
     maxRecordBytes,
     clustered: false,
     fullness: () => fullness(store, maxBytes),

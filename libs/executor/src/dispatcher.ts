@@ -86,6 +86,8 @@ export class Dispatcher {
         const given = payload as Task<WireValue>;
         const task = {
           ...given,
+          deadlineAt: given.deadlineAt + line.aheadMs,
+          rows: given.rows && { ...given.rows, endsAt: given.rows.endsAt + line.aheadMs },
           input: fromWire(given.input, blobs),
           others: given.others && fromWire(given.others, blobs),
         };

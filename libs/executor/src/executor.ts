@@ -219,7 +219,7 @@ export class Executor {
     const node = registry.find(task.pipeline)?.nodes.get(task.node);
     if (!node) {
       const error = new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`);
-      const place = { path: task.path, attempt: task.attempt, worker, at: clock.now() };
+      const place = { path: task.path, attempt: task.attempt, worker, at: clock.date() };
       return void ticket.report({ type: 'failed', failure: recordFailure(error, place) });
     }
     const attempt = new Attempt(ticket, node, this.tools, this);

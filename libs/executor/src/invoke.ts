@@ -33,7 +33,7 @@ export interface StartedCall {
 }
 
 export function placeOf({ task, node, tools }: Job, attempt: number): FailurePlace {
-  const place = { path: task.path, attempt, worker: tools.worker, at: tools.clock.now() };
+  const place = { path: task.path, attempt, worker: tools.worker, at: tools.clock.date() };
   const { origin } = node.options;
   return origin === undefined ? place : { ...place, origin };
 }

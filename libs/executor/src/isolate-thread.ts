@@ -25,7 +25,7 @@ export class IsolateThread {
     try {
       return { value: encode(copy(await this.perform(call), 'result')) };
     } catch (error) {
-      return { failure: recordFailure(error, { path: task.path, attempt, worker, at: systemClock.now() }) };
+      return { failure: recordFailure(error, { path: task.path, attempt, worker, at: systemClock.date() }) };
     } finally {
       port.close();
     }

@@ -97,7 +97,9 @@ export class Isolates {
         if (!signal.aborted) job.crashed(error instanceof Error ? error.message : String(error));
         throw error;
       });
-      return 'failure' in outcome ? new Thrown(outcome.failure) : resultOf(job, given, decode(outcome.value));
+      // The thread knows only this machine's date.
+      if ('failure' in outcome) return new Thrown({ ...outcome.failure, at: this.clock.date() });
+      return resultOf(job, given, decode(outcome.value));
     } finally {
       // The outcome comes by another channel, and may overtake the news.
       for (let left; (left = receiveMessageOnPort(port));) hear(left.message as CallNews);

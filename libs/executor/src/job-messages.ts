@@ -6,7 +6,9 @@ export interface Offer {
 /** Asks whichever worker gets it to take some jobs. */
 export interface Offers {
   readonly from: string;
+  /** When it was sent: the date, and the time of the sender's steady clock. */
   readonly sentAt: number;
+  readonly senderTime: number;
   readonly offers: readonly Offer[];
 }
 

@@ -13,6 +13,8 @@ const staleAfterMs = 500;
 export interface Line {
   /** Set if the sender should be heard from before anything is done. */
   readonly isStale: boolean;
+  /** What to add to a time of the sender's steady clock, to get the same moment on this process's. */
+  readonly aheadMs: number;
   /** Reports arrive in order, each once. Resolves when the sender has dealt with this one, or the job is dropped. */
   send(report: object, isLast: boolean): Promise<void>;
   /** For a report that may be lost, and that nothing waits for. */
@@ -111,8 +113,13 @@ export class JobReceiver {
     this.listening.delete(service);
   }
 
-  private consider(service: Service, { from, sentAt, offers }: Offers, reply: (content: OfferReply) => void): void {
-    const isStale = this.wire.clock.now() - sentAt > staleAfterMs;
+  private consider(service: Service, message: Offers, reply: (content: OfferReply) => void): void {
+    const { from, sentAt, senderTime, offers } = message;
+    const { clock } = this.wire;
+    const travelMs = Math.max(0, clock.date() - sentAt);
+    const isStale = travelMs > staleAfterMs;
+    // A long journey may only mean that the store's clock has just been set. The sender keeps its own deadlines in any case.
+    const aheadMs = clock.now() - (isStale ? 0 : travelMs) - senderTime;
     const taken: Offer[] = [];
     for (const offer of offers) {
       if (!this.isTaking || !service.hasRoom(taken.length)) break;
@@ -120,16 +127,22 @@ export class JobReceiver {
     }
     // The answer goes first, or a handler that blocks the thread would keep it back.
     reply({ worker: this.wire.id, taken: taken.map(({ job }) => job) });
-    for (const offer of taken) this.take(service, from, offer, isStale);
+    for (const offer of taken) this.take(service, from, offer, { isStale, aheadMs });
     if (!service.hasRoom()) this.stopListening(service);
   }
 
-  private take(service: Service, from: string, { job, payload }: Offer, isStale: boolean): void {
+  private take(
+    service: Service,
+    from: string,
+    { job, payload }: Offer,
+    timing: Pick<Line, 'isStale' | 'aheadMs'>,
+  ): void {
     const held: Held = { from, job, sequence: 0 };
     this.held.set(`${from} ${job}`, held);
     this.watch.start();
     held.cancel = service.start(payload, {
-      isStale,
+      isStale: timing.isStale,
+      aheadMs: timing.aheadMs,
       send: (report, isLast) => this.send(held, report, isLast),
       mention: (report) => {
         if (!held.sending) this.reports.add(senderSubject(from), this.numbered(held, report)).catch(() => undefined);

@@ -42,7 +42,7 @@ export class JobSender {
       answerWithinMs: acceptWithinMs,
       spread: (subject) => this.takers.spread(subject),
       defer: queueMicrotask,
-      message: (offers): Offers => ({ from: wire.id, sentAt: wire.clock.now(), offers }),
+      message: (offers): Offers => ({ from: wire.id, sentAt: wire.clock.date(), senderTime: wire.clock.now(), offers }),
     });
     this.watch = new PeerWatch(wire, {
       shared: () => this.byWorker(),

@@ -18,7 +18,7 @@ export async function setAside(store: Store, queue: string, { id, bytes }: Lease
   const { engine, clock, logger, blobs } = store;
   const name = store.uniqueId();
   await blobs.write({ owner: `aside/${id}`, name }, bytes, callerPatienceMs);
-  const entry = encodeMessage({ id, queue, reason, at: clock.now(), name });
+  const entry = encodeMessage({ id, queue, reason, at: clock.date(), name });
   await store.persist(() => engine.indexes.put('aside', id, entry), callerPatienceMs);
   logger.error({ queue, id }, `A message of the queue '${queue}' was set aside, until a worker can read it. ${reason}`);
 }

@@ -11,6 +11,7 @@ import {
 import { BatchHistory } from './batch-history.ts';
 import { listBatch, listEnded, settleListing } from './catalog.ts';
 import { entriesFor, readCommands, unanswered, type Command } from './commands.ts';
+import { deadlineOf } from './draft.ts';
 import { LetterLister } from './letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
 import type { BatchHeader, Holder, RecordHead } from './records.ts';
@@ -88,7 +89,7 @@ export class BatchOwner implements WriterOwner {
   get hasStragglers(): boolean {
     const open = this.actors.filter(isAtWork);
     return (
-      isMostlyOver(this.history, open.length, this.tools.host.clock.now()) &&
+      isMostlyOver(this.history, open.length, this.tools.host.clock.date()) &&
       open.every((actor) => actor.run.attempting === 0)
     );
   }
@@ -197,7 +198,9 @@ export class BatchOwner implements WriterOwner {
   private supervise(number: number, afterCrash: boolean): void {
     const { host } = this.tools;
     const history = this.runs[number] as RunHistory;
-    const { input, deadlineAt, faults, trace } = history.submitted as SubmittedEntry;
+    const submitted = history.submitted as SubmittedEntry;
+    const { input, faults, trace } = submitted;
+    const deadlineAt = deadlineOf(host.clock, submitted, history.submittedAt);
     const ledger = new Ledger(number, history, this.writer);
     const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
     const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
@@ -247,7 +250,7 @@ export class BatchOwner implements WriterOwner {
     const actor = this.actors[command.run];
     if (command.type === 'cancel' && isAtWork(actor)) actor.cancel();
     const run = { pipeline: history.pipeline, status: this.statusOf(command.run) };
-    for (const entry of entriesFor(command, run, host.worker, host.clock.now())) {
+    for (const entry of entriesFor(command, run, host.worker, host.clock.date())) {
       history.apply(entry);
       this.writer.append(entry);
     }
@@ -269,7 +272,7 @@ export class BatchOwner implements WriterOwner {
     for (const command of due) {
       if (this.phase !== 'owning' || this.actors[command.run]) continue;
       this.done(command);
-      if (!answerReplay(command, this.runs[command.run] as RunHistory, host.registry, this.writer, host.clock.now()))
+      if (!answerReplay(command, this.runs[command.run] as RunHistory, host.registry, this.writer, host.clock.date()))
         continue;
       this.supervise(command.run, false);
     }

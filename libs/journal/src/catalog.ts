@@ -62,7 +62,7 @@ export async function listEnded(
   const count = causes.reduce((sum, cause) => sum + cause.count, 0);
   await Promise.all([
     listBatch(store, 'runs', batch, header, {
-      at: store.clock.now(),
+      at: store.clock.date(),
       runs: runs.length,
       statuses: [...new Set(runs.map(({ status }) => status))],
       hasOpenLetters: count > 0,

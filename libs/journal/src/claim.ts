@@ -1,6 +1,6 @@
 import { misfitOf } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
-import type { RunHistory } from '@spillway/protocol';
+import { clockErrorMs, type RunHistory } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { relist } from './catalog.ts';
 import { readCommands, unanswered, type Command } from './commands.ts';
@@ -54,13 +54,22 @@ export async function examine(
     if (!history.header) return { type: 'drop' };
     if (history.holder?.worker !== holder?.worker) continue;
     const { startAt = 0 } = history.header;
-    if (startAt > store.clock.now() && history.unfinished.length > 0) return { type: 'notYet', startAt };
+    if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'notYet', startAt };
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
     const commands = await readCommands(store, history, 0);
     const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
     if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
   }
+}
+
+/**
+ * Whether deadlines or timers of the batch seem to have been running for a while. Its claimant must then make sure of the date:
+ * if the store's clock has just been set back, it may be the last to know.
+ */
+export function hasOldTimers({ header, records, runs }: BatchHistory, date: number): boolean {
+  const isOld = date - (header?.at ?? date) > clockErrorMs;
+  return isOld && (records > 1 || runs.some(({ submitted }) => submitted?.deadlineAt !== undefined));
 }
 
 /** Undefined if another writer got in between. */
@@ -86,14 +95,14 @@ async function prepare(
     if (detail.waitingFor === waitingFor) return 'forOtherCode';
     store.logger.warn({ runId: unfit.run.id }, `Run ${unfit.run.id} waits for ${waitingFor}.`);
     return (await history.append([
-      { type: 'actor', run: 0, path, kind: 'run', state, at: store.clock.now(), waitingFor },
+      { type: 'actor', run: 0, path, kind: 'run', state, at: store.clock.date(), waitingFor },
     ]))
       ? 'forOtherCode'
       : undefined;
   }
   // One crash is usually chance. After a second, the runs part, so that one which kills workers takes fewer with it.
   const shouldPart =
-    (afterCrash && history.takeovers > 0) || isMostlyOver(history, unfinished.length, store.clock.now());
+    (afterCrash && history.takeovers > 0) || isMostlyOver(history, unfinished.length, store.clock.date());
   const leaving = runs.length === 1 ? [] : shouldPart ? unfinished : misfits.map(({ number }) => number);
   if (!(await moveOut(store, history, leaving))) return undefined;
   if (history.unfinished.length > 0 || history.holder || unanswered(history, commands).length > 0) return 'claim';

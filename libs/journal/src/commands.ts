@@ -136,7 +136,7 @@ async function writeUnowned(
     const items = commands.flatMap((one) =>
       one.type === 'replay' || history.moves.has(one.run)
         ? []
-        : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.now()),
+        : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.date()),
     );
     if (history.holder?.worker !== holder?.worker) continue;
     const hadLetters = history.openLetters > 0;

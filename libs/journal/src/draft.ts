@@ -1,9 +1,20 @@
-import { digest, isAddress, toForm, weigh, type Datum, type SubmittedEntry, type Value } from '@spillway/protocol';
+import { digest, isAddress, toForm, weigh } from '@spillway/protocol';
+import type { Clock, Datum, SubmittedEntry, Value } from '@spillway/protocol';
 import { DatumKeeper } from './datum-keeper.ts';
 import { PackedEntries } from './packed-entries.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
 export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input' | 'nonce'>;
+
+/** The time of a run's deadline, on the steady clock. */
+export function deadlineOf(
+  clock: Clock,
+  { deadlineAt, deadlineMs }: Submission,
+  submittedAt: number,
+): number | undefined {
+  if (deadlineAt === undefined) return undefined;
+  return clock.timeOf(deadlineAt, deadlineMs === undefined ? submittedAt : deadlineAt - deadlineMs);
+}
 
 /** The first record of a batch, while its runs are being added. */
 export class Draft {

@@ -2,7 +2,7 @@ export { BatchHistory, type Depth } from './batch-history.ts';
 export { listedBatches, type Listed } from './catalog.ts';
 export { CauseTotals, type CauseTotal, type LetterSummary } from './causes.ts';
 export { command, type Order, type ReplayTerms } from './commands.ts';
-export type { Submission } from './draft.ts';
+export { deadlineOf, type Submission } from './draft.ts';
 export { Intake } from './intake.ts';
 export { describedPipelines, describePipeline, knownPipelines, queuedBatches, registerPipelines } from './pipelines.ts';
 export type { BatchHeader } from './records.ts';

@@ -2,7 +2,7 @@ import { FormatError, type Cancel, type Consumption, type Lease, type Subscripti
 import { receiving } from '@spillway/executor';
 import { setAside } from './aside.ts';
 import { BatchOwner, type OwnerTools, type Parting } from './batch-owner.ts';
-import { examine } from './claim.ts';
+import { examine, hasOldTimers } from './claim.ts';
 import { longRunMs } from './moves.ts';
 import { callerPatienceMs } from './store.ts';
 import { nudge, nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
@@ -156,7 +156,7 @@ export class Intake {
     const { store, host } = this.tools;
     const verdict = await examine(store, host.registry, message, { worker: host.worker, lease: held.lease.id });
     if (verdict.type === 'notYet') {
-      const delayMs = Math.max(1, Math.min(longestDelayMs, verdict.startAt - store.clock.now()));
+      const delayMs = Math.max(1, Math.min(longestDelayMs, verdict.startAt - store.clock.date()));
       this.leave(message, held, (lease) => lease.release(delayMs));
       return;
     }
@@ -169,6 +169,8 @@ export class Intake {
       );
       return;
     }
+    if (hasOldTimers(verdict.history, store.clock.date()))
+      await store.persist(() => store.engine.clock.check(), callerPatienceMs);
     if (!this.isTaking) {
       this.leave(message, held, (lease) => lease.release(0));
       return;

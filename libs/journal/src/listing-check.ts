@@ -30,7 +30,7 @@ export class ListingCheck {
   async check({ batch, ended, uploadFor }: Listed): Promise<void> {
     const { store, checkedAt } = this;
     if (uploadFor) await settleUpload(store, { batch: uploadFor, blobOwner: batch });
-    const now = store.clock.now();
+    const now = store.clock.date();
     const history = await BatchHistory.read(store, batch, 'outline');
     if (!history.header) await store.engine.indexes.remove('runs', batch).then(() => restoreListings(store, batch));
     else if (!ended || history.openLetters === 0) await relist(store, history);

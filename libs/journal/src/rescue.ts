@@ -54,7 +54,7 @@ export class Rescue {
       const last = await store.engine.logs.last(journalLog(batch));
       if (!last) return;
       const { holder, header, isClosed } = headOf(last);
-      if ((header?.startAt ?? 0) > store.clock.now()) return;
+      if ((header?.startAt ?? 0) > store.clock.date()) return;
       if (holder && !isGone.has(holder.worker)) {
         isGone.set(
           holder.worker,

@@ -193,7 +193,7 @@ export class Submitter {
     try {
       await this.admit(draft);
       await draft.keeper.written();
-      header = { pipeline, at: store.clock.now(), startAt, replyTo: this.replyTo };
+      header = { pipeline, at: store.clock.date(), startAt, replyTo: this.replyTo };
       if (blobOwner !== batch) header = { ...header, blobOwner };
       write = store.uniqueId();
       const record = { write, header, items: draft.entries.cells };

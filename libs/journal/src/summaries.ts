@@ -26,6 +26,8 @@ export interface SummaryRules<T> {
 export class SummaryWriter<T> {
   private draft: T;
   private period = 0;
+  /** Names each summary, since a minute comes twice if the clock is set back. */
+  private summaries = 0;
   private cancel: Cancel | undefined;
   private writing: Promise<unknown> = Promise.resolve();
   private readonly unwritten = new Map<string, Uint8Array>();
@@ -39,13 +41,14 @@ export class SummaryWriter<T> {
     this.draft = rules.fresh();
   }
 
-  /** The summary of the minute that `now` is in, to be changed. It is written a little later. */
-  edit(now: number): T {
-    const period = Math.floor(now / periodMs);
-    if (period > this.period) {
+  /** The summary of the minute that `date` is in, to be changed. It is written a little later. */
+  edit(date: number): T {
+    const period = Math.floor(date / periodMs);
+    if (period !== this.period) {
       void this.flush();
       this.draft = this.rules.fresh();
       this.period = period;
+      this.summaries++;
     }
     this.touch();
     return this.draft;
@@ -56,7 +59,7 @@ export class SummaryWriter<T> {
     if (this.cancel || this.isClosed) return;
     const { clock } = this.store;
     const write = (): void => {
-      this.edit(clock.now());
+      this.edit(clock.date());
       void this.flush();
     };
     this.cancel = clock.at(clock.now() + this.rules.writeAfterMs, write, { keepAlive: false });
@@ -68,8 +71,8 @@ export class SummaryWriter<T> {
       this.cancel = undefined;
       const { worker, rules } = this;
       const { engine, clock, logger } = this.store;
-      const key = `${worker}/${this.period}`;
-      const bytes = encodeMessage({ worker, at: clock.now(), content: rules.stored(this.draft) });
+      const key = `${worker}/${this.summaries}`;
+      const bytes = encodeMessage({ worker, at: clock.date(), content: rules.stored(this.draft) });
       this.unwritten.set(key, bytes);
       // In an outage the writes queue up, and only the latest of each summary is worth making.
       const write = async (): Promise<void> => {
@@ -93,7 +96,7 @@ export class SummaryWriter<T> {
 export async function* readSummaries<T>(store: Store, index: SummaryIndex, since: number): AsyncGenerator<Summary<T>> {
   for await (const { bytes } of store.engine.indexes.scan(index)) {
     const summary = decodeMessage(bytes) as Summary<T>;
-    // The margin is for workers whose clocks differ.
+    // The margin is for writes that were held up.
     if (summary.at < since - periodMs) return;
     yield summary;
   }

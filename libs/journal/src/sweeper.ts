@@ -1,4 +1,11 @@
-import { decodeMessage, encodeMessage, FormatError, isEngineError, type Cancel } from '@spillway/protocol';
+import {
+  clockErrorMs,
+  decodeMessage,
+  encodeMessage,
+  FormatError,
+  isEngineError,
+  type Cancel,
+} from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { listedBatches, settleListing, type Listed } from './catalog.ts';
@@ -13,6 +20,12 @@ export interface Retention {
   readonly maxAgeMs?: number;
   /** Default 1,000,000. */
   readonly maxRuns?: number;
+}
+
+interface Turn {
+  readonly turn: number;
+  readonly at: number;
+  readonly until: number;
 }
 
 const turnLog = 'sweeper';
@@ -76,11 +89,12 @@ export class Sweeper {
     const { store } = this;
     await takeBack(store, this.queues).catch(unlessFull);
     const began = store.clock.now();
-    const turn = await this.takeTurn(began);
+    const turn = await this.takeTurn();
     if (turn === undefined) return;
     const stopRenewing = this.renewTurn(turn);
-    const restMs = (await this.sweep(began).finally(stopRenewing)) * restPerListingMs;
-    if (began + restMs > store.clock.now() + this.periodMs) await this.extendTurn(turn, began + restMs);
+    const restMs = (await this.sweep(store.clock.date()).finally(stopRenewing)) * restPerListingMs;
+    const leftMs = began + restMs - store.clock.now();
+    if (leftMs > this.periodMs) await this.extendTurn(turn, leftMs);
   }
 
   /** A second sweeper would only repeat this one's removals, and slow them down. */
@@ -88,30 +102,33 @@ export class Sweeper {
     const { clock } = this.store;
     const later = (): Cancel => clock.at(clock.now() + this.periodMs / 2, renew, { keepAlive: false });
     const renew = (): void => {
-      this.extendTurn(turn, clock.now() + this.periodMs).catch(() => undefined);
+      this.extendTurn(turn, this.periodMs).catch(() => undefined);
       cancel = later();
     };
     let cancel = later();
     return () => cancel();
   }
 
-  private async extendTurn(turn: number, until: number): Promise<void> {
-    await this.store.engine.logs.append(turnLog, encodeMessage({ until, turn }));
+  private async extendTurn(turn: number, forMs: number): Promise<void> {
+    await this.store.engine.logs.append(turnLog, this.turnRecord(turn, forMs));
   }
 
-  private async takeTurn(now: number): Promise<number | undefined> {
+  private turnRecord(turn: number, forMs: number): Uint8Array {
+    const at = this.store.clock.date();
+    return encodeMessage({ turn, at, until: at + forMs } satisfies Turn);
+  }
+
+  private async takeTurn(): Promise<number | undefined> {
     const { logs } = this.store.engine;
     const last = await logs.last(turnLog);
-    const { until = 0, turn = 0 } = last ? (decodeMessage(last.bytes) as { until?: number; turn?: number }) : {};
-    if (until > now) return undefined;
+    const { at = 0, until = 0, turn = 0 } = last ? (decodeMessage(last.bytes) as Partial<Turn>) : {};
+    const date = this.store.clock.date();
+    // A turn that was taken in the future is from before the clock was set back.
+    if (until > date && at < date + clockErrorMs) return undefined;
     const isLong = turn % 100 === 99;
     if (isLong) await logs.remove(turnLog);
     try {
-      await logs.append(
-        turnLog,
-        encodeMessage({ until: now + this.periodMs, turn: turn + 1 }),
-        isLong ? 0 : (last?.sequence ?? 0),
-      );
+      await logs.append(turnLog, this.turnRecord(turn + 1, this.periodMs), isLong ? 0 : (last?.sequence ?? 0));
       return turn + 1;
     } catch (error) {
       if (isEngineError(error, 'conflict')) return undefined;

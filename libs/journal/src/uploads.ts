@@ -7,7 +7,7 @@ import { callerPatienceMs, type Store } from './store.ts';
 
 /** So that the blobs of a streamed input can be found and removed if this process dies before the run is stored. */
 export function listUpload(store: Store, { batch, blobOwner, pipeline }: Draft): Promise<void> {
-  const bytes = encodeMessage({ pipeline, at: store.clock.now(), uploadFor: batch } satisfies BatchListing);
+  const bytes = encodeMessage({ pipeline, at: store.clock.date(), uploadFor: batch } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put('runs', blobOwner, bytes), callerPatienceMs);
 }
 

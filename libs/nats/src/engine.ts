@@ -14,6 +14,7 @@ import { Parcels } from './parcels.ts';
 import { natsPresence } from './presence.ts';
 import { planFor, provision } from './provision.ts';
 import { NatsQueues } from './queues.ts';
+import { ServerDate } from './server-date.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
 import { ensureStreams } from './streams.ts';
 import { parseConnection } from './urls.ts';
@@ -30,9 +31,11 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
   const link = new Link(connection, connectionOptions, settings.logger);
   const jetStream = new JetStream(link, settings.jetstreamDomain);
   const names = new Names(settings.namespace);
+  const clock = new ServerDate(jetStream, names.stream('aside').name);
   try {
     const plan = planFor(link.place, connection.info, settings);
     await provision(jetStream, names, plan);
+    await clock.start();
     // The server may have come back with an empty store.
     link.on('reconnected', () => {
       ensureStreams(jetStream, names, plan).catch((error: unknown) =>
@@ -43,10 +46,10 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
     await link.close();
     throw error;
   }
-  return assemble(jetStream, names, new Keeper(connectionOptions, settings), settings);
+  return assemble(jetStream, names, clock, new Keeper(connectionOptions, settings), settings);
 }
 
-function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: Settings): Engine {
+function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper: Keeper, settings: Settings): Engine {
   const { link } = jetStream;
   const gate = new Gate();
   const gauge = new Gauge(jetStream, names);
@@ -55,6 +58,7 @@ function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: 
   let closed: Promise<void> | undefined;
 
   async function close(): Promise<void> {
+    clock.stop();
     const parcelsLeft = link.isConnected && succeedsWithin(parcels.collected(), ANSWER_MS);
     await Promise.all([gate.close(), queues.stopPulling(), parcelsLeft]);
     // Only now, so that the next holder sees this one's last writes and no pull of ours takes a message back.
@@ -70,6 +74,7 @@ function assemble(jetStream: JetStream, names: Names, keeper: Keeper, settings: 
     blobs: natsBlobs(jetStream, gate, names.stream('blobs')),
     indexes: natsIndexes(jetStream, gate, names),
     presence: natsPresence(link, gate, keeper, names.prefix('presence')),
+    clock,
     maxRecordBytes: link.maxBytes,
     clustered: true,
     async fullness() {

@@ -12,6 +12,7 @@ export interface Engine {
   readonly blobs: Blobs;
   readonly indexes: Indexes;
   readonly presence: Presence;
+  readonly clock: StoreClock;
   /** The most that a log record, a queue message or an index entry may hold. Bus messages and blobs have no limit. */
   readonly maxRecordBytes: number;
   /** Whether `publish` and `request` reach other processes. */
@@ -26,6 +27,14 @@ export interface Engine {
   onReconnect(listener: () => void): Subscription;
   /** Finishes pending writes, hands back unsettled leases, and leaves nothing that keeps the process alive. */
   close(): Promise<void>;
+}
+
+/** The one clock that all processes of a store compare their dates on, whatever their own machines say. */
+export interface StoreClock {
+  /** In epoch milliseconds. When the store's clock is set, this follows within seconds. */
+  date(): number;
+  /** Has `date` follow now. */
+  check(): Promise<void>;
 }
 
 /** Messages that are not stored. Each is delivered at most once, in no promised order, and never inside the call that sent it. */

@@ -148,6 +148,8 @@ export interface SubmittedEntry {
   readonly input: ValueRef;
   readonly params?: Params | undefined;
   readonly deadlineAt?: number | undefined;
+  /** How long before `deadlineAt` the deadline began to count. */
+  readonly deadlineMs?: number | undefined;
   /** It is not started before then. */
   readonly startAt?: number | undefined;
   /** For its first revision only, so that a replay heals it. */

@@ -31,7 +31,9 @@ export { fatalKinds, isFailureKind, isFatal, isTransient, ordinaryKinds } from '
 export type { ErrorRecord, Failure, FailureKind } from './failure.ts';
 export type { Logger, LogMethod } from './logger.ts';
 export { inBatches, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
-export { sleep, systemClock, type Cancel, type Clock } from './clock.ts';
+export { clockErrorMs, clockOf, sleep, steadyClock, systemClock } from './clock.ts';
+export type { Cancel, Clock, SteadyClock } from './clock.ts';
+export { ServerClock } from './server-clock.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
 export {

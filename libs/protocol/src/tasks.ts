@@ -5,7 +5,7 @@ import type { Ranges } from './ranges.ts';
 import type { TraceParent } from './tracing.ts';
 import type { Value } from './value.ts';
 
-/** One attempt at one unit of work, as a supervisor asks it of an executor. */
+/** One attempt at one unit of work, as a supervisor asks it of an executor. Its times are of the steady clock. */
 export interface Task<V = Value> {
   /** The pipeline whose graph has the node, and the node's key in it. */
   readonly pipeline: string;

@@ -85,7 +85,7 @@ export async function readActivity(
   store: Store,
   windowMs: number,
 ): Promise<Pick<Overview, 'stepMs' | 'activity' | 'pools'> & { protection: ProtectionActivity }> {
-  const now = store.clock.now();
+  const now = store.clock.date();
   const stepMs = Math.ceil(windowMs / mostSteps / shortestStepMs) * shortestStepMs;
   const length = Math.ceil(windowMs / stepMs);
   const from = now - (now % stepMs) - (length - 1) * stepMs;

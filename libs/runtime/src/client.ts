@@ -126,7 +126,7 @@ export class Client implements Api.Runtime {
       const { changes } = run;
       const holder = isFinalState(run.status) ? undefined : batch.homeOf(number).home.holder?.worker;
       const isHeld = holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone';
-      yield viewOf(run, isHeld, this.store.clock.now());
+      yield viewOf(run, isHeld, this.store.clock.date());
       if (isFinalState(run.status) && !options?.follow) return;
       while (run.changes === changes) {
         if (batch.isGone(number)) {

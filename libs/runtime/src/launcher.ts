@@ -1,7 +1,7 @@
 import type { Host } from '@spillway/actors';
 import type { JobSender, Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
-import { Submitter, type Store, type Submission, type Submitted } from '@spillway/journal';
+import { deadlineOf, Submitter, type Store, type Submission, type Submitted } from '@spillway/journal';
 import {
   copy,
   isAsyncIterable,
@@ -131,10 +131,11 @@ export class Launcher {
   private submissionOf(options: Api.SubmitOptions | undefined, faults?: Fault[], span?: Span): Submission {
     if (!options && !span) return {};
     const { params, key, deadlineMs, startAt, delayMs = 0 } = options ?? {};
-    const now = this.store.clock.now();
+    const now = this.store.clock.date();
     const start = Math.max(now, startAt === undefined ? now + Math.ceil(delayMs) : Math.ceil(Number(startAt)));
     const deadlineAt = deadlineMs === undefined ? undefined : start + deadlineMs;
     let submission: Submission = { params: params && { ...params }, key, deadlineAt };
+    if (deadlineAt !== undefined) submission = { ...submission, deadlineMs };
     if (start > now) submission = { ...submission, startAt: start };
     if (faults) submission = { ...submission, faults };
     return span ? { ...submission, trace: span.asParent } : submission;
@@ -181,7 +182,8 @@ export class Launcher {
 
   private startOnline(pipeline: string, input: Value, submission: Submission, caller: Caller): void {
     const { wire, store, registry } = this.parts;
-    const { params, deadlineAt, faults, trace } = submission;
+    const { params, faults, trace } = submission;
+    const deadlineAt = deadlineOf(wire.clock, submission, 0);
     const request = { id: `${store.uniqueId()}-0`, pipeline, input, params, deadlineAt, faults, trace };
     const local = registry.find(pipeline) && this.parts.online()?.start(request);
     if (!local && !wire.engine.clustered) {

@@ -41,7 +41,7 @@ export class LossCounter {
 
 /** A summary covers a minute, so `since` is exact to about that. */
 export async function readLossTotals(store: Store, filter: Omit<RunFilter, 'status'>): Promise<LossTotal[]> {
-  const since = Number(filter.since ?? store.clock.now() - dayMs);
+  const since = Number(filter.since ?? store.clock.date() - dayMs);
   const totals = new Map<string, LossTotal>();
   for await (const { content } of readSummaries<LossTotal[]>(store, 'losses', since)) {
     for (const total of content)

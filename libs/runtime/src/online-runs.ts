@@ -67,7 +67,8 @@ export class OnlineRuns {
       start: (payload, line) => {
         const request = payload as OnlineRequest<WireValue>;
         let isDropped = false;
-        const { ended, cancel } = this.start({ ...request, input: fromWire(request.input, blobs) });
+        const deadlineAt = request.deadlineAt === undefined ? undefined : request.deadlineAt + line.aheadMs;
+        const { ended, cancel } = this.start({ ...request, deadlineAt, input: fromWire(request.input, blobs) });
         void ended.then((end) => (isDropped ? undefined : line.send(endToWire(end), true)));
         return () => {
           isDropped = true;
@@ -110,7 +111,7 @@ export function runElsewhere(
     };
   });
   const fail = (kind: Failure['kind'], code: string, message: string): void => {
-    const failure = makeFailure({ kind, code, message }, { path: pipeline, attempt: 1, worker: id, at: clock.now() });
+    const failure = makeFailure({ kind, code, message }, { path: pipeline, attempt: 1, worker: id, at: clock.date() });
     finish({ status: kind === 'cancelled' ? kind : 'failed', revision: 1, losses: [], failure });
   };
   const lost = (): void =>

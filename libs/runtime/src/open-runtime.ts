@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { systemClock, UsageError, type Engine, type Logger } from '@spillway/protocol';
+import { clockOf, steadyClock, UsageError, type Engine, type Logger } from '@spillway/protocol';
 import type { Runtime, RuntimeOptions } from './api.ts';
 import { Client } from './client.ts';
 import { defaultLogger } from './default-logger.ts';
@@ -21,7 +21,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const registry = new Registry([...pipelines, ...(await loadPipelines(modules))]);
   const isolation = isolationFor(registry);
   const engine = await openEngine(options, leaseMs, logger);
-  const clock = systemClock;
+  const clock = clockOf(steadyClock, () => engine.clock.date());
   const id = `${hostname().slice(0, 40)}-${process.pid}-${randomBytes(3).toString('hex')}`;
   const store = new Store({ engine, clock, logger, uniqueId: uniqueIds() });
   const client = new Client({

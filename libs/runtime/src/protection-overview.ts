@@ -35,7 +35,7 @@ export async function readProtection(
   const limits = stored.limits.map(({ key, perSecond, pausedUntil }): LimitStatus => {
     const sides = loads.flatMap((load) => load.limits.filter((side) => side.key === key));
     const told = tellingStates.find((state) => sides.some((side) => side.state === state)) ?? 'idle';
-    const pause = pausedUntil > clock.now() && ({ state: 'paused', pausedUntil } as const);
+    const pause = pausedUntil > clock.date() && ({ state: 'paused', pausedUntil } as const);
     return { key, perSecond, state: told, waiting: waitingIn(sides), calls: count('permitted', key), ...pause };
   });
   const breakers = stored.breakers.map(({ key, failures, resetMs, state, streak, probeAt }): BreakerStatus => {

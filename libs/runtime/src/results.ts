@@ -164,7 +164,7 @@ export class Results {
   /** `startAt` is when a delayed batch is due. Until then only a cancellation could end a run, so it looks less often. */
   private pollLater(awaited: Awaited, startAt = 0): void {
     const { clock } = this.store;
-    const longest = Math.max(awaited.pace.longest, Math.min(pollMs.told.longest, startAt - clock.now()));
+    const longest = Math.max(awaited.pace.longest, Math.min(pollMs.told.longest, startAt - clock.date()));
     awaited.pause = Math.min(longest, Math.max(awaited.pace.first, awaited.pause * 2));
     const pollAt = (awaited.pollAt = clock.now() + awaited.pause);
     // Most runs are short, and the first looks at one cannot wait for the timer that all batches share.
@@ -193,7 +193,7 @@ export class Results {
     awaited.pollAt = Infinity;
     awaited.mayHaveEnded = false;
     // After a long silence the batch may have been removed, with the record of where its runs went.
-    if (this.store.clock.now() - (awaited.polledAt ?? 0) > 30_000) awaited.history = undefined;
+    if (this.store.clock.now() - (awaited.polledAt ?? -Infinity) > 30_000) awaited.history = undefined;
     awaited.polledAt = this.store.clock.now();
     const history = (awaited.history ??= new BatchHistory(this.store, batch, 'outline'));
     const { runs } = awaited.waiters;

@@ -44,12 +44,12 @@ export class Tally {
     }
   }
 
-  /** A run counts once, so a replay does not. */
-  ended(pipeline: string, submittedAt: number, { status, revision, losses }: RunEnd): void {
+  /** A run counts once, so a replay does not. `beganAt` is a time of the steady clock. */
+  ended(pipeline: string, beganAt: number, { status, revision, losses }: RunEnd): void {
     if (revision > 1) return;
     const tally = this.pipelines.get(pipeline) as PipelineTally;
-    const now = this.store.clock.now();
-    const ms = Math.max(0, now - submittedAt);
+    const now = this.store.clock.date();
+    const ms = Math.max(0, this.store.clock.now() - beganAt);
     const bucket = bucketOf(ms);
     tally.runs[status]++;
     tally.totalMs += ms;
@@ -72,7 +72,7 @@ export class Tally {
 
   countProtection(pipeline: string, event: ProtectionEvent, name: string): void {
     addCount((this.pipelines.get(pipeline) as PipelineTally).protection, event, name);
-    addCount((this.activity.stepAt(this.store.clock.now()).protection ??= {}), event, name);
+    addCount((this.activity.stepAt(this.store.clock.date()).protection ??= {}), event, name);
   }
 
   async close(): Promise<void> {

@@ -66,7 +66,7 @@ export class Worker {
       pipelines: registry.names,
       pools: [...pools],
       concurrency,
-      startedAt: clock.now(),
+      startedAt: clock.date(),
     };
     this.logFiles = new LogFiles(logger);
     const tally: Tally = (this.tally = new Tally(store, id, registry.names, () => protection.loads));
@@ -106,7 +106,8 @@ export class Worker {
       hasRoom: (starting) => this.executor.hasRoomForRuns(starting) && this.executor.heldTasks < mostHeldTasks,
       onLease: () => this.rescue?.holding(),
       ended: (batch, run, { pipeline, at, startAt = 0, replyTo }, end) => {
-        this.tally.ended(pipeline, Math.max(at, startAt), end);
+        const dueAt = Math.max(at, startAt);
+        this.tally.ended(pipeline, clock.timeOf(dueAt, dueAt), end);
         results.announce(batch, run, end, replyTo);
       },
     });

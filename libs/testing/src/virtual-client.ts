@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { graphOf, isPipeline, pipelineOf, problemIn, Registry, type Graph, type Pipeline } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { isAsyncIterable, UsageError, type Clock, type Engine, type Logger } from '@spillway/protocol';
+import { clockOf, isAsyncIterable, UsageError, type Engine, type Logger, type SteadyClock } from '@spillway/protocol';
 import { Client, delay } from '@spillway/runtime';
 import type { RunOptions, RunResult, SubmitOptions } from 'spillway';
 import type { LogLine, Replacement, TestRuntime, TestRuntimeOptions } from './api.ts';
@@ -48,13 +48,14 @@ export class VirtualClient extends Client implements TestRuntime {
     // Idempotency keys come from run ids, and a real table or service outlives this runtime.
     const own = randomBytes(4).toString('hex');
     const uniqueId = (): string => `${own}${(count++).toString(36).padStart(6, '0')}`;
-    const actorsClock: Clock = {
+    const actorsClock: SteadyClock = {
       ...clock.polling,
       at: (...args) => (idling.getStore() ? clock.polling : clock).at(...args),
     };
+    const date = (): number => clock.now();
     const parts = {
-      wire: { id: 'test', engine, clock: actorsClock, logger, leaseMs: Infinity },
-      store: new Store({ engine, clock: clock.polling, logger, uniqueId }),
+      wire: { id: 'test', engine, clock: clockOf(actorsClock, date), logger, leaseMs: Infinity },
+      store: new Store({ engine, clock: clockOf(clock.polling, date), logger, uniqueId }),
       registry: new Registry([...copies.values()].map(pipelineOf)),
       random: seededRandom(seed),
       options: { concurrency, retention, onError, drainMs: 0 },

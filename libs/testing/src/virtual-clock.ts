@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from '@spillway/protocol';
+import type { Cancel, SteadyClock } from '@spillway/protocol';
 import { Agenda, compare, type Appointment } from './agenda.ts';
 import { clearTimeout, realNow, setImmediate, setTimeout } from './real-time.ts';
 import { outsideCalls, type RealWork } from './real-work.ts';
@@ -19,15 +19,15 @@ interface Goal {
  * Time that stands still until someone waits, and then leaps to whatever is due next. While a handler does real work it
  * goes no faster than real time. It has no real timer unless someone waits.
  */
-export class VirtualClock implements Clock {
+export class VirtualClock implements SteadyClock {
   /** For timers that only look whether something has happened. They never keep time going, and may be very late. */
-  readonly polling: Clock = {
+  readonly polling: SteadyClock = {
     now: () => this.time,
     at: (time, callback) => this.add(this.polls, time, callback),
     soon: (callback) => this.soon(callback),
   };
   /** For timers whose effects, if they have any, are followed by `stir`. */
-  readonly quiet: Clock = { ...this.polling, at: (time, callback) => this.add(this.timers, time, callback) };
+  readonly quiet: SteadyClock = { ...this.polling, at: (time, callback) => this.add(this.timers, time, callback) };
   private readonly timers = new Agenda();
   private readonly polls = new Agenda();
   private goals: Goal[] = [];

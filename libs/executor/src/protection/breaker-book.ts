@@ -1,7 +1,8 @@
 import { guardCharts, type BreakerState } from '@spillway/actors';
 import type { Breaker } from '@spillway/graph';
+import { clockErrorMs } from '@spillway/protocol';
 
-/** What the workers share of one breaker. */
+/** What the workers share of one breaker. Its times are dates. */
 export interface BreakerBook {
   readonly state: BreakerState;
   /** Transient failures in a row, on any workers. */
@@ -33,6 +34,8 @@ export interface Pass {
 export interface Observation extends Pass {
   readonly end: CallEnd;
   readonly at: number;
+  /** For a probe. */
+  readonly tookMs?: number;
 }
 
 export function isSameProbe(a: Probe | undefined, b: Probe | undefined): boolean {
@@ -54,7 +57,7 @@ export function observed(book: BreakerBook, call: Observation, { failures, reset
     if (!counts) return book;
     const state = moved(book, `probe.${call.end}`);
     if (state === 'closed') return { state, openings, probeAt, streak: 0, probedMs: 0 };
-    const probedMs = book.probedMs + (call.end === 'failed' ? probeAt - call.probe.startedAt : 0);
+    const probedMs = book.probedMs + (call.end === 'failed' ? (call.tookMs ?? 0) + resetMs : 0);
     return { state, openings, probeAt, streak: book.streak, probedMs };
   }
   if (book.state !== 'closed' || call.end === 'lost') return book;
@@ -63,9 +66,15 @@ export function observed(book: BreakerBook, call: Observation, { failures, reset
   return { state: moved(book, 'failures.mounted'), streak, openings: openings + 1, probeAt, probedMs: 0 };
 }
 
+/** How long until a probe is due. A wait longer than `resetMs` means that the clock has been set back, and is over. */
+export function probeDueInMs({ probeAt }: BreakerBook, date: number, { resetMs }: Breaker): number {
+  return probeAt - date > resetMs + clockErrorMs ? 0 : probeAt - date;
+}
+
 /** Gives `probe` the turn, if one is due and no other is under way but `lost`. */
-export function claimed(book: BreakerBook, probe: Probe, lost: Probe | undefined, { resetMs }: Breaker): BreakerBook {
-  if (book.state === 'closed' || probe.startedAt < book.probeAt || !isSameProbe(book.probe, lost)) return book;
+export function claimed(book: BreakerBook, probe: Probe, lost: Probe | undefined, breaker: Breaker): BreakerBook {
+  const isDue = probeDueInMs(book, probe.startedAt, breaker) <= 0;
+  if (book.state === 'closed' || !isDue || !isSameProbe(book.probe, lost)) return book;
   const open = book.probe ? { ...book, state: moved(book, 'probe.lost') } : book;
-  return { ...open, state: moved(open, 'probe.started'), probe, probeAt: probe.startedAt + resetMs };
+  return { ...open, state: moved(open, 'probe.started'), probe, probeAt: probe.startedAt + breaker.resetMs };
 }

@@ -66,7 +66,7 @@ export class BreakerView {
       this.sync();
       return undefined;
     }
-    const probe = { worker, startedAt: clock.now() };
+    const probe = { worker, startedAt: clock.date() };
     await (this.queue = this.queue.then(() => this.write((book) => claimed(book, probe, earlier, this.breaker))));
     return isSameProbe(this.book.probe, probe) ? (this.ownProbe = probe) : undefined;
   }
@@ -78,7 +78,7 @@ export class BreakerView {
 
   private async isUnderWay(probe: Probe): Promise<boolean> {
     const { id, engine, clock } = this.around.wire;
-    if (clock.now() > probe.startedAt + Math.max(longestProbeMs, this.breaker.resetMs)) return false;
+    if (Math.abs(clock.date() - probe.startedAt) > Math.max(longestProbeMs, this.breaker.resetMs)) return false;
     if (probe.worker === id) return isSameProbe(probe, this.ownProbe);
     return (await engine.presence.probe(probe.worker).catch(() => 'silent')) === 'alive';
   }

@@ -49,7 +49,7 @@ export async function readGuards({ logs }: Engine, clock: Clock): Promise<Stored
   const all = [...(await catalogueIn(tools).read()).value.values()];
   const limits = byKey(all.flatMap((guards) => guards.limits)).map(async ({ key, perSecond }) => {
     const { value } = await new Register(tools, guardName('rateLimit', key), blankLimit).read();
-    return { key, perSecond: limitInForce(value, perSecond, clock.now()), pausedUntil: value.pausedUntil };
+    return { key, perSecond: limitInForce(value, perSecond, clock.date()), pausedUntil: value.pausedUntil };
   });
   const breakers = byKey(all.flatMap((guards) => guards.breakers)).map(async (breaker) => {
     const { value } = await new Register(tools, guardName('breaker', breaker.key), blankBreaker).read();

@@ -1,6 +1,6 @@
 import type { Breaker } from '@spillway/graph';
 import type { Cancel } from '@spillway/protocol';
-import type { CallEnd, Pass, Probe } from './breaker-book.ts';
+import { probeDueInMs, type CallEnd, type Pass, type Probe } from './breaker-book.ts';
 import { BreakerView } from './breaker-view.ts';
 import { Alarm, type Surroundings } from './shared.ts';
 import { answerAll, enlist, firstOf, type Waiter } from './waiter.ts';
@@ -11,8 +11,8 @@ const syncEveryMs = 1000;
 const doubtMs = 500;
 const defaultGiveUpAfterMs = 300_000;
 
-/** A pass, and its place in the order of this worker's calls. */
-export type Admission = Pass & { readonly number: number };
+/** A pass, its place in the order of this worker's calls, and when it was given. */
+export type Admission = Pass & { readonly number: number; readonly givenAt: number };
 
 /** One worker's side of a circuit breaker: it says which calls go, wait or fail, and finds one to be the probe. */
 export class CircuitBreaker {
@@ -100,11 +100,17 @@ export class CircuitBreaker {
   admit(waiter: Waiter): Admission {
     const probe = this.probes.get(waiter);
     this.probes.delete(waiter);
-    return { openings: this.view.book.openings, probe, number: ++this.admissions };
+    return {
+      openings: this.view.book.openings,
+      probe,
+      number: ++this.admissions,
+      givenAt: this.around.wire.clock.now(),
+    };
   }
 
-  ended({ openings, probe, number }: Admission, end: CallEnd): void {
-    this.view.observe({ openings, probe, end, at: this.around.wire.clock.now() });
+  ended({ openings, probe, number, givenAt }: Admission, end: CallEnd): void {
+    const { clock } = this.around.wire;
+    this.view.observe({ openings, probe, end, at: clock.date(), tookMs: clock.now() - givenAt });
     if (end !== 'succeeded') return;
     for (const [waiter, lastBegun] of this.doubted) {
       if (lastBegun >= number) break;
@@ -133,8 +139,9 @@ export class CircuitBreaker {
     this.around.changed();
     if (!this.isOpen) return answerAll([...urgent, ...patient], 'reconsider');
     answerAll([...this.passed, ...this.doubted.keys()], 'reconsider');
-    const now = this.around.wire.clock.now();
-    const dueAt = Math.max(view.book.probeAt, this.claimAt);
+    const { clock } = this.around.wire;
+    const now = clock.now();
+    const dueAt = Math.max(now + probeDueInMs(view.book, clock.date(), this.breaker), this.claimAt);
     if (now >= dueAt && !this.isClaiming && patient.size + urgent.size > 0) void this.findProbe();
     // Work that can wait makes the better probe. With none, one urgent call stays for it.
     answerAll([...urgent].slice(this.isClaiming && patient.size === 0 ? 1 : 0), 'refused');
@@ -147,14 +154,14 @@ export class CircuitBreaker {
   private async findProbe(): Promise<void> {
     this.isClaiming = true;
     const probe = await this.view.claimProbe();
-    const now = this.around.wire.clock.now();
+    const { clock } = this.around.wire;
     const waiter = firstOf(this.patient) ?? firstOf(this.urgent);
     this.isClaiming = false;
-    this.claimAt = probe ? 0 : now + Math.min(syncEveryMs, Math.max(100, this.breaker.resetMs));
+    this.claimAt = probe ? 0 : clock.now() + Math.min(syncEveryMs, Math.max(100, this.breaker.resetMs));
     if (probe && waiter) {
       this.probes.set(waiter, probe);
       waiter.answer('granted');
-    } else if (probe) this.view.observe({ openings: this.view.book.openings, probe, end: 'lost', at: now });
+    } else if (probe) this.view.observe({ openings: this.view.book.openings, probe, end: 'lost', at: clock.date() });
     this.serve();
   }
 }

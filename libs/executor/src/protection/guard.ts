@@ -130,7 +130,7 @@ export class Guard {
     if (giveUpProbe) job.unwatch(giveUpProbe);
     const failure = outcome instanceof Thrown ? outcome.failure : undefined;
     if (failure?.retryAfterMs && failure.code !== rehearsedCode)
-      limiter?.pause(failure.at + Math.min(failure.retryAfterMs, longestPauseMs));
+      limiter?.pause(job.tools.clock.now() + Math.min(failure.retryAfterMs, longestPauseMs));
     if (admission) breaker?.ended(admission, failure ? this.endOf(failure, context) : 'succeeded');
     this.seat.callEnded();
     return outcome;

@@ -1,4 +1,4 @@
-/** Added to every second, for clocks that differ and for calls that are slower on their way than others. */
+/** Added to every second, for errors in reading the store's clock and for calls that are slower on their way than others. */
 const marginMs = 50;
 /** A grant is at most this much of the limit's time, which bounds both a burst and what a dead worker wastes. */
 const blockMs = 50;
@@ -26,6 +26,13 @@ export interface LimitBook {
 }
 
 export const blankLimit: LimitBook = { grants: [], pausedUntil: 0 };
+
+export function retimed({ grants, pausedUntil }: LimitBook, convert: (time: number) => number): LimitBook {
+  return {
+    grants: grants.map((grant) => ({ ...grant, from: convert(grant.from), until: convert(grant.until) })),
+    pausedUntil: pausedUntil && convert(pausedUntil),
+  };
+}
 
 export interface Demand {
   readonly id: string;

@@ -2,7 +2,7 @@ import { guardCharts, type LimitState } from '@spillway/actors';
 import type { RateLimit } from '@spillway/graph';
 import type { Cancel } from '@spillway/protocol';
 import { FairLine } from './fair-line.ts';
-import { blankLimit, paused, reserved, settled, type LimitBook } from './limit-book.ts';
+import { blankLimit, paused, reserved, retimed, settled, type LimitBook } from './limit-book.ts';
 import { Permits, type Block } from './permits.ts';
 import { RecentCalls } from './recent-calls.ts';
 import { Alarm, SharedKey, type Surroundings } from './shared.ts';
@@ -20,7 +20,7 @@ export class RateLimiter {
   state: LimitState = 'idle';
   readonly line = new FairLine();
   private readonly permits = new Permits();
-  private readonly shared: SharedKey<LimitBook, { pausedUntil: number }>;
+  private readonly shared: SharedKey<LimitBook, { pausedForMs: number }>;
   private readonly alarm: Alarm;
   /** Blocks whose permits were granted, for calls that are about to be made. */
   private readonly granted = new WeakMap<Waiter, Block>();
@@ -43,10 +43,11 @@ export class RateLimiter {
     readonly limit: RateLimit,
   ) {
     this.alarm = new Alarm(around.wire.clock, () => this.serve());
-    this.shared = new SharedKey(around, { kind: 'rateLimit', key: limit.key }, blankLimit, ({ pausedUntil }) => {
-      this.pausedUntil = Math.max(this.pausedUntil, pausedUntil);
+    const hear = ({ pausedForMs }: { pausedForMs: number }): void => {
+      this.pausedUntil = Math.max(this.pausedUntil, around.wire.clock.now() + pausedForMs);
       this.serve();
-    });
+    };
+    this.shared = new SharedKey(around, { kind: 'rateLimit', key: limit.key }, blankLimit, hear, retimed);
   }
 
   get waitingFor(): string {
@@ -168,7 +169,7 @@ export class RateLimiter {
     const id = `${worker}/${++this.writes}`;
     const spent = permits.takeSpent(clock.now(), line.size > 0);
     this.hasPauseToTell = false;
-    if (hasPauseToTell) this.shared.tell({ pausedUntil: this.pausedUntil });
+    if (hasPauseToTell) this.shared.tell({ pausedForMs: this.pausedUntil - clock.now() });
     try {
       const { value } = await this.shared.register.update((stored) => {
         const now = clock.now();

@@ -1,5 +1,6 @@
 import type { Random } from '@spillway/policy';
-import { decodeMessage, encodeMessage, isEngineError, sleep, type Clock, type Logs } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, isEngineError, sleep } from '@spillway/protocol';
+import type { Clock, LogRecord, Logs } from '@spillway/protocol';
 
 export const writesPerPart = 256;
 
@@ -15,11 +16,16 @@ export interface RegisterTools {
   readonly random: Random;
 }
 
+/** Changes every time in a value. */
+export type Retime<T> = (value: T, convert: (time: number) => number) => T;
+
+type Written<T> = Versioned<T> & { readonly at?: number };
 type Stored<T> = Versioned<T> & { readonly sequence: number };
 
 /**
  * One value that every process can change atomically, in bounded space. A log can only be removed whole, so the writes
  * fill numbered parts, of which the last two are kept. Two more logs take turns to name the newest part.
+ * With `retime`, the value holds times of this process's steady clock, which are stored as dates.
  * Its calls reject as the engine's do, and must not overlap.
  */
 export class Register<T> {
@@ -29,6 +35,7 @@ export class Register<T> {
     private readonly tools: RegisterTools,
     private readonly name: string,
     private readonly blank: T,
+    private readonly retime: Retime<T> = (value) => value,
   ) {}
 
   async read(): Promise<Versioned<T>> {
@@ -36,7 +43,7 @@ export class Register<T> {
     let part = this.known ? partOf(Math.max(0, this.known.version)) : await this.newestPart();
     for (;;) {
       const record = await this.tools.logs.last(this.logOf(part));
-      const last = record && { ...(decodeMessage(record.bytes) as Versioned<T>), sequence: record.sequence };
+      const last = record && this.open(record);
       const newest = !last || isFirst(last.version) ? await this.newestPart() : part;
       if (newest > part) part = newest;
       else if (last && isFirst(last.version + 1)) [found, part] = [last, part + 1];
@@ -57,13 +64,23 @@ export class Register<T> {
     }
   }
 
+  private open({ sequence, bytes }: LogRecord): Stored<T> {
+    const { version, value, at = 0 } = decodeMessage(bytes) as Written<T>;
+    return { version, sequence, value: this.retime(value, (date) => this.tools.clock.timeOf(date, at)) };
+  }
+
   private async write(after: Stored<T>, value: T): Promise<boolean> {
+    const { clock } = this.tools;
     const version = after.version + 1;
     const part = partOf(version);
     try {
-      const bytes = encodeMessage({ version, value });
+      const bytes = encodeMessage({
+        version,
+        at: clock.date(),
+        value: this.retime(value, (time) => clock.dateOf(time)),
+      });
       const sequence = await this.tools.logs.append(this.logOf(part), bytes, isFirst(version) ? 0 : after.sequence);
-      if (isFirst(version) && !(await this.open(part))) return false;
+      if (isFirst(version) && !(await this.begin(part))) return false;
       this.known = { version, sequence, value };
       return true;
     } catch (error) {
@@ -73,7 +90,7 @@ export class Register<T> {
   }
 
   /** False if the part was empty only because it had been removed: this process is far behind. */
-  private async open(part: number): Promise<boolean> {
+  private async begin(part: number): Promise<boolean> {
     const { logs } = this.tools;
     const newest = await this.newestPart();
     if (newest > part + 1) await logs.remove(this.logOf(part));

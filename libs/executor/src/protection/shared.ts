@@ -1,7 +1,7 @@
 import type { Random } from '@spillway/policy';
 import { encodeMessage, type Cancel, type Clock, type Subscription } from '@spillway/protocol';
 import { receiving, type Wire } from '../peer-watch.ts';
-import { Register } from './register.ts';
+import { Register, type Retime } from './register.ts';
 
 const warnEveryMs = 10_000;
 
@@ -38,10 +38,11 @@ export class SharedKey<T, News extends object> {
     private readonly name: { readonly kind: GuardKind; readonly key: string },
     blank: T,
     hear: (news: News) => void,
+    retime?: Retime<T>,
   ) {
     const { engine, clock, logger } = around.wire;
     this.subject = guardName(name.kind, name.key);
-    this.register = new Register({ logs: engine.logs, clock, random: around.random }, this.subject, blank);
+    this.register = new Register({ logs: engine.logs, clock, random: around.random }, this.subject, blank, retime);
     const receive = receiving(logger, (news) => hear(news as News));
     this.subscription = engine.bus.subscribe(this.subject, receive);
   }

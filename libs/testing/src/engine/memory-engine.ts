@@ -51,6 +51,7 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
   return {
     bus,
     presence: memoryPresence(server, link),
+    clock: { date: () => server.clock.now(), check: () => Promise.resolve() },
     maxRecordBytes,
     clustered: true,
     queues: {

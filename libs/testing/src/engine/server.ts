@@ -1,4 +1,4 @@
-import type { Clock, Receiver } from '@spillway/protocol';
+import type { Receiver, SteadyClock } from '@spillway/protocol';
 import type { Link } from './link.ts';
 import { Storage } from './storage.ts';
 import type { Weather } from './weather.ts';
@@ -11,7 +11,7 @@ export interface Subscriber {
 }
 
 export interface ServerOptions {
-  readonly clock: Clock;
+  readonly clock: SteadyClock;
   readonly weather: Weather;
   readonly maxRecordBytes: number;
   readonly maxBytes?: number;
@@ -25,7 +25,7 @@ export interface ServerOptions {
 export class Server {
   /** Hears of each write and each word about a lease, as it takes effect. */
   observe: (process: string, event: string, bytes?: Uint8Array) => void = () => undefined;
-  readonly clock: Clock;
+  readonly clock: SteadyClock;
   readonly weather: Weather;
   readonly storage: Storage;
   readonly queues = new WorkQueues(this);
