@@ -6,8 +6,9 @@ export { withEdits } from './files/json/with-edits.ts';
 export type { ReadOptions, WriteOptions } from './files/options.ts';
 export { readInput, readRows } from './files/read.ts';
 export { checkOutput, writeRows } from './files/write.ts';
-export { fetchJson, type FetchJsonOptions } from './lookups/http/fetch-json.ts';
+export { fetchJson } from './lookups/http/fetch-json.ts';
 export { httpLookup, type HttpLookup, type HttpLookupOptions } from './lookups/http/http-lookup.ts';
+export type { FetchJsonOptions } from './lookups/http/request.ts';
 export type { LookupContext, LookupKey } from './lookups/lookup.ts';
 export {
   redisLookup,

@@ -1,15 +1,24 @@
 import { PipelineError } from '@spillway/protocol';
 import { quoted } from '../../files/problems.ts';
-import { fetchJson, type FetchJsonOptions } from './fetch-json.ts';
 import { keyText, type LookupContext, type LookupKey } from '../lookup.ts';
+import { isHtml } from './body.ts';
+import { ask, discard, refusalOf, valueOf } from './fetch-json.ts';
+import type { FetchJsonOptions } from './request.ts';
 
-export type HttpLookupOptions = Pick<FetchJsonOptions, 'method' | 'headers'>;
+export interface HttpLookupOptions extends Pick<FetchJsonOptions, 'method' | 'headers' | 'maxBytes'> {
+  /** Take a 404 as no match even if it is a web page, which is otherwise taken for a wrong URL. */
+  readonly allowHtml404?: boolean;
+}
 
 export type HttpLookup<Row> = (key: LookupKey, ctx?: LookupContext) => Promise<Row | null>;
 
+const htmlAdvice =
+  ' (That is a web page, so check the URL. If the service answers a missing key with one, set allowHtml404.)';
+
 /**
  * A join's lookup that makes one request for each key. `urlOf` gets the key already percent-encoded, so that it
- * stays one path segment or one query value. A 404 is no match; other failures are those of `fetchJson`.
+ * stays one path segment or one query value. A 404 that is not a web page is no match; other failures are those of
+ * `fetchJson`.
  */
 export function httpLookup<Row = Record<string, unknown>>(
   urlOf: (encodedKey: string) => string | URL,
@@ -28,12 +37,13 @@ export function httpLookup<Row = Record<string, unknown>>(
         },
       );
     }
-    try {
-      return await fetchJson<Row | null>(url, { ...options, signal: ctx?.signal });
-    } catch (error) {
-      if (error instanceof PipelineError && error.code === 'HTTP_404') return null;
-      throw error;
-    }
+    const request = { ...options, signal: ctx?.signal };
+    const answer = await ask(url, request);
+    // A service may also answer 404 to a request that has lost its credentials.
+    if (answer.response.status !== 404 || answer.lostHeaders) return (await valueOf(answer, request)) as Row | null;
+    if (isHtml(answer.response) && !options.allowHtml404) throw await refusalOf(answer, htmlAdvice);
+    await discard(answer.response);
+    return null;
   };
 }
 
