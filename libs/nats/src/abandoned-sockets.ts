@@ -9,8 +9,6 @@ interface ClientInternals {
  * nats 2.29 leaves the socket of a timed-out reconnection open. It keeps the process alive, and when it closes at last
  * the client takes its healthy connection for lost. And before it leaves a server that has stopped answering pings, it waits
  * for its writes to that server to drain, which they never do. Returns a function that destroys the current socket.
- *
- * The keeper thread is sent this function as text, so it may use nothing from outside itself.
  */
 export function destroyAbandonedSockets(connection: NatsConnection): () => void {
   const { protocol } = connection as unknown as ClientInternals;

@@ -16,6 +16,7 @@ import { planFor, provision } from './provision.ts';
 import { NatsQueues } from './queues.ts';
 import { ServerDate } from './server-date.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
+import { watchStore } from './store-watch.ts';
 import { ensureStreams } from './streams.ts';
 import { parseConnection } from './urls.ts';
 import { succeedsWithin } from './waiting.ts';
@@ -46,7 +47,7 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
     await link.close();
     throw error;
   }
-  return assemble(jetStream, names, clock, new Keeper(connectionOptions, settings), settings);
+  return assemble(jetStream, names, clock, new Keeper(link, connectionOptions, settings), settings);
 }
 
 function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper: Keeper, settings: Settings): Engine {
@@ -55,14 +56,16 @@ function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper:
   const gauge = new Gauge(jetStream, names);
   const parcels = new Parcels(link);
   const queues = new NatsQueues(jetStream, gate, keeper, names.stream('queues'), settings.leaseMs);
+  const stopWatching = watchStore(jetStream, names, settings.leaseMs);
   let closed: Promise<void> | undefined;
 
   async function close(): Promise<void> {
     clock.stop();
+    stopWatching();
     const parcelsLeft = link.isConnected && succeedsWithin(parcels.collected(), ANSWER_MS);
     await Promise.all([gate.close(), queues.stopPulling(), parcelsLeft]);
     // Only now, so that the next holder sees this one's last writes and no pull of ours takes a message back.
-    queues.releaseAll();
+    await queues.releaseAll();
     parcels.discardAll();
     await Promise.all([keeper.close(link.isConnected), link.close()]);
   }
@@ -75,7 +78,9 @@ function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper:
     indexes: natsIndexes(jetStream, gate, names),
     presence: natsPresence(link, gate, keeper, names.prefix('presence')),
     clock,
-    maxRecordBytes: link.maxBytes,
+    get maxRecordBytes() {
+      return link.maxBytes;
+    },
     clustered: true,
     async fullness() {
       gate.requireOpen();

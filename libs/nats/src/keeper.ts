@@ -1,12 +1,14 @@
 import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { MessageChannel, Worker } from 'node:worker_threads';
 import { EngineError } from '@spillway/protocol';
-import type { ConnectionOptions } from 'nats';
-import { destroyAbandonedSockets } from './abandoned-sockets.ts';
+import type { Msg, Subscription } from 'nats';
 import { placeOf, safeAuthenticator } from './connect.ts';
 import { fileBehind } from './credentials.ts';
-import { keep, type KeeperData, type KeeperOrder } from './keeper-thread.ts';
-import { LeaseTable } from './lease-table.ts';
+import type { KeeperData, KeeperOrder } from './keeper-messages.ts';
+import { LeaseTable, RENEW, renewalsOf } from './lease-table.ts';
+import { NO_BYTES, type Link } from './link.ts';
+import { Pulse } from './pulse.ts';
 import type { Settings } from './settings.ts';
 import type { ParsedConnection } from './urls.ts';
 import { succeedsWithin } from './waiting.ts';
@@ -14,18 +16,35 @@ import { succeedsWithin } from './waiting.ts';
 const CONFIRM_MS = 10_000;
 const RESTART_MS = 250;
 
-/** The main thread's side of the keeper thread, which starts when it is first needed and again if it dies. */
+/**
+ * The main thread's side of the keeper thread, which starts when it is first needed and again if it dies.
+ *
+ * When the thread has not heard the main thread through NATS for a quarter of a lease, it stops renewing and answering, and the
+ * main thread does so instead, if its own connection works. So a process keeps its leases just as long as it can use them.
+ */
 export class Keeper {
   readonly leases = new LeaseTable((page) => this.#thread?.postMessage({ kind: 'renew', page } satisfies KeeperOrder));
+  readonly #link: Link;
   readonly #options: ParsedConnection;
   readonly #settings: Settings;
-  readonly #answers = new Map<string, KeeperOrder>();
+  readonly #answers = new Map<string, { readonly order: KeeperOrder; readonly subscription: Subscription }>();
+  readonly #renewals = renewalsOf(this.leases.pages);
+  readonly #pulse: Pulse;
+  readonly #pulseSubject: string;
+  readonly #beatEveryMs: number;
+  #beating: NodeJS.Timeout | undefined;
   readonly #confirmations = new Map<number, () => void>();
   #nextId = 0;
   #thread: Worker | undefined;
   #isClosed = false;
 
-  constructor(options: ParsedConnection, settings: Settings) {
+  constructor(link: Link, options: ParsedConnection, settings: Settings) {
+    this.#link = link;
+    this.#beatEveryMs = Math.min(settings.leaseMs / 16, settings.stuckMs / 8, 1000);
+    this.#pulse = new Pulse(Math.floor(settings.leaseMs / 4 / this.#beatEveryMs));
+    this.#pulseSubject = link.newInbox();
+    // At once, since a handler may block this thread before the next beat.
+    link.on('reconnected', () => this.#thread && link.publish(this.#pulseSubject, NO_BYTES));
     this.#options = options;
     this.#settings = settings;
   }
@@ -44,12 +63,19 @@ export class Keeper {
   answer(key: string, subject: string, bytes: Uint8Array): void {
     // Copied, since posting a view clones the whole buffer behind it.
     const order: KeeperOrder = { kind: 'answer', key, subject, bytes: new Uint8Array(bytes) };
-    this.#answers.set(key, order);
+    const standIn = ({ reply }: Msg): void => {
+      if (reply && this.#pulse.isUnheard) this.#link.publish(reply, bytes);
+    };
+    const replaced = this.#answers.get(key);
+    this.#answers.set(key, { order, subscription: this.#link.subscribe(subject, standIn) });
+    replaced?.subscription.unsubscribe();
     this.#thread?.postMessage(order);
   }
 
   async close(isConnected: boolean): Promise<void> {
     this.#isClosed = true;
+    clearInterval(this.#beating);
+    for (const { subscription } of this.#answers.values()) subscription.unsubscribe();
     this.#thread?.postMessage({ kind: 'leave' } satisfies KeeperOrder);
     if (isConnected) await this.#confirmed(1000);
     await this.#thread?.terminate();
@@ -71,30 +97,41 @@ export class Keeper {
     const { leaseMs, stuckMs, logger } = this.#settings;
     const credentialFile = fileBehind(this.#options.authenticator);
     const signer = this.#options.authenticator && !credentialFile ? this.#openSigner() : undefined;
-    const pulse = new Int32Array(new SharedArrayBuffer(4));
     const workerData: KeeperData = {
       options: { ...withoutFunctions(this.#options), name: `${this.#options.name}-keeper` },
       credentialFile,
       signer,
-      pulse,
+      pulse: { mostUnheard: this.#pulse.mostUnheard, cells: this.#pulse.cells, subject: this.#pulseSubject },
       renewEveryMs: leaseMs / 8,
       stuckMs,
     };
     const transferList = signer ? [signer.port] : [];
-    const thread = new Worker(threadSource(), { eval: true, execArgv: [], workerData, transferList });
-    const pulsing = setInterval(() => Atomics.add(pulse, 0, 1), Math.min(stuckMs / 8, 1000)).unref();
+    const thread = new Worker(entryPath(), { execArgv: [], workerData, transferList });
+    this.#beating ??= setInterval(() => this.#beat(), this.#beatEveryMs).unref();
 
     thread.on('message', (id: number) => this.#confirmations.get(id)?.());
     thread.on('error', (error) => logger.error({ err: error }, 'The thread that renews leases failed; restarting it'));
     thread.on('exit', () => {
-      clearInterval(pulsing);
       this.#thread = undefined;
       for (const end of this.#confirmations.values()) end();
       setTimeout(() => this.#start(), RESTART_MS).unref();
     });
     for (const page of this.leases.pages) thread.postMessage({ kind: 'renew', page } satisfies KeeperOrder);
-    for (const order of this.#answers.values()) thread.postMessage(order);
+    for (const { order } of this.#answers.values()) thread.postMessage(order);
     this.#thread = thread;
+  }
+
+  #beat(): void {
+    const link = this.#link;
+    this.#pulse.beat();
+    // Word goes out only after a round trip, so that a connection which only sends does not pass for a working one.
+    link.ping().then(
+      () => {
+        link.publish(this.#pulseSubject, NO_BYTES);
+        if (this.#pulse.isUnheard) for (const subject of this.#renewals()) link.publish(subject, RENEW);
+      },
+      () => undefined,
+    );
   }
 
   /** The channel closes by itself when the thread ends. */
@@ -113,15 +150,18 @@ export class Keeper {
   }
 }
 
-function threadSource(): string {
-  const client = JSON.stringify(createRequire(import.meta.url).resolve('nats'));
-  // A bundler that keeps function names wraps inner functions in calls to `__name`.
-  return `const __name = (target) => target;
-    (${keep.toString()})(require(${client}), require('node:worker_threads'), require('node:fs'), ${destroyAbandonedSockets.toString()});`;
+/** Threads run built JavaScript. Found by the package's name, it is there also when this file is run from source or bundled. */
+function entryPath(): string {
+  return join(dirname(createRequire(import.meta.url).resolve('spillway')), 'keeper.entry.js');
 }
 
-function withoutFunctions(options: ConnectionOptions): ConnectionOptions {
+function withoutFunctions(options: ParsedConnection): ParsedConnection {
   const plain = (object: object): object =>
     Object.fromEntries(Object.entries(object).filter(([, value]) => typeof value !== 'function'));
-  return { ...plain(options), authenticator: undefined, tls: options.tls && plain(options.tls) };
+  return {
+    ...plain(options),
+    servers: options.servers,
+    authenticator: undefined,
+    tls: options.tls && plain(options.tls),
+  };
 }

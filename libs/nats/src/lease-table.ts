@@ -10,6 +10,8 @@ export interface Slot {
   readonly index: number;
 }
 
+export const RENEW: Uint8Array = Buffer.from('+WPI');
+
 const PAGE_SLOTS = 256;
 const SLOT_BYTES = 384;
 
@@ -51,4 +53,23 @@ export class LeaseTable {
     this.#pageAdded(page);
     return { page, index: 0 };
   }
+}
+
+/** Returns a function that gives, for each round of renewals, the ack subjects to send `RENEW` to. `pages` may grow. */
+export function renewalsOf(pages: readonly LeasePage[]): () => Generator<string> {
+  const seenByPage: Int32Array[] = [];
+  return function* () {
+    for (const [at, { versions, lengths, subjects }] of pages.entries()) {
+      const seen = (seenByPage[at] ??= new Int32Array(PAGE_SLOTS));
+      for (let slot = 0; slot < PAGE_SLOTS; slot++) {
+        const version = Atomics.load(versions, slot);
+        // A lease is left alone in its first round: a renewal that crossed its release would undo the delay asked for.
+        if ((version & 1) === 1 && version === seen[slot]) {
+          const subject = Buffer.from(subjects.buffer, slot * SLOT_BYTES, lengths[slot]).toString();
+          if (Atomics.load(versions, slot) === version) yield subject;
+        }
+        seen[slot] = version;
+      }
+    }
+  };
 }

@@ -1,21 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Lease } from '@spillway/protocol';
 import type { Msg } from 'nats';
-import { deliveryOf, nanos } from './jetstream.ts';
+import { deliveryOf, isRefusal, nanos, Refusal, type JetStream } from './jetstream.ts';
 import type { LeaseTable } from './lease-table.ts';
-import type { Link } from './link.ts';
+import { eachPart, succeedsWithin } from './waiting.ts';
 
 const ACK = Buffer.from('+ACK');
 const NAK = Buffer.from('-NAK');
+const RETRY_MS = 250;
+const LAST_CHECK_MS = 1000;
 
-/** The unsettled leases of one engine. */
+interface Doubt {
+  readonly ackSubject: string;
+  /** The settlement that waits for the check. */
+  word?: Uint8Array | undefined;
+}
+
+/**
+ * The unsettled leases of one engine. The server goes by the sequence in an ack subject, and a store that has been replaced
+ * gives that sequence to another message. So after a reconnection, a lease is settled only once its message has been found.
+ */
 export class Leases {
-  readonly #link: Link;
+  readonly #jetStream: JetStream;
+  readonly #stream: string;
   readonly #table: LeaseTable;
-  readonly #held = new Set<Lease>();
+  /** With their ack subjects. */
+  readonly #held = new Map<Lease, string>();
+  readonly #doubts = new Map<Lease, Doubt>();
+  #checking: Promise<void> = Promise.resolve();
 
-  constructor(link: Link, table: LeaseTable) {
-    this.#link = link;
+  constructor(jetStream: JetStream, stream: string, table: LeaseTable) {
+    this.#jetStream = jetStream;
+    this.#stream = stream;
     this.#table = table;
+    jetStream.link.on('reconnected', () => {
+      for (const [lease, ackSubject] of this.#held) this.#doubts.set(lease, { ackSubject });
+      this.#checking = this.#checking.then(() => this.#checkAll());
+    });
   }
 
   /** The lease is being renewed by the time this returns. */
@@ -25,7 +46,9 @@ export class Leases {
     const settle = (word?: Uint8Array): void => {
       if (!this.#held.delete(lease)) return;
       this.#table.free(slot);
-      if (word) this.#link.publish(ackSubject, word);
+      const doubt = this.#doubts.get(lease);
+      if (doubt) doubt.word = word;
+      else if (word) this.#jetStream.link.publish(ackSubject, word);
     };
     const lease: Lease = {
       id: String(deliveryOf(ackSubject).streamSequence),
@@ -34,11 +57,47 @@ export class Leases {
       release: (delayMs) => settle(delayMs > 0 ? Buffer.from(`-NAK {"delay":${nanos(delayMs)}}`) : NAK),
       forget: () => settle(),
     };
-    this.#held.add(lease);
+    this.#held.set(lease, ackSubject);
     return lease;
   }
 
-  releaseAll(): void {
-    for (const lease of this.#held) lease.release(0);
+  async releaseAll(): Promise<void> {
+    for (const lease of this.#held.keys()) lease.release(0);
+    if (this.#jetStream.link.isConnected) await succeedsWithin(this.#checking, LAST_CHECK_MS);
+  }
+
+  /** It ends when the connection is lost, since the next reconnection starts it again. */
+  async #checkAll(): Promise<void> {
+    while (this.#doubts.size > 0 && this.#jetStream.link.isConnected) {
+      const doubts = [...this.#doubts];
+      await eachPart(0, doubts.length, (at) => this.#check(...(doubts[at] as [Lease, Doubt]))).catch(() =>
+        sleep(RETRY_MS, undefined, { ref: false }),
+      );
+    }
+  }
+
+  async #check(lease: Lease, doubt: Doubt): Promise<void> {
+    const isThere = await this.#isStored(doubt.ackSubject);
+    if (this.#doubts.get(lease) !== doubt) return;
+    this.#doubts.delete(lease);
+    if (!isThere) lease.forget();
+    else if (doubt.word) this.#jetStream.link.publish(doubt.ackSubject, doubt.word);
+  }
+
+  /** A message is told from another with its sequence by the time when it was stored. */
+  async #isStored(ackSubject: string): Promise<boolean> {
+    const tokens = ackSubject.split('.');
+    const storedAtMs = Number(tokens[tokens.length === 9 ? 7 : 9]?.slice(0, -6));
+    const selector = { seq: deliveryOf(ackSubject).streamSequence };
+    try {
+      const found = await this.#jetStream.call<{ message: { time: string } }>(
+        `STREAM.MSG.GET.${this.#stream}`,
+        selector,
+      );
+      return Date.parse(found.message.time) === storedAtMs;
+    } catch (error) {
+      if (isRefusal(error, Refusal.messageNotFound)) return false;
+      throw error;
+    }
   }
 }

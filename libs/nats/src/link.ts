@@ -23,12 +23,11 @@ export function header(name: string, value: string | number): MsgHdrs {
 export class Link extends EventEmitter<{ reconnected: [] }> {
   readonly place: string;
   readonly logger: Logger;
-  /** The most that one message may carry beside its headers. */
-  readonly maxBytes: number;
   readonly #connection: NatsConnection;
   readonly #inboxPrefix: string | undefined;
   readonly #requests: Requests;
   readonly #destroySocket: () => void;
+  #maxPayload: number;
   #state: 'connected' | 'reconnecting' | 'closed' = 'connected';
 
   constructor(connection: NatsConnection, options: ParsedConnection, logger: Logger) {
@@ -36,7 +35,7 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
     this.setMaxListeners(0);
     this.place = placeOf(options);
     this.logger = logger;
-    this.maxBytes = Math.min(connection.info?.max_payload ?? Infinity, LARGEST_MESSAGE_BYTES) - HEADER_ROOM_BYTES;
+    this.#maxPayload = connection.info?.max_payload ?? LARGEST_MESSAGE_BYTES;
     this.#connection = connection;
     this.#inboxPrefix = options.inboxPrefix;
     this.#requests = new Requests(connection, options.inboxPrefix);
@@ -46,6 +45,12 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
 
   get isConnected(): boolean {
     return this.#state === 'connected';
+  }
+
+  /** The most that one message may carry beside its headers. It can change with a reconnection. */
+  get maxBytes(): number {
+    this.#maxPayload = this.#connection.info?.max_payload ?? this.#maxPayload;
+    return Math.min(this.#maxPayload, LARGEST_MESSAGE_BYTES) - HEADER_ROOM_BYTES;
   }
 
   /** Of the server that it is, or was last, connected to. */
@@ -88,9 +93,18 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
     else subscription.unsubscribe();
   }
 
+  /** Resolves when the server has answered. It has no timeout: it rejects only if the connection is lost. */
+  ping(): Promise<void> {
+    return this.#state === 'connected' ? this.#connection.flush() : Promise.reject(this.#outage());
+  }
+
   async flush(): Promise<void> {
-    if (this.#state === 'connected' && (await succeedsWithin(this.#connection.flush(), ANSWER_MS))) return;
-    throw this.#outage();
+    if (!(await succeedsWithin(this.ping(), ANSWER_MS))) throw this.#outage();
+  }
+
+  /** Has everything that rests on the server's state set up again, as after a reconnection. */
+  startAfresh(): void {
+    if (this.#state === 'connected') this.emit('reconnected');
   }
 
   async close(): Promise<void> {

@@ -18,6 +18,7 @@ export interface Parcel {
 
 interface Held {
   readonly bytes: Uint8Array;
+  readonly partSize: number;
   readonly lingerMs: number;
   readonly gone: Promise<void>;
   markGone(): void;
@@ -47,8 +48,9 @@ export class Parcels {
     let markGone = (): void => {};
     const gone = new Promise<void>((resolve) => (markGone = resolve));
     const timer = keepMs === Infinity ? undefined : this.#discardAfter(address, keepMs);
-    this.#held.set(address, { bytes, lingerMs, gone, markGone, timer, served: 0 });
-    return { address, notice: header(PARCEL_HEADER, `${address} ${bytes.length} ${this.#link.maxBytes}`) };
+    const partSize = this.#link.maxBytes;
+    this.#held.set(address, { bytes, partSize, lingerMs, gone, markGone, timer, served: 0 });
+    return { address, notice: header(PARCEL_HEADER, `${address} ${bytes.length} ${partSize}`) };
   }
 
   discard(address: string): void {
@@ -82,9 +84,11 @@ export class Parcels {
   #serve(message: Msg): void {
     const address = message.subject;
     if (!message.reply) return this.discard(address);
+    // The server has come back with a lower max_payload.
+    if ((this.#held.get(address)?.partSize ?? 0) > this.#link.maxBytes) this.discard(address);
     const held = this.#held.get(address);
     const offset = Number(message.string());
-    const end = offset + this.#link.maxBytes;
+    const end = offset + (held?.partSize ?? 0);
     this.#link.publish(message.reply, held?.bytes.subarray(offset, end) ?? new Uint8Array(0));
     if (!held) return;
     held.served++;

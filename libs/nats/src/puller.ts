@@ -8,7 +8,7 @@ export interface Source {
   /** Where pulls are sent. */
   readonly subject: string;
   readonly leaseMs: number;
-  /** Creates the server's consumer again if it is gone. */
+  /** Sets the server's consumer up again, if it is gone or has another length of lease. */
   restore(): Promise<void>;
 }
 
@@ -40,6 +40,7 @@ export class Puller implements Consumption {
   #arrived: Lease[] = [];
   /** Messages taken since the consumer was last full or the queue empty. */
   #streak = 0;
+  #consumerState: 'ready' | 'doubted' | 'restoring' = 'ready';
   #stopped: Promise<void> | undefined;
 
   constructor(link: Link, leases: Leases, source: Source, consumer: Consumer) {
@@ -114,6 +115,7 @@ export class Puller implements Consumption {
   }
 
   #check(): void {
+    if (this.#consumerState === 'doubted') this.#restore();
     const { awaited, pulledAt } = this.#inbox;
     if (awaited > 0 && performance.now() - pulledAt > this.#expiryMs + OVERDUE_MS) this.#startAfresh();
     else this.resume();
@@ -128,7 +130,14 @@ export class Puller implements Consumption {
   }
 
   #restore(): void {
-    if (this.#stopped) return;
-    this.#source.restore().catch((error: unknown) => this.#link.logger.debug({ err: error }, 'A queue is not ready'));
+    if (this.#stopped || this.#consumerState === 'restoring') return;
+    this.#consumerState = 'restoring';
+    this.#source.restore().then(
+      () => (this.#consumerState = 'ready'),
+      (error: unknown) => {
+        this.#consumerState = 'doubted';
+        this.#link.logger.debug({ err: error }, 'A queue is not ready');
+      },
+    );
   }
 }

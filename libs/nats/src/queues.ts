@@ -28,7 +28,7 @@ export class NatsQueues implements Queues {
     this.#keeper = keeper;
     this.#stream = stream;
     this.#leaseMs = leaseMs;
-    this.#leases = new Leases(jetStream.link, keeper.leases);
+    this.#leases = new Leases(jetStream, stream.name, keeper.leases);
   }
 
   async enqueue(queue: string, bytes: Uint8Array): Promise<void> {
@@ -43,9 +43,7 @@ export class NatsQueues implements Queues {
     const source = {
       subject: this.#jetStream.subjectOf(`CONSUMER.MSG.NEXT.${this.#pathOf(queue)}`),
       leaseMs: this.#leaseMs,
-      restore: async (): Promise<void> => {
-        if (!(await this.#infoOf(queue))) await this.#create(queue);
-      },
+      restore: (): Promise<void> => this.#prepare(queue),
     };
     const puller = new Puller(this.#jetStream.link, this.#leases, source, consumer);
     this.#pullers.add(puller);
@@ -79,8 +77,8 @@ export class NatsQueues implements Queues {
     await Promise.all([...this.#pullers].map((puller) => puller.stop()));
   }
 
-  releaseAll(): void {
-    this.#leases.releaseAll();
+  releaseAll(): Promise<void> {
+    return this.#leases.releaseAll();
   }
 
   /** Tries again, because processes that create the same consumer at once can be refused or left unanswered. */
