@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { openEmbeddedEngine } from '@spillway/embedded';
 import { isEngineError } from '@spillway/protocol';
 
@@ -71,6 +72,16 @@ const roles: Record<string, () => Promise<unknown>> = {
     void engine.queues.enqueue('work', Buffer.from('job'));
     void engine.blobs.put('owner', 'name', Buffer.from('blob'));
     await engine.queues.consume('other', { hasRoom: () => true, receive: () => undefined });
+  },
+
+  /** Stops for good once its blob's file is begun. */
+  async stallInBlob() {
+    void engine.blobs.put('owner', 'name', Buffer.alloc(20_000_000));
+    const hasDraft = () =>
+      readdirSync(dir, { recursive: true, encoding: 'utf8' }).some((name) => name.endsWith('.tmp'));
+    for (let turn = 0; turn < 1_000_000 && !hasDraft(); turn++) await new Promise(setImmediate);
+    say('writing');
+    sleepBlocking(20_000);
   },
 
   /** Says by how many megabytes the process grew over the last 300 of 400 that it stored and read. */

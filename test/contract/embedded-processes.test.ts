@@ -141,6 +141,18 @@ it('keeps every append that had resolved, whenever SIGKILL comes', async () => {
   expect(resolved.filter((sequence) => !stored.has(sequence))).toEqual([]);
 });
 
+it('removes the unfinished blob of a killed process, and not that of a living one', async () => {
+  const draftsAfterOpening = async () => {
+    await (await openEmbeddedEngine({ dir, logger })).close();
+    return readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.tmp')).length;
+  };
+  const writer = start('stallInBlob');
+  await writer.spoke;
+  expect(await draftsAfterOpening()).toBe(1);
+  await writer.kill();
+  expect(await draftsAfterOpening()).toBe(0);
+});
+
 it('lets one process win each expected sequence', async () => {
   const racers = [1, 2, 3].map(() => start('count', '1000'));
   await Promise.all(racers.map(({ spoke }) => spoke));

@@ -1,4 +1,5 @@
-import { mkdir, rm, stat } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { EngineError, type Blobs } from '@spillway/protocol';
 import pLimit from 'p-limit';
@@ -6,6 +7,7 @@ import { buckets } from './buckets.ts';
 import { closedError, codeOf, storageError } from './errors.ts';
 import { numberAt, packNumbers } from './fields.ts';
 import { fileNameOf, readWhole, syncDirectory, writeWhole } from './files.ts';
+import type { Members } from './members.ts';
 import type { Store } from './store.ts';
 
 /** Keeps thousands of calls at once within the limit on open files. */
@@ -14,29 +16,36 @@ const maxActiveCalls = 16;
 /** A file for each blob, in a directory for each owner. In LMDB, every blob read would stay in the process's memory map. */
 export class FileBlobs implements Blobs {
   readonly #store: Store;
+  readonly #members: Members;
   readonly #root: string;
   readonly #calls = new Set<Promise<unknown>>();
   readonly #inTurn = pLimit(maxActiveCalls);
   #state: 'open' | 'closed' = 'open';
 
-  constructor(store: Store, root: string) {
+  constructor(store: Store, members: Members, root: string) {
     this.#store = store;
+    this.#members = members;
     this.#root = root;
   }
 
-  /** Waits for the disk, because an append that refers to the blob may reach the disk at any time afterwards. */
+  /**
+   * Always waits for the disk, because an append that refers to the blob may reach the disk at any time afterwards.
+   * A file that already has the name is replaced, since it may be damaged.
+   */
   put(owner: string, name: string, bytes: Uint8Array): Promise<void> {
     return this.#call(async () => {
       const directory = join(this.#root, fileNameOf(owner));
       const path = join(directory, fileNameOf(name));
-      if (!(await hasSize(path, bytes.length))) {
+      const [member, existing] = await Promise.all([this.#members.join(), stat(path).catch(() => undefined)]);
+      if (!existing) {
         await this.#store.later((tables) => {
           this.#store.requireRoom(tables);
         });
-        await mkdir(directory, { recursive: true, mode: 0o700 });
-        await writeWhole(path, bytes);
-        await this.#charge(owner, bytes.length);
       }
+      await mkdir(directory, { recursive: true, mode: 0o700 });
+      await writeWhole(path, join(this.#store.dir, `${String(member)}.${randomUUID()}.tmp`), bytes);
+      const addedBytes = bytes.length - (existing?.size ?? 0);
+      if (addedBytes > 0) await this.#charge(owner, addedBytes);
       await Promise.all([syncDirectory(directory), syncDirectory(this.#root)]);
     });
   }
@@ -59,12 +68,25 @@ export class FileBlobs implements Blobs {
         // Otherwise a power cut could bring back a removed log without its blobs.
         await this.#store.sync();
         await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+        // Otherwise a power cut could bring back blobs that nothing refers to any more.
+        await syncDirectory(this.#root);
+        await this.removeAbandonedDrafts();
       }
       await this.#store.later((tables) => {
         const total = tables.remove(buckets.blobBytes(owner), 0);
         if (total) tables.charge(-numberAt(total, 0));
       });
     });
+  }
+
+  /** A blob is written in the store's own directory first, under a name that starts with the member that writes it. */
+  async removeAbandonedDrafts(): Promise<void> {
+    const drafts = (await readdir(this.#store.dir)).filter((name) => /^\d+\.[\da-f-]{36}\.tmp$/.test(name));
+    if (drafts.length === 0) return;
+    const living = await this.#members.living();
+    for (const draft of drafts) {
+      if (!living.includes(parseInt(draft))) await rm(join(this.#store.dir, draft), { force: true });
+    }
   }
 
   async close(): Promise<void> {
@@ -92,8 +114,4 @@ export class FileBlobs implements Blobs {
       this.#calls.delete(call);
     }
   }
-}
-
-async function hasSize(path: string, size: number): Promise<boolean> {
-  return (await stat(path).catch(() => undefined))?.size === size;
 }

@@ -5,9 +5,15 @@ import type { Store } from './store.ts';
 /** Long enough for a process whose main thread was blocked to catch up. */
 const keepMs = 10 * 60_000;
 
+/** Milliseconds on the system's monotonic clock, which all processes of a machine share until it restarts. */
+export function machineTime(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
+
 export interface Broadcast {
   readonly subject: string;
   readonly bytes: Uint8Array;
+  /** By `machineTime`. */
   readonly sentAt: number;
 }
 
@@ -27,7 +33,8 @@ export class Broadcasts {
     return this.#store.later((tables) => {
       const expired: number[] = [];
       for (const { key, value } of tables.entries(buckets.broadcasts)) {
-        if (numberAt(value, 0) > sentAt - keepMs) break;
+        // One that seems to come from the future was sent before the machine restarted.
+        if (Math.abs(machineTime() - numberAt(value, 0)) < keepMs) break;
         expired.push(key);
       }
       for (const key of expired) tables.remove(buckets.broadcasts, key);

@@ -1,5 +1,5 @@
 import { EngineError, type Bus, type Logger, type Receiver, type Subscription } from '@spillway/protocol';
-import { Broadcasts } from './broadcasts.ts';
+import { Broadcasts, machineTime } from './broadcasts.ts';
 import { closedError } from './errors.ts';
 import type { Store } from './store.ts';
 
@@ -45,7 +45,7 @@ export class EmbeddedBus implements Bus {
   broadcast(subject: string, bytes: Uint8Array): void {
     if (this.#state === 'closed') return;
     this.publish(subject, bytes);
-    this.#broadcasts.send({ subject, bytes, sentAt: Date.now() }).catch((error: unknown) => {
+    this.#broadcasts.send({ subject, bytes, sentAt: machineTime() }).catch((error: unknown) => {
       this.#logger.warn({ subject, err: error }, 'A broadcast did not reach other processes.');
     });
   }
@@ -74,7 +74,7 @@ export class EmbeddedBus implements Bus {
   }
 
   subscribe(subject: string, receive: Receiver, group?: string): Subscription {
-    const subscriber: Subscriber = { receive, since: Date.now() };
+    const subscriber: Subscriber = { receive, since: machineTime() };
     const key = group ?? subscriber;
     const groups = this.#subjects.get(subject) ?? new Map<string | Subscriber, Subscriber[]>();
     const peers = groups.get(key) ?? [];

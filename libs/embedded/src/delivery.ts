@@ -1,5 +1,6 @@
 import type { Consumer, Lease, Logger } from '@spillway/protocol';
 import { buckets } from './buckets.ts';
+import { messageOf } from './errors.ts';
 import { QueueReader, returnMessage, type Message } from './messages.ts';
 import type { Operation, Store } from './store.ts';
 
@@ -26,12 +27,14 @@ export class Delivery {
   #state: 'open' | 'closed' = 'open';
   #wakeUp: NodeJS.Immediate | undefined;
   #dueTimer: NodeJS.Timeout | undefined;
+  /** Damage fails every poll in the same way, and is logged once. */
+  #lastFailure: string | undefined;
 
   constructor(options: DeliveryOptions, queue: string, member: number) {
     this.#options = options;
     this.#queue = queue;
     this.#member = member;
-    this.#reader = new QueueReader(queue);
+    this.#reader = new QueueReader(queue, (id) => options.store.isSettled(id));
   }
 
   get hasConsumers(): boolean {
@@ -63,6 +66,8 @@ export class Delivery {
       this.deliverSoon();
     } catch (error) {
       this.#reader.reset();
+      if (messageOf(error) === this.#lastFailure) return;
+      this.#lastFailure = messageOf(error);
       this.#options.logger.error({ queue: this.#queue, err: error }, 'A queued message could not be delivered.');
     }
   }
@@ -76,11 +81,14 @@ export class Delivery {
   #deliverOne(): boolean {
     const consumer = this.#nextWithRoom();
     if (!consumer) return false;
-    const message = this.#options.store.now((tables) => this.#reader.take(tables, this.#member, Date.now()));
-    if (!message) {
+    const message = this.#options.store.now((tables) => this.#reader.take(tables, this.#member));
+    if (typeof message !== 'object') {
+      // Its sender delivers it as soon as it is on disk. If the sender has died, a later poll does.
+      if (message === 'unsynced') this.#options.store.syncAndLookAgain();
       this.#waitForReturns();
       return false;
     }
+    this.#lastFailure = undefined;
     // To the back of the line.
     this.#consumers.delete(consumer);
     this.#consumers.add(consumer);
@@ -101,7 +109,7 @@ export class Delivery {
 
   #waitForReturns(): void {
     clearTimeout(this.#dueTimer);
-    const waitMs = this.#reader.nextDueAt - Date.now();
+    const waitMs = this.#reader.nextDueAt - performance.now();
     if (waitMs === Infinity) return;
     this.#dueTimer = setTimeout(
       () => {
@@ -119,10 +127,8 @@ export class Delivery {
       this.#settle(operation);
     };
     const release = (delayMs: number): void => {
-      // The clock counts whole milliseconds, so one more keeps a delay from ending early.
-      const dueAt = delayMs > 0 ? Date.now() + delayMs + 1 : 0;
       settle((tables) => {
-        returnMessage(tables, this.#member, id, dueAt);
+        returnMessage(tables, this.#member, id, delayMs);
         this.deliverSoon();
       });
     };

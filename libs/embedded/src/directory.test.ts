@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UsageError } from '@spillway/protocol';
 import { open as openLmdb } from 'lmdb';
-import { afterEach, beforeEach, expect, it } from 'vitest';
+import { afterEach, beforeEach, expect, it, onTestFinished } from 'vitest';
 import { openEmbeddedEngine } from './engine.ts';
 
 const fail = (fields: unknown, message: string) => expect.unreachable(message);
@@ -53,7 +53,7 @@ it('refuses a dir that this user may not write', async () => {
 it.each([10, 100_000])('refuses a data file of %i bytes of something else', async (size) => {
   mkdirSync(home, { recursive: true });
   writeFileSync(join(home, 'data.mdb'), Buffer.alloc(size, 'junk'));
-  expect(await refusal()).toContain('its data file is damaged, or is not a Spillway store. Choose another directory');
+  expect(await refusal()).toContain('data.mdb is damaged at byte 0, or is not a Spillway store. Stop every process');
 });
 
 it('refuses a data file that has been cut short', async () => {
@@ -61,7 +61,7 @@ it('refuses a data file that has been cut short', async () => {
   for (let count = 0; count < 5; count++) await engine.logs.append('log', new Uint8Array(500_000));
   await engine.close();
   truncateSync(join(home, 'data.mdb'), 1_000_000);
-  expect(await refusal()).toContain('its data file has been cut short');
+  expect(await refusal()).toContain('data.mdb has been cut short');
 });
 
 it("refuses another program's database", async () => {
@@ -77,6 +77,8 @@ it.each(['lock.mdb', 'data.mdb', 'recent.wal'])('refuses a store whose %s is a d
 });
 
 it('lets only its user read what it stores', async () => {
+  const umask = process.umask(0);
+  onTestFinished(() => void process.umask(umask));
   const engine = await openEmbeddedEngine({ dir, logger });
   await engine.blobs.put('owner', 'name', bytes);
   await engine.presence.announce('worker', bytes);

@@ -1,9 +1,9 @@
 import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { UsageError, type Logger } from '@spillway/protocol';
+import { isEngineError, UsageError } from '@spillway/protocol';
 import { codeOf, messageOf } from './errors.ts';
 import { fileNameOf, syncDirectory } from './files.ts';
-import { Store } from './store.ts';
+import { Store, type StoreOptions } from './store.ts';
 
 export const blobsDirectory = 'blobs';
 
@@ -17,12 +17,12 @@ function homeOf(dir: string, namespace: string): string {
 }
 
 /** Opens a namespace's store under `dir`, making it if need be. Every failure is a `UsageError`. */
-export async function openStore(dir: string, namespace: string, maxBytes: number, logger: Logger): Promise<Store> {
+export async function openStore(dir: string, namespace: string, options: StoreOptions): Promise<Store> {
   const home = homeOf(dir, namespace);
   try {
     const made = makeDirectories(join(home, blobsDirectory));
     accessSync(home, constants.R_OK | constants.W_OK | constants.X_OK);
-    const store = await Store.open(home, maxBytes, logger);
+    const store = await Store.open(home, options);
     // A parent that cannot be read cannot be synced, and is no reason to refuse.
     await Promise.allSettled(made.map((path) => syncDirectory(dirname(path))));
     return store;
@@ -44,6 +44,7 @@ function makeDirectories(path: string): string[] {
 }
 
 function explain(cause: unknown): string {
+  if (isEngineError(cause, 'damaged')) return cause.message;
   switch (codeOf(cause)) {
     case 'EACCES':
     case 'EPERM':

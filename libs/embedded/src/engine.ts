@@ -4,6 +4,7 @@ import { isEngineError, type Engine, type Logger } from '@spillway/protocol';
 import { FileBlobs } from './blobs.ts';
 import { EmbeddedBus } from './bus.ts';
 import { blobsDirectory, openStore } from './directory.ts';
+import { messageOf } from './errors.ts';
 import { EmbeddedIndexes } from './indexes.ts';
 import { EmbeddedLogs } from './logs.ts';
 import { Members } from './members.ts';
@@ -20,6 +21,8 @@ export interface EmbeddedOptions {
   readonly maxBytes?: number | undefined;
   /** How long a forgotten lease takes to expire. */
   readonly leaseMs?: number | undefined;
+  /** Default true: a call resolves only once what it wrote or read is on disk. */
+  readonly sync?: boolean | undefined;
   readonly logger: Logger;
 }
 
@@ -30,18 +33,23 @@ const pollEveryMs = 50;
  * for writes, requests and delayed messages, not to wait for other processes. Rejects with `UsageError` if `dir` is unusable.
  */
 export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engine> {
-  const { dir, namespace = 'default', maxBytes = Infinity, leaseMs = 20_000, logger } = options;
-  const store = await openStore(dir, namespace, maxBytes, logger);
+  const { dir, namespace = 'default', maxBytes = Infinity, leaseMs = 20_000, sync = true, logger } = options;
+  const store = await openStore(dir, namespace, { maxBytes, sync, logger });
   const bus = new EmbeddedBus(store, logger);
   const members = new Members(store);
   const queues = new EmbeddedQueues({ store, logger, leaseMs }, members);
-  const blobs = new FileBlobs(store, join(store.dir, blobsDirectory));
+  const blobs = new FileBlobs(store, members, join(store.dir, blobsDirectory));
 
+  let lastWarning: string | undefined;
   const warn =
     (message: string) =>
     (error: unknown): void => {
-      if (!isEngineError(error, 'closed')) logger.warn({ dir: store.dir, err: error }, message);
+      // A store that cannot be used fails every poll in the same way.
+      if (isEngineError(error, 'closed') || lastWarning === message + messageOf(error)) return;
+      lastWarning = message + messageOf(error);
+      logger.warn({ dir: store.dir, err: error }, message);
     };
+  await blobs.removeAbandonedDrafts().catch(warn('The unfinished blobs of killed processes could not be removed.'));
   const poll = async (): Promise<void> => {
     // An idle process stays clear of the lock, so it holds nobody up if it is frozen.
     if (!store.takeNews() && !members.hasLostTouch) return;

@@ -25,6 +25,11 @@ export function packEnvelope({ number, name, bytes }: Envelope): Buffer {
   return value;
 }
 
+/** The length of the number and the name. */
+export function envelopeHeadBytes(value: Buffer): number {
+  return value.length < 10 ? value.length : Math.max(10, value.readUInt16LE(8));
+}
+
 /** The envelope's bytes are a copy. */
 export function unpackEnvelope(value: Uint8Array): Envelope {
   const view = Buffer.from(value.buffer, value.byteOffset, value.length);

@@ -1,4 +1,5 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
+import { closeSync, fsyncSync, openSync } from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
 
 /** A file name for any text, the same on file systems that ignore case. */
@@ -14,6 +15,17 @@ export async function syncDirectory(path: string): Promise<void> {
     await directory.sync();
   } finally {
     await directory.close();
+  }
+}
+
+/** As `syncDirectory`, for a caller that holds the store's lock. */
+export function syncDirectoryNow(path: string): void {
+  if (process.platform === 'win32') return;
+  const fd = openSync(path, 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
   }
 }
 
@@ -33,9 +45,8 @@ export async function readWhole(path: string, pieceBytes = 2 ** 30): Promise<Uin
   }
 }
 
-/** The file appears under its name complete or not at all. */
-export async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
-  const draft = `${path}.${randomUUID()}.tmp`;
+/** The file appears under its name complete or not at all. Until then it is at `draft`. */
+export async function writeWhole(path: string, draft: string, bytes: Uint8Array): Promise<void> {
   try {
     const file = await open(draft, 'wx', 0o600);
     try {

@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, statfsSync, statSync } from 'node:fs';
 import { endianness } from 'node:os';
 import { dirname } from 'node:path';
+import { damagedData } from './errors.ts';
 
 // Offsets in an LMDB meta page on a 64-bit, little-endian machine.
 const magicAt = 24;
@@ -21,13 +22,13 @@ export function checkDataFile(path: string): void {
   try {
     const knownLayout = endianness() === 'LE' && process.arch.endsWith('64');
     if (!knownLayout || fstatSync(fd).size === 0) return;
-    const first = readMeta(fd, 0);
+    const first = readMeta(path, fd, 0);
     const pageSize = first.readUInt32LE(pageSizeAt);
-    const metas = [first, readMeta(fd, pageSize)];
+    const metas = [first, readMeta(path, fd, pageSize)];
     // Measured last, because another process may be adding pages.
     const pages = BigInt(Math.floor(fstatSync(fd).size / pageSize));
     if (!metas.every((meta) => treesAt.every((at) => treeFits(meta, at, pages)))) {
-      throw new Error('its data file has been cut short');
+      throw damagedData(path, 'has been cut short, or its first pages are damaged');
     }
   } finally {
     closeSync(fd);
@@ -46,12 +47,12 @@ export function prepareLockFile(path: string): void {
   }
 }
 
-function readMeta(fd: number, position: number): Buffer {
+function readMeta(path: string, fd: number, position: number): Buffer {
   const meta = Buffer.alloc(metaBytes);
   const whole = readSync(fd, meta, 0, metaBytes, position) === metaBytes;
   const marked = meta.readUInt32LE(magicAt) === 0xbeefc0de && meta.readUInt16LE(versionAt) === 2;
   if (!whole || !marked || meta.readUInt32LE(pageSizeAt) < 512) {
-    throw new Error('its data file is damaged, or is not a Spillway store');
+    throw damagedData(path, `is damaged at byte ${String(position)}, or is not a Spillway store`);
   }
   return meta;
 }

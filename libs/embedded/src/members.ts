@@ -6,7 +6,7 @@ import { returnMessage } from './messages.ts';
 import type { Store } from './store.ts';
 import type { Tables } from './tables.ts';
 
-/** The open engines that hold leases or have announced a worker. One that only inspects never joins. */
+/** The open engines that hold leases, write blobs or have announced a worker. One that only inspects never joins. */
 export class Members {
   readonly #store: Store;
   readonly #beacons: Beacons;
@@ -47,6 +47,11 @@ export class Members {
         this.#beacons.clear(address);
       }),
     );
+  }
+
+  async living(): Promise<number[]> {
+    await this.removeDead();
+    return this.#store.now((tables) => Array.from(tables.entries(buckets.members), ({ key }) => key));
   }
 
   async leave(): Promise<void> {

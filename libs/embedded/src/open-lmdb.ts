@@ -11,6 +11,8 @@ interface LmdbClass {
   readonly prototype: Lmdb;
 }
 
+export const dataFile = 'data.mdb';
+
 const maxAttempts = 10;
 
 const options = {
@@ -28,7 +30,7 @@ const options = {
  * process that opens it alone makes a new lock, so whoever finds it broken must let go, and try again.
  */
 export async function openLmdb(dir: string): Promise<Lmdb> {
-  checkDataFile(join(dir, 'data.mdb'));
+  checkDataFile(join(dir, dataFile));
   prepareLockFile(join(dir, 'lock.mdb'));
   for (let attempt = 1; ; attempt++) {
     // `open` would throw, and leave the files open with nothing to close them by.

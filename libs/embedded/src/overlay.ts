@@ -5,6 +5,8 @@ export type Change = Uint8Array | null;
 export class Overlay {
   readonly keys: number[] = [];
   readonly changes = new Map<number, Change>();
+  /** A place in the log, inside the frame of the last change that must be on disk before anyone hears of it. */
+  lastingOffset = 0;
 
   set(key: number, change: Change): void {
     if (!this.changes.has(key)) {

@@ -1,6 +1,7 @@
-import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { EngineError } from '@spillway/protocol';
 import fc from 'fast-check';
 import { afterEach, expect, it } from 'vitest';
 import { Store } from './store.ts';
@@ -19,7 +20,7 @@ afterEach(() => {
   for (const dir of dirs.splice(0)) rmSync(dir, { recursive: true });
 });
 
-const open = (dir: string) => Store.open(dir, Infinity, logger);
+const open = (dir: string) => Store.open(dir, { maxBytes: Infinity, sync: true, logger });
 const add = (store: Store, text: string) => {
   store.now((tables) => {
     tables.put('a', tables.newKey(), Buffer.from(text));
@@ -75,25 +76,7 @@ it('reads like a sorted map, whichever of two handles writes and wherever checkp
   await fc.assert(property, { numRuns: 25 });
 });
 
-it('keeps a prefix of the commits wherever a power cut ends the log', async () => {
-  const dir = newDir();
-  const store = await open(dir);
-  for (const text of ['one', 'two', 'six']) add(store, text);
-  await store.close();
-
-  const size = statSync(join(dir, 'recent.wal')).size;
-  for (let length = 0; length <= size; length += 5) {
-    const copy = newDir();
-    cpSync(dir, copy, { recursive: true });
-    truncateSync(join(copy, 'recent.wal'), length);
-    const reopened = await open(copy);
-    add(reopened, 'new');
-    expect(texts(reopened)).toEqual([...['one', 'two', 'six'].slice(0, Math.floor(length / (size / 3))), 'new']);
-    await reopened.close();
-  }
-});
-
-it('never brings back a commit that came after a lost one', async () => {
+it('never brings back an unsynced commit that came after a lost one', async () => {
   const dir = newDir();
   const store = await open(dir);
   for (const text of ['one', 'two', 'six']) add(store, text);
@@ -119,6 +102,19 @@ it('stores nothing of a transaction that fails', async () => {
   await store.close();
 });
 
+it('fails only the operation that meets damage halfway, and stores nothing of it', async () => {
+  const store = await open(newDir());
+  const write = (text: string) =>
+    store.later((tables) => {
+      tables.put('a', tables.newKey(), Buffer.from(text));
+      if (text === 'half') throw new EngineError('damaged', 'damaged');
+    });
+  const outcomes = await Promise.allSettled(['before', 'half', 'after'].map(write));
+  expect(outcomes.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+  expect(texts(store)).toEqual(['before', 'after']);
+  await store.close();
+});
+
 it('takes a checkpoint of buckets whose names are too long for LMDB, and keeps them apart', async () => {
   const dir = newDir();
   const store = await open(dir);
@@ -128,7 +124,6 @@ it('takes a checkpoint of buckets whose names are too long for LMDB, and keeps t
     tables.put('filler', 0, new Uint8Array(2 ** 21));
   });
   await store.close();
-  rmSync(join(dir, 'recent.wal'));
 
   const reopened = await open(dir);
   const keys = reopened.now((tables) => names.map((name) => Array.from(tables.entries(name), ({ key }) => key)));

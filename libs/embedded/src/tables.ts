@@ -1,11 +1,14 @@
-import type { Base, Checkpoint, Direction, Entry } from './base.ts';
-import { Overlay, type Change } from './overlay.ts';
-import type { Frame, Write, WriteAheadLog } from './write-ahead-log.ts';
+import type { Base, Checkpoint, Entry } from './base.ts';
+import { buckets, mustLast } from './buckets.ts';
+import type { Direction } from './checked-tree.ts';
+import type { Frame, Write } from './frames.ts';
+import { Overlay } from './overlay.ts';
+import type { Position, WriteAheadLog } from './write-ahead-log.ts';
 
 /** What an entry costs besides its bucket and value: its key and LMDB's node header. */
 const entryOverheadBytes = 20;
 
-const unread: Checkpoint = { generation: -1, lastKey: 0, usedBytes: 0 };
+const unread: Checkpoint = { generation: -1, lastKey: 0, usedBytes: 0, hasLog: true };
 
 /**
  * The store's present content: the checkpoint in LMDB, under the commits in the write-ahead log. Used only under the
@@ -19,6 +22,7 @@ export class Tables {
   #uncommitted: Write[] = [];
   #lastKey = 0;
   #usedBytes = 0;
+  #neededOffset = 0;
 
   constructor(base: Base, log: WriteAheadLog) {
     this.#base = base;
@@ -33,13 +37,24 @@ export class Tables {
     return this.#lastKey;
   }
 
+  get uncommittedWrites(): number {
+    return this.#uncommitted.length;
+  }
+
+  /** How far the log must be on disk for what was read and written since the last call to survive a power cut. */
+  takeNeeds(): Position {
+    const offset = this.#neededOffset;
+    this.#neededOffset = 0;
+    return { generation: this.#checkpoint.generation, offset, lastKey: this.#lastKey };
+  }
+
   /** A key above every other in the store, so that a sequence or an id is never used twice. */
   newKey(): number {
     return ++this.#lastKey;
   }
 
   get(bucket: string, key: number): Uint8Array | undefined {
-    const change = this.#overlays.get(bucket)?.changes.get(key);
+    const change = this.#consult(bucket)?.changes.get(key);
     if (change !== undefined) return change ?? undefined;
     return key > this.#checkpoint.lastKey ? undefined : this.#base.get(bucket, key);
   }
@@ -65,7 +80,7 @@ export class Tables {
 
   /** The entries with positive keys, from `from` on. The bucket must not change while they are read. */
   *entries(bucket: string, from = 1, direction: Direction = 'up'): Generator<Entry, void> {
-    const overlay = this.#overlays.get(bucket) ?? new Overlay();
+    const overlay = this.#consult(bucket) ?? new Overlay();
     const step = direction === 'up' ? 1 : -1;
     let index = direction === 'up' ? overlay.countBelow(from) : overlay.countBelow(from + 1) - 1;
 
@@ -85,19 +100,21 @@ export class Tables {
     yield* changesUpTo(step * Infinity);
   }
 
-  /** Takes in what other processes have committed. */
+  /** Takes in what other processes have committed. Throws `damaged`, with the commits before the damage taken in. */
   catchUp(): void {
     const checkpoint = this.#base.checkpoint();
     if (checkpoint.generation !== this.#checkpoint.generation) {
       this.#checkpoint = checkpoint;
       this.#overlays.clear();
       this.#setTotals(checkpoint);
-      this.#log.rewind(checkpoint.generation);
+      this.#log.rewind(checkpoint.generation, checkpoint.lastKey);
     }
-    for (let frame = this.#log.next(); frame; frame = this.#log.next()) {
-      for (const { bucket, key, change } of frame.writes) this.#apply(bucket, key, change);
+    for (const frame of this.#log.unread()) {
+      for (const write of frame.writes) this.#apply(write, this.#log.end.offset);
       this.#setTotals(frame);
     }
+    this.#log.verify();
+    this.#neededOffset = 0;
   }
 
   /** Returns whether there was anything to commit. */
@@ -120,7 +137,13 @@ export class Tables {
       for (const [key, change] of changes) this.#base.set(bucket, key, change);
     }
     const generation = this.#checkpoint.generation + 1;
-    this.#base.setCheckpoint({ generation, lastKey: this.#lastKey, usedBytes: this.#usedBytes });
+    this.#base.setCheckpoint({ generation, lastKey: this.#lastKey, usedBytes: this.#usedBytes, hasLog: true });
+  }
+
+  #consult(bucket: string): Overlay | undefined {
+    const overlay = this.#overlays.get(bucket);
+    if (overlay) this.#neededOffset = Math.max(this.#neededOffset, overlay.lastingOffset);
+    return overlay;
   }
 
   #setTotals({ lastKey, usedBytes }: Frame | Checkpoint): void {
@@ -130,18 +153,21 @@ export class Tables {
 
   #write(write: Write): void {
     this.#uncommitted.push(write);
-    this.#apply(write.bucket, write.key, write.change);
+    this.#apply(write, this.#log.end.offset + 1);
+    this.#consult(write.bucket);
   }
 
-  #apply(bucket: string, key: number, change: Change): void {
+  #apply({ bucket, key, change }: Write, offset: number): void {
     let overlay = this.#overlays.get(bucket);
     if (!overlay) this.#overlays.set(bucket, (overlay = new Overlay()));
+    if (mustLast(bucket, key, !change)) overlay.lastingOffset = offset;
     // A key made since the checkpoint is not in LMDB, so there is nothing for its removal to hide.
     if (!change && key > this.#checkpoint.lastKey) overlay.drop(key);
     else overlay.set(key, change);
   }
 }
 
+/** That a process has the store open takes no room from its data. */
 function sizeOf(bucket: string, value: Uint8Array | undefined): number {
-  return value ? entryOverheadBytes + bucket.length + value.length : 0;
+  return value && bucket !== buckets.members ? entryOverheadBytes + bucket.length + value.length : 0;
 }

@@ -27,6 +27,11 @@ export interface RuntimeOptions {
   readonly modules?: readonly string[];
   /** Where the embedded engine keeps its data. Default `.spillway`. */
   readonly dir?: string;
+  /**
+   * Default true: the embedded engine acknowledges only what is on disk. With false it does not wait, and a power cut
+   * loses the latest writes: about 200 ms of them, or more if a handler was blocking the thread.
+   */
+  readonly sync?: boolean;
   /** A server's URL, or the NATS client's options, to use a cluster instead of the embedded engine. */
   readonly nats?: string | NatsOptions;
   /** The JetStream domain that holds the streams, such as a hub's when `nats` is its leaf node. */

@@ -42,7 +42,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
 }
 
 async function openEngine(
-  { nats, jetstreamDomain, dir, namespace, maxBytes, replicas }: RuntimeOptions,
+  { nats, jetstreamDomain, dir, sync, namespace, maxBytes, replicas }: RuntimeOptions,
   leaseMs: number,
   logger: Logger,
 ): Promise<Engine> {
@@ -50,10 +50,14 @@ async function openEngine(
     throw new UsageError('openRuntime: jetstreamDomain is for NATS. Set nats too, or leave it out.');
   if (nats === undefined) {
     const { openEmbeddedEngine } = await import('@spillway/embedded');
-    return openEmbeddedEngine({ dir: dir ?? '.spillway', namespace, maxBytes, leaseMs, logger });
+    return openEmbeddedEngine({ dir: dir ?? '.spillway', sync, namespace, maxBytes, leaseMs, logger });
   }
   if (dir !== undefined)
     throw new UsageError('openRuntime: dir is for the embedded engine, and nats is set too. Leave out one of them.');
+  if (sync === false)
+    throw new UsageError(
+      "openRuntime: sync: false is for the embedded engine, and nats is set too. Leave it out: on NATS, the server's sync_interval decides.",
+    );
   const { openNatsEngine } = await import('@spillway/nats');
   return openNatsEngine({ connection: nats, jetstreamDomain, namespace, maxBytes, replicas, leaseMs, logger });
 }

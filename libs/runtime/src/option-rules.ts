@@ -48,6 +48,7 @@ const rules = {
     pipelines: rule.listOf(rule.anything),
     modules: rule.listOf(rule.text),
     dir: rule.text,
+    sync: rule.flag,
     nats: rule.anything,
     jetstreamDomain: rule.text,
     namespace: rule.name,
