@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { commits } from './commits/index.ts';
 import { peers } from './contest/side-by-side.ts';
 import { listings } from './listings.ts';
 import { http } from './http.ts';
@@ -15,6 +16,7 @@ const patterns = process.argv.slice(2).map((text) => new RegExp(text));
 const all = [
   ...peers,
   ...throughput,
+  ...commits,
   ...rows,
   ...takeover,
   ...scaling,
