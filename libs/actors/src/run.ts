@@ -1,5 +1,5 @@
 import type { FailureCallback, Graph, Node } from '@spillway/graph';
-import { copy, isReachedBy, type Failure, type Fault, type Params } from '@spillway/protocol';
+import { copy, isReachedBy, loggableError, type Failure, type Fault, type Params } from '@spillway/protocol';
 import type { Actor, Place } from './actor.ts';
 import type { Ledger } from './ledger.ts';
 import { loggable } from './loggable.ts';
@@ -103,10 +103,10 @@ export class Run extends Mailbox {
       try {
         await callback(copy(failure), { id: this.id, pipeline: this.graph.name });
       } catch (error) {
-        const fields = { runId: this.id, path: failure.path, err: error };
+        const err = loggableError(error);
         this.host.logger.error(
-          fields,
-          `A failure callback threw: ${error instanceof Error ? error.message : 'not an Error'}`,
+          { runId: this.id, path: failure.path, err },
+          `A failure callback threw: ${error instanceof Error ? err.message : 'not an Error'}`,
         );
       }
     };

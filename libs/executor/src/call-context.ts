@@ -1,6 +1,14 @@
 import { paramIn, type Context } from '@spillway/graph';
 import { parseBoolean, parseNumber } from '@spillway/policy';
-import { copy, DefinitionError, digest, type Logger, type LogMethod, type ParamValue } from '@spillway/protocol';
+import {
+  copy,
+  DefinitionError,
+  digest,
+  loggableError,
+  type Logger,
+  type LogMethod,
+  type ParamValue,
+} from '@spillway/protocol';
 import type { Job } from './job.ts';
 
 /** Made for every row, so all but the plain fields are worked out only when they are read. */
@@ -63,7 +71,7 @@ export class CallContext implements Context {
       (fields: Record<string, unknown> | string, message?: string) =>
         typeof fields === 'string'
           ? logger[level]({ runId, path, attempt }, fields)
-          : logger[level]({ ...fields, runId, path, attempt }, message ?? '');
+          : logger[level]({ ...withoutCredentials(fields), runId, path, attempt }, message ?? '');
     return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
   }
 
@@ -107,4 +115,12 @@ export class CallContext implements Context {
     context.#job.unwatch(context.#controller);
     if (reason) context.#controller.abort(reason);
   }
+}
+
+/** A logger prints every field of an error, and that of an HTTP client holds the request's headers. */
+function withoutCredentials(fields: Record<string, unknown>): Record<string, unknown> {
+  if (fields instanceof Error) return { err: loggableError(fields) };
+  const safe = { ...fields };
+  for (const [name, field] of Object.entries(safe)) if (field instanceof Error) safe[name] = loggableError(field);
+  return safe;
 }

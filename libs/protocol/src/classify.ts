@@ -1,12 +1,7 @@
-import { isFailureKind, type ErrorRecord, type FailureKind } from './failure.ts';
+import { clientKind } from './client-kinds.ts';
+import { isFailureKind, kindTable, type ErrorRecord, type FailureKind } from './failure.ts';
 
-function table(kinds: Partial<Record<FailureKind, string>>): ReadonlyMap<string, FailureKind> {
-  return new Map(
-    Object.entries(kinds).flatMap(([kind, names]) => names.split(/\s+/).map((name) => [name, kind as FailureKind])),
-  );
-}
-
-const byCode = table({
+const byCode = kindTable({
   network: `ECONNRESET ECONNREFUSED ECONNABORTED EPIPE ENOTFOUND EAI_AGAIN EHOSTUNREACH EHOSTDOWN ENETUNREACH ENETDOWN
     ENETRESET ERR_STREAM_PREMATURE_CLOSE ERR_SOCKET_CLOSED ERR_NETWORK UND_ERR_SOCKET UND_ERR_CLOSED`,
   timeout: `ETIMEDOUT ESOCKETTIMEDOUT ERR_SOCKET_CONNECTION_TIMEOUT UND_ERR_CONNECT_TIMEOUT UND_ERR_HEADERS_TIMEOUT
@@ -15,11 +10,15 @@ const byCode = table({
   notFound: 'ENOENT',
   permissionDenied: 'EACCES EPERM',
   device: 'ENODEV ENXIO EIO',
+  // A refused certificate will be refused again, though clients report it as a failed connection.
+  unknown: `CERT_HAS_EXPIRED DEPTH_ZERO_SELF_SIGNED_CERT SELF_SIGNED_CERT_IN_CHAIN UNABLE_TO_VERIFY_LEAF_SIGNATURE
+    UNABLE_TO_GET_ISSUER_CERT_LOCALLY ERR_TLS_CERT_ALTNAME_INVALID`,
 });
 
-const byClass = table({
-  timeout: 'TimeoutError',
-  network: 'NetworkError ConnectionError',
+const byClass = kindTable({
+  timeout: 'TimeoutError APIConnectionTimeoutError',
+  network: 'NetworkError ConnectionError APIConnectionError',
+  permissionDenied: 'CredentialsProviderError CredentialsError',
   invalidData: 'SyntaxError URIError ZodError $ZodError ValiError',
   logic: 'TypeError RangeError ReferenceError EvalError AssertionError',
 });
@@ -28,15 +27,16 @@ const byClass = table({
 export function kindOfStatus(status: number): FailureKind | undefined {
   if (status === 408 || status === 504) return 'timeout';
   if (status === 429 || (status >= 500 && status < 600)) return 'network';
-  if (status === 401 || status === 403) return 'permissionDenied';
+  if (status === 401 || status === 402 || status === 403 || status === 407) return 'permissionDenied';
   if (status === 404 || status === 410) return 'notFound';
   return status >= 400 && status < 500 ? 'invalidData' : undefined;
 }
 
-function statedKind({ classes, code, fields }: ErrorRecord): FailureKind | undefined {
+function statedKind(error: ErrorRecord): FailureKind | undefined {
+  const { classes, code, fields } = error;
   if (classes.includes('PipelineError') && isFailureKind(fields.kind)) return fields.kind;
   const status = fields.status ?? fields.statusCode;
-  return byCode.get(code ?? '') ?? (typeof status === 'number' ? kindOfStatus(status) : undefined);
+  return clientKind(error) ?? byCode.get(code ?? '') ?? (typeof status === 'number' ? kindOfStatus(status) : undefined);
 }
 
 /** V8 gives a failed allocation no class or code of its own. It is known by the built-in frame that threw it. */

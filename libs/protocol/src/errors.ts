@@ -5,7 +5,7 @@ export interface PipelineErrorOptions {
   readonly code?: string;
   /** `false` beats every retry rule; `true` makes a `device` or `unknown` failure transient. */
   readonly retryable?: boolean;
-  /** The least time to wait before a retry. */
+  /** The least time to wait before a retry. More than an hour counts as an hour. */
   readonly retryAfterMs?: number;
   readonly cause?: unknown;
 }

@@ -21,7 +21,7 @@ export interface ErrorRecord {
   /** Class names up the prototype chain, the most specific first. */
   readonly classes: readonly string[];
   readonly stack?: string;
-  /** The error's own fields, cut to a bounded size. */
+  /** The error's own fields, cut to a bounded size and without credentials. */
   readonly fields: Readonly<Record<string, unknown>>;
   readonly cause?: ErrorRecord;
 }
@@ -37,6 +37,7 @@ export interface Failure extends ErrorRecord {
   /** Epoch milliseconds. */
   readonly at: number;
   readonly retryable?: boolean;
+  /** The least wait before a retry that the error asked for, and at most an hour. */
   readonly retryAfterMs?: number;
   /** Set on a timeout that the runtime imposed, as opposed to one that a handler threw. */
   readonly imposed?: boolean;
@@ -58,4 +59,11 @@ export function isFatal(failure: Pick<Failure, 'kind'>): boolean {
 export function isTransient({ kind, retryable }: Pick<Failure, 'kind' | 'retryable'>): boolean {
   if (kind === 'device' || kind === 'unknown') return retryable === true;
   return kind === 'network' || kind === 'timeout' || kind === 'outOfMemory';
+}
+
+/** A lookup of kinds by name, from each kind's names with white space between them. */
+export function kindTable(kinds: Partial<Record<FailureKind, string>>): ReadonlyMap<string, FailureKind> {
+  return new Map(
+    Object.entries(kinds).flatMap(([kind, names]) => names.split(/\s+/).map((name) => [name, kind as FailureKind])),
+  );
 }

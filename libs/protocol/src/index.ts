@@ -93,6 +93,7 @@ export {
 } from './paths.ts';
 export { planMeanings } from './plan-meanings.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
+export { errorFrom, loggableError, recordError, stackOf } from './record-error.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
 export { retryAfterMs } from './retry-after.ts';
 export { Roster, type Rostered } from './roster.ts';

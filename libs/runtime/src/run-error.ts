@@ -1,5 +1,5 @@
 import type { Loss } from '@spillway/graph';
-import type { ErrorRecord, Failure } from '@spillway/protocol';
+import { errorFrom, type Failure } from '@spillway/protocol';
 import type { RunOutcome } from './api.ts';
 
 /** A run failed or was cancelled. `cause` is the original error, rebuilt from `failure`. */
@@ -14,7 +14,7 @@ export class RunError extends Error {
   constructor({ id, status, revision, losses }: RunOutcome, failure: Failure) {
     const told = failure.message.startsWith(failure.path) ? failure.message : `${failure.path}: ${failure.message}`;
     super(status === 'cancelled' ? `Run ${id} was cancelled.` : `Run ${id} failed at ${told}`, {
-      cause: rebuilt(failure),
+      cause: errorFrom(failure),
     });
     this.runId = id;
     this.status = status === 'cancelled' ? status : 'failed';
@@ -28,12 +28,4 @@ export class RunError extends Error {
     const { runId: id, status, revision, losses, failure } = this;
     return { id, status, revision, value: undefined, losses, failure };
   }
-}
-
-function rebuilt({ message, code, classes, stack, fields, cause }: ErrorRecord): Error {
-  const error = new Error(message, cause && { cause: rebuilt(cause) });
-  const visible = Object.getOwnPropertyDescriptors({ ...fields, ...(code !== undefined && { code }) });
-  const name = { value: classes[0] ?? 'Error', writable: true, configurable: true };
-  error.stack = stack ?? `${name.value}: ${message}`;
-  return Object.defineProperties(error, { ...visible, name });
 }

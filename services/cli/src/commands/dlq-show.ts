@@ -32,7 +32,7 @@ function describe({ id, path, state, input, failure, failures }: DeadLetter): st
 function errorText({ message, stack, fields, cause }: ErrorRecord): string {
   return [
     stack ? handlerStack(stack) : message,
-    Object.keys(fields).length > 0 && inspect(fields),
+    Object.keys(fields).length > 0 && inspect(fields, { depth: 6 }),
     cause && `Caused by ${errorText(cause)}`,
   ]
     .filter(Boolean)
