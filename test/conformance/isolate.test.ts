@@ -122,12 +122,38 @@ onBothEngines('isolate', (it) => {
     const runtime = await worker(site);
 
     const exited = await runError(runtime.run('exiting', [3], { params: { dir: site.dir } }));
-    const threw = await runError(runtime.run('stray-throw', null));
 
     expect(exited.failure).toMatchObject({ kind: 'crashed', message: expect.stringContaining('code: 7') });
     expect(calls(site)).toEqual(['3 attempt 1', '3 attempt 1', '3 attempt 1']);
-    expect(threw.failure).toMatchObject({ kind: 'crashed', message: expect.stringContaining('nobody catches this') });
     expect((await runtime.run('echo', 1)).value).toBe(1);
+  });
+
+  it("logs a stray rejection with its stack, and keeps the thread and the next row's call", async ({ site }) => {
+    const { value } = await (await worker(site)).run('leaking', upTo(8), { params: { dir: site.dir } });
+
+    expect(value).toEqual(upTo(8));
+    expect(calls(site)).toEqual(upTo(8).map(String));
+    await eventually(() =>
+      expect(site.logs.find(({ fields }) => fields.stray)?.fields.stack).toMatch(/telemetry is down\n.*isolated\.ts/),
+    );
+  });
+
+  it('fails a call that a late throw has left with no way to end, and logs the throw', async ({ site }) => {
+    const { failure } = await runError((await worker(site)).run('stray-throw', null));
+
+    expect(failure).toMatchObject({ kind: 'logic', code: 'NEVER_SETTLED', attempt: 1 });
+    expect(site.logs.map(({ message }) => message)).toContain(
+      'Nothing caught this error, and work goes on: nobody catches this',
+    );
+  });
+
+  it("adds no listener to the host program's process", async ({ site }) => {
+    const count = () => [process.listenerCount('uncaughtException'), process.listenerCount('unhandledRejection')];
+    const before = count();
+
+    await (await worker(site)).run('echo', 1);
+
+    expect(count()).toEqual(before);
   });
 
   it('leaves queued the calls that have no thread, and goes on with other work', async ({ site }) => {

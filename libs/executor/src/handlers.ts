@@ -1,5 +1,6 @@
 import { isHandlerClass, type AnyClass, type AnyFunction, type AnyHandler, type Node } from '@spillway/graph';
-import { DefinitionError, type Logger } from '@spillway/protocol';
+import { DefinitionError, loggableError, type Logger } from '@spillway/protocol';
+import { unlessStranded } from './stranded-calls.ts';
 
 /** Turns handlers into functions. A class is made and opened once, at its first call, and closed at the end. */
 export class Handlers {
@@ -19,9 +20,9 @@ export class Handlers {
     this.closedWith = logger;
     for (const opened of this.toClose.splice(0).reverse()) {
       try {
-        await opened.close?.();
+        await unlessStranded(opened.close?.());
       } catch (error) {
-        logger.error({ err: error }, `Closing the handler ${opened.constructor.name} threw.`);
+        logger.error({ err: loggableError(error) }, `Closing the handler ${opened.constructor.name} threw.`);
       }
     }
   }
@@ -45,7 +46,7 @@ export class Handlers {
     const instance = new Class();
     if (typeof instance.run !== 'function')
       throw new DefinitionError(`The class ${Class.name} has no run method. Add run(value, ctx).`);
-    await instance.open?.();
+    await unlessStranded(instance.open?.());
     this.toClose.push(instance);
     if (this.closedWith) await this.close(this.closedWith);
     return instance.run.bind(instance);

@@ -10,3 +10,4 @@ export { publishGuards, readGuards } from './protection/catalogue.ts';
 export { Hedges } from './protection/hedges.ts';
 export { Protection, type GuardLoads } from './protection/protection.ts';
 export type { ProtectionEvent } from './protection/shared.ts';
+export { catchStrayErrors, StrayLog } from './stray-errors.ts';

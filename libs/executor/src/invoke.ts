@@ -11,6 +11,7 @@ import {
 import { CallContext } from './call-context.ts';
 import type { Job } from './job.ts';
 import { faultFor, rehearse } from './rehearse.ts';
+import { whenSettled } from './stranded-calls.ts';
 
 /** Tells a call that failed from any result. */
 export class Thrown {
@@ -83,11 +84,10 @@ function invokeNow<T>(
   } catch (error) {
     return settle(job, context, endsAt, undefined, error);
   }
-  const settled = Promise.resolve(result).then(
-    (value) => settle(job, context, endsAt, how, value),
-    (error: unknown) => settle<T>(job, context, endsAt, undefined, error),
-  );
-  return endsAt === Infinity ? settled : orTimeout(settled, job, context, endsAt);
+  const returned = (value: unknown): Eventually<T | Thrown> => settle(job, context, endsAt, how, value);
+  const threw = (error: unknown): Eventually<T | Thrown> => settle<T>(job, context, endsAt, undefined, error);
+  if (endsAt === Infinity) return whenSettled(result, returned, threw);
+  return orTimeout(Promise.resolve(result).then(returned, threw), job, context, endsAt);
 }
 
 function orTimeout<T>(settled: Promise<T>, job: Job, context: CallContext, endsAt: number): Promise<T | Thrown> {

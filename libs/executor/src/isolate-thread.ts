@@ -8,6 +8,8 @@ import { foundFor } from './found-for.ts';
 import { Handlers } from './handlers.ts';
 import type { Abort, CallNews, CallOutcome, IsolatedCall, LogLine } from './isolate-messages.ts';
 import { Job } from './job.ts';
+import { unlessStranded } from './stranded-calls.ts';
+import { catchStrayErrors, StrayLog } from './stray-errors.ts';
 
 /** The nodes of a pipeline that a module has, by key. */
 export type NodeLoader = (module: string, pipeline: string) => Promise<ReadonlyMap<string, Node> | undefined>;
@@ -59,11 +61,13 @@ export class IsolateThread {
     port.on('message', ({ message, name }: Abort) => job.abort(new DOMException(message, name)));
     if (task.timeoutMs > 0) CallContext.limit(context, systemClock.now() + task.timeoutMs);
     port.postMessage({ type: 'started' } satisfies CallNews);
-    if (typeof node.handler !== 'object') return handler(...values, context);
+    const call = (): unknown =>
+      task.timeoutMs > 0 ? handler(...values, context) : unlessStranded(handler(...values, context));
+    if (typeof node.handler !== 'object') return call();
 
     // Keys that are objects lose their identity on the way back, so matches go by place.
     const keys = [...(values[0] as unknown[])];
-    const found = await handler(...values, context);
+    const found = await call();
     return found instanceof Map ? new Map(foundFor(keys, found).entries()) : found;
   }
 
@@ -76,7 +80,14 @@ export class IsolateThread {
         port.postMessage({ level, fields: Object.fromEntries(sendable), message } satisfies LogLine);
       };
     const logger = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
-    port.once('message', () => void this.handlers.close(logger).then(() => port.close()));
+    const strays = new StrayLog(logger);
+    catchStrayErrors((thrown) => strays.add(thrown));
+    const close = async (): Promise<void> => {
+      await this.handlers.close(logger);
+      strays.flush();
+      port.close();
+    };
+    port.once('message', () => void close());
     callPort.postMessage({ type: 'threadOpened', port: port2 } satisfies CallNews, [port2]);
     return logger;
   }

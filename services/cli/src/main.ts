@@ -3,9 +3,12 @@ import { Console } from 'node:console';
 import { exitStatus, explain } from './exit-status.ts';
 import { runProgram } from './program.ts';
 import { flushed, note } from './terminal/streams.ts';
+import { exitOnUncaught } from './uncaught.ts';
 
 // Stdout is for data, so what a handler prints must not end up in it.
 globalThis.console = new Console(process.stderr);
+
+process.on('uncaughtException', exitOnUncaught);
 
 // The embedded engine does not keep a process alive while it waits for another.
 setInterval(() => {}, 2 ** 30);

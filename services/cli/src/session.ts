@@ -3,6 +3,7 @@ import { UsageError } from '@spillway/protocol';
 import { openRuntime, type Page, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf, type GlobalOptions } from './connection.ts';
 import { exitStatus, Interrupted } from './exit-status.ts';
+import { logStrayErrors } from './stray-errors.ts';
 import { readableLogger } from './terminal/logger.ts';
 import { note } from './terminal/streams.ts';
 
@@ -33,6 +34,7 @@ export async function withSession<T>(options: SessionOptions, work: (session: Se
   const absent = !create && (await whyNoStore(options));
   if (absent) throw new UsageError(absent);
   const logger = readableLogger(note, verbose);
+  if (pipelines?.length) logStrayErrors(logger);
   const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, drainMs });
   const interruption = new AbortController();
   const interrupt = (): void => {

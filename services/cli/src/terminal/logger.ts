@@ -26,6 +26,11 @@ export function readableLogger(write: (line: string) => void, verbose = false): 
   };
 
   const at = (level: string) => (fields: Record<string, unknown>, message: string) => {
+    // Stray errors are limited where they are caught, and no other record of them is kept.
+    if (fields.stray === true) {
+      write(`${level} ${brief(message)}${stackIn(fields)}`);
+      return;
+    }
     const place = typeof fields.path === 'string' ? `${fields.path}: ` : '';
     if (!verbose) {
       const topic = `${level} ${pathPattern(place.slice(0, -2))}${place && ': '}`;
@@ -38,6 +43,10 @@ export function readableLogger(write: (line: string) => void, verbose = false): 
   };
 
   return { debug: verbose ? at('debug') : () => {}, info: at('info'), warn: at('warn'), error: at('error'), flush };
+}
+
+function stackIn({ stack }: Record<string, unknown>): string {
+  return typeof stack === 'string' ? `\n${stack.replace(/^/gm, '  ')}` : '';
 }
 
 /** The plain fields, and the message of any error among them. */

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { loadPipelines, openRuntime, type Logger, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf } from '../connection.ts';
+import { logStrayErrors } from '../stray-errors.ts';
 import type { WorkerOptions } from './options.ts';
 
 export interface OpenWorker {
@@ -16,6 +17,7 @@ export async function openWorker(
 ): Promise<OpenWorker> {
   const { concurrency, pool: pools, workerVersion: version, leaseMs, drainMs, maxBytes, replicas } = options;
   const pipelines = await loadPipelines(modules);
+  logStrayErrors(logger);
   const runtime = await openRuntime({
     ...(await connectionOf(options)),
     pipelines,
