@@ -1,11 +1,12 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
-import { tmpdir, userInfo } from 'node:os';
+import { writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { unpackFromDebian } from './debian-packages.ts';
 import { freePorts } from './nats-server.ts';
 
 export interface RedisServer {
@@ -83,36 +84,16 @@ async function chooseLauncher(): Promise<Launch> {
   );
 }
 
-/** Unpacks the system's own package and the libraries that it lacks. Private apt directories need no root. */
 async function fetchFromDebian(): Promise<void> {
-  await mkdir(CACHE, { recursive: true });
-  const work = await mkdtemp(join(CACHE, 'redis-fetch-'));
-  try {
-    for (const folder of ['lists/partial', 'archives/partial']) await mkdir(join(work, folder), { recursive: true });
-    const settings = [
-      `Dir::State::lists=${join(work, 'lists')}`,
-      `Dir::Cache=${work}`,
-      'Debug::NoLocking=true',
-      'Acquire::Languages=none',
-      `APT::Sandbox::User=${userInfo().username}`,
-    ].flatMap((setting) => ['-o', setting]);
-    const options = { cwd: work, timeout: 120_000 };
-    await run('apt-get', ['-qq', ...settings, 'update'], options);
-    const download = ['install', '--download-only', '--reinstall', '--no-install-recommends', 'redis-tools'];
-    await run('apt-get', ['-qq', ...settings, ...download], options);
-    await run('sh', ['-ec', 'for deb in archives/*.deb; do dpkg-deb -x "$deb" root; done'], options);
-    // Debian's redis-server is a link to redis-check-rdb, which acts on the name that it is called by.
-    const script = [
-      '#!/bin/bash',
-      'here=$(dirname "$0")',
-      'export LD_LIBRARY_PATH=$(printf %s: "$here"/usr/lib/*-linux-*)$here/usr/lib',
-      'exec -a redis-server "$here/usr/bin/redis-check-rdb" "$@"',
-    ];
-    await writeFile(join(work, 'root', 'redis-server'), script.join('\n'), { mode: 0o755 });
-    await rename(join(work, 'root'), join(CACHE, 'redis'));
-  } finally {
-    await rm(work, { recursive: true, force: true });
-  }
+  // Debian's redis-server is a link to redis-check-rdb, which acts on the name that it is called by.
+  const script = [
+    '#!/bin/bash',
+    'here=$(dirname "$0")',
+    'export LD_LIBRARY_PATH=$(printf %s: "$here"/usr/lib/*-linux-*)$here/usr/lib',
+    'exec -a redis-server "$here/usr/bin/redis-check-rdb" "$@"',
+  ];
+  await unpackFromDebian(['redis-tools'], join(CACHE, 'redis'));
+  await writeFile(join(CACHE, 'redis', 'redis-server'), script.join('\n'), { mode: 0o755 });
 }
 
 function asProcess(binary: string): Launch {
