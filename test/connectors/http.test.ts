@@ -3,6 +3,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { fetchJson, httpLookup } from 'spillway/connectors';
+import { callService } from 'spillway/sql';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { echo, serve, useGlobalAgent } from '../support/http-server.ts';
 
@@ -133,7 +134,8 @@ describe('a redirect', () => {
       kind: 'logic',
       code: 'REDIRECT_REFUSED',
     });
-    expect(seen).toEqual([`POST /${status}`]);
+    await expect(callService(`${url}/${status}`, [{ id: 1 }])).rejects.toMatchObject({ code: 'REDIRECT_REFUSED' });
+    expect(seen).toEqual([`POST /${status}`, `POST /${status}`]);
   });
 
   it.each([
@@ -291,5 +293,12 @@ describe("a refusal's reason", () => {
   ])('does not repeat %s', async (_, path, headers, body, reason) => {
     const url = await answering(400, {}, body);
     expect(await messageOf(fetchJson(url + path, { headers }))).toBe(`${start}: ${reason}`);
+  });
+
+  it('does not repeat a password from the body, nor a credential that the request never had', async () => {
+    const url = await answering(422, {}, '{"name":"Annika","input":"hunter","dsn":"pg://app:s3cret@db"}');
+    expect(await messageOf(fetchJson(url, { json: { name: 'Annika', login: { password: 'hunter' } } }))).toBe(
+      'POST ORIGIN answered with status 422: {"name":"Annika","input":"[redacted]","dsn":"pg://[redacted]@db"}',
+    );
   });
 });

@@ -95,6 +95,7 @@ export { planMeanings } from './plan-meanings.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
 export { errorFrom, loggableError, recordError, stackOf } from './record-error.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
+export { isSecretName, redact, redacted } from './redact.ts';
 export { retryAfterMs } from './retry-after.ts';
 export { Roster, type Rostered } from './roster.ts';
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';

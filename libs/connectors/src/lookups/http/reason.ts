@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { isSecretName, redact, redacted } from '@spillway/protocol';
 import { charsetOf, decode, isHtml, readBytes } from './body.ts';
 import type { JsonRequest } from './request.ts';
 
@@ -17,14 +18,14 @@ export async function reasonOf(response: Response, requests: readonly JsonReques
   let text = decode(start, charsetOf(response)) ?? (start.includes(0) ? '' : start.toString());
   if (isHtml(response)) text = text.replace(/<(script|style)\b.*?(<\/\1>|$)|<[^>]*(>|$)/gis, ' ');
   text = text.replace(/\\u([\da-f]{4})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-  const line = without(requests.flatMap(secretsOf), text)
+  const line = redact(without(requests.flatMap(secretsOf), text))
     .replace(/[\s\p{Cc}\p{Cf}]+/gu, ' ')
     .trim();
   return (line.length > longestReason ? `${line.slice(0, longestReason)}…` : line).toWellFormed();
 }
 
-/** The values of headers and of the query, and the parts of the path that are not plain words. */
-function secretsOf({ url, headers }: JsonRequest): string[] {
+/** The values of headers, of the query and of fields like `password`, and the parts of the path that are not plain words. */
+function secretsOf({ url, headers, body = '' }: JsonRequest): string[] {
   const inUrl = [
     ...url.pathname.split('/').filter((segment) => !/^[a-z_-]{0,20}$/.test(segment)),
     ...url.search.split(/[?&]/).map((pair) => pair.replace(/^[^=]*=/, '')),
@@ -35,7 +36,10 @@ function secretsOf({ url, headers }: JsonRequest): string[] {
     const token = value.replace(/^[a-z]+ +/i, '');
     return /^basic /i.test(value) ? [token, ...Buffer.from(token, 'base64').toString().split(/:(.*)/s)] : [token];
   });
-  return [...inUrl, ...inUrl.map((part) => unescape(part)), ...url.searchParams.values(), ...inHeaders];
+  const inBody: string[] = [];
+  for (const [, name = '', value = ''] of body.matchAll(/"([\w -]{1,64})":"((?:\\.|[^"\\]){1,512})"/g))
+    if (isSecretName(name)) inBody.push(value);
+  return [...inBody, ...inUrl, ...inUrl.map((part) => unescape(part)), ...url.searchParams.values(), ...inHeaders];
 }
 
 function without(secrets: readonly string[], text: string): string {
@@ -44,5 +48,5 @@ function without(secrets: readonly string[], text: string): string {
   const found = [...new Set(parts)].filter((part) => part.length >= 4 && text.includes(part));
   if (found.length === 0) return text;
   const patterns = found.sort((a, b) => b.length - a.length).map((part) => part.replace(/[^\w\s]/g, '\\$&'));
-  return text.replace(new RegExp(patterns.join('|'), 'g'), '[redacted]');
+  return text.replace(new RegExp(patterns.join('|'), 'g'), redacted);
 }
