@@ -10,6 +10,7 @@ import { Link } from '../../libs/testing/src/engine/link.ts';
 import { memoryEngine } from '../../libs/testing/src/engine/memory-engine.ts';
 import { Server } from '../../libs/testing/src/engine/server.ts';
 import { fairWeather } from '../../libs/testing/src/engine/weather.ts';
+import { quiet } from '../cluster/quiet.ts';
 import { upTo } from '../conformance/helpers.ts';
 import { Timeline } from '../simulation/timeline.ts';
 import { mostInASecond } from '../support/rates.ts';
@@ -284,7 +285,7 @@ describe('a register', () => {
     });
     const counter = () => {
       const { logs } = memoryEngine(server, new Link('test', server, (callback) => callback()), 20_000);
-      return new Register({ logs, clock: systemClock, random: () => 0 }, 'count', 0);
+      return new Register({ logs, clock: systemClock, logger: quiet, random: () => 0 }, 'count', 0);
     };
     const add = async (register: Register<number>, times: number) => {
       for (let done = 0; done < times; done++) await register.update((count) => count + 1);

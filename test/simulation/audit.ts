@@ -50,8 +50,7 @@ export class Audit {
     const listed = (await runtime.runs({ limit: 1000 })).items;
     const letters = (await runtime.deadLetters.list({ limit: 1000 })).items;
     const children = listed.filter(({ parent }) => parent !== undefined);
-    // A run whose submit was never answered owes nobody an end, unless it has begun.
-    for (const id of new Set([...receipts.map((receipt) => receipt.id), ...world.witness.runs])) {
+    for (const id of new Set([...[...receipts, ...listed].map((run) => run.id), ...world.witness.runs])) {
       await this.checkJournal(id);
       const times = listed.filter((run) => run.id === id).length;
       world.require(times === 1, () => `The run ${id} is listed ${times} times.`);

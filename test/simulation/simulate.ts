@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isFinalState } from '@spillway/protocol';
 import { Audit, type Outcome } from './audit.ts';
 import { Cluster } from './cluster.ts';
 import type { Dice } from './dice.ts';
@@ -11,6 +12,7 @@ import { World, type Sabotage } from './world.ts';
 
 /** Once the faults are over, everything must end within this. */
 const recoveryMs = 90_000;
+const minuteMs = 60_000;
 
 export interface Report {
   readonly violations: readonly string[];
@@ -73,8 +75,19 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     const acting = users.map((user) => world.sleep(dice.between(0, dice.pick([10, 3000]))).then(() => user.act()));
     const [receipts] = await Promise.all([Promise.all(acting), recover()]);
     missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
-    do await world.sleep(250);
-    while (server.queues.messages.size > 0 || timeline.now() <= world.lateUntil);
+    const queueEmptied = async (): Promise<void> => {
+      do await world.sleep(250);
+      while (server.queues.messages.size > 0 || timeline.now() <= world.lateUntil);
+    };
+    await queueEmptied();
+    const auditor = await cluster.start('client');
+    // A submit that was cut short may have left a run that only a sweep will queue.
+    const unfinished = async () => (await auditor.runtime.runs()).items.filter(({ status }) => !isFinalState(status));
+    for (let sweeps = 0; sweeps < 3 && (await unfinished()).length > 0; sweeps++) {
+      world.leap(2 * minuteMs);
+      await world.sleep(700);
+      await queueEmptied();
+    }
     const unaborted = () =>
       world.witness.hanging.find(
         ({ worker, signal }) => !signal.aborted && cluster.living.some(({ id }) => id === worker),
@@ -83,7 +96,7 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     while (unaborted()) await world.sleep(250);
     isQuiet = true;
     missing = () => 'a stored run has not ended';
-    const audit = new Audit(world, await cluster.start('client'), faults.workersLost, expected);
+    const audit = new Audit(world, auditor, faults.workersLost, expected);
     const found = await audit.check(receipts.flat());
     missing = () => 'the check of retention has not ended';
     if (violations.length === 0) await audit.checkRetention();

@@ -15,6 +15,9 @@ const doubling = pipeline('doubling', (flow, n: Ref<number>) =>
   flow.step('double', n, (value) => (value < 0 ? new Promise<number>(() => undefined) : value * 2)),
 );
 
+const storeOn = (engine: Engine) =>
+  new Store({ engine, clock: systemClock, logger: quiet, uniqueId: () => randomUUID().slice(-12) });
+
 async function setUp() {
   const server = await serverForTest();
   const site = new Site();
@@ -43,6 +46,7 @@ it('a key that was used again does not meet its earlier run when a killed server
   const { id, batch } = await cancelledRun(first);
   await pad(engine, 'kept');
   await pad(engine, 'passing');
+  await storeOn(engine).removals.add((await BatchHistory.read(storeOn(engine), batch)).start);
   await Promise.all([journalLog(batch), commandLog(batch)].map((log) => engine.logs.remove(log)));
   await pad(engine, 'passing');
   await engine.logs.remove('passing');
@@ -66,7 +70,8 @@ it('a key is free if only the end of its journal is back', async () => {
   const { engine, worker } = await setUp();
   const runtime = await worker();
   const { id, batch } = await cancelledRun(runtime);
-  const [, ...rest] = await all(engine.logs.read(journalLog(batch), 0));
+  const [first, ...rest] = await all(engine.logs.read(journalLog(batch), 0));
+  await storeOn(engine).removals.add(first?.sequence ?? 0);
   await engine.logs.remove(journalLog(batch));
   for (const { bytes } of rest) await engine.logs.append(journalLog(batch), bytes);
 
@@ -77,7 +82,7 @@ it('a key is free if only the end of its journal is back', async () => {
 
 it('a key gets an answer if only the beginning of its journal is back, with nothing in the queue', async () => {
   const { engine, worker } = await setUp();
-  const store = new Store({ engine, clock: systemClock, logger: quiet, uniqueId: () => randomUUID().slice(-12) });
+  const store = storeOn(engine);
   vi.spyOn(engine.queues, 'enqueue').mockResolvedValue();
   const { batch, stored } = new Submitter(store, 'caller').submit('doubling', valueOf(4), { key: 'k' });
   await stored;

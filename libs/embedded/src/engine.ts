@@ -80,15 +80,15 @@ export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engi
     clock: { date: () => Date.now(), check: () => Promise.resolve() },
     maxRecordBytes,
     clustered: false,
-    fullness: () => fullness(store, maxBytes),
+    fullness: (only) => fullness(store, maxBytes, only),
     onReconnect: () => ({ stop: () => undefined }),
     close: () => (closing ??= close()),
   };
 }
 
-async function fullness(store: Store, maxBytes: number): Promise<number> {
+async function fullness(store: Store, maxBytes: number, only?: 'maxBytes'): Promise<number> {
   const usedBytes = await store.later((tables) => tables.usedBytes);
-  const disk = await statfs(store.dir).catch(() => undefined);
+  const disk = only ? undefined : await statfs(store.dir).catch(() => undefined);
   const capacity = Math.min(maxBytes, disk ? usedBytes + disk.bavail * disk.bsize : Infinity);
   return usedBytes >= capacity ? 1 : usedBytes / capacity;
 }

@@ -17,7 +17,7 @@ interface Reading {
 function storeIsFull(how: string): UsageError {
   return new UsageError(
     `The store is ${how}, so it takes no new runs; those under way can finish. ` +
-      'Give it more room, or replay or discard dead letters so that their runs can be removed.',
+      'Give it more room, shorten the retention, or replay or discard dead letters so that their runs can be removed.',
     { code: 'storeFull' },
   );
 }

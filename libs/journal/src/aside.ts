@@ -1,4 +1,5 @@
-import { decodeMessage, encodeMessage, FormatError, isEngineError, type Lease } from '@spillway/protocol';
+import { decodeReplaceable, encodeMessage, isEngineError, isUnreadable, passOverDamage } from '@spillway/protocol';
+import type { Lease } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { readCommands } from './commands.ts';
 import { callerPatienceMs, type Store } from './store.ts';
@@ -16,8 +17,8 @@ export interface SetAside {
 /** Moves the message out of the queue, so that it is neither lost nor delivered for ever. The caller acknowledges it. */
 export async function setAside(store: Store, queue: string, { id, bytes }: Lease, reason: string): Promise<void> {
   const { engine, clock, logger, blobs } = store;
-  const name = store.uniqueId();
-  await blobs.write({ owner: `aside/${id}`, name }, bytes, callerPatienceMs);
+  const { owner, name } = blobs.newAddress(`aside/${id}`);
+  await blobs.write({ owner, name }, bytes, callerPatienceMs);
   const entry = encodeMessage({ id, queue, reason, at: clock.date(), name });
   await store.persist(() => engine.indexes.put('aside', id, entry), callerPatienceMs);
   logger.error({ queue, id }, `A message of the queue '${queue}' was set aside, until a worker can read it. ${reason}`);
@@ -26,12 +27,14 @@ export async function setAside(store: Store, queue: string, { id, bytes }: Lease
 /** Newest first. */
 export async function* setAsideMessages(store: Store): AsyncGenerator<SetAside> {
   for await (const entry of store.engine.indexes.scan('aside')) {
-    const { name, ...rest } = decodeMessage(entry.bytes) as Omit<SetAside, 'bytes'> & { name: string };
+    const stored = decodeReplaceable(entry.bytes, `The note of the set-aside message ${entry.key}`, store.logger);
+    if (!stored) continue;
+    const { name, ...rest } = stored as Omit<SetAside, 'bytes'> & { name: string };
     try {
       yield { ...rest, bytes: await store.blobs.bytesAt({ owner: `aside/${rest.id}`, name }) };
     } catch (error) {
       // It has been taken back: just now, or before a killed NATS server brought its entry back.
-      if (!isEngineError(error, 'missing')) throw error;
+      if (!isEngineError(error, 'missing')) passOverDamage(store.logger, error, 'It is left out of the listing.');
     }
   }
 }
@@ -45,7 +48,7 @@ export async function takeBack(store: Store, queues: readonly string[]): Promise
       const { batch } = readWorkMessage(bytes);
       await readCommands(store, await BatchHistory.read(store, batch, 'outline'), 0);
     } catch (error) {
-      if (error instanceof FormatError) continue;
+      if (isUnreadable(error)) continue;
       throw error;
     }
     await engine.queues.enqueue(queue, bytes);

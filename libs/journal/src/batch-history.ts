@@ -1,5 +1,7 @@
 import {
+  damageError,
   isAddress,
+  isEngineError,
   isFinalState,
   RunHistory,
   runIdOf,
@@ -12,6 +14,7 @@ import {
   appendAfter,
   headOf,
   journalLog,
+  nameOfJournal,
   openJournalRecord,
   sealRecord,
   type BatchHeader,
@@ -104,11 +107,7 @@ export class BatchHistory {
       for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
     }, callerPatienceMs);
     // A journal that is removed while it is being read seems to end early, as if its runs were still under way.
-    if (isFirstRead && this.header && !this.isClosed && (await this.isRemoved())) {
-      this.header = this.holder = undefined;
-      this.runs.length = 0;
-      this.moves.clear();
-    }
+    if (isFirstRead && this.header && !this.isClosed && (await this.isRemoved())) this.forget();
     await this.catchUp();
   }
 
@@ -139,13 +138,26 @@ export class BatchHistory {
   }
 
   async take({ sequence, bytes }: LogRecord): Promise<void> {
-    const record = await openJournalRecord(this.store, bytes);
-    const { header, start = sequence, holder, snapshot, items, isSpilled, isClosed = false } = record;
+    const record = await openJournalRecord(this.store, this.batch, bytes).catch((error: unknown) => {
+      if (!isEngineError(error, 'missing')) throw error;
+    });
+    if (!record) return this.noticeGap(headOf(this.batch, { bytes }).start ?? sequence, sequence, 'a part of');
+    const {
+      header,
+      start = sequence,
+      previous = this.sequence,
+      holder,
+      snapshot,
+      items,
+      isSpilled,
+      isClosed = false,
+    } = record;
     if (this.start > 0 && start !== this.start) {
       // The journal was removed, and this is of the key's next run.
       [this.header, this.sequence] = [undefined, sequence];
       return;
     }
+    if (previous !== this.sequence) return this.noticeGap(start, sequence, 'the record before');
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;
@@ -168,17 +180,37 @@ export class BatchHistory {
     if (!this.header) return false;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
-    const bytes = await sealRecord(store, blobOwner, { write, start, holder, snapshot, items }, callerPatienceMs);
+    const bytes = await sealRecord(
+      store,
+      blobOwner,
+      { write, start, previous: sequence, holder, snapshot, items },
+      callerPatienceMs,
+    );
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();
     return written !== undefined;
   }
 
-  private async isRemoved(): Promise<boolean> {
+  /** Something of the journal that begins at `start` is not there. That is damage, unless the journal is being removed. */
+  private async noticeGap(start: number, sequence: number, what: string): Promise<void> {
+    if (!(await this.store.removals.has(start)) && !(await this.isRemoved(start)))
+      throw damageError(nameOfJournal(this.batch), `${what} its record ${sequence} has gone`);
+    this.forget();
+    // No later record matches this start, so the rest is passed over.
+    [this.start, this.sequence] = [Infinity, sequence];
+  }
+
+  private forget(): void {
+    this.header = this.holder = undefined;
+    this.runs.length = 0;
+    this.moves.clear();
+  }
+
+  private async isRemoved(start = this.start): Promise<boolean> {
     const { store, batch } = this;
     const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
-    return !last || (headOf(last).start ?? last.sequence) !== this.start;
+    return !last || (headOf(batch, last).start ?? last.sequence) !== start;
   }
 
   private apply(entry: Entry): void {

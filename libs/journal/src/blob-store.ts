@@ -1,6 +1,9 @@
 import {
   andThen,
+  damageError,
   decode,
+  withChecksum,
+  withoutChecksum,
   type BlobAddress,
   type BlobReader,
   type DatumAddress,
@@ -13,6 +16,8 @@ const megabyte = 1024 * 1024;
 /** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
 const cacheBytes = { blobs: 12 * megabyte, decoded: 16 * megabyte };
 const mostDecoded = 4;
+/** Ends the name of a blob that has a checksum. Those of format 1 have none. */
+const checksummed = '.crc';
 
 /** Datums that are on their way into one blob. */
 export class Pack {
@@ -43,7 +48,7 @@ export class BlobStore implements BlobReader {
   constructor(private readonly store: Store) {}
 
   newAddress(owner: string): BlobAddress {
-    return { owner, name: this.store.uniqueId() };
+    return { owner, name: this.store.uniqueId() + checksummed };
   }
 
   /** What is added to it can be read at once. It must be written or dropped. */
@@ -53,10 +58,11 @@ export class BlobStore implements BlobReader {
     return pack;
   }
 
-  async writePack(pack: Pack, patienceMs: number): Promise<void> {
-    const bytes = pack.parts.size === 1 ? (pack.parts.get(0) as Uint8Array) : Buffer.concat([...pack.parts.values()]);
+  async writePack(pack: Pack, patienceMs: number, after?: Promise<void>): Promise<void> {
+    const bytes = withChecksum([...pack.parts.values()]);
     try {
-      await this.write(pack.address, bytes, patienceMs);
+      if (after) await after;
+      await this.put(pack.address, bytes, patienceMs);
       this.blobs.set(pack.address.name, bytes);
     } finally {
       this.dropPack(pack);
@@ -83,12 +89,21 @@ export class BlobStore implements BlobReader {
     return this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
   }
 
-  bytesAt({ owner, name }: BlobAddress): Promise<Uint8Array> {
-    return this.store.persist(() => this.store.engine.blobs.get(owner, name), Infinity);
+  /** Rejects with `missing` or `damaged`. */
+  async bytesAt({ owner, name }: BlobAddress): Promise<Uint8Array> {
+    const stored = await this.get({ owner, name });
+    const bytes = name.endsWith(checksummed) ? withoutChecksum(stored) : stored;
+    if (!bytes) throw damageError(`The stored value ${name} of ${owner}`);
+    return bytes;
   }
 
-  write({ owner, name }: BlobAddress, bytes: Uint8Array, patienceMs: number): Promise<void> {
-    return this.store.persist(() => this.store.engine.blobs.put(owner, name, bytes), patienceMs);
+  write(address: BlobAddress, bytes: Uint8Array, patienceMs: number): Promise<void> {
+    return this.put(address, withChecksum([bytes]), patienceMs);
+  }
+
+  /** It is copied unchecked, so that damage is met by the run that reads it, and holds up no other. */
+  async copy(from: BlobAddress, owner: string, patienceMs: number): Promise<void> {
+    await this.put({ owner, name: from.name }, await this.get(from), patienceMs);
   }
 
   fetch(address: BlobAddress): Eventually<Uint8Array> {
@@ -101,5 +116,13 @@ export class BlobStore implements BlobReader {
       this.fetching.set(name, fetched);
     }
     return fetched;
+  }
+
+  private get({ owner, name }: BlobAddress): Promise<Uint8Array> {
+    return this.store.persist(() => this.store.engine.blobs.get(owner, name), Infinity);
+  }
+
+  private put({ owner, name }: BlobAddress, bytes: Uint8Array, patienceMs: number): Promise<void> {
+    return this.store.persist(() => this.store.engine.blobs.put(owner, name, bytes), patienceMs);
   }
 }

@@ -1,15 +1,17 @@
-import { decodeMessage, encodeMessage, type RunHistory, type RunStatus } from '@spillway/protocol';
+import { decodeReplaceable, encodeMessage, passOverDamage, type RunHistory, type RunStatus } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { CauseTotals, listCauses } from './causes.ts';
 import { headOf, journalLog, type BatchHeader } from './records.ts';
+import { firstRecord } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
 /** Enough of a batch to pass over it in a listing or a sweep. Its journal has the truth. */
 export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
+  readonly startAt?: number | undefined;
   readonly blobOwner?: string | undefined;
-  /** Set while a streamed input is being stored for that batch. The listing is then under the owner of its blobs. */
+  /** Set while a large input is being stored for that batch. The listing is then under the owner of its blobs. */
   readonly uploadFor?: string;
   /** Absent until all its runs have ended. */
   readonly ended?: {
@@ -18,6 +20,8 @@ export interface BatchListing {
     readonly statuses: readonly RunStatus[];
     readonly hasOpenLetters: boolean;
     readonly isPlain: boolean;
+    /** The sequences of its journal's first and closing records, if they are known. */
+    readonly start?: number | undefined;
     readonly sequence?: number | undefined;
   };
 }
@@ -36,7 +40,7 @@ export interface EndedBatch {
   readonly mayBeLettered: boolean;
   /** Set if it is known to have no blobs and no commands. */
   readonly isPlain?: boolean;
-  /** Of its closing record, if that is known. */
+  readonly start?: number;
   readonly sequence?: number;
 }
 
@@ -44,17 +48,17 @@ export function listBatch(
   store: Store,
   index: 'runs' | 'letters',
   batch: string,
-  { pipeline, at, blobOwner }: BatchHeader,
+  { pipeline, at, startAt, blobOwner }: BatchHeader,
   ended?: BatchListing['ended'],
 ): Promise<void> {
-  const bytes = encodeMessage({ pipeline, at, blobOwner, ended } satisfies BatchListing);
+  const bytes = encodeMessage({ pipeline, at, startAt, blobOwner, ended } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
 }
 
 /** Updates the indexes for a batch whose runs have all ended. */
 export async function listEnded(
   store: Store,
-  { batch, header, runs, mayBeLettered, isPlain = false, sequence }: EndedBatch,
+  { batch, header, runs, mayBeLettered, isPlain = false, start, sequence }: EndedBatch,
 ): Promise<void> {
   const totals = new CauseTotals();
   for (const { history, status } of runs) if (history.openLetters > 0) totals.addRun(history, status);
@@ -67,6 +71,7 @@ export async function listEnded(
       statuses: [...new Set(runs.map(({ status }) => status))],
       hasOpenLetters: count > 0,
       isPlain: isPlain && !mayBeLettered,
+      start,
       sequence,
     }),
     count > 0
@@ -104,7 +109,7 @@ export async function relist(store: Store, history: BatchHistory): Promise<void>
  */
 export async function settleListing(store: Store, batch: string, listedAt?: number): Promise<void> {
   const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
-  if (last && (last.sequence === listedAt || headOf(last).holder)) return;
+  if (last && (last.sequence === listedAt || headOf(batch, last).holder)) return;
   const history = await BatchHistory.read(store, batch, 'outline');
   await (history.header ? relist(store, history) : unlistLetters(store, batch));
 }
@@ -112,6 +117,15 @@ export async function settleListing(store: Store, batch: string, listedAt?: numb
 /** Newest first. */
 export async function* listedBatches(store: Store, index: 'runs' | 'letters', before?: number): AsyncGenerator<Listed> {
   for await (const { key, position, bytes } of store.engine.indexes.scan(index, before)) {
-    yield { ...(decodeMessage(bytes) as BatchListing), batch: key, position };
+    const listing = decodeReplaceable(bytes, `The listing of ${key}`, store.logger) as BatchListing | undefined;
+    yield { ...(listing ?? (await listingFromJournal(store, key))), batch: key, position };
   }
+}
+
+/** Stands in for a damaged listing. It does not say that the batch has ended, so readers go to the journal. */
+async function listingFromJournal(store: Store, batch: string): Promise<BatchListing> {
+  const header = await firstRecord(store, batch)
+    .then((first) => first && headOf(batch, first).header)
+    .catch((error: unknown) => passOverDamage(store.logger, error, 'Its runs are left out of listings.'));
+  return { pipeline: header?.pipeline ?? '', at: header?.at ?? 0, blobOwner: header?.blobOwner };
 }

@@ -1,5 +1,5 @@
-import { addTo, encodeMessage, letterIdOf, pathPattern } from '@spillway/protocol';
-import type { Cause, LettersEntry, RunHistory, RunStatus } from '@spillway/protocol';
+import { addTo, decodeReplaceable, encodeMessage, letterIdOf, pathPattern } from '@spillway/protocol';
+import type { Cause, IndexEntry, LettersEntry, RunHistory, RunStatus } from '@spillway/protocol';
 import { callerPatienceMs, type Store } from './store.ts';
 
 const mostListingBytes = 64 * 1024;
@@ -21,7 +21,8 @@ export interface CauseTotal extends Cause {
 
 /** A batch's open letters, in few enough bytes that those of all batches can be added up. */
 export interface LetterSummary {
-  readonly pipeline: string;
+  /** Absent if the stored summary is damaged. */
+  readonly pipeline?: string;
   readonly count: number;
   /** Set unless its runs have all ended and nobody is changing its letters. */
   readonly isUnsettled?: boolean;
@@ -64,6 +65,12 @@ export class CauseTotals {
     }
     for (const total of own.all) this.add({ ...total, runs: 1 });
   }
+}
+
+/** One that is damaged sends its reader to the journal, and a sweep writes it again. */
+export function letterSummaryIn({ logger }: Store, { key, bytes }: IndexEntry): LetterSummary {
+  const stored = decodeReplaceable(bytes, `The summary of the dead letters of ${key}`, logger);
+  return (stored as LetterSummary | undefined) ?? { count: 0, isUnsettled: true };
 }
 
 /** They have an index of their own, since writing an entry again moves it, and pages of letters need a steady order. */

@@ -5,7 +5,8 @@ import { BatchHistory } from './batch-history.ts';
 import { relist } from './catalog.ts';
 import { readCommands, unanswered, type Command } from './commands.ts';
 import { isMostlyOver, moveOut } from './moves.ts';
-import { headOf, journalLog, type Holder } from './records.ts';
+import { headOf, journalLog, nameOfJournal, type Holder } from './records.ts';
+import { finishRemoval } from './removal.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
 
@@ -40,8 +41,12 @@ export async function examine(
   }
   for (;;) {
     const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
-    if (!last) return { type: 'drop' };
-    const { holder, header } = headOf(last);
+    if (!last) {
+      const message = `${nameOfJournal(batch)} is queued, but not stored: retention has removed it, or the store has lost it.`;
+      store.logger.warn({ batch }, message);
+      return { type: 'drop' };
+    }
+    const { holder, header } = headOf(batch, last);
     const isAlive =
       holder !== undefined && (await store.persist(() => presence.probe(holder.worker), callerPatienceMs)) === 'alive';
     // The same message delivered again is taken over, since its holder can no longer answer for it. That is no crash.
@@ -51,7 +56,8 @@ export async function examine(
       return { type: command ? 'commandForOwner' : 'forOwner' };
     }
     await (header && !history.header ? history.take(last) : history.refresh());
-    if (!history.header) return { type: 'drop' };
+    if (!history.header || (await store.persist(() => finishRemoval(store, history), callerPatienceMs)))
+      return { type: 'drop' };
     if (history.holder?.worker !== holder?.worker) continue;
     const { startAt = 0 } = history.header;
     if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'notYet', startAt };

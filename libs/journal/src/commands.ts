@@ -1,7 +1,9 @@
 import { cancelledEntry } from '@spillway/actors';
 import {
   addTo,
+  decodeMessage,
   isFinalState,
+  passOverDamage,
   UsageError,
   type AnswerEntry,
   type Entry,
@@ -9,12 +11,15 @@ import {
   type Ranges,
   type RunHistory,
 } from '@spillway/protocol';
-import type { BatchHistory } from './batch-history.ts';
+import { BatchHistory } from './batch-history.ts';
 import { listUnsettled, relist } from './catalog.ts';
 import { moveOut } from './moves.ts';
-import { commandLog, headOf, openRecord, sealRecord, type BatchHeader } from './records.ts';
+import { commandLog, openRecord, sealRecord, type BatchHeader, type StoredRecord } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { enqueue, nudge, queueOf } from './work-queue.ts';
+
+/** A command with no answer is sent again, in case the store has lost it: after this long, and then twice as long each time. */
+const resendAfterMs = 15_000;
 
 export interface ReplayTerms {
   /** In a list, since the input may be undefined. */
@@ -48,7 +53,12 @@ export async function readCommands(
   return store.persist(async () => {
     const found = { commands: [] as Command[], sequence: after };
     for await (const { sequence, bytes } of store.engine.logs.read(commandLog(batch), after)) {
-      if (headOf({ bytes }).start === start) found.commands.push(...(await openRecord<Command>(store, bytes)).items);
+      try {
+        const record = decodeMessage(bytes, `Command ${sequence} for ${batch}`) as StoredRecord<Command>;
+        if (record.start === start) found.commands.push(...(await openRecord(store, record)).items);
+      } catch (error) {
+        passOverDamage(store.logger, error, 'Its sender, if it still waits, sends it again.');
+      }
       found.sequence = sequence;
     }
     return found;
@@ -86,7 +96,14 @@ export async function command(
   const sentTo = new Map<Order, BatchHistory>();
   for (const { run } of orders) history.track(run);
   await history.catchUp();
-  for (;;) {
+  const began = store.clock.now();
+  for (let resends = 0; ;) {
+    if (store.clock.now() - began > resendAfterMs * 2 ** resends) {
+      resends++;
+      // No worker will ever answer if the journal is damaged, which only reading all of it shows.
+      for (const { batch } of new Set(sentTo.values())) await BatchHistory.read(store, batch, 'outline');
+      sentTo.clear();
+    }
     // A run that moves leaves its unanswered commands behind, so they are sent after it.
     const unsent = new Map<BatchHistory, Command[]>();
     for (const order of orders.filter((one) => !answerTo(one))) {

@@ -21,6 +21,8 @@ export class DatumKeeper {
     private readonly store: Store,
     private readonly blobOwner: string,
     private readonly patienceMs: number,
+    /** What must be stored before any blob. */
+    private readonly beforeBlobs?: () => Promise<void>,
   ) {}
 
   /** The entry must not be appended before `written` has resolved. */
@@ -51,7 +53,7 @@ export class DatumKeeper {
 
   private seal(): void {
     if (!this.pack) return;
-    const write = this.store.blobs.writePack(this.pack, this.patienceMs);
+    const write = this.store.blobs.writePack(this.pack, this.patienceMs, this.beforeBlobs?.());
     // Its failure is met in `written`.
     write.catch(() => undefined);
     this.writes.push(write);

@@ -3,6 +3,7 @@ import type { Clock, Datum, SubmittedEntry, Value } from '@spillway/protocol';
 import { DatumKeeper } from './datum-keeper.ts';
 import { PackedEntries } from './packed-entries.ts';
 import { callerPatienceMs, type Store } from './store.ts';
+import { listUpload } from './uploads.ts';
 
 export type Submission = Omit<SubmittedEntry, 'type' | 'run' | 'input' | 'nonce'>;
 
@@ -24,10 +25,10 @@ export class Draft {
   readonly isChild: boolean;
   readonly entries = new PackedEntries();
   readonly keeper: DatumKeeper;
-  hasBlobs = false;
   runs = 0;
   bytes = 0;
   startAt: number | undefined;
+  private listed: Promise<void> | undefined;
 
   constructor(
     private readonly store: Store,
@@ -37,7 +38,16 @@ export class Draft {
     this.batch = key === undefined ? store.uniqueId() : digest([pipeline, key]);
     this.blobOwner = key === undefined ? this.batch : `${this.batch}/${store.uniqueId()}`;
     this.isChild = parent !== undefined;
-    this.keeper = new DatumKeeper(store, this.blobOwner, callerPatienceMs);
+    this.keeper = new DatumKeeper(store, this.blobOwner, callerPatienceMs, () => this.beforeBlobs());
+  }
+
+  get hasBlobs(): boolean {
+    return this.listed !== undefined;
+  }
+
+  /** Resolves when its blobs can be found, and so may be written. */
+  beforeBlobs(): Promise<void> {
+    return (this.listed ??= listUpload(this.store, this));
   }
 
   /** Stores a datum of the run that is added next, as its number `id`. */
@@ -48,7 +58,6 @@ export class Draft {
     const isBytes = content instanceof Uint8Array;
     this.bytes +=
       16 + (isAddress(content) ? content.to - content.from : isBytes ? content.length : weigh(content, Infinity));
-    this.hasBlobs ||= isAddress(content);
     this.entries.add(entry);
     return id;
   }

@@ -1,9 +1,10 @@
 export { BatchHistory, type Depth } from './batch-history.ts';
 export { listedBatches, type Listed } from './catalog.ts';
-export { CauseTotals, type CauseTotal, type LetterSummary } from './causes.ts';
+export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } from './causes.ts';
 export { command, type Order, type ReplayTerms } from './commands.ts';
 export { deadlineOf, type Submission } from './draft.ts';
 export { Intake } from './intake.ts';
+export { LostBatches } from './lost-batches.ts';
 export { describedPipelines, describePipeline, knownPipelines, queuedBatches, registerPipelines } from './pipelines.ts';
 export type { BatchHeader } from './records.ts';
 export { cancelledRefusal, refusalIn } from './replay.ts';

@@ -1,4 +1,4 @@
-import { FormatError, type Cancel, type Consumption, type Lease, type Subscription } from '@spillway/protocol';
+import { isUnreadable, type Cancel, type Consumption, type Lease, type Subscription } from '@spillway/protocol';
 import { receiving } from '@spillway/executor';
 import { setAside } from './aside.ts';
 import { BatchOwner, type OwnerTools, type Parting } from './batch-owner.ts';
@@ -141,7 +141,7 @@ export class Intake {
       );
       lease.release(comeBackMs.afterError);
     };
-    if (error instanceof FormatError) setAside(store, queue, lease, error.message).then(() => lease.ack(), retry);
+    if (isUnreadable(error)) setAside(store, queue, lease, error.message).then(() => lease.ack(), retry);
     else retry(error);
   }
 

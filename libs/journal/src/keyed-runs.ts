@@ -9,15 +9,21 @@ export type KeyState = { readonly isTaken: true } | { readonly isTaken: false; r
 
 /**
  * Looks for the run of a key, which names its `batch`. One that nobody is supervising is queued again, so that whoever waits for
- * it gets an answer: its submitter may have died before queueing it, or a killed NATS server may have brought it back.
+ * it gets an answer: its submitter may have died before queueing it. One that was removed and has come back does not count.
  */
 export function rejoin(store: Store, batch: string, pipeline: string): Promise<KeyState> {
-  const { logs, presence } = store.engine;
+  const { logs, blobs, presence } = store.engine;
   return store.persist(async (): Promise<KeyState> => {
     const last = await logs.last(journalLog(batch));
     if (!last) return { isTaken: false, after: 0 };
-    const { header, holder, isClosed } = headOf(last);
-    if (!header && !(await firstRecord(store, batch))) return { isTaken: false, after: last.sequence };
+    const { header, start = last.sequence, holder, isClosed } = headOf(batch, last);
+    const [first, wasRemoved] = await Promise.all([
+      header ? last : firstRecord(store, batch),
+      store.removals.has(start),
+    ]);
+    // The next run takes over the listing, after which no sweep would find these.
+    if (first && wasRemoved) await blobs.remove(headOf(batch, first).header?.blobOwner ?? batch);
+    if (!first || wasRemoved) return { isTaken: false, after: last.sequence };
     const isUnattended = holder ? (await presence.probe(holder.worker)) === 'gone' : !isClosed;
     await Promise.all([
       header && listBatch(store, 'runs', batch, header),

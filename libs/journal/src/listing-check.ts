@@ -1,8 +1,7 @@
-import { decodeMessage } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { relist, type Listed } from './catalog.ts';
-import type { LetterSummary } from './causes.ts';
-import { restoreListings } from './removal.ts';
+import { letterSummaryIn } from './causes.ts';
+import { finishRemoval, restoreListings } from './removal.ts';
 import type { Store } from './store.ts';
 import { settleUpload } from './uploads.ts';
 
@@ -33,7 +32,8 @@ export class ListingCheck {
     const now = store.clock.date();
     const history = await BatchHistory.read(store, batch, 'outline');
     if (!history.header) await store.engine.indexes.remove('runs', batch).then(() => restoreListings(store, batch));
-    else if (!ended || history.openLetters === 0) await relist(store, history);
+    else if (!(await finishRemoval(store, history)) && (!ended || history.openLetters === 0))
+      await relist(store, history);
     // The map is in order of time, and a check that has lapsed is as good as none.
     for (const [other, at] of checkedAt) {
       if (now - at <= this.everyMs) break;
@@ -49,9 +49,9 @@ export class ListingCheck {
  */
 export async function unsettledBatches(store: Store, lettered: ReadonlySet<string>, most: number): Promise<string[]> {
   const batches: string[] = [];
-  for await (const { key, bytes } of store.engine.indexes.scan('causes')) {
-    const isInDoubt = !lettered.has(key) || (decodeMessage(bytes) as LetterSummary).isUnsettled;
-    if (isInDoubt && batches.push(key) === most) break;
+  for await (const entry of store.engine.indexes.scan('causes')) {
+    const isInDoubt = !lettered.has(entry.key) || letterSummaryIn(store, entry).isUnsettled;
+    if (isInDoubt && batches.push(entry.key) === most) break;
   }
   return batches;
 }

@@ -35,7 +35,7 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
   await store.persist(async () => {
     for (const entries of copies.values()) entries.length = 0;
     for await (const { bytes } of readJournal(store, history.batch, 0)) {
-      for (const entry of (await openJournalRecord(store, bytes)).items)
+      for (const entry of (await openJournalRecord(store, history.batch, bytes)).items)
         if (entry.type !== 'move') copies.get(entry.run)?.push({ ...entry, run: 0 });
     }
   }, callerPatienceMs);
@@ -52,8 +52,7 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
     if (entry.type !== 'datum' || !isAddress(entry.content)) continue;
     // Copied, so that the old batch can be removed with all its blobs.
     const content = { ...entry.content, owner: batch };
-    if (!copied.has(content.name))
-      await store.blobs.write(content, await store.blobs.bytesAt(entry.content), callerPatienceMs);
+    if (!copied.has(content.name)) await store.blobs.copy(entry.content, batch, callerPatienceMs);
     copied.add(content.name);
     entries[at] = { ...entry, content };
   }

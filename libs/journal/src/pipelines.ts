@@ -1,5 +1,5 @@
-import { decodeMessage, digest, encodeMessage, isEngineError } from '@spillway/protocol';
-import { headOf, openRecord, sealRecord } from './records.ts';
+import { decodeReplaceable, digest, encodeMessage, isEngineError } from '@spillway/protocol';
+import { openRecord, sealRecord, type StoredRecord } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { queueOf } from './work-queue.ts';
 
@@ -8,7 +8,8 @@ const pipelineLog = 'pipelines';
 /** The pipelines that any worker has ever had, so that a mistyped name is refused rather than queued for ever. */
 export async function knownPipelines(store: Store): Promise<{ names: string[]; sequence: number }> {
   const last = await store.persist(() => store.engine.logs.last(pipelineLog), callerPatienceMs);
-  return { names: last ? (decodeMessage(last.bytes) as string[]) : [], sequence: last?.sequence ?? 0 };
+  const names = last && (decodeReplaceable(last.bytes, 'The list of pipelines', store.logger) as string[] | undefined);
+  return { names: names ?? [], sequence: last?.sequence ?? 0 };
 }
 
 export async function registerPipelines(store: Store, own: readonly string[], patienceMs: number): Promise<void> {
@@ -29,20 +30,26 @@ function graphLog(pipeline: string): string {
   return `graph/${pipeline}`;
 }
 
+async function descriptionOf<Node>({ engine, logger }: Store, name: string): Promise<StoredRecord<Node> | undefined> {
+  const last = await engine.logs.last(graphLog(name));
+  return (
+    last && (decodeReplaceable(last.bytes, `The description of '${name}'`, logger) as StoredRecord<Node> | undefined)
+  );
+}
+
 /** Stores what a pipeline looks like, unless it is as it was. */
 export async function describePipeline(store: Store, name: string, nodes: readonly unknown[]): Promise<void> {
   const { logs } = store.engine;
   const write = digest(nodes);
-  const last = await logs.last(graphLog(name));
-  if (last && headOf(last).write === write) return;
+  if ((await descriptionOf(store, name))?.write === write) return;
   await logs.append(graphLog(name), await sealRecord(store, pipelineLog, { write, items: nodes }, 0));
 }
 
 /** By name. */
 export async function describedPipelines<Node>(store: Store): Promise<{ name: string; nodes: readonly Node[] }[]> {
   return forEachPipeline(store, async (name) => {
-    const last = await store.engine.logs.last(graphLog(name));
-    return { name, nodes: last ? (await openRecord<Node>(store, last.bytes)).items : [] };
+    const record = await descriptionOf<Node>(store, name);
+    return { name, nodes: record ? (await openRecord(store, record)).items : [] };
   });
 }
 

@@ -39,6 +39,8 @@ export interface RecordHead {
    * that were removed, and a key that was used again must not meet those of its earlier run.
    */
   readonly start?: number | undefined;
+  /** The sequence of the record before it, so that a reader notices one that has gone. Format 1 does not have it. */
+  readonly previous?: number | undefined;
   /** Absent while nobody has the batch. */
   readonly holder?: Holder | undefined;
   readonly snapshot?: Snapshot | undefined;
@@ -65,12 +67,12 @@ export async function sealRecord<Item>(
   blobOwner: string,
   record: StoredRecord<Item>,
   patienceMs: number,
-  onSpill?: () => void,
+  beforeSpill?: () => unknown,
 ): Promise<Uint8Array> {
   const { maxRecordBytes } = store.engine;
   const bytes = bytesIn(record.items) > maxRecordBytes ? undefined : encodeMessage(record);
   if (bytes && bytes.length <= maxRecordBytes) return bytes;
-  onSpill?.();
+  await beforeSpill?.();
   const items = store.blobs.newAddress(blobOwner);
   await store.blobs.write(items, encode(record.items), patienceMs);
   return encodeMessage({ ...record, items });
@@ -84,15 +86,20 @@ function bytesIn(items: StoredRecord<unknown>['items']): number {
   return total;
 }
 
-export function headOf(record: Pick<LogRecord, 'bytes'>): RecordHead {
-  return decodeMessage(record.bytes) as RecordHead;
+/** For the start of a sentence. */
+export function nameOfJournal(batch: string): string {
+  return `The journal of ${batch.includes('-') ? `run ${batch}` : `the runs ${batch}-*`}`;
+}
+
+/** Of a record of the batch's journal. */
+export function headOf(batch: string, record: Pick<LogRecord, 'bytes'>): RecordHead {
+  return decodeMessage(record.bytes, nameOfJournal(batch)) as RecordHead;
 }
 
 export async function openRecord<Item>(
   store: Store,
-  bytes: Uint8Array,
+  record: StoredRecord<Item>,
 ): Promise<RecordHead & { items: readonly Item[]; isSpilled: boolean }> {
-  const record = decodeMessage(bytes) as StoredRecord<Item>;
   const { items } = record;
   const isSpilled = 'owner' in items;
   return { ...record, isSpilled, items: isSpilled ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
@@ -100,9 +107,10 @@ export async function openRecord<Item>(
 
 export async function openJournalRecord(
   store: Store,
+  batch: string,
   bytes: Uint8Array,
 ): Promise<RecordHead & { items: readonly Entry[]; isSpilled: boolean }> {
-  const record = await openRecord(store, bytes);
+  const record = await openRecord(store, headOf(batch, { bytes }) as StoredRecord<unknown>);
   return { ...record, items: unpackEntries(record.items) };
 }
 
@@ -124,7 +132,7 @@ export function appendAfter(
       if (tries === 1) return undefined;
       // An earlier try may have been stored although its answer never came.
       for await (const record of logs.read(journalLog(batch), expected)) {
-        return headOf(record).write === write ? record.sequence : undefined;
+        return headOf(batch, record).write === write ? record.sequence : undefined;
       }
       return undefined;
     }

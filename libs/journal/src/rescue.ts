@@ -53,7 +53,7 @@ export class Rescue {
       seen.add(work);
       const last = await store.engine.logs.last(journalLog(batch));
       if (!last) return;
-      const { holder, header, isClosed } = headOf(last);
+      const { holder, header, isClosed } = headOf(batch, last);
       if ((header?.startAt ?? 0) > store.clock.date()) return;
       if (holder && !isGone.has(holder.worker)) {
         isGone.set(

@@ -1,5 +1,6 @@
-import { decodeMessage, encodeMessage, type LogRecord } from '@spillway/protocol';
-import { headOf, journalLog, type Snapshot } from './records.ts';
+import { damageError, decodeMessage, encodeMessage, isEngineError, passOverDamage } from '@spillway/protocol';
+import type { LogRecord } from '@spillway/protocol';
+import { headOf, journalLog, nameOfJournal, type Snapshot } from './records.ts';
 import type { Store } from './store.ts';
 
 /** A journal takes a snapshot after this many records: scattered among other journals', they are slow to read one by one. */
@@ -48,12 +49,15 @@ async function* readWhole(store: Store, batch: string): AsyncGenerator<LogRecord
   const { logs } = store.engine;
   const last = await logs.last(journalLog(batch));
   if (!last) return;
-  const { start, snapshot } = headOf(last);
+  const { start, previous, snapshot } = headOf(batch, last);
   if (start === undefined) return yield* [last];
   let isFirst = true;
   for await (const record of logs.read(journalLog(batch), start - 1)) {
-    // Without its first record, it is only what is left of a journal that was removed.
-    if (isFirst && record.sequence !== start) return;
+    if (isFirst && record.sequence !== start) {
+      // Format 1 kept no record of removals. A journal that starts later is of the key's next run.
+      if (previous === undefined || record.sequence > last.sequence || (await store.removals.has(start))) return;
+      throw damageError(nameOfJournal(batch), 'its first record has gone');
+    }
     isFirst = false;
     yield record;
     if (snapshot) return yield* readSnapshots(store, batch, snapshot, start);
@@ -67,8 +71,14 @@ async function* readSnapshots(
   after: number,
 ): AsyncGenerator<LogRecord, void> {
   const stretches: Stretch[] = [];
-  for (let next: Snapshot | undefined = latest; next; next = stretches.at(-1)?.previous) {
-    stretches.push(decodeMessage(await store.blobs.bytesAt(next.address)) as Stretch);
+  try {
+    for (let next: Snapshot | undefined = latest; next; next = stretches.at(-1)?.previous) {
+      stretches.push(decodeMessage(await store.blobs.bytesAt(next.address), `A snapshot of ${batch}`) as Stretch);
+    }
+  } catch (error) {
+    if (!isEngineError(error, 'missing')) passOverDamage(store.logger, error, 'It was only a copy of the journal.');
+    yield* store.engine.logs.read(journalLog(batch), after);
+    return;
   }
   for (const { records } of stretches.reverse()) yield* records.filter(({ sequence }) => sequence > after);
   yield* store.engine.logs.read(journalLog(batch), latest.sequence);

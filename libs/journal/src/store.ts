@@ -1,5 +1,6 @@
 import { isEngineError, sleep, type Clock, type Engine, type Logger } from '@spillway/protocol';
 import { BlobStore } from './blob-store.ts';
+import { Removals } from './removals.ts';
 
 const retryMs = { first: 20, longest: 1000 };
 const warnEveryMs = 10_000;
@@ -19,6 +20,7 @@ export class Store {
   readonly logger: Logger;
   readonly uniqueId: () => string;
   readonly blobs: BlobStore;
+  readonly removals: Removals;
   private isClosing = false;
   private warnedAt = -Infinity;
 
@@ -28,6 +30,7 @@ export class Store {
     this.logger = options.logger;
     this.uniqueId = options.uniqueId;
     this.blobs = new BlobStore(this);
+    this.removals = new Removals(this);
   }
 
   /**

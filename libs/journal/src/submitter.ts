@@ -7,7 +7,7 @@ import { Draft, type Submission } from './draft.ts';
 import { rejoin } from './keyed-runs.ts';
 import { appendAfter, sealRecord, type BatchHeader } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
-import { listUpload, settleUpload } from './uploads.ts';
+import { settleUpload } from './uploads.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
 const batchLimit = { runs: 256, bytes: 256 * 1024 };
@@ -36,6 +36,13 @@ interface Gathering {
 
 function submitted({ batch }: Draft, run: number, stored: Promise<boolean>): Submitted {
   return { batch, run, id: runIdOf(batch, run), stored };
+}
+
+function failureOf(write: Promise<void>): Promise<Error | undefined> {
+  return write.then(
+    () => undefined,
+    (error: unknown) => error as Error,
+  );
 }
 
 /** Stores new runs. Those of one pipeline that are submitted together share a journal and a lease. */
@@ -78,8 +85,7 @@ export class Submitter {
     if (!draft.isChild) this.uploads.add(own);
     const fill = async (): Promise<boolean> => {
       if (isKeyed && (await rejoin(this.store, draft.batch, pipeline)).isTaken) return false;
-      await listUpload(this.store, draft);
-      draft.hasBlobs = true;
+      await draft.beforeBlobs();
       try {
         draft.add(
           await this.upload(draft, rows, signal ? AbortSignal.any([signal, own.signal]) : own.signal),
@@ -89,9 +95,7 @@ export class Submitter {
         await this.clearUp(draft);
         throw error;
       }
-      const isNew = await this.write(draft);
-      if (isNew && isKeyed) await this.clearUp(draft);
-      return isNew;
+      return this.write(draft);
     };
     const filled = fill().finally(() => this.uploads.delete(own));
     return submitted(draft, 0, this.track(draft, filled));
@@ -197,11 +201,15 @@ export class Submitter {
       if (blobOwner !== batch) header = { ...header, blobOwner };
       write = store.uniqueId();
       const record = { write, header, items: draft.entries.cells };
-      bytes = await sealRecord(store, blobOwner, record, callerPatienceMs, () => (draft.hasBlobs = true));
+      bytes = await sealRecord(store, blobOwner, record, callerPatienceMs, () => draft.beforeBlobs());
     } catch (error) {
       await this.clearUp(draft);
       throw error;
     }
+    // The listing goes first where it can, so that a sweep finds a journal that was never queued. A key's listing may be that
+    // of an earlier run, and an upload has one already.
+    const early =
+      blobOwner === batch && !draft.hasBlobs ? failureOf(listBatch(store, 'runs', batch, header)) : undefined;
     let sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
     while (sequence === undefined) {
       const key = await rejoin(store, batch, pipeline);
@@ -210,7 +218,13 @@ export class Submitter {
     }
     const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;
     const first = goesAlong ? { sequence, bytes } : undefined;
-    await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(pipeline), { batch, first })]);
+    const [unlisted, unqueued] = await Promise.all([
+      early ?? failureOf(listBatch(store, 'runs', batch, header)),
+      failureOf(enqueue(store, queueOf(pipeline), { batch, first })),
+    ]);
+    // With either of them the runs will be run, so the caller must not be told to submit them again.
+    if (unlisted && unqueued) throw unqueued;
+    if (blobOwner !== batch) await this.clearUp(draft);
     return true;
   }
 }

@@ -1,4 +1,4 @@
-import { decodeMessage, encodeMessage, type Cancel } from '@spillway/protocol';
+import { decodeReplaceable, encodeMessage, type Cancel, type IndexEntry } from '@spillway/protocol';
 import type { Store } from './store.ts';
 
 /** A worker starts a new summary this often. */
@@ -94,8 +94,9 @@ export class SummaryWriter<T> {
 
 /** Newest first: all that were written since then, and some from just before. */
 export async function* readSummaries<T>(store: Store, index: SummaryIndex, since: number): AsyncGenerator<Summary<T>> {
-  for await (const { bytes } of store.engine.indexes.scan(index)) {
-    const summary = decodeMessage(bytes) as Summary<T>;
+  for await (const entry of store.engine.indexes.scan(index)) {
+    const summary = summaryIn<T>(store, index, entry);
+    if (!summary) continue;
     // The margin is for writes that were held up.
     if (summary.at < since - periodMs) return;
     yield summary;
@@ -104,7 +105,11 @@ export async function* readSummaries<T>(store: Store, index: SummaryIndex, since
 
 /** The keys of the summaries that were last written before then. */
 export async function* summariesBefore(store: Store, index: SummaryIndex, time: number): AsyncGenerator<string> {
-  for await (const { key, bytes } of store.engine.indexes.scan(index)) {
-    if ((decodeMessage(bytes) as Summary<unknown>).at < time) yield key;
+  for await (const entry of store.engine.indexes.scan(index)) {
+    if ((summaryIn(store, index, entry)?.at ?? -Infinity) < time) yield entry.key;
   }
+}
+
+function summaryIn<T>({ logger }: Store, index: SummaryIndex, { key, bytes }: IndexEntry): Summary<T> | undefined {
+  return decodeReplaceable(bytes, `The summary of ${index} ${key}`, logger) as Summary<T> | undefined;
 }

@@ -1,38 +1,26 @@
-import {
-  clockErrorMs,
-  decodeMessage,
-  encodeMessage,
-  FormatError,
-  isEngineError,
-  type Cancel,
-} from '@spillway/protocol';
+import { FormatError, isEngineError, passOverDamage, type Cancel } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { takeBack } from './aside.ts';
 import { listedBatches, settleListing, type Listed } from './catalog.ts';
 import { ListingCheck, unsettledBatches } from './listing-check.ts';
+import { LostBatches } from './lost-batches.ts';
 import { removeBatch } from './removal.ts';
 import type { Store } from './store.ts';
 import { activityKeptMs, summariesBefore, type SummaryIndex } from './summaries.ts';
+import { SweepTurns } from './sweep-turns.ts';
 
 /** How long runs that have ended are kept. Unfinished runs, and runs with open dead letters, are always kept. */
 export interface Retention {
   /** Default 7 days. */
   readonly maxAgeMs?: number;
-  /** Default 1,000,000. */
+  /** Default 1,000,000. Runs with a key and runs without one are counted apart, so that others do not make a key be forgotten. */
   readonly maxRuns?: number;
 }
 
-interface Turn {
-  readonly turn: number;
-  readonly at: number;
-  readonly until: number;
-}
-
-const turnLog = 'sweeper';
 const sweepEveryMs = 60_000;
 /** Whatever the caps, a caller has this long to fetch a result. */
 const youngMs = 60_000;
-/** Past this share of the store, the oldest runs go, so that it does not fill up and refuse new ones. */
+/** Past this share of `maxBytes`, the oldest runs go. Those with a key stay, or the key would run again. */
 const crowdedAt = 0.6;
 const crowdedActivityMs = 15 * 60_000;
 const removalsAtOnce = 64;
@@ -46,7 +34,7 @@ function unlessFull(error: unknown): void {
   if (!isEngineError(error, 'full')) throw error;
 }
 
-/** Removes what retention no longer keeps. The workers take turns, by a lease in a log. */
+/** Removes what retention no longer keeps, and mends what a dead process left half done. */
 export class Sweeper {
   private cancel: Cancel | undefined;
   private sweeping: Promise<void> | undefined;
@@ -55,6 +43,8 @@ export class Sweeper {
   private readonly maxRuns: number;
   private readonly periodMs: number;
   private readonly listings: ListingCheck;
+  private readonly lost: LostBatches;
+  private readonly turns: SweepTurns;
 
   constructor(
     private readonly store: Store,
@@ -65,6 +55,8 @@ export class Sweeper {
     this.maxRuns = maxRuns;
     this.periodMs = Math.max(100, Math.min(sweepEveryMs, maxAgeMs / 4));
     this.listings = new ListingCheck(store, Math.max(maxAgeMs, youngMs));
+    this.lost = new LostBatches(store);
+    this.turns = new SweepTurns(store, this.periodMs);
   }
 
   start(): void {
@@ -89,53 +81,12 @@ export class Sweeper {
     const { store } = this;
     await takeBack(store, this.queues).catch(unlessFull);
     const began = store.clock.now();
-    const turn = await this.takeTurn();
+    const turn = await this.turns.take();
     if (turn === undefined) return;
-    const stopRenewing = this.renewTurn(turn);
+    const stopRenewing = this.turns.renew(turn);
     const restMs = (await this.sweep(store.clock.date()).finally(stopRenewing)) * restPerListingMs;
     const leftMs = began + restMs - store.clock.now();
-    if (leftMs > this.periodMs) await this.extendTurn(turn, leftMs);
-  }
-
-  /** A second sweeper would only repeat this one's removals, and slow them down. */
-  private renewTurn(turn: number): Cancel {
-    const { clock } = this.store;
-    const later = (): Cancel => clock.at(clock.now() + this.periodMs / 2, renew, { keepAlive: false });
-    const renew = (): void => {
-      this.extendTurn(turn, this.periodMs).catch(() => undefined);
-      cancel = later();
-    };
-    let cancel = later();
-    return () => cancel();
-  }
-
-  private async extendTurn(turn: number, forMs: number): Promise<void> {
-    await this.store.engine.logs.append(turnLog, this.turnRecord(turn, forMs));
-  }
-
-  private turnRecord(turn: number, forMs: number): Uint8Array {
-    const at = this.store.clock.date();
-    return encodeMessage({ turn, at, until: at + forMs } satisfies Turn);
-  }
-
-  private async takeTurn(): Promise<number | undefined> {
-    const { logs } = this.store.engine;
-    const last = await logs.last(turnLog);
-    const { at = 0, until = 0, turn = 0 } = last ? (decodeMessage(last.bytes) as Partial<Turn>) : {};
-    const date = this.store.clock.date();
-    // A turn that was taken in the future is from before the clock was set back.
-    if (until > date && at < date + clockErrorMs) return undefined;
-    const isLong = turn % 100 === 99;
-    if (isLong) await logs.remove(turnLog);
-    try {
-      await logs.append(turnLog, this.turnRecord(turn + 1, this.periodMs), isLong ? 0 : (last?.sequence ?? 0));
-      return turn + 1;
-    } catch (error) {
-      if (isEngineError(error, 'conflict')) return undefined;
-      // Only a sweep makes room, so every worker may have a turn.
-      if (isEngineError(error, 'full')) return turn + 1;
-      throw error;
-    }
+    if (leftMs > this.periodMs) await this.turns.extend(turn, leftMs);
   }
 
   /** Resolves with how many listings the next sweep would only read again; with 0 if more are left to remove. */
@@ -145,29 +96,37 @@ export class Sweeper {
     const doubted: Listed[] = [];
     let spare: Listed[] = [];
     const lettered = new Set<string>();
-    let newer = 0;
+    const unfinished: Listed[] = [];
+    const newer = { keyed: 0, unkeyed: 0 };
     let read = 0;
     for await (const listed of listedBatches(store, 'runs')) {
       const { ended } = listed;
       read++;
       if (ended?.hasOpenLetters ?? true) lettered.add(listed.batch);
       if (this.isStopped || expired.length >= mostRemembered) break;
+      if (!ended && (listed.startAt ?? 0) <= now && unfinished.length < mostRemembered) unfinished.push(listed);
       if (!ended || (ended.hasOpenLetters && ended.runs === 1)) {
         if (doubted.length < mostChecked && this.listings.isDue(listed, now)) doubted.push(listed);
         continue;
       }
-      const age = now - ended.at;
-      if (age > this.maxAgeMs || (newer >= this.maxRuns && age > youngMs)) expired.push(listed);
-      else if (age > youngMs && spare.push(listed) > 2 * mostRemembered) spare = spare.slice(mostRemembered);
-      newer += ended.runs;
+      // If the clock has been set forward, no run is the older for it.
+      const age = store.clock.now() - store.clock.timeOf(ended.at, ended.at);
+      const sort = listed.blobOwner ? 'keyed' : 'unkeyed';
+      if (age > this.maxAgeMs || (newer[sort] >= this.maxRuns && age > youngMs)) expired.push(listed);
+      else if (sort === 'unkeyed' && age > youngMs && spare.push(listed) > 2 * mostRemembered)
+        spare = spare.slice(mostRemembered);
+      newer[sort] += ended.runs;
     }
     await this.removeAll(expired);
-    while (spare.length > 0 && !this.isStopped && (await store.engine.fullness()) > crowdedAt) {
+    while (spare.length > 0 && !this.isStopped && (await store.engine.fullness('maxBytes')) > crowdedAt) {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
+    await this.forAll(unfinished, ({ batch, uploadFor, pipeline }) =>
+      this.lost.requeueIfLost(uploadFor ?? batch, pipeline),
+    );
     await this.forAll(doubted, (listed) => this.listings.check(listed));
     await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleListing(store, batch));
-    const isCrowded = (await store.engine.fullness()) > crowdedAt;
+    const isCrowded = (await store.engine.fullness('maxBytes')) > crowdedAt;
     await this.removeSummaries('losses', now - this.maxAgeMs);
     await this.removeSummaries(
       'activity',
@@ -193,7 +152,8 @@ export class Sweeper {
         if (!this.isStopped) await treat(listed);
       } catch (error) {
         // A journal that a newer version wrote is that version's to remove.
-        if (!(error instanceof FormatError)) unlessFull(error);
+        if (error instanceof FormatError || isEngineError(error, 'full')) return;
+        passOverDamage(this.store.logger, error, 'Retention leaves it as it is.');
       }
     });
   }

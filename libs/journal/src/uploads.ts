@@ -1,24 +1,26 @@
 import { encodeMessage } from '@spillway/protocol';
 import type { BatchListing } from './catalog.ts';
-import type { Draft } from './draft.ts';
 import { headOf } from './records.ts';
 import { firstRecord } from './snapshots.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 
-/** So that the blobs of a streamed input can be found and removed if this process dies before the run is stored. */
-export function listUpload(store: Store, { batch, blobOwner, pipeline }: Draft): Promise<void> {
+interface Upload {
+  readonly batch: string;
+  readonly blobOwner: string;
+  readonly pipeline: string;
+}
+
+/** So that the blobs of an input can be found and removed if this process dies before the run is stored. */
+export function listUpload(store: Store, { batch, blobOwner, pipeline }: Upload): Promise<void> {
   const bytes = encodeMessage({ pipeline, at: store.clock.date(), uploadFor: batch } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put('runs', blobOwner, bytes), callerPatienceMs);
 }
 
 /** Clears up after a submission that will write no more: its blobs go, unless it became the batch's journal. */
-export async function settleUpload(
-  store: Store,
-  { batch, blobOwner }: Pick<Draft, 'batch' | 'blobOwner'>,
-): Promise<void> {
+export async function settleUpload(store: Store, { batch, blobOwner }: Omit<Upload, 'pipeline'>): Promise<void> {
   const { blobs, indexes } = store.engine;
   const first = await firstRecord(store, batch);
-  const isStored = first !== undefined && (headOf(first).header?.blobOwner ?? batch) === blobOwner;
+  const isStored = first !== undefined && (headOf(batch, first).header?.blobOwner ?? batch) === blobOwner;
   if (!isStored) await blobs.remove(blobOwner);
   // With no key, the listing of the upload has become that of the batch.
   if (!isStored || blobOwner !== batch) await indexes.remove('runs', blobOwner);

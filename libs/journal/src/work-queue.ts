@@ -1,4 +1,4 @@
-import { decodeMessage, encodeMessage, FormatError, type LogRecord } from '@spillway/protocol';
+import { damageError, decodeMessage, encodeMessage, type LogRecord } from '@spillway/protocol';
 import { callerPatienceMs, type Store } from './store.ts';
 
 /** Asks a worker to take a batch on. Its lease is the lease on the batch. Sending one twice does no harm. */
@@ -10,11 +10,11 @@ export interface WorkMessage {
   readonly command?: string | undefined;
 }
 
-/** Throws a `FormatError` for anything else. */
+/** Throws as `decodeMessage` does for anything else. */
 export function readWorkMessage(bytes: Uint8Array): WorkMessage {
-  const message = decodeMessage(bytes) as Partial<WorkMessage>;
+  const message = decodeMessage(bytes, 'The message') as Partial<WorkMessage>;
   if (typeof message.batch !== 'string' || !/^[0-9a-z-]{1,80}$/.test(message.batch))
-    throw new FormatError('It names no batch.');
+    throw damageError('The message', 'it names no batch');
   return message as WorkMessage;
 }
 

@@ -131,7 +131,7 @@ export class JournalWriter implements Recorder {
     const items = this.entries?.cells ?? [];
     [this.entries, this.isForced] = [undefined, false];
     const prepared = this.owner.head();
-    const head = { write: this.store.uniqueId(), ...prepared.head };
+    const head = { write: this.store.uniqueId(), previous: this.sequence, ...prepared.head };
     const blobs = this.keeper.written();
     if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
     this.hasBlobs ||= blobs !== undefined;

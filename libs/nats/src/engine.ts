@@ -82,9 +82,9 @@ function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper:
       return link.maxBytes;
     },
     clustered: true,
-    async fullness() {
+    async fullness(only) {
       gate.requireOpen();
-      return gauge.fullness();
+      return gauge.fullness(only);
     },
     onReconnect(listener) {
       link.on('reconnected', listener);

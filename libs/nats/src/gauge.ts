@@ -21,18 +21,18 @@ export class Gauge {
     jetStream.link.on('reconnected', () => (this.ceiling = undefined));
   }
 
-  async fullness(): Promise<number> {
+  async fullness(only?: 'maxBytes'): Promise<number> {
     const { jetStream, names, ceiling } = this;
     const [account, ...streams] = await Promise.all([
       jetStream.call<JetStreamAccountStats>('INFO'),
       ...KINDS.map((kind) => jetStream.call<StreamInfo>(`STREAM.INFO.${names.stream(kind).name}`)),
     ]);
-    const shares = [
+    const own = streams.map(({ state, config }) => shareOf(state.bytes, config.max_bytes));
+    const shared = [
       ...[account, ...Object.values(account.tiers ?? {})].map((tier) => shareOf(tier.storage, tier.limits.max_storage)),
-      ...streams.map(({ state, config }) => shareOf(state.bytes, config.max_bytes)),
       ceiling && performance.now() - ceiling.at < CEILING_HOLDS_MS ? shareOf(account.storage, await ceiling.bytes) : 0,
     ];
-    return Math.min(1, Math.max(...shares));
+    return Math.min(1, Math.max(...own, ...(only ? [] : shared)));
   }
 
   private findCeiling(): void {

@@ -35,6 +35,7 @@ export function kindOfStatus(status: number): FailureKind | undefined {
 function statedKind(error: ErrorRecord): FailureKind | undefined {
   const { classes, code, fields } = error;
   if (classes.includes('PipelineError') && isFailureKind(fields.kind)) return fields.kind;
+  if (classes.includes('EngineError') && (code === 'damaged' || code === 'missing')) return 'damaged';
   const status = fields.status ?? fields.statusCode;
   return clientKind(error) ?? byCode.get(code ?? '') ?? (typeof status === 'number' ? kindOfStatus(status) : undefined);
 }

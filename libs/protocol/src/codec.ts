@@ -74,8 +74,8 @@ function escape(value: unknown): unknown {
 /** msgpackr would keep a buffer of up to 1 GiB for good. */
 const maxKeptBytes = 64 * 1024 * 1024;
 
-/** The next call writes over the bytes. */
-function pack(value: unknown): Buffer {
+/** As `encode`, but the next call writes over the bytes. */
+export function encodeForNow(value: unknown): Buffer {
   const bytes = packr.pack(escape(value), RESET_BUFFER_MODE);
   if (bytes.length > maxKeptBytes) packr.useBuffer(Buffer.allocUnsafeSlow(8192));
   return bytes;
@@ -83,7 +83,7 @@ function pack(value: unknown): Buffer {
 
 /** Encodes a value that `copy` accepts, so that `decode` gives an equal one. The bytes are the caller's to keep. */
 export function encode(value: unknown): Uint8Array {
-  return Buffer.from(pack(value));
+  return Buffer.from(encodeForNow(value));
 }
 
 export function decode(bytes: Uint8Array): unknown {
@@ -93,5 +93,5 @@ export function decode(bytes: Uint8Array): unknown {
 
 /** 128 bits of a hash of the value's content, in hexadecimal. */
 export function digest(value: unknown): string {
-  return hash('sha256', pack(value)).slice(0, 32);
+  return hash('sha256', encodeForNow(value)).slice(0, 32);
 }

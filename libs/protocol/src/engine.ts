@@ -17,8 +17,11 @@ export interface Engine {
   readonly maxRecordBytes: number;
   /** Whether `publish` and `request` reach other processes. */
   readonly clustered: boolean;
-  /** The share of its capacity that the fullest part of the store uses, from 0 to 1. At 1, writes reject with `full`. */
-  fullness(): Promise<number>;
+  /**
+   * The share of its capacity that the fullest part of the store uses, from 0 to 1. At 1, writes reject with `full`.
+   * With `'maxBytes'`, only the namespace's own limit counts, and not a disk or an account, which others may be filling.
+   */
+  fullness(only?: 'maxBytes'): Promise<number>;
   /**
    * Calls `listener` when this process has reconnected, or has found that the store was replaced. Bus messages may have been
    * missed, and the store may be empty or an older copy, in which sequences that this process knows are used again. After

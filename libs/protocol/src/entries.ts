@@ -5,7 +5,7 @@ import type { TraceParent } from './tracing.ts';
 import type { StoredDatum, ValueRef } from './value-forms.ts';
 
 /** The version of every stored record and every message. */
-export const formatVersion = 1;
+export const formatVersion = 2;
 
 export type ParamValue = string | number | boolean;
 export type Params = Readonly<Record<string, ParamValue>>;

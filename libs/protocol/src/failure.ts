@@ -10,7 +10,16 @@ export const ordinaryKinds = [
   'unknown',
 ] as const;
 
-export const fatalKinds = ['assertion', 'definition', 'schema', 'cancelled', 'deadline', 'crashed', 'raised'] as const;
+export const fatalKinds = [
+  'assertion',
+  'definition',
+  'schema',
+  'cancelled',
+  'deadline',
+  'crashed',
+  'damaged',
+  'raised',
+] as const;
 
 export type FailureKind = (typeof ordinaryKinds)[number] | (typeof fatalKinds)[number];
 

@@ -115,4 +115,5 @@ export {
   type Slice,
   type Value,
 } from './value.ts';
-export { decodeMessage, encodeMessage, FormatError } from './message.ts';
+export { damageError, passOverDamage, withChecksum, withoutChecksum } from './damage.ts';
+export { decodeMessage, decodeReplaceable, encodeMessage, FormatError, isUnreadable } from './message.ts';

@@ -1,30 +1,54 @@
-import { decode, encode } from './codec.ts';
+import { decode, encodeForNow } from './codec.ts';
+import { damageError, passOverDamage, withChecksum, withoutChecksum } from './damage.ts';
+import { isEngineError } from './engine.ts';
 import { formatVersion } from './entries.ts';
+import type { Logger } from './logger.ts';
 
-/** Bytes that this version of Spillway cannot read. */
+/** Bytes that a newer version of Spillway wrote. */
 export class FormatError extends Error {
   override readonly name = 'FormatError';
 }
 
-/** Every stored record and every message is its format version, then its content. */
-export function encodeMessage(content: object): Uint8Array {
-  return encode([formatVersion, content]);
+/** Whether reading again is of no use to this process. */
+export function isUnreadable(error: unknown): error is Error {
+  return error instanceof FormatError || isEngineError(error, 'damaged');
 }
 
-/** Throws a `FormatError` for bytes that are damaged, or that a newer version wrote. */
-export function decodeMessage(bytes: Uint8Array): unknown {
-  // A MessagePack array of two, which starts with a small number.
+/** Every stored record and every message is its format version, its content and a checksum. */
+export function encodeMessage(content: object): Uint8Array {
+  return withChecksum([encodeForNow([formatVersion, content])]);
+}
+
+/** Throws a `FormatError`, or an `EngineError` that says that `what` is damaged. */
+export function decodeMessage(bytes: Uint8Array, what = 'A message'): unknown {
+  // A MessagePack array of two, which starts with a small number. Format 1 has no checksum.
   const version = bytes[0] === 0x92 ? (bytes[1] ?? 0) : 0;
-  if (version > formatVersion && version < 0x40) {
+  const checked = version === 1 ? bytes : withoutChecksum(bytes);
+  if (!checked) throw damageError(what);
+  if (version > formatVersion) {
     throw new FormatError(
-      `It has format version ${version}, and this Spillway reads up to ${formatVersion}. Upgrade Spillway.`,
+      `${what} has format version ${version}, and this Spillway reads up to ${formatVersion}. Upgrade Spillway.`,
     );
   }
+  const content = version > 0 && contentOf(checked);
+  if (typeof content === 'object' && content !== null) return content;
+  throw damageError(what, 'it cannot be decoded');
+}
+
+/** For a record that the next write replaces: if it is damaged, that is logged, and the result is undefined. */
+export function decodeReplaceable(bytes: Uint8Array, what: string, logger: Logger): unknown {
   try {
-    const content: unknown = version === formatVersion && (decode(bytes) as unknown[])[1];
-    if (typeof content === 'object' && content !== null) return content;
-  } catch (cause) {
-    throw new FormatError('It is damaged: it cannot be decoded.', { cause });
+    return decodeMessage(bytes, what);
+  } catch (error) {
+    passOverDamage(logger, error, 'No run is kept in it, so Spillway goes on without it.');
+    return undefined;
   }
-  throw new FormatError('It is damaged, or Spillway did not write it.');
+}
+
+function contentOf(bytes: Uint8Array): unknown {
+  try {
+    return (decode(bytes) as unknown[])[1];
+  } catch {
+    return undefined;
+  }
 }

@@ -1,4 +1,4 @@
-import { BatchHistory, command, type Depth, type Order, type Store } from '@spillway/journal';
+import { BatchHistory, command, LostBatches, type Depth, type Order, type Store } from '@spillway/journal';
 import { isFinalState, parseRunId, sleep, type AnswerEntry, type RunHistory } from '@spillway/protocol';
 import { closedError, unknownRun } from './results.ts';
 
@@ -10,12 +10,15 @@ export interface OpenRun {
 
 /** Reads runs from their journals and follows them, for any process. */
 export class JournalReader {
+  private readonly lost: LostBatches;
   private isClosed = false;
 
   constructor(
     private readonly store: Store,
     private readonly id: string,
-  ) {}
+  ) {
+    this.lost = new LostBatches(store);
+  }
 
   /** `known` lets one call that names many runs read each batch once. */
   async open(id: string, depth: Depth = 'outline', known = new Map<string, BatchHistory>()): Promise<OpenRun> {
@@ -37,11 +40,12 @@ export class JournalReader {
 
   /** Keeps reading until the run has ended. Rejects if it is removed before its end was seen. */
   async followToEnd({ batch, number, run }: OpenRun): Promise<void> {
-    const wait = this.pacer();
+    const [wait, doubt] = [this.pacer(), this.lost.doubter()];
     while (!isFinalState(run.status)) {
       if (batch.isGone(number)) throw unknownRun(run.id);
       await wait();
       await batch.poll();
+      await doubt(batch, [number]);
     }
   }
 

@@ -1,5 +1,13 @@
 import { CauseTotals, type CauseTotal, type LetterSummary, type Store } from '@spillway/journal';
-import { copy, isInside, letterIdOf, loadTroubles, pathPattern } from '@spillway/protocol';
+import {
+  copy,
+  isEngineError,
+  isInside,
+  letterIdOf,
+  loadTroubles,
+  pathPattern,
+  recordFailure,
+} from '@spillway/protocol';
 import type { Cause, Failure, LettersEntry, LetterState, RunHistory, Trouble } from '@spillway/protocol';
 import type { DeadLetter, LetterFilter, LetterGroup } from './api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
@@ -44,6 +52,7 @@ function shareOf(total: CauseTotal, pipeline: string, filter: LetterFilter): 'al
 
 /** The totals of a batch that match. Undefined if only its journal can tell. */
 function totalsIn({ pipeline, causes }: LetterSummary, filter: LetterFilter): readonly CauseTotal[] | undefined {
+  if (pipeline === undefined) return undefined;
   if ((filter.pipeline ?? pipeline) !== pipeline) return [];
   const shares = causes?.map((total) => shareOf(total, pipeline, filter));
   return shares?.includes('some') ? undefined : causes?.filter((_, at) => shares?.[at] === 'all');
@@ -113,11 +122,19 @@ export function letterLoader(): (run: RunHistory, number: number) => Promise<Dea
   let last: { entry: LettersEntry; troubles: readonly Trouble[] } | undefined;
   return async (run, number) => {
     const entry = run.letters.entryOf(number) as LettersEntry;
-    if (last?.entry !== entry) last = { entry, troubles: await loadTroubles(run.datum(entry.troubles)) };
-    const trouble = last.troubles[run.letters.positionOf(number)] as Trouble;
-    const input = entry.input === undefined ? trouble.input : await run.value(entry.input).load();
+    let input: unknown;
+    let failures: readonly Failure[] = [];
+    try {
+      if (last?.entry !== entry) last = { entry, troubles: await loadTroubles(run.datum(entry.troubles)) };
+      const trouble = last.troubles[run.letters.positionOf(number)] as Trouble;
+      ({ failures } = trouble);
+      input = entry.input === undefined ? trouble.input : await run.value(entry.input).load();
+    } catch (error) {
+      if (!isEngineError(error, 'damaged')) throw error;
+      // The letter has no input then, and says why, so that it does not keep the others from being listed.
+      failures = [...failures, recordFailure(error, { path: entry.path, attempt: 1, worker: '', at: entry.at })];
+    }
     const state = run.letters.stateOf(number) as LetterState;
-    const { failures } = trouble;
     const place = { id: letterIdOf(run.id, number), runId: run.id, pipeline: run.pipeline, path: entry.path };
     return copy({ ...place, state, at: entry.at, input, failure: failures.at(-1) as Failure, failures });
   };

@@ -1,5 +1,4 @@
-import type { LetterSummary, Store } from '@spillway/journal';
-import { decodeMessage } from '@spillway/protocol';
+import { letterSummaryIn, type LetterSummary, type Store } from '@spillway/journal';
 import pLimit from 'p-limit';
 
 /** For a count, reading the whole index again takes at most one part in this many of the time. */
@@ -51,10 +50,11 @@ export class LetterSummaries {
   private async scanInto(summaries: Map<string, LetterSummary>, after: number): Promise<number> {
     const found: [string, LetterSummary][] = [];
     let newest = after;
-    for await (const { key, position, bytes } of this.store.engine.indexes.scan('causes')) {
+    for await (const entry of this.store.engine.indexes.scan('causes')) {
+      const { key, position } = entry;
       if (position <= after) break;
       newest = Math.max(newest, position);
-      found.push([key, decodeMessage(bytes) as LetterSummary]);
+      found.push([key, letterSummaryIn(this.store, entry)]);
     }
     for (const [batch, summary] of found.reverse()) {
       summaries.delete(batch);

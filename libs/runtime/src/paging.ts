@@ -1,5 +1,5 @@
 import { listedBatches, BatchHistory, type Listed, type Store } from '@spillway/journal';
-import { UsageError, type RunHistory, type RunStatus } from '@spillway/protocol';
+import { passOverDamage, UsageError, type RunHistory, type RunStatus } from '@spillway/protocol';
 import type { Page, PageOptions, RunFilter } from './api.ts';
 
 /** Where a listing goes on: the position of a batch in its index, a run of it, and a letter of that. */
@@ -67,8 +67,13 @@ export async function* runsIn(
   status?: RunStatus,
 ): AsyncGenerator<FoundRun> {
   async function* read(group: Batch[]): AsyncGenerator<FoundRun> {
-    const histories = await Promise.all(group.map(({ batch }) => BatchHistory.read(store, batch, 'outline')));
+    const leaveOut = (error: unknown): undefined =>
+      passOverDamage(store.logger, error, 'Its runs are left out of listings.');
+    const histories = await Promise.all(
+      group.map(({ batch }) => BatchHistory.read(store, batch, 'outline').catch(leaveOut)),
+    );
     for (const [at, batch] of histories.entries()) {
+      if (!batch) continue;
       const { position } = group[at] as Batch;
       const last = batch.runs.length - 1;
       for (let number = position === from?.[0] ? Math.min(from[1], last) : last; number >= 0; number--) {

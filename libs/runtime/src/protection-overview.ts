@@ -27,10 +27,10 @@ function waitingIn(sides: readonly { readonly waiting: number }[]): number {
 
 /** Pauses and breakers' states come from the store, since they hold while no worker has anything to tell. */
 export async function readProtection(
-  { engine, clock }: Store,
+  { engine, clock, logger }: Store,
   { counts, loads }: ProtectionActivity,
 ): Promise<Pick<Overview, 'limits' | 'breakers' | 'hedges'>> {
-  const stored = await readGuards(engine, clock);
+  const stored = await readGuards(engine, clock, logger);
   const count = (event: ProtectionEvent, name: string): number => counts[event]?.get(name) ?? 0;
   const limits = stored.limits.map(({ key, perSecond, pausedUntil }): LimitStatus => {
     const sides = loads.flatMap((load) => load.limits.filter((side) => side.key === key));

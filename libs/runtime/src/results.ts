@@ -1,6 +1,6 @@
 import type { RunEnd } from '@spillway/actors';
 import { receiving } from '@spillway/executor';
-import { BatchHistory, type Store } from '@spillway/journal';
+import { BatchHistory, LostBatches, type Store } from '@spillway/journal';
 import {
   addTo,
   encodeMessage,
@@ -29,6 +29,7 @@ interface Awaited {
   pause: number;
   pollAt: number;
   polledAt?: number;
+  doubt?: ReturnType<LostBatches['doubter']>;
   /** Set while a run that is waited for may have ended before the wait began. */
   mayHaveEnded?: boolean;
   history?: BatchHistory | undefined;
@@ -61,6 +62,7 @@ export class Results {
   private readonly awaited = new Map<string, Awaited>();
   private readonly outgoing = new Map<string, Ends[]>();
   private readonly subscription: Subscription;
+  private readonly lost: LostBatches;
   private cancelTick: Cancel | undefined;
   private isClosed = false;
 
@@ -68,6 +70,7 @@ export class Results {
     private readonly store: Store,
     private readonly id: string,
   ) {
+    this.lost = new LostBatches(store);
     const receive = receiving(store.logger, (message) => {
       for (const { batch, runs, ends } of message as Ends[])
         runs.forEach((run, at) => this.settle(batch, run, endFromWire(ends[at] as WireEnd, store.blobs)));
@@ -217,5 +220,6 @@ export class Results {
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
     this.pollLater(awaited, history.header?.startAt);
+    (awaited.doubt ??= this.lost.doubter())(history, runs).catch((error: unknown) => this.fail(awaited, error));
   }
 }

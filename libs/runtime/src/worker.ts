@@ -184,8 +184,9 @@ export class Worker {
     await registerPipelines(store, registry.names, patienceMs);
     await Promise.all([
       publishPipelines(store, registry.all),
-      publishGuards({ logs: wire.engine.logs, clock: wire.clock, random }, registry.all).catch((error: unknown) =>
-        wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
+      publishGuards({ logs: wire.engine.logs, clock: wire.clock, logger: wire.logger, random }, registry.all).catch(
+        (error: unknown) =>
+          wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
       ),
     ]);
   }

@@ -26,6 +26,7 @@ export function explain(error: unknown): { message: string; status: number } {
       return { message, status: exitStatus.usage };
     case 'PipelineError':
     case 'EngineError':
+    case 'FormatError':
     case 'RunError':
       return { message, status: exitStatus.failed };
     default:

@@ -50,7 +50,7 @@ export async function readJournals(url: string): Promise<Journals> {
     for await (const { subject, data, info } of await consumer.consume({ max_bytes: 8 * 1024 * 1024 })) {
       const batch = /\.journal\/(.*)/.exec(subject)?.[1];
       if (batch) {
-        const { header, holder, items } = await openJournalRecord(store, data);
+        const { header, holder, items } = await openJournalRecord(store, batch, data);
         const { isMoved = header?.isMoved, worker } = batches.get(batch) ?? {};
         batches.set(batch, { isMoved, worker: holder?.worker });
         journals.records++;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Breaker, Graph, RateLimit } from '@spillway/graph';
-import type { Clock, Engine } from '@spillway/protocol';
+import type { Clock, Engine, Logger } from '@spillway/protocol';
 import { blankBreaker, type BreakerBook } from './breaker-book.ts';
 import { blankLimit, limitInForce } from './limit-book.ts';
 import { Register, type RegisterTools } from './register.ts';
@@ -43,9 +43,9 @@ export async function publishGuards(tools: RegisterTools, graphs: readonly Graph
 }
 
 /** By key. */
-export async function readGuards({ logs }: Engine, clock: Clock): Promise<StoredGuards> {
+export async function readGuards({ logs }: Engine, clock: Clock, logger: Logger): Promise<StoredGuards> {
   // Only a writer that meets a rival needs chance.
-  const tools = { logs, clock, random: (): number => 0 };
+  const tools = { logs, clock, logger, random: (): number => 0 };
   const all = [...(await catalogueIn(tools).read()).value.values()];
   const limits = byKey(all.flatMap((guards) => guards.limits)).map(async ({ key, perSecond }) => {
     const { value } = await new Register(tools, guardName('rateLimit', key), blankLimit).read();

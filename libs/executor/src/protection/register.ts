@@ -1,6 +1,6 @@
 import type { Random } from '@spillway/policy';
-import { decodeMessage, encodeMessage, isEngineError, sleep } from '@spillway/protocol';
-import type { Clock, LogRecord, Logs } from '@spillway/protocol';
+import { decodeReplaceable, encodeMessage, isEngineError, sleep } from '@spillway/protocol';
+import type { Clock, Logger, LogRecord, Logs } from '@spillway/protocol';
 
 export const writesPerPart = 256;
 
@@ -13,6 +13,7 @@ export interface Versioned<T> {
 export interface RegisterTools {
   readonly logs: Logs;
   readonly clock: Clock;
+  readonly logger: Logger;
   readonly random: Random;
 }
 
@@ -43,7 +44,7 @@ export class Register<T> {
     let part = this.known ? partOf(Math.max(0, this.known.version)) : await this.newestPart();
     for (;;) {
       const record = await this.tools.logs.last(this.logOf(part));
-      const last = record && this.open(record);
+      const last = record && this.open(record, part);
       const newest = !last || isFirst(last.version) ? await this.newestPart() : part;
       if (newest > part) part = newest;
       else if (last && isFirst(last.version + 1)) [found, part] = [last, part + 1];
@@ -64,8 +65,9 @@ export class Register<T> {
     }
   }
 
-  private open({ sequence, bytes }: LogRecord): Stored<T> {
-    const { version, value, at = 0 } = decodeMessage(bytes) as Written<T>;
+  private open({ sequence, bytes }: LogRecord, part: number): Stored<T> {
+    const afresh = { version: part * writesPerPart, value: this.blank };
+    const { version, value, at = 0 }: Written<T> = (this.decode(bytes) as Written<T> | undefined) ?? afresh;
     return { version, sequence, value: this.retime(value, (date) => this.tools.clock.timeOf(date, at)) };
   }
 
@@ -105,7 +107,12 @@ export class Register<T> {
 
   private async newestPart(): Promise<number> {
     const records = await Promise.all([0, 1].map((turn) => this.tools.logs.last(this.logOf(`newest${turn}`))));
-    return Math.max(...records.map((record) => (record ? (decodeMessage(record.bytes) as { part: number }).part : 0)));
+    const named = records.map((record) => record && (this.decode(record.bytes) as { part: number } | undefined));
+    return Math.max(...named.map((pointer) => pointer?.part ?? 0));
+  }
+
+  private decode(bytes: Uint8Array): unknown {
+    return decodeReplaceable(bytes, `The shared state of ${this.name}`, this.tools.logger);
   }
 
   private logOf(part: number | string): string {

@@ -42,7 +42,12 @@ export class SharedKey<T, News extends object> {
   ) {
     const { engine, clock, logger } = around.wire;
     this.subject = guardName(name.kind, name.key);
-    this.register = new Register({ logs: engine.logs, clock, random: around.random }, this.subject, blank, retime);
+    this.register = new Register(
+      { logs: engine.logs, clock, logger, random: around.random },
+      this.subject,
+      blank,
+      retime,
+    );
     const receive = receiving(logger, (news) => hear(news as News));
     this.subscription = engine.bus.subscribe(this.subject, receive);
   }
