@@ -45,6 +45,7 @@ describe('A credential', () => {
     'max_tokens: 4096 is too many, and max_tokens=5000 too',
     'Basic authentication is off',
     'Missing authorization: sign in first',
+    'The URL is not like http://user:password@host:3128',
     'Key (id)=(1) already exists',
     'http://host:8080/users/@ann?page=2',
     'file:///app/node_modules/@scope/name/index.js',

@@ -25,8 +25,9 @@ type Rule = readonly [pattern: RegExp, isCredential?: (value: string) => boolean
 /** In each pattern the first group is what leads up to a credential, and the rest of the match is the credential. */
 const rules: readonly Rule[] = [
   [new RegExp(`()(?:${keyForms})`, 'g')],
-  // A URL's user and password. A password that was not escaped may hold any sign, but a port is no password.
-  [/(:\/\/)(?:[^\s/:[]{0,256}:(?!\d+[/?#"',])\S{1,512}|[^\s/?#"',]{1,512})(?=@)/g],
+  // A URL's user and password. A password that was not escaped may hold any sign, but a port is no password,
+  // and neither is the placeholder in a message that gives advice.
+  [/(:\/\/)(?!user:password@)(?:[^\s/:[]{0,256}:(?!\d+[/?#"',])\S{1,512}|[^\s/?#"',]{1,512})(?=@)/g],
   // name="value", 'name': 'value', and the same inside a JSON string.
   [new RegExp(`((?:${secretWords})\\\\?["']?\\s?[:=]\\s?(\\\\?["']))(?:(?!\\2)(?:\\\\.|.)){2,}`, 'gi')],
   [/(\b(?:authorization|cookie)(?:: ?|=))(?:\w+ (?=\S{8})|[\w.-]+=)[^\r\n"']+/gi],
