@@ -13,7 +13,7 @@ async function holderAndRival() {
   const namespace = newNamespace();
   const relay = await relayTo(server);
   // With pings this rare, the client does not notice a silent connection by itself.
-  const holder = await engineForTest({ servers: relay.url, pingInterval: 600_000 }, { namespace });
+  const holder = await engineForTest({ servers: relay.url, pingInterval: 600_000, timeout: 1000 }, { namespace });
   const other = await engineForTest(server.url, { namespace });
   await holder.presence.announce('holder', bytesOf('holder'));
   const held = await take(holder, 'q', (taken) => taken === 0);

@@ -30,6 +30,7 @@ export async function relayTo(server: NatsServer): Promise<Relay> {
     fault?.which === 'both' || fault?.which === role ? fault?.how : undefined;
 
   const listener = createServer({ noDelay: true }, (client) => {
+    if (fault?.which === 'both' && fault.how === 'reset') return void client.destroy();
     const upstream = connect({ port: server.port, host: '127.0.0.1', noDelay: true });
     const pair: Pair = { client };
     pairs.add(pair);

@@ -2,13 +2,12 @@ import { decide, type Decision } from '@spillway/policy';
 import { endsTask, makeFailure, recordFailure } from '@spillway/protocol';
 import type { ActorDetail, Cancel, Failure, Report, RowWork, Task, Value } from '@spillway/protocol';
 import { Actor } from './actor.ts';
-
-/** One lost worker is usually chance. From the second, the unit runs apart, so that a further crash is its own. */
-const restartsBeforeApart = 2;
-const mostCrashes = 3;
+import { mostCrashes, Suspicion } from './suspicion.ts';
 
 /** What a subclass hears of an attempt: the reports that carry results. */
 export type Result = Extract<Report, { type: 'yielded' | 'rows' | 'returned' | 'failed' }>;
+
+type Loss = Omit<Extract<Report, { type: 'lost' }>, 'type'>;
 
 /** An actor that has executors call a handler. It sees to queueing, waiting, and restarts after a lost worker. */
 export abstract class Attempting extends Actor {
@@ -17,7 +16,8 @@ export abstract class Attempting extends Actor {
   /** Why a limit or a breaker holds up its attempt, while one does. */
   protected heldFor: string | undefined;
   private restarts = 0;
-  private crashes = 0;
+  /** Unset until it is first restarted. */
+  private suspicion: Suspicion | undefined;
   /** Stands for the current attempt: what comes from any other is late. */
   private flight: { cancel?: Cancel } | undefined;
 
@@ -35,16 +35,17 @@ export abstract class Attempting extends Actor {
   protected resume(): void {
     const { state = 'pending', detail } = this.resumed ?? {};
     this.restarts = detail?.restarts ?? 0;
-    this.crashes = detail?.crashes ?? 0;
-    this.restart(this.run.afterCrash && (state === 'queued' || state === 'running'), state === 'running');
+    if (this.restarts > 0) this.suspicion = new Suspicion(detail);
+    const wasLost = this.run.afterCrash && (state === 'queued' || state === 'running');
+    this.restart({ crashed: wasLost, worker: this.run.ledger?.history.lostSupervisor }, state === 'running');
   }
 
   protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork): void {
-    const { run, node, frame, options, attempt, restarts, crashes } = this;
-    this.enter('attempt.queued', restarts > 0 ? { ...detail, restarts, crashes } : detail);
+    const { run, node, frame, options, attempt, restarts, suspicion } = this;
+    this.enter('attempt.queued', suspicion ? { ...detail, restarts, ...suspicion.detail } : detail);
     const flight: typeof this.flight = {};
     this.setFlight(flight);
-    const apart = restarts >= restartsBeforeApart;
+    const apart = suspicion?.mustRunApart ?? false;
     run.afterCommit(() => {
       // Past the deadline, a supervisor's timer is about to stop this actor.
       const isLate = frame.deadlineAt < Infinity && frame.deadlineAt < this.now;
@@ -81,11 +82,9 @@ export abstract class Attempting extends Actor {
     });
   }
 
-  /** Work that gets on between the deaths of its workers is not what kills them. A thread's death is never in doubt. */
+  /** Called when the work makes progress, which shows that it is not what killed its workers. */
   protected clearSuspicion(): void {
-    if (this.crashes === 0 || this.options.isolate) return;
-    this.crashes = 0;
-    this.note({ crashes: 0 });
+    if (this.suspicion?.forgetCrashes()) this.note(this.suspicion.detail);
   }
 
   /** Waits without holding a slot, or its turn in a fan-out. */
@@ -130,6 +129,7 @@ export abstract class Attempting extends Actor {
       case 'unplaced':
         return this.note({ waitingFor: report.waitingFor });
       case 'started':
+        if (this.suspicion) this.note(this.suspicion.detail);
         if (apart) return this.enter('attempt.started', { worker: report.worker });
         // A hedge has won.
         if (this.state === 'running') return this.note({ worker: report.worker });
@@ -139,7 +139,7 @@ export abstract class Attempting extends Actor {
       case 'progress':
         return this.note({ progress: report.progress });
       case 'lost':
-        return this.restart(report.crashed, this.state === 'running', report.ownCrash);
+        return this.restart(report, this.state === 'running');
       default:
         return this.hearResult(report);
     }
@@ -151,14 +151,35 @@ export abstract class Attempting extends Actor {
     else if (this.state === 'queued') this.note({ waitingFor }, 'attempt.started');
   }
 
-  private restart(crashed: boolean, wasRunning: boolean, ownCrash?: string): void {
-    if (ownCrash !== undefined || (crashed && wasRunning && this.restarts >= restartsBeforeApart)) this.crashes++;
+  private restart({ crashed, worker, ownCrash }: Loss, wasRunning: boolean): void {
     if (crashed) this.restarts++;
-    if (this.crashes < mostCrashes) return this.tryAgain();
-    const deaths =
-      ownCrash === undefined
-        ? `Its worker died ${mostCrashes} times while running it apart from other suspects`
-        : `Its thread died ${mostCrashes} times (${ownCrash})`;
+    if (this.restarts === 0) return this.tryAgain();
+    const suspicion = (this.suspicion ??= new Suspicion(undefined));
+    if (ownCrash !== undefined && ++suspicion.threadDeaths >= mostCrashes)
+      return this.failAsCrashed(`Its thread died ${mostCrashes} times (${ownCrash})`);
+    if (crashed && worker !== undefined) suspicion.lose(worker, wasRunning);
+    const reviews = suspicion.lostWorkers.map((lost) => this.review(suspicion, lost));
+    if (!suspicion.hasLostTooMany) return this.tryAgain();
+    const waitingFor = 'its lost workers to come back, or to stay away for a lease';
+    this.enter('attempt.queued', { restarts: this.restarts, waitingFor, ...suspicion.detail });
+    void Promise.all(reviews).then(() =>
+      this.tell(() =>
+        suspicion.hasLostTooMany
+          ? this.failAsCrashed(`Its worker died ${mostCrashes} times while running it apart from other suspects`)
+          : this.tryAgain(),
+      ),
+    );
+  }
+
+  /** Strikes the worker off if it turns out to be alive. */
+  private async review(suspicion: Suspicion, worker: string): Promise<void> {
+    if (await this.run.host.hasDied(worker)) return;
+    suspicion.strikeOff(worker);
+    // In any other state, an entry would replace its timer or its reason to wait. The next attempt records it then.
+    this.tell(() => this.state === 'running' && this.note(suspicion.detail));
+  }
+
+  private failAsCrashed(deaths: string): void {
     const message = `${deaths}. Look for an exit, a native crash or a lack of memory in its handler, then replay it.`;
     this.fail(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
   }

@@ -27,6 +27,8 @@ export interface Host {
   environment(): Params | undefined;
   /** Never reports inside this call, or after being cancelled. */
   dispatch(task: Task, report: Reporter): Cancel;
+  /** For a worker that was lost. Resolves with false as soon as it is back, and with true once it has stayed away. */
+  hasDied(worker: string): Promise<boolean>;
   /** Resolves with the id of a durable run, once it is stored. The same key gives the same run. */
   submitChild(
     pipeline: string,

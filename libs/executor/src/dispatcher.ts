@@ -82,6 +82,7 @@ export class Dispatcher {
         const task = payload as Task<WireValue>;
         return task.protection?.avoids !== wire.id && executor.fits(task);
       },
+      isTakenOver: (payload) => (payload as Task<WireValue>).isDurable,
       start(payload, line) {
         const given = payload as Task<WireValue>;
         const task = {
@@ -164,6 +165,7 @@ export class Dispatcher {
     const { accepted, cancel } = this.options.sender.offer({
       subject: taskSubject(task),
       payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
+      isRepeatable: true,
       isLast: (report) => endsTask(report as Report<WireValue>),
       hear: (given) => {
         const report = given as Report<WireValue>;
@@ -172,7 +174,7 @@ export class Dispatcher {
           'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report,
         );
       },
-      lost: (crashed) => void ticket.report({ type: 'lost', crashed }),
+      lost: (worker) => void ticket.report({ type: 'lost', crashed: worker !== undefined, worker }),
     });
     ticket.holder = { stop: cancel };
     return accepted;

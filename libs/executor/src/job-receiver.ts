@@ -27,12 +27,15 @@ export interface Service {
   hasRoom(promised?: number): boolean;
   /** False leaves this one job to another worker. */
   accepts?(payload: unknown): boolean;
+  /** Whether another process sends the job again if its sender is lost. If not, the job waits a while for its sender. */
+  isTakenOver?(payload: unknown): boolean;
   start(payload: unknown, line: Line): Cancel;
 }
 
 interface Held {
   readonly from: string;
   readonly job: number;
+  readonly isTakenOver: boolean;
   cancel?: Cancel | undefined;
   sequence: number;
   sending?: Promise<void>;
@@ -61,6 +64,7 @@ export class JobReceiver {
     this.watch = new PeerWatch(wire, {
       shared: () => this.bySender(),
       ask: (peer, jobs) => [senderSubject(peer), { type: 'stillWanted', from: wire.id, jobs }],
+      movable: (peer, jobs) => jobs.filter((job) => this.held.get(`${peer} ${job}`)?.isTakenOver),
       lose: (peer, job) => this.drop(peer, job),
     });
     const receive = receiving(wire.logger, (given, reply) => {
@@ -137,7 +141,7 @@ export class JobReceiver {
     { job, payload }: Offer,
     timing: Pick<Line, 'isStale' | 'aheadMs'>,
   ): void {
-    const held: Held = { from, job, sequence: 0 };
+    const held: Held = { from, job, isTakenOver: service.isTakenOver?.(payload) ?? false, sequence: 0 };
     this.held.set(`${from} ${job}`, held);
     this.watch.start();
     held.cancel = service.start(payload, {

@@ -1,4 +1,4 @@
-import { addTo, encodeMessage, type Cancel, type Subscription } from '@spillway/protocol';
+import { addTo, decodeMessage, encodeMessage, isEngineError, type Cancel, type Subscription } from '@spillway/protocol';
 import { Bundles } from './bundles.ts';
 import { receiverSubject, senderSubject } from './job-messages.ts';
 import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
@@ -11,12 +11,14 @@ const offersPerMessage = 16;
 export interface Outgoing {
   readonly subject: string;
   readonly payload: object;
+  /** Whether it is offered again when its worker is lost. */
+  readonly isRepeatable: boolean;
   /** Whether it is the job's last report. */
   isLast(report: unknown): boolean;
   /** The worker waits for a promise before it sends more. */
   hear(report: unknown): Promise<void> | undefined;
-  /** The worker that had it has died, or else has handed it back. */
-  lost(crashed: boolean): void;
+  /** With `worker`, which had it and has died or been cut off. Otherwise it was handed back. */
+  lost(worker?: string): void;
 }
 
 interface Sent {
@@ -42,14 +44,15 @@ export class JobSender {
       answerWithinMs: acceptWithinMs,
       spread: (subject) => this.takers.spread(subject),
       defer: queueMicrotask,
-      message: (offers): Offers => ({ from: wire.id, sentAt: wire.clock.date(), senderTime: wire.clock.now(), offers }),
+      message: (offers) => this.messageWith(offers),
     });
     this.watch = new PeerWatch(wire, {
       shared: () => this.byWorker(),
       ask: (peer, jobs) => [receiverSubject(peer), { type: 'stillHeld', from: wire.id, jobs }],
-      lose: (_peer, job, isDead) => {
+      movable: (peer, jobs) => this.movable(peer, jobs),
+      lose: (peer, job, isDead) => {
         const sent = this.sent.get(job);
-        if (this.sent.delete(job)) sent?.outgoing.lost(isDead);
+        if (this.sent.delete(job)) sent?.outgoing.lost(isDead ? peer : undefined);
       },
     });
     const receive = receiving(wire.logger, (message, reply) => void this.receive(message as PeerMessage, reply));
@@ -74,7 +77,7 @@ export class JobSender {
     for (const [job, sent] of this.sent) {
       this.sent.delete(job);
       this.recall(job, sent);
-      sent.outgoing.lost(false);
+      sent.outgoing.lost();
     }
   }
 
@@ -85,8 +88,33 @@ export class JobSender {
     sent.worker = reply?.taken.includes(job) ? reply.worker : undefined;
     if (!this.sent.has(job)) this.recall(job, sent);
     else if (sent.worker) this.watch.start();
-    else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost(false);
+    else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost();
     return sent.worker !== undefined || sent.sequence > 0;
+  }
+
+  private messageWith(offers: readonly Offer[]): Offers {
+    const { id, clock } = this.wire;
+    return { from: id, sentAt: clock.date(), senderTime: clock.now(), offers };
+  }
+
+  /** A job that no other worker would take loses nothing by waiting for its own, which may yet come back with the result. */
+  private async movable(worker: string, jobs: number[]): Promise<number[]> {
+    const bySubject = new Map<string, number[]>();
+    for (const job of jobs) {
+      const outgoing = this.sent.get(job)?.outgoing;
+      if (outgoing?.isRepeatable) addTo(bySubject, outgoing.subject, job);
+    }
+    const ifTaken = async ([subject, own]: [string, number[]]): Promise<number[]> =>
+      (await this.hasOtherTaker(subject, worker)) ? own : [];
+    return (await Promise.all([...bySubject].map(ifTaken))).flat();
+  }
+
+  /** Finds out by offering nothing. A worker that listens but is slow to answer counts. */
+  private hasOtherTaker(subject: string, worker: string): Promise<boolean> {
+    return this.wire.engine.bus
+      .request(subject, encodeMessage(this.messageWith([])), acceptWithinMs)
+      .then((reply) => (decodeMessage(reply) as OfferReply).worker !== worker)
+      .catch((error: unknown) => !isEngineError(error, 'noResponders'));
   }
 
   private recall(job: number, { worker, sequence }: Sent): void {

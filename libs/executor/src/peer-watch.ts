@@ -1,9 +1,11 @@
 import { decodeMessage, encodeMessage, isEngineError } from '@spillway/protocol';
-import type { Cancel, Clock, Engine, Logger, Receiver } from '@spillway/protocol';
+import type { Cancel, Clock, Engine, Eventually, Logger, Receiver } from '@spillway/protocol';
 import type { PeerMessage, PeerReply } from './job-messages.ts';
 
 const askEveryMs = 200;
 const answerWithinMs = 1000;
+/** A peer that has no connection may only be reconnecting. Its jobs wait this long for it, unless another can take over. */
+const reconnectWithinMs = 5000;
 
 export interface Wire {
   /** This process's name on the bus. */
@@ -19,15 +21,24 @@ export interface Watched {
   /** The jobs shared with each peer. */
   shared(): Map<string, number[]>;
   ask(peer: string, jobs: number[]): [subject: string, question: PeerMessage];
+  /** Those of the jobs with a disconnected peer that another process can take over at once. */
+  movable(peer: string, jobs: number[]): Eventually<number[]>;
   /** `isDead` if the peer is gone or frozen, rather than having merely forgotten the job. */
   lose(peer: string, job: number, isDead: boolean): void;
+}
+
+interface Doubt {
+  /** When it first failed to answer. */
+  readonly since: number;
+  /** Set while the server has no connection to it. */
+  goneSince?: number | undefined;
 }
 
 /** While there are jobs between this process and others, finds out when one of those has died or dropped a job. */
 export class PeerWatch {
   private cancel: Cancel | undefined;
   private readonly asking = new Set<string>();
-  private readonly doubts = new Map<string, { since: number; absences: number }>();
+  private readonly doubts = new Map<string, Doubt>();
 
   constructor(
     private readonly wire: Wire,
@@ -50,7 +61,7 @@ export class PeerWatch {
   }
 
   private async check(peer: string, jobs: number[]): Promise<void> {
-    const { engine, clock, leaseMs } = this.wire;
+    const { engine } = this.wire;
     const [subject, question] = this.watched.ask(peer, jobs);
     this.asking.add(peer);
     try {
@@ -60,19 +71,32 @@ export class PeerWatch {
       this.doubts.delete(peer);
       for (const job of forgotten) this.watched.lose(peer, job, false);
     } catch (error) {
-      const isAbsent = isEngineError(error, 'noResponders');
-      // A peer whose handler blocks its thread cannot answer here, but is alive.
-      const isBusy = !isAbsent && (await engine.presence.probe(peer).catch(() => 'alive')) === 'alive';
-      const doubt = this.doubts.get(peer) ?? { since: clock.now(), absences: 0 };
-      doubt.absences = isAbsent ? doubt.absences + 1 : 0;
-      if (isBusy) this.doubts.delete(peer);
-      else this.doubts.set(peer, doubt);
-      // Twice, since one that is reconnecting is absent for a moment.
-      if (isBusy || (doubt.absences < 2 && clock.now() - doubt.since < leaseMs)) return;
-      for (const job of jobs) this.watched.lose(peer, job, true);
+      for (const job of await this.lostJobs(peer, jobs, isEngineError(error, 'noResponders')))
+        this.watched.lose(peer, job, true);
     } finally {
       this.asking.delete(peer);
     }
+  }
+
+  /** Which jobs to give up, now that the peer has not answered. */
+  private async lostJobs(peer: string, jobs: number[], isUnsubscribed: boolean): Promise<number[]> {
+    const { engine, clock, leaseMs } = this.wire;
+    // A peer whose handler blocks its thread is alive. If the probe fails, it is this process that is cut off.
+    const liveness = await engine.presence.probe(peer).catch(() => 'alive');
+    if (liveness === 'alive') {
+      this.doubts.delete(peer);
+      return [];
+    }
+    const now = clock.now();
+    const doubt = this.doubts.get(peer) ?? { since: now };
+    this.doubts.set(peer, doubt);
+    const { goneSince } = doubt;
+    // A process that is no worker is never `alive`, so its subscription must be gone too.
+    doubt.goneSince = liveness === 'gone' && isUnsubscribed ? (goneSince ?? now) : undefined;
+    if (now - doubt.since >= leaseMs) return jobs;
+    // Not the first time, since a connection that is reset comes back at once.
+    if (goneSince === undefined || doubt.goneSince === undefined) return [];
+    return now - goneSince >= reconnectWithinMs ? jobs : this.watched.movable(peer, jobs);
   }
 }
 

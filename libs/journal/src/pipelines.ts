@@ -1,6 +1,7 @@
 import { decodeReplaceable, digest, encodeMessage, isEngineError } from '@spillway/protocol';
 import { openRecord, sealRecord, type StoredRecord } from './records.ts';
 import { callerPatienceMs, type Store } from './store.ts';
+import { isStored, type Tip } from './tip.ts';
 import { queueOf } from './work-queue.ts';
 
 const pipelineLog = 'pipelines';
@@ -30,19 +31,37 @@ function graphLog(pipeline: string): string {
   return `graph/${pipeline}`;
 }
 
-async function descriptionOf<Node>({ engine, logger }: Store, name: string): Promise<StoredRecord<Node> | undefined> {
+/** Undefined if there is none, or it is damaged. */
+async function descriptionOf<Node>(
+  { engine, logger }: Store,
+  name: string,
+): Promise<(StoredRecord<Node> & Tip) | undefined> {
   const last = await engine.logs.last(graphLog(name));
-  return (
-    last && (decodeReplaceable(last.bytes, `The description of '${name}'`, logger) as StoredRecord<Node> | undefined)
-  );
+  if (!last) return undefined;
+  const record = decodeReplaceable(last.bytes, `The description of '${name}'`, logger) as
+    StoredRecord<Node> | undefined;
+  return record && { ...record, sequence: last.sequence };
 }
 
-/** Stores what a pipeline looks like, unless it is as it was. */
-export async function describePipeline(store: Store, name: string, nodes: readonly unknown[]): Promise<void> {
+/**
+ * Stores what a pipeline looks like, unless that and its `settings` are as they were. Resolves with a function that tells
+ * whether the store still has that record, and so all that was appended to any log before it.
+ */
+export async function describePipeline(
+  store: Store,
+  name: string,
+  nodes: readonly unknown[],
+  settings: unknown,
+): Promise<() => Promise<boolean>> {
   const { logs } = store.engine;
-  const write = digest(nodes);
-  if ((await descriptionOf(store, name))?.write === write) return;
-  await logs.append(graphLog(name), await sealRecord(store, pipelineLog, { write, items: nodes }, 0));
+  const log = graphLog(name);
+  const write = digest([nodes, settings]);
+  const last = await descriptionOf(store, name);
+  const sequence =
+    last?.write === write
+      ? last.sequence
+      : await logs.append(log, await sealRecord(store, pipelineLog, { write, items: nodes }, 0));
+  return () => isStored(logs, log, { sequence, write });
 }
 
 /** By name. */

@@ -57,7 +57,12 @@ export class ActorHistory {
   apply(entry: ActorEntry, revision: number): void {
     if (revision !== this.revision) {
       this.startedAt = entry.at;
-      Object.assign(this.detail, { restarts: undefined, crashes: undefined, progress: undefined });
+      Object.assign(this.detail, {
+        restarts: undefined,
+        crashes: undefined,
+        lostWorkers: undefined,
+        progress: undefined,
+      });
     }
     this.changes++;
     this.revision = revision;
@@ -90,6 +95,8 @@ export class RunHistory {
   lastDatum = 0;
   /** How many entries it has taken. */
   changes = 0;
+  /** Set by a worker that takes the run over: the one that had it, and was lost without handing it back. */
+  lostSupervisor: string | undefined;
   /** Kept only for a reader that asks. */
   entries: Entry[] | undefined;
   private known: Map<string, ActorHistory> | undefined;

@@ -93,8 +93,16 @@ export type Report<V = Value> =
     }
   | { readonly type: 'returned'; readonly value: V }
   | { readonly type: 'failed'; readonly failure: Failure }
-  /** Its worker is gone: by a crash, or else by handing the task back. `ownCrash` tells how its isolated thread died. */
-  | { readonly type: 'lost'; readonly crashed: boolean; readonly ownCrash?: string };
+  /**
+   * It was handed back, unless `crashed`. Then `worker` names the worker that has died or been cut off, or `ownCrash` tells how
+   * its isolated thread died.
+   */
+  | {
+      readonly type: 'lost';
+      readonly crashed: boolean;
+      readonly worker?: string | undefined;
+      readonly ownCrash?: string;
+    };
 
 /** An executor that is given a promise waits for it before it goes on. */
 export type Reporter = (report: Report) => Promise<void> | undefined;

@@ -23,7 +23,10 @@ export class Directory {
   async workers(suffices?: (worker: WorkerInfo) => boolean): Promise<WorkerInfo[]> {
     const read = (bytes: Uint8Array): WorkerInfo => decodeMessage(bytes) as WorkerInfo;
     const workers = (await this.store.engine.presence.list(suffices && ((bytes) => suffices(read(bytes))))).map(read);
-    return workers.sort((a, b) => a.startedAt - b.startedAt);
+    // While one of a worker's two connections comes back, both may answer.
+    return [...new Map(workers.map((worker) => [worker.id, worker])).values()].sort(
+      (a, b) => a.startedAt - b.startedAt,
+    );
   }
 
   /** Rejects for a pipeline that nothing could run. `isAwaited` says that the caller will wait for the result. */

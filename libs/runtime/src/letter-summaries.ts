@@ -12,7 +12,12 @@ export class LetterSummaries {
   private restsUntil = 0;
   private readonly inTurn = pLimit(1);
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: Store) {
+    // A store that has been replaced uses its positions again.
+    store.engine.onReconnect(
+      () => void this.inTurn(() => ([this.summaries, this.position] = [new Map<string, LetterSummary>(), 0])),
+    );
+  }
 
   /** By batch, the most recently changed last. */
   read(): Promise<ReadonlyMap<string, LetterSummary>> {

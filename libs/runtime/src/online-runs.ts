@@ -83,7 +83,7 @@ export class OnlineRuns {
   }
 }
 
-/** Has a worker in another process supervise the run. If that worker is lost, the run fails. */
+/** Has a worker in another process supervise the run. If that worker is lost, and not back in a few seconds, the run fails. */
 export function runElsewhere(
   request: OnlineRequest,
   sender: JobSender,
@@ -128,6 +128,7 @@ export function runElsewhere(
       const { accepted, cancel } = sender.offer({
         subject: subjectOf(pipeline),
         payload,
+        isRepeatable: false,
         isLast: () => true,
         hear: (given) => {
           const report = given as OnlineReport;

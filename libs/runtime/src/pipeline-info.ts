@@ -39,11 +39,14 @@ export function nodesOf(body: Body, container?: string, side?: string): Describe
     ]);
 }
 
-/** Stores the graphs, for processes that do not have the code. A worker can do without that, so it never rejects. */
-export async function publishPipelines(store: Store, graphs: readonly Graph[]): Promise<void> {
-  await Promise.all(graphs.map(({ name, body }) => describePipeline(store, name, nodesOf(body)))).catch(
-    (error: unknown) => store.logger.warn({}, `The pipelines' graphs were not stored. ${(error as Error).message}`),
-  );
+/** Stores the graphs, for processes that do not have the code. Resolves with a function that tells whether they still are. */
+export async function publishPipelines(store: Store, graphs: readonly Graph[]): Promise<() => Promise<boolean>> {
+  const describe = ({ name, body, nodes }: Graph): Promise<() => Promise<boolean>> => {
+    const guards = [...nodes.values()].map(({ options }) => [{ ...options.rateLimit }, { ...options.breaker }]);
+    return describePipeline(store, name, nodesOf(body), guards);
+  };
+  const checks = await Promise.all(graphs.map(describe));
+  return async () => (await Promise.all(checks.map((isStored) => isStored()))).every(Boolean);
 }
 
 export async function readPipelines(store: Store): Promise<PipelineInfo[]> {

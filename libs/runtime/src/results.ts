@@ -33,6 +33,8 @@ interface Awaited {
   /** Set while a run that is waited for may have ended before the wait began. */
   mayHaveEnded?: boolean;
   history?: BatchHistory | undefined;
+  /** Set if the wait has lasted through a reconnection. */
+  hasReconnected?: boolean;
 }
 
 /** Runs of one batch, and how each ended. */
@@ -45,6 +47,13 @@ interface Ends {
 export function unknownRun(id: string): UsageError {
   return new UsageError(
     `There is no run '${id}' here. Check the id, and the directory, server and namespace; ended runs are not kept for ever.`,
+    { code: 'notFound' },
+  );
+}
+
+function lostRun(id: string): UsageError {
+  return new UsageError(
+    `Run '${id}' is not in the store after a reconnection. The servers have come back empty or with older data, or the run has ended and been removed meanwhile. Submit it again if it is still needed.`,
     { code: 'notFound' },
   );
 }
@@ -76,6 +85,7 @@ export class Results {
         runs.forEach((run, at) => this.settle(batch, run, endFromWire(ends[at] as WireEnd, store.blobs)));
     });
     this.subscription = store.engine.bus.subscribe(`ends/${id}`, receive);
+    store.engine.onReconnect(() => this.startAfresh());
   }
 
   /** If `signal` aborts, it rejects with the reason and stops looking. */
@@ -128,6 +138,14 @@ export class Results {
     this.cancelTick?.();
     this.subscription.stop();
     for (const awaited of this.awaited.values()) this.fail(awaited, closedError());
+  }
+
+  /** Word of an end may have been missed, and what has been read of a journal may no longer be in it. */
+  private startAfresh(): void {
+    for (const awaited of this.awaited.values()) {
+      Object.assign(awaited, { history: undefined, mayHaveEnded: true, hasReconnected: true });
+      if (awaited.pollAt < Infinity) awaited.pollAt = -Infinity;
+    }
   }
 
   private send(): void {
@@ -206,17 +224,17 @@ export class Results {
     } catch (error) {
       awaited.mayHaveEnded = true;
       // A run that has been accepted outlasts any outage, and so does the wait for it.
-      if (!isEngineError(error, 'unavailable')) {
+      if (!isEngineError(error, 'unavailable') && awaited.history === history) {
         this.fail(awaited, error);
         return;
       }
       this.pollLater(awaited);
       return;
     }
-    for (const run of runs) {
+    const missing = awaited.hasReconnected ? lostRun : unknownRun;
+    for (const run of awaited.history === history ? runs : []) {
       const found = history.runs[run];
-      const end =
-        (found && endIn(found)) ?? (!found || history.isGone(run) ? unknownRun(runIdOf(batch, run)) : undefined);
+      const end = (found && endIn(found)) ?? (!found || history.isGone(run) ? missing(runIdOf(batch, run)) : undefined);
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
     this.pollLater(awaited, history.header?.startAt);

@@ -1,17 +1,18 @@
 import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
-import { Dispatcher, Executor, Hedges, JobReceiver, Protection, publishGuards } from '@spillway/executor';
+import { Dispatcher, Executor, Hedges, JobReceiver, Protection } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { callerPatienceMs, Intake, registerPipelines, Rescue, Sweeper, type Store } from '@spillway/journal';
+import { callerPatienceMs, Intake, Rescue, Sweeper, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
-import { encodeMessage, isEngineError, sleep } from '@spillway/protocol';
-import type { Cancel, Params, Reporter, Task } from '@spillway/protocol';
+import { encodeMessage, sleep } from '@spillway/protocol';
+import type { Cancel, Params, Reporter, Subscription, Task } from '@spillway/protocol';
 import type { RuntimeOptions, WorkerInfo } from './api.ts';
 import { CountedTask } from './counted-task.ts';
 import { LogFiles } from './log-files.ts';
+import { LostWorkers } from './lost-workers.ts';
 import { OnlineRuns } from './online-runs.ts';
-import { publishPipelines } from './pipeline-info.ts';
+import { Publication } from './publication.ts';
 import type { Results } from './results.ts';
 import { Tally } from './tally.ts';
 
@@ -44,6 +45,9 @@ export class Worker {
   private readonly hedges: Hedges;
   private readonly intake: Intake;
   private readonly logFiles: LogFiles;
+  private readonly lostWorkers: LostWorkers;
+  private readonly publication: Publication;
+  private readonly reconnections: Subscription;
   private readonly rescue: Rescue | undefined;
   private readonly sweeper: Sweeper;
   private receiver: JobReceiver | undefined;
@@ -69,6 +73,8 @@ export class Worker {
       startedAt: clock.date(),
     };
     this.logFiles = new LogFiles(logger);
+    this.lostWorkers = new LostWorkers(wire);
+    this.publication = new Publication(store, registry, parts.random);
     const tally: Tally = (this.tally = new Tally(store, id, registry.names, () => protection.loads));
     const count = tally.countProtection.bind(tally);
     const changed = (): void => tally.activity.writer.touch();
@@ -95,6 +101,7 @@ export class Worker {
       submitChild: parts.submitChild,
       environment: () => this.readEnvironment(),
       dispatch: (task, report) => this.dispatch(task, report),
+      hasDied: (worker) => this.lostWorkers.hasDied(worker),
       retried: (pipeline, path) => this.tally.retried(pipeline, path),
       appendLine: (file, line) => this.logFiles.append(file, line),
     };
@@ -114,20 +121,17 @@ export class Worker {
     this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
     this.sweeper = new Sweeper(store, this.intake.queues, options.retention);
     results.isLocal = (batch) => this.intake.owns(batch);
+    this.reconnections = engine.onReconnect(() => {
+      this.publication.renew();
+      for (const { writer } of [tally.activity, tally.losses]) writer.touch();
+    });
   }
 
   async start(): Promise<void> {
     const { wire, store, registry } = this.parts;
     await Promise.all([
       store.persist(() => wire.engine.presence.announce(wire.id, encodeMessage(this.info)), callerPatienceMs),
-      this.publish(callerPatienceMs).catch((error: unknown) => {
-        if (!isEngineError(error, 'full')) throw error;
-        // Only a worker that has started can sweep, and so make room.
-        this.publish(Infinity).catch((late: unknown) => {
-          if (this.isDispatching)
-            wire.logger.warn({}, `The pipelines' names were not stored. ${(late as Error).message}`);
-        });
-      }),
+      this.publication.start(),
     ]);
     const services = [
       this.dispatcher.service(registry.names),
@@ -159,6 +163,8 @@ export class Worker {
     const began = wire.clock.now();
     const isWorking = (): boolean =>
       this.tasks.running + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
+    this.reconnections.stop();
+    this.publication.close();
     const swept = this.sweeper.stop();
     this.receiver?.stopTaking();
     await this.intake.stopTaking();
@@ -172,23 +178,11 @@ export class Worker {
     await this.waitWhile(() => this.intake.size > 0, wire.clock.now() + handBackWithinMs);
     store.giveUp();
     this.intake.drop();
+    this.lostWorkers.close();
     this.rescue?.stop();
     this.dispatcher.close();
     await Promise.all([swept, this.tally.close(), this.executor.close()]);
     this.logFiles.close();
-  }
-
-  /** Stores what processes without the code need to know of the pipelines. */
-  private async publish(patienceMs: number): Promise<void> {
-    const { wire, store, registry, random } = this.parts;
-    await registerPipelines(store, registry.names, patienceMs);
-    await Promise.all([
-      publishPipelines(store, registry.all),
-      publishGuards({ logs: wire.engine.logs, clock: wire.clock, logger: wire.logger, random }, registry.all).catch(
-        (error: unknown) =>
-          wire.logger.warn({}, `The keys of the limits and breakers were not stored. ${(error as Error).message}`),
-      ),
-    ]);
   }
 
   /** Reading it is slow, so the runs that start together share one reading. */

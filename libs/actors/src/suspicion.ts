@@ -1,0 +1,54 @@
+import type { ActorDetail } from '@spillway/protocol';
+
+/** One lost worker is usually chance. From the second, the unit runs apart, so that a further crash is its own. */
+const lossesBeforeApart = 2;
+export const mostCrashes = 3;
+
+export interface SuspicionDetail extends ActorDetail {
+  readonly lostWorkers?: readonly string[] | undefined;
+}
+
+/**
+ * The evidence that a unit kills what runs it. Workers are kept by name, since one that was only disconnected comes back,
+ * and is then struck off.
+ */
+export class Suspicion {
+  /** Those lost while they had the unit, and not seen since. Past the first two, only while it ran apart. */
+  lostWorkers: readonly string[];
+  /** How often its isolated thread has died. */
+  threadDeaths: number;
+
+  constructor(detail: SuspicionDetail | undefined) {
+    this.lostWorkers = detail?.lostWorkers ?? [];
+    this.threadDeaths = detail?.crashes ?? 0;
+  }
+
+  get detail(): SuspicionDetail {
+    return { lostWorkers: this.lostWorkers, crashes: this.threadDeaths };
+  }
+
+  get mustRunApart(): boolean {
+    return this.lostWorkers.length + this.threadDeaths >= lossesBeforeApart;
+  }
+
+  /** Whether the unit has crashed too often, if all its lost workers have really died. */
+  get hasLostTooMany(): boolean {
+    return this.lostWorkers.length >= lossesBeforeApart + mostCrashes;
+  }
+
+  lose(worker: string, wasRunning: boolean): void {
+    const counts = wasRunning || this.lostWorkers.length < lossesBeforeApart;
+    if (counts && !this.lostWorkers.includes(worker)) this.lostWorkers = [...this.lostWorkers, worker];
+  }
+
+  strikeOff(worker: string): void {
+    this.lostWorkers = this.lostWorkers.filter((lost) => lost !== worker);
+  }
+
+  /** Forgets the crashes so far, so that a long task is not blamed for unrelated ones. Returns whether there were any. */
+  forgetCrashes(): boolean {
+    const hadCrashes = this.lostWorkers.length > lossesBeforeApart;
+    this.lostWorkers = this.lostWorkers.slice(0, lossesBeforeApart);
+    return hadCrashes;
+  }
+}
