@@ -6,7 +6,7 @@
 name: spillway
 
 x-server: &server
-  image: nats:2.10.27-alpine
+  image: nats:2.15.1-alpine
   command: [nats-server, --config, /etc/spillway/cluster.conf, --http_port, '8222']
   restart: unless-stopped
   healthcheck:

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openRuntime, type Runtime, type RunView } from 'spillway';
 import { startService } from '../examples/recommend/service.ts';
 import { stoppedLater, withCleanup } from '../test/support/cleanup.ts';
+import { CURRENT_RELEASE } from '../test/support/nats-binary.ts';
 import { startNats } from '../test/support/nats-server.ts';
 import { startProcess, type Started } from '../test/support/processes.ts';
 import { dist, root } from './dist.ts';
@@ -20,9 +21,14 @@ async function ranking(client: Runtime, id: string): Promise<RunView> {
   throw new Error(`Run ${id} ended before it was ranked.`);
 }
 
+// A reader that leaves early, such as `head`, must not stop the workers from being cleaned up.
+process.stdout.on('error', () => {});
+
 await withCleanup(async (defer) => {
-  console.log('1. A NATS server and three workers start. If no server is installed, one is fetched first.');
-  const server = await stoppedLater(defer, startNats());
+  console.log('1. A NATS server and three workers start. If no current server is installed, one is fetched first.');
+  // Offline, an older server will do for a store that is deleted at the end.
+  const starting = startNats({ syncs: true, minVersion: CURRENT_RELEASE }).catch(() => startNats({ syncs: true }));
+  const server = await stoppedLater(defer, starting);
   const service = await startService();
   defer(() => service.close());
   const spillway = (...args: string[]): Started => {

@@ -56,7 +56,7 @@ spec:
             matchLabels: { app: nats }
       containers:
         - name: nats
-          image: nats:2.10.27-alpine
+          image: nats:2.15.1-alpine
           command: [nats-server, --config, /etc/spillway/cluster.conf, --http_port, '8222']
           env:
             - name: NATS_NAME
@@ -105,6 +105,6 @@ spec:
         name: data
       spec:
         accessModes: [ReadWriteOnce]
-        # Well above max_file in account.conf.
+        # Well above CAPACITY in account.conf.
         resources:
           requests: { storage: 20Gi }

@@ -1,6 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { afterAll, beforeAll, expect, it } from 'vitest';
-import { logsStreamOf, startNatsCluster, type NatsCluster } from '../support/nats-server.ts';
+import { once } from 'node:events';
+import { createConnection, createServer, type AddressInfo, type Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+import { connect } from 'nats';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { logsStreamOf, startNatsCluster, type NatsCluster, type NatsServer } from '../support/nats-server.ts';
 import { bytesOf, digestOf, eventually, numbers, present, take, textsIn, writeMany } from './contract-kit.ts';
 import { raceWriters } from './contract-logs.ts';
 import { engineForTest, onceAvailable } from './nats-kit.ts';
@@ -57,4 +61,51 @@ it('keeps its records and goes on consuming when its server, the leader of the l
   await killed.restart();
   const returned = await engineForTest(killed.url);
   expect(await onceAvailable(() => textsIn(returned.logs.read('l', 0)))).toEqual(['before', 'after']);
+}, 90_000);
+
+it('keeps every record on a replica that was away while maxBytes was lowered', async () => {
+  const [namespace, stream] = ['lowered', logsStreamOf('lowered')];
+  const [staying, , away] = cluster.servers.map(present) as [NatsServer, NatsServer, NatsServer];
+  const engine = await engineForTest(staying.url, { namespace, maxBytes: 10_000_000 });
+  await away.kill();
+  for (const index of numbers(50)) await onceAvailable(() => engine.logs.append(`l${index}`, new Uint8Array(2000), 0));
+  await engineForTest(staying.url, { namespace, maxBytes: 100_000 });
+  await away.restart();
+
+  const stateOn = async ({ monitorUrl }: NatsServer): Promise<object | undefined> => {
+    const report = (await (await fetch(`${monitorUrl}/jsz?streams=true`)).json()) as {
+      account_details: { stream_detail: { name: string; state: object }[] }[];
+    };
+    return report.account_details.flatMap((account) => account.stream_detail).find(({ name }) => name === stream)
+      ?.state;
+  };
+  await eventually(async () => expect(await stateOn(away)).toMatchObject({ last_seq: 50, messages: 50 }), 30_000);
+  expect(await onceAvailable(() => engine.fullness())).toBe(1);
+}, 90_000);
+
+it('does not put its own replicas back when it reconnects', async () => {
+  const server = present(cluster.servers[0]);
+  const namespace = 'scaled';
+  const sockets: Socket[] = [];
+  const relay = createServer((socket) => {
+    const onward = createConnection(server.port, '127.0.0.1');
+    sockets.push(socket);
+    pipeline(socket, onward, socket, () => {});
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void relay.close());
+  await once(relay, 'listening');
+  const servers = `127.0.0.1:${(relay.address() as AddressInfo).port}`;
+  const old = await engineForTest({ servers, ignoreClusterUpdates: true }, { namespace, replicas: 1 });
+  await engineForTest(cluster.url, { namespace, replicas: 3 });
+  const reconnected = new Promise<void>((resolve) => old.onReconnect(resolve));
+  for (const socket of sockets) socket.destroy();
+  await reconnected;
+  // More round trips than it takes to read a stream's settings and change them.
+  for (const index of numbers(20)) await onceAvailable(() => old.logs.append('l', bytesOf(index)));
+  await old.close();
+
+  const client = await connect({ servers: server.url });
+  onTestFinished(() => client.close());
+  const { streams } = await client.jetstreamManager();
+  expect((await streams.info(logsStreamOf(namespace))).config.num_replicas).toBe(3);
 }, 90_000);

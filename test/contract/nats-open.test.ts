@@ -28,7 +28,7 @@ describe('a server that will not do', () => {
   it('is named, without the password, if nothing listens', async () => {
     const [port] = await freePorts(1);
     expect(await refusalOf(`nats://ada:secret@127.0.0.1:${port}`)).toBe(
-      `NATS at 127.0.0.1:${port}: cannot connect (connection refused). Check the address, or start a server with "nats-server -js".`,
+      `NATS at 127.0.0.1:${port}: cannot connect (connection refused). Check the address, or start a server: put "jetstream { store_dir: nats-data, sync_interval: always }" in nats.conf, and run "nats-server -a 127.0.0.1 -c nats.conf".`,
     );
   });
 
@@ -47,7 +47,7 @@ describe('a server that will not do', () => {
     const holder = startHolder({ files: { url }, namespace: 'spillway' });
     expect(await holder.exited).toEqual([0, null]);
     expect(holder.lines).toEqual([
-      `UsageError: NATS at 127.0.0.1:${port}: JetStream is not enabled. Start the server with -js, or enable it for the account.`,
+      `UsageError: NATS at 127.0.0.1:${port}: JetStream is not enabled. Add a jetstream block with "sync_interval: always" to the server's configuration, or enable it for the account. If this is a leaf node, name the JetStream domain of its hub with --jetstream-domain or the option jetstreamDomain.`,
     ]);
   });
 
@@ -81,6 +81,7 @@ describe('options', () => {
     ['nats://ada:secret/x@127.0.0.1:1', {}, 'the server URL is not valid'],
     ['nats://ada:1,secret@127.0.0.1:1', {}, 'the server URL is not valid'],
     ['127.0.0.1:1', { namespace: '' }, 'namespace is empty'],
+    ['127.0.0.1:1', { jetstreamDomain: 'a.>' }, 'jetstreamDomain is "a.>"'],
     ['127.0.0.1:1', { replicas: 0 }, 'replicas is 0. Set it to a whole number from 1 to 5.'],
     ['127.0.0.1:1', { leaseMs: NaN }, 'leaseMs is NaN'],
   ])('refuses %j with %j', async (connection, options, message) => {

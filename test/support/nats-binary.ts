@@ -7,9 +7,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
-/** The oldest release that may replicate, and so the one to fetch. */
+/** The oldest release that may replicate, and so the one that tests fetch. */
 export const RELEASE = '2.10.27';
-const DEBIAN_SUITE = 'trixie';
+/** The release that `infra/` uses. It is fetched where `RELEASE` is too old. */
+export const CURRENT_RELEASE = '2.15.1';
 const DEBIAN_KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 const EXECUTABLE = process.platform === 'win32' ? 'nats-server.exe' : 'nats-server';
 const CACHE = fileURLToPath(new URL('../../.cache/nats', import.meta.url));
@@ -25,6 +26,14 @@ export function isAtLeast(version: string, least: string): boolean {
   return version.localeCompare(least, 'en', { numeric: true }) >= 0;
 }
 
+export function releaseFor(minVersion: string): string {
+  return isAtLeast(RELEASE, minVersion) ? RELEASE : CURRENT_RELEASE;
+}
+
+function cachedPath(release: string): string {
+  return join(CACHE, release === RELEASE ? EXECUTABLE : `${release}-${EXECUTABLE}`);
+}
+
 async function binaryAt(path: string): Promise<NatsBinary | undefined> {
   const output = await run(path, ['--version']).catch(() => undefined);
   const version = output && /v(\d+\.\d+\.\d+)/.exec(output.stdout)?.[1];
@@ -37,7 +46,7 @@ export async function installedBinary(minVersion: string): Promise<NatsBinary | 
   if (chosen && !(await binaryAt(chosen))) {
     throw new Error(`NATS_SERVER_BIN is ${chosen}, which does not run as a nats-server. Correct it or unset it.`);
   }
-  for (const path of [...(chosen ? [chosen] : []), EXECUTABLE, join(CACHE, EXECUTABLE)]) {
+  for (const path of [...(chosen ? [chosen] : []), EXECUTABLE, cachedPath(releaseFor(minVersion))]) {
     const binary = await binaryAt(path);
     if (binary && isAtLeast(binary.version, minVersion)) return binary;
   }
@@ -48,15 +57,16 @@ export async function installedBinary(minVersion: string): Promise<NatsBinary | 
 export async function fetchBinary(minVersion: string): Promise<NatsBinary> {
   await mkdir(CACHE, { recursive: true });
   const work = await mkdtemp(join(CACHE, 'fetch-'));
+  const release = releaseFor(minVersion);
   const failures: string[] = [];
   try {
     for (const source of existsSync(DEBIAN_KEYRING) ? [fromDebian, fromRelease] : [fromRelease]) {
       try {
-        const binary = await binaryAt(await source(work));
+        const binary = await binaryAt(await source(work, release));
         if (!binary) throw new Error('the server that was fetched does not run here');
         if (!isAtLeast(binary.version, minVersion)) throw new Error(`only ${binary.version} is on offer`);
-        await rename(binary.path, join(CACHE, EXECUTABLE));
-        return { ...binary, path: join(CACHE, EXECUTABLE) };
+        await rename(binary.path, cachedPath(release));
+        return { ...binary, path: cachedPath(release) };
       } catch (error) {
         failures.push((error as Error).message.trim());
       }
@@ -71,10 +81,11 @@ export async function fetchBinary(minVersion: string): Promise<NatsBinary> {
 }
 
 /** Runs apt on a private state directory, which needs no root and leaves the system's lists alone. */
-async function fromDebian(work: string): Promise<string> {
+async function fromDebian(work: string, release: string): Promise<string> {
   await mkdir(join(work, 'lists', 'partial'), { recursive: true });
   const sources = join(work, 'sources.list');
-  await writeFile(sources, `deb [signed-by=${DEBIAN_KEYRING}] ${await debianMirror()} ${DEBIAN_SUITE} main\n`);
+  const suite = release === RELEASE ? 'trixie' : 'forky';
+  await writeFile(sources, `deb [signed-by=${DEBIAN_KEYRING}] ${await debianMirror()} ${suite} main\n`);
   const settings = [
     `Dir::Etc::sourcelist=${sources}`,
     'Dir::Etc::sourceparts=-',
@@ -100,11 +111,11 @@ async function debianMirror(): Promise<string> {
   return 'http://deb.debian.org/debian';
 }
 
-async function fromRelease(work: string): Promise<string> {
+async function fromRelease(work: string, release: string): Promise<string> {
   const system = process.platform === 'win32' ? 'windows' : process.platform;
-  const name = `nats-server-v${RELEASE}-${system}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
+  const name = `nats-server-v${release}-${system}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
   const archive = `${name}.${system === 'windows' ? 'zip' : 'tar.gz'}`;
-  const [sums, bytes] = await Promise.all([download('SHA256SUMS'), download(archive)]);
+  const [sums, bytes] = await Promise.all([download(release, 'SHA256SUMS'), download(release, archive)]);
   const digest = createHash('sha256').update(bytes).digest('hex');
   const lines = sums.toString().split('\n');
   if (!lines.some((line) => line.startsWith(digest) && line.trim().endsWith(archive))) {
@@ -115,8 +126,8 @@ async function fromRelease(work: string): Promise<string> {
   return join(work, name, EXECUTABLE);
 }
 
-async function download(file: string): Promise<Buffer> {
-  const url = `https://github.com/nats-io/nats-server/releases/download/v${RELEASE}/${file}`;
+async function download(release: string, file: string): Promise<Buffer> {
+  const url = `https://github.com/nats-io/nats-server/releases/download/v${release}/${file}`;
   const response = await fetch(url, { signal: AbortSignal.timeout(120_000) }).catch(() => undefined);
   if (!response?.ok) throw new Error(`${url} ${response ? `answered ${response.status}` : 'cannot be reached'}`);
   return Buffer.from(await response.arrayBuffer());

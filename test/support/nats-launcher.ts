@@ -2,7 +2,7 @@ import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { fetchBinary, installedBinary, isAtLeast, RELEASE, type NatsBinary } from './nats-binary.ts';
+import { fetchBinary, installedBinary, isAtLeast, releaseFor, type NatsBinary } from './nats-binary.ts';
 
 export interface Launched {
   signal(signal: NodeJS.Signals): Promise<void>;
@@ -34,7 +34,8 @@ export function launcherFor(minVersion: string): Promise<Launcher> {
 async function chooseLauncher(minVersion: string): Promise<Launcher> {
   const installed = await installedBinary(minVersion);
   if (installed) return processLauncher(installed);
-  if (isAtLeast(RELEASE, minVersion) && (await dockerSharesLoopback())) return containerLauncher();
+  const release = releaseFor(minVersion);
+  if (isAtLeast(release, minVersion) && (await dockerSharesLoopback())) return containerLauncher(release);
   return processLauncher(await fetchBinary(minVersion));
 }
 
@@ -74,13 +75,13 @@ async function dockerSharesLoopback(): Promise<boolean> {
   return info !== undefined && !/Desktop|rootless/.test(info.stdout) && /\w/.test(info.stdout);
 }
 
-function containerLauncher(): Launcher {
+function containerLauncher(release: string): Launcher {
   return {
-    version: RELEASE,
+    version: release,
     async launch(configFile) {
       const { GenericContainer, Wait } = await import('testcontainers');
       const directory = dirname(configFile);
-      const container = await new GenericContainer(`nats:${RELEASE}`)
+      const container = await new GenericContainer(`nats:${release}`)
         .withNetworkMode('host')
         .withUser(`${process.getuid?.()}:${process.getgid?.()}`)
         .withBindMounts([{ source: directory, target: directory }])

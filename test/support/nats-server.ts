@@ -13,6 +13,10 @@ export interface NatsServerOptions {
   readonly minVersion?: string;
   /** The server's `max_file_store`. */
   readonly maxFileBytes?: number;
+  /** Whether it has `sync_interval: always`, as a real deployment should. It slows a test down. */
+  readonly syncs?: boolean;
+  /** Its JetStream domain. */
+  readonly domain?: string;
   /** More lines for the configuration file. `{dir}` stands for the directory that holds `files`. */
   readonly config?: string;
   readonly files?: Readonly<Record<string, string>>;
@@ -27,6 +31,8 @@ export interface NatsServer {
   readonly store: string;
   /** Ends the server with SIGKILL and keeps its store. */
   kill(): Promise<void>;
+  /** Ends the server with SIGTERM and keeps its store. */
+  shutDown(): Promise<void>;
   /** Ends the server if it runs, and starts it on the same port, with the same store unless `wipe` is set. */
   restart(options?: { readonly wipe?: boolean }): Promise<void>;
   freeze(): Promise<void>;
@@ -107,16 +113,21 @@ export function startNatsCluster(options: NatsServerOptions = {}): Promise<NatsC
 }
 
 async function startServer(options: NatsServerOptions): Promise<NatsServer> {
-  const launcher = await launcherFor(options.minVersion ?? '2.9.10');
+  const launcher = await launcherFor(options.minVersion ?? (options.syncs ? RELEASE : '2.9.10'));
   const [port, monitorPort] = (await freePorts(2)) as [number, number];
   const directory = await mkdtemp(join(tmpdir(), 'spillway-nats-'));
   const store = join(directory, 'store');
   const configFile = join(directory, 'server.conf');
-  const limit = options.maxFileBytes ? `, max_file_store: ${options.maxFileBytes}` : '';
+  const jetStream = [
+    `store_dir: ${JSON.stringify(store)}`,
+    options.maxFileBytes ? `max_file_store: ${options.maxFileBytes}` : '',
+    options.syncs ? 'sync_interval: always' : '',
+    options.domain ? `domain: ${options.domain}` : '',
+  ];
   const config = [
     `listen: "127.0.0.1:${port}"`,
     `http: "127.0.0.1:${monitorPort}"`,
-    options.jetstream === false ? '' : `jetstream { store_dir: ${JSON.stringify(store)}${limit} }`,
+    options.jetstream === false ? '' : `jetstream {\n${jetStream.join('\n')}\n}`,
     options.config?.replaceAll('{dir}', directory.replaceAll('\\', '/')) ?? '',
   ];
   await writeFile(configFile, `${config.join('\n')}\n`);
@@ -135,6 +146,7 @@ async function startServer(options: NatsServerOptions): Promise<NatsServer> {
     version: launcher.version,
     store,
     kill: () => end('SIGKILL'),
+    shutDown: () => end('SIGTERM'),
     async restart({ wipe = false } = {}) {
       await end('SIGTERM');
       if (wipe) await rm(store, { recursive: true, force: true });

@@ -26,7 +26,7 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
     put: (owner, name, bytes) =>
       gate.write(async () => {
         const subject = subjectOf(owner, name);
-        const size = jetStream.link.maxBytes;
+        const size = jetStream.maxBytes;
         await eachPart(1, Math.ceil(bytes.length / size), (part) =>
           sending(() => jetStream.store(`${subject}.${size}-${part}`, bytes.subarray(part * size, (part + 1) * size))),
         );

@@ -78,7 +78,8 @@ export async function reachableFirst(options: ParsedConnection): Promise<ParsedC
   }
   throw new UsageError(
     `${placeOf(options)}: cannot connect (${[...faults].join('; ')}). ` +
-      'Check the address, or start a server with "nats-server -js".',
+      'Check the address, or start a server: put "jetstream { store_dir: nats-data, sync_interval: always }" in nats.conf, ' +
+      'and run "nats-server -a 127.0.0.1 -c nats.conf".',
   );
 }
 

@@ -12,12 +12,11 @@ import { natsLogs } from './logs.ts';
 import { Names } from './names.ts';
 import { Parcels } from './parcels.ts';
 import { natsPresence } from './presence.ts';
-import { planFor, provision } from './provision.ts';
+import { provision } from './provision.ts';
 import { NatsQueues } from './queues.ts';
 import { ServerDate } from './server-date.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
 import { watchStore } from './store-watch.ts';
-import { ensureStreams } from './streams.ts';
 import { parseConnection } from './urls.ts';
 import { succeedsWithin } from './waiting.ts';
 
@@ -34,15 +33,8 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
   const names = new Names(settings.namespace);
   const clock = new ServerDate(jetStream, names.stream('aside').name);
   try {
-    const plan = planFor(link.place, connection.info, settings);
-    await provision(jetStream, names, plan);
+    await provision(jetStream, names, connection, settings);
     await clock.start();
-    // The server may have come back with an empty store.
-    link.on('reconnected', () => {
-      ensureStreams(jetStream, names, plan).catch((error: unknown) =>
-        settings.logger.debug({ err: error }, 'The streams could not be checked'),
-      );
-    });
   } catch (error) {
     await link.close();
     throw error;
@@ -79,7 +71,7 @@ function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper:
     presence: natsPresence(link, gate, keeper, names.prefix('presence')),
     clock,
     get maxRecordBytes() {
-      return link.maxBytes;
+      return jetStream.maxBytes;
     },
     clustered: true,
     async fullness(only) {

@@ -1,4 +1,5 @@
 import type { JetStreamAccountStats, StreamInfo } from 'nats';
+import { capacityOf } from './capacity.ts';
 import type { JetStream } from './jetstream.ts';
 import type { Names } from './names.ts';
 import { KINDS } from './streams.ts';
@@ -27,7 +28,7 @@ export class Gauge {
       jetStream.call<JetStreamAccountStats>('INFO'),
       ...KINDS.map((kind) => jetStream.call<StreamInfo>(`STREAM.INFO.${names.stream(kind).name}`)),
     ]);
-    const own = streams.map(({ state, config }) => shareOf(state.bytes, config.max_bytes));
+    const own = streams.map(({ state, config }) => shareOf(state.bytes, capacityOf(config)));
     const shared = [
       ...[account, ...Object.values(account.tiers ?? {})].map((tier) => shareOf(tier.storage, tier.limits.max_storage)),
       ceiling && performance.now() - ceiling.at < CEILING_HOLDS_MS ? shareOf(account.storage, await ceiling.bytes) : 0,

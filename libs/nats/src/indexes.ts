@@ -1,5 +1,6 @@
 import type { Indexes } from '@spillway/protocol';
 import type { StreamInfo } from 'nats';
+import { reportUnread } from './damage.ts';
 import type { Gate } from './gate.ts';
 import type { JetStream, Stored } from './jetstream.ts';
 import { nameOf, tokenOf, type Names } from './names.ts';
@@ -31,9 +32,12 @@ export function natsIndexes(jetStream: JetStream, gate: Gate, names: Names): Ind
       const { state } = await jetStream.call<StreamInfo>(`STREAM.INFO.${stream}`);
       const range = { stream, filter: `${prefix}>`, from: state.first_seq, to: Math.min(state.last_seq, before - 1) };
       if (state.messages === 0) return;
+      let unread = state.messages;
       for await (const { subject, sequence, bytes } of readBackwards(jetStream, range)) {
+        unread--;
         yield { key: nameOf(subject.slice(prefix.length)), position: sequence, bytes };
       }
+      if (unread > 0 && range.to === state.last_seq) await reportUnread(jetStream, stream, state, unread);
     },
   };
 }

@@ -1,12 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError, isEngineError, type EngineErrorCode } from '@spillway/protocol';
-import type { ApiError, Msg, MsgHdrs, MsgHdrsImpl } from 'nats';
-import { ANSWER_MS, NO_BYTES, type Link } from './link.ts';
+import type { ApiError, Msg, MsgHdrs, MsgHdrsImpl, StreamInfo } from 'nats';
+import { ANSWER_MS, header, NO_BYTES, type Link } from './link.ts';
+import type { Quota } from './quota.ts';
 import { turnsFor, type InTurn } from './turns.ts';
 
 /** The server's error numbers. */
 export const Refusal = {
   accountFull: 10002,
   noPeers: 10005,
+  notClustered: 10010,
   consumerNotFound: 10014,
   serverFull: 10023,
   messageNotFound: 10037,
@@ -16,13 +19,20 @@ export const Refusal = {
   deleteFailed: 10057,
   streamNameInUse: 10058,
   streamNotFound: 10059,
+  wrongStream: 10060,
   wrongLastSequence: 10071,
   notEnabled: 10076,
   storeFailed: 10077,
+  maxBytesRequired: 10113,
+  maxBytesTooHigh: 10122,
   writeInFlight: 10164,
 } as const;
 
+/** A cluster can leave a request unanswered while another process creates the same stream, so ask again soon. */
+export const SETUP_ANSWER_MS = 2000;
 const DIRECT_ANSWER_MS = 2000;
+const READS_BEFORE_DAMAGED = 5;
+const ENVELOPE_BYTES = 1024;
 const PAGES_IN_FLIGHT = 4;
 const GET_BYTES_IN_FLIGHT = 24 * 1024 * 1024;
 
@@ -57,6 +67,12 @@ export class JetStream {
   readonly link: Link;
   /** Without one, calls go to the JetStream of the server that we are connected to. */
   readonly domain: string | undefined;
+  /** Of the servers that hold the streams, or the oldest that they can be. */
+  version = '0';
+  /** Whether the streams are in a domain, named by us or not, and so may be read from a leaf node. */
+  isInDomain = false;
+  /** By the prefix of their stream's subjects. Most streams need none. */
+  readonly quotas = new Map<string, Quota>();
   /** For pages of records, so that many readers together stay well below the 64 MB at which the server cuts us off. */
   readonly paging: InTurn = turnsFor(PAGES_IN_FLIGHT);
   /** Called when a write is refused because the server, rather than a stream or the account, has no room. */
@@ -67,6 +83,14 @@ export class JetStream {
     this.link = link;
     this.domain = domain;
     this.getting = turnsFor(Math.floor(GET_BYTES_IN_FLIGHT / link.maxBytes));
+  }
+
+  /**
+   * The most that one stored message may carry. A get answers in Base64, and a leaf node drops its link to the hub if
+   * that answer is over its `max_payload`.
+   */
+  get maxBytes(): number {
+    return this.isInDomain ? Math.floor(this.link.maxBytes * 0.75) - ENVELOPE_BYTES : this.link.maxBytes;
   }
 
   subjectOf(endpoint: string): string {
@@ -82,10 +106,26 @@ export class JetStream {
 
   /** Resolves with the stored message's sequence. */
   store(subject: string, bytes: Uint8Array, headers?: MsgHdrs): Promise<number> {
-    if (bytes.length > this.link.maxBytes) {
-      return Promise.reject(new RangeError(`A record of ${bytes.length} bytes is over ${this.link.maxBytes}.`));
+    if (bytes.length > this.maxBytes) {
+      return Promise.reject(new RangeError(`A record of ${bytes.length} bytes is over ${this.maxBytes}.`));
     }
-    return this.link.request(subject, bytes, ANSWER_MS, headers).then(this.sequenceIn, unanswered);
+    const send = (): Promise<number> =>
+      this.link.request(subject, bytes, ANSWER_MS, headers).then(this.sequenceIn, unanswered);
+    for (const [prefix, quota] of this.quotas) {
+      if (subject.startsWith(prefix)) return quota.write(subject.length + bytes.length, send);
+    }
+    return send();
+  }
+
+  /** Stores nothing. Rejects with `wrongStream` if a stream, in any domain, takes this subject. */
+  async requireUnclaimed(subject: string): Promise<void> {
+    const refusedByAll = header('Nats-Expected-Stream', 'spillway_none');
+    await this.link
+      .request(subject, NO_BYTES, SETUP_ANSWER_MS, refusedByAll)
+      .then(responseIn)
+      .catch((error: unknown) => {
+        if (isRefusal(error, Refusal.wrongStream)) throw error;
+      });
   }
 
   /**
@@ -95,7 +135,25 @@ export class JetStream {
   getImmutable(stream: string, subject: string): Promise<{ bytes: Uint8Array; headers: string } | undefined> {
     return this.link.request(this.subjectOf(`DIRECT.GET.${stream}.${subject}`), NO_BYTES, DIRECT_ANSWER_MS).then(
       ({ data, headers }) => ({ bytes: data, headers: (headers as MsgHdrsImpl).toString() }),
-      () => this.get(stream, { last_by_subj: subject }),
+      () => this.last(stream, subject),
+    );
+  }
+
+  /** The last message of a subject with no wildcard. Rejects with `damaged` if the server has one that it cannot read. */
+  async last(stream: string, subject: string): Promise<(Stored & { readonly headers: string }) | undefined> {
+    // The server answers "not found" for a message that fails its checksum, but goes on counting it. So does a write or
+    // a removal between the two questions, which is why they are repeated.
+    for (let attempt = 0; attempt < READS_BEFORE_DAMAGED; attempt++) {
+      if (attempt > 1) await sleep(10 * 2 ** attempt);
+      const stored = await this.get(stream, { last_by_subj: subject });
+      if (stored) return stored;
+      const { state } = await this.call<StreamInfo>(`STREAM.INFO.${stream}`, { subjects_filter: subject });
+      if (!state.subjects?.[subject]) return undefined;
+    }
+    throw new EngineError(
+      'damaged',
+      `${this.link.place} has a message for ${subject} in the stream ${stream}, but cannot read it. ` +
+        "Check the server's disk, and restore the stream from a backup or another replica.",
     );
   }
 

@@ -53,11 +53,6 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
     return Math.min(this.#maxPayload, LARGEST_MESSAGE_BYTES) - HEADER_ROOM_BYTES;
   }
 
-  /** Of the server that it is, or was last, connected to. */
-  get serverVersion(): string {
-    return this.#connection.info?.version ?? '0';
-  }
-
   newInbox(): string {
     return createInbox(this.#inboxPrefix);
   }

@@ -33,7 +33,7 @@ export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefi
     async *read(log, after) {
       gate.requireOpen();
       const filter = prefix + tokenOf(log);
-      const last = await jetStream.get(stream, { last_by_subj: filter });
+      const last = await jetStream.last(stream, filter);
       if (!last || last.sequence <= after) return;
       for await (const stored of readRange(jetStream, { stream, filter, from: after + 1, to: last.sequence })) {
         yield recordOf(stored);
@@ -42,7 +42,7 @@ export function natsLogs(jetStream: JetStream, gate: Gate, { name: stream, prefi
 
     async last(log) {
       gate.requireOpen();
-      const stored = await jetStream.get(stream, { last_by_subj: prefix + tokenOf(log) });
+      const stored = await jetStream.last(stream, prefix + tokenOf(log));
       return stored && recordOf(stored);
     },
 

@@ -1,80 +1,121 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isEngineError, UsageError } from '@spillway/protocol';
-import type { ServerInfo } from 'nats';
-import { isRefusal, Refusal, refusalIn, type JetStream } from './jetstream.ts';
-import { Denial } from './link.ts';
-import type { Names } from './names.ts';
+import type { NatsConnection, StreamInfo } from 'nats';
+import { capacityOf, isNoted } from './capacity.ts';
+import { reportLost } from './damage.ts';
+import type { JetStream } from './jetstream.ts';
+import type { Names, StreamKind } from './names.ts';
+import { Quota } from './quota.ts';
 import type { Settings } from './settings.ts';
-import { ensureStreams, type StreamPlan } from './streams.ts';
-import { isOlder } from './versions.ts';
+import { capacityFor, ensureStream, KINDS, type StreamPlan } from './streams.ts';
+import { checkGreeter, replicasFor, surveyOf, type Greeter, type Survey } from './survey.ts';
+import { verdictOn } from './verdict.ts';
+import { isOlder, Version } from './versions.ts';
 
-const OLDEST_SERVER = '2.9.10';
-const OLDEST_REPLICATING_SERVER = '2.10.27';
-/** Long enough for a cluster to elect its leaders. */
-const PATIENCE_MS = 15_000;
+/**
+ * Makes the namespace ready, waiting out an election, or rejects with a `UsageError`. Until the link closes, it then
+ * checks the streams after each reconnection and once in each lease.
+ *
+ * Only this first time are `maxBytes` and `replicas` applied: later, a newer process may have set others.
+ */
+export async function provision(
+  jetStream: JetStream,
+  names: Names,
+  connection: NatsConnection,
+  settings: Settings,
+): Promise<void> {
+  const { link } = jetStream;
+  const server = connection.info;
+  if (!server) throw new UsageError(`${link.place}: the connection was lost as it opened. Check the server's log.`);
+  checkGreeter(jetStream, server, settings.replicas);
 
-type Server = Pick<ServerInfo, 'version' | 'jetstream' | 'cluster'>;
-
-/** Decides how to store on this server, or throws a `UsageError` if it will not do. */
-export function planFor(place: string, server: Server | undefined, { replicas, maxBytes }: Settings): StreamPlan {
-  if (!server) throw new UsageError(`${place}: the connection was lost as it opened. Check the server's log.`);
-  const defaultReplicas = server.cluster ? 3 : 1;
-  if (isOlder(server.version, OLDEST_SERVER)) {
-    throw new UsageError(`${place}: nats-server ${server.version} is too old. Upgrade to ${OLDEST_SERVER} or later.`);
-  }
-  // A member of a cluster can pass requests on to others that have JetStream.
-  if (!server.jetstream && !server.cluster) throw withoutJetStream(place);
-  if (!server.cluster && (replicas ?? 1) > 1) {
-    throw new UsageError(`${place}: replicas is ${replicas}, but the server is not in a cluster. Set replicas to 1.`);
-  }
-  if ((replicas ?? defaultReplicas) > 1 && isOlder(server.version, OLDEST_REPLICATING_SERVER)) {
-    throw new UsageError(
-      `${place}: replicated streams on nats-server ${server.version} can accept two conflicting writes. ` +
-        `Upgrade to ${OLDEST_REPLICATING_SERVER} or later, or set replicas to 1.`,
-    );
-  }
-  return { defaultReplicas, replicas, maxBytes };
-}
-
-/** Makes the namespace ready, waiting out an election. Rejects with a `UsageError`. */
-export async function provision(jetStream: JetStream, names: Names, plan: StreamPlan): Promise<void> {
+  const streams = new Streams(jetStream, names, settings);
   const startedAt = performance.now();
   for (;;) {
     try {
-      await ensureStreams(jetStream, names, plan);
-      return;
+      await streams.setUp(server);
+      break;
     } catch (error) {
-      const verdict = verdictOn(error, jetStream.link.place, performance.now() - startedAt);
+      const verdict = verdictOn(error, jetStream, settings, performance.now() - startedAt);
       if (verdict) throw verdict;
       await sleep(50 + Math.random() * 100);
     }
   }
+  await streams.reportLosses();
+  if (isOlder(jetStream.version, Version.syncs)) {
+    link.logger.warn(
+      { version: jetStream.version },
+      'This nats-server acknowledges writes before they are on disk, so a power cut can lose them. ' +
+        'Upgrade it, and set "sync_interval: always" in its jetstream block.',
+    );
+  }
+
+  const check = (): void =>
+    void streams.check(connection.info ?? server).catch((error: unknown) => {
+      if (isEngineError(error, 'closed')) return clearInterval(timer);
+      const verdict = verdictOn(error, jetStream, settings, 0);
+      if (verdict) link.logger.error({ err: verdict }, 'The streams cannot be kept as they must be');
+      else link.logger.debug({ err: error }, 'The streams could not be checked');
+    });
+  const timer = setInterval(check, Math.max(settings.leaseMs, 1000)).unref();
+  link.on('reconnected', () => {
+    check();
+    void streams.reportLosses();
+  });
 }
 
-function verdictOn(error: unknown, place: string, waitedMs: number): UsageError | undefined {
-  const { cause, message } = error as Error;
-  const refusal = refusalIn(error);
-  const failure = (text: string): UsageError => new UsageError(`${place}: ${text}`, { cause: error });
+/** A namespace's streams, and what was last seen of each. */
+class Streams {
+  readonly #jetStream: JetStream;
+  readonly #names: Names;
+  readonly #settings: Settings;
+  readonly #seen = new Map<StreamKind, StreamInfo>();
 
-  if (cause instanceof Denial) {
-    return failure(`this user may not use ${cause.message}. Allow it spillway.>, $JS.API.>, $JS.ACK.> and _INBOX.>.`);
+  constructor(jetStream: JetStream, names: Names, settings: Settings) {
+    this.#jetStream = jetStream;
+    this.#names = names;
+    this.#settings = settings;
   }
-  if (isRefusal(error, Refusal.notEnabled, Refusal.notEnabledForAccount)) return withoutJetStream(place);
-  if (isEngineError(cause, 'noResponders') && waitedMs > 3000) return withoutJetStream(place);
-  if (isEngineError(error, 'full') || /insufficient storage/.test(message)) {
-    return failure("JetStream has too little storage. Lower maxBytes, or raise the server's or the account's limit.");
-  }
-  if (isRefusal(error, Refusal.noPeers)) {
-    if (waitedMs < 5000) return undefined;
-    return failure(`the streams cannot be placed (${refusal?.description}). Start more servers, or lower replicas.`);
-  }
-  // Another process got there first with other limits; the next attempt finds its stream.
-  const mayPass = !refusal || refusal.code >= 500 || isRefusal(error, Refusal.streamNameInUse);
-  if (!mayPass) return failure(`the streams cannot be set up (${refusal.description}). Check the account's limits.`);
-  if (waitedMs < PATIENCE_MS && isEngineError(error, 'unavailable')) return undefined;
-  return failure(`JetStream is not ready. ${message} Check that most of the cluster's servers are running.`);
-}
 
-function withoutJetStream(place: string): UsageError {
-  return new UsageError(`${place}: JetStream is not enabled. Start the server with -js, or enable it for the account.`);
+  async setUp(server: Greeter): Promise<void> {
+    const { replicas, maxBytes } = this.#settings;
+    const survey = await surveyOf(this.#jetStream, server);
+    const initialReplicas = await replicasFor(this.#jetStream, server, survey, replicas);
+    await Promise.all(
+      KINDS.map((kind) => {
+        const capacity = capacityFor(kind, maxBytes);
+        const initial = { replicas: initialReplicas, capacity: capacity ?? -1 };
+        return this.#ensure(kind, survey, { initial, change: { replicas, capacity } });
+      }),
+    );
+  }
+
+  /** A stream that has gone is made again as it was last seen. */
+  async check(server: Greeter): Promise<void> {
+    const survey = await surveyOf(this.#jetStream, server);
+    await Promise.all(
+      [...this.#seen].map(([kind, { config }]) => {
+        const initial = { replicas: config.num_replicas, capacity: capacityOf(config) };
+        return this.#ensure(kind, survey, { initial, change: {} });
+      }),
+    );
+  }
+
+  async reportLosses(): Promise<void> {
+    await Promise.all([...this.#seen.values()].map((info) => reportLost(this.#jetStream, info)));
+  }
+
+  async #ensure(kind: StreamKind, survey: Survey, plan: Omit<StreamPlan, 'version'>): Promise<void> {
+    const jetStream = this.#jetStream;
+    const { version } = survey;
+    const { name, prefix } = this.#names.stream(kind);
+    jetStream.version = version;
+    jetStream.isInDomain = survey.isInDomain;
+    const info = await ensureStream(jetStream, this.#names, kind, { ...plan, version });
+
+    const mindsAccount = survey.hasAccountLimit && isOlder(version, Version.keepsAtLimit);
+    if (!mindsAccount && !isNoted(info.config)) jetStream.quotas.delete(prefix);
+    else if (!jetStream.quotas.has(prefix)) jetStream.quotas.set(prefix, new Quota(jetStream, name, mindsAccount));
+    this.#seen.set(kind, info);
+  }
 }

@@ -1,9 +1,6 @@
 import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
 import { readByGets } from './read-range.ts';
-import { isOlder } from './versions.ts';
-
-/** Before this, a server goes on counting purged messages against its limit and the account's, until it takes no writes at all. */
-const OLDEST_PURGING_SERVER = '2.10.0';
+import { isOlder, Version } from './versions.ts';
 
 /** Removes the messages of the subjects that match `filter`: all, or those up to a sequence. */
 export async function removeMessages(
@@ -12,7 +9,7 @@ export async function removeMessages(
   filter: string,
   upTo?: number,
 ): Promise<void> {
-  if (!isOlder(jetStream.link.serverVersion, OLDEST_PURGING_SERVER)) {
+  if (!isOlder(jetStream.version, Version.purges)) {
     await jetStream.call(`STREAM.PURGE.${stream}`, { filter, seq: upTo && upTo + 1 });
     return;
   }

@@ -14,7 +14,7 @@ export interface NatsEngineOptions {
   readonly leaseMs?: number;
   /** A main thread blocked for longer than this loses its leases and stops answering probes. Default 10 minutes. */
   readonly stuckMs?: number;
-  /** The capacity of the namespace, divided among its streams. Default: the account's limit, or what was set before. */
+  /** The capacity of the namespace, divided among its streams. Lowering it deletes nothing. Default: the account's limit, or what was set before. */
   readonly maxBytes?: number;
   readonly logger: Logger;
 }
