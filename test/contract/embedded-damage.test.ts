@@ -169,6 +169,22 @@ describe('data.mdb', () => {
     expect([...seen].sort()).toEqual(['damaged', 'right']);
   });
 
+  it.each([
+    ['number', 0],
+    ['kind', 18],
+    ['count of entries', 20],
+    ['first pointer', 24],
+  ])("refuses a changed bit in a page's %s, and opens once if the user accepts the loss", async (_, offset) => {
+    const files = await filled();
+    const at = files['data.mdb'].indexOf('record 100');
+    const page = at - (at % files['data.mdb'].readUInt32LE(48));
+    const dir = newDir({ ...files, 'data.mdb': flipped(files['data.mdb'], page + offset, 3) });
+    expect(await refusal(dir)).toContain(`HOME/data.mdb is damaged in the page at byte ${page}`);
+    writeFileSync(pathIn(dir, 'accept-loss'), '');
+    expect(await textsIn((await open(dir)).logs.read('log-100', 0))).toEqual(['record 0']);
+    expect(await refusal(dir)).toContain('is damaged in the page');
+  });
+
   it('logs once that a queue is damaged, however often it looks', async () => {
     const files = await filled();
     const data = placesOf(files['data.mdb'], 'qqueue').reduce((data, at) => flipped(data, at + 13), files['data.mdb']);

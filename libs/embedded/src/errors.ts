@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import { EngineError } from '@spillway/protocol';
 
-/** A file by which the user lets a store go on without what its log has lost. */
+/** A file by which the user lets a store go on without what damage has taken. */
 export const consentFile = 'accept-loss';
 
 /** The codes that LMDB gives only for a damaged file: a page that is missing, of the wrong kind, or in too deep a tree. */
@@ -37,11 +37,20 @@ export function damagedLog(path: string, fault: string): EngineError {
   );
 }
 
-export function damagedData(path: string, fault: string): EngineError {
+export function damagedData(path: string, fault: string, furtherAdvice = ''): EngineError {
   return new EngineError(
     'damaged',
     `${path} ${fault}. Stop every process that uses the store, and restore its directory from a backup, or move that ` +
-      'directory away to start empty.',
+      `directory away to start empty.${furtherAdvice}`,
+  );
+}
+
+export function damagedPage(path: string, position: number): EngineError {
+  return damagedData(
+    path,
+    `is damaged in the page at byte ${String(position)}, or in one that points to it`,
+    ` To read what is left first, create an empty file ${join(dirname(path), consentFile)}: the store then opens once, ` +
+      'but runs may be missing, and the process may crash.',
   );
 }
 

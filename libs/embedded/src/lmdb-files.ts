@@ -6,10 +6,12 @@ import { damagedData } from './errors.ts';
 // Offsets in an LMDB meta page on a 64-bit, little-endian machine.
 const magicAt = 24;
 const versionAt = 28;
-const pageSizeAt = 48;
-const treesAt = [48, 96];
+export const pageSizeAt = 48;
+export const treesAt = [48, 96];
 const metaBytes = 160;
-const noPage = 0xffff_ffff_ffff_ffffn;
+export const noPage = 0xffff_ffff_ffff_ffffn;
+
+export const isKnownLayout = endianness() === 'LE' && process.arch.endsWith('64');
 
 const newStoreBytes = 128 * 1024;
 
@@ -20,14 +22,17 @@ const newStoreBytes = 128 * 1024;
 export function checkDataFile(path: string): void {
   const fd = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
   try {
-    const knownLayout = endianness() === 'LE' && process.arch.endsWith('64');
-    if (!knownLayout || fstatSync(fd).size === 0) return;
+    if (!isKnownLayout || fstatSync(fd).size === 0) return;
     const first = readMeta(path, fd, 0);
     const pageSize = first.readUInt32LE(pageSizeAt);
     const metas = [first, readMeta(path, fd, pageSize)];
     // Measured last, because another process may be adding pages.
     const pages = BigInt(Math.floor(fstatSync(fd).size / pageSize));
-    if (!metas.every((meta) => treesAt.every((at) => treeFits(meta, at, pages)))) {
+    if (
+      !metas.every(
+        (meta) => meta.readUInt32LE(pageSizeAt) === pageSize && treesAt.every((at) => treeFits(meta, at, pages)),
+      )
+    ) {
       throw damagedData(path, 'has been cut short, or its first pages are damaged');
     }
   } finally {
@@ -47,7 +52,7 @@ export function prepareLockFile(path: string): void {
   }
 }
 
-function readMeta(path: string, fd: number, position: number): Buffer {
+export function readMeta(path: string, fd: number, position: number): Buffer {
   const meta = Buffer.alloc(metaBytes);
   const whole = readSync(fd, meta, 0, metaBytes, position) === metaBytes;
   const marked = meta.readUInt32LE(magicAt) === 0xbeefc0de && meta.readUInt16LE(versionAt) === 2;

@@ -6,6 +6,7 @@ import { consentFile, damagedData } from './errors.ts';
 import { packNumbers } from './fields.ts';
 import { syncDirectoryNow } from './files.ts';
 import { oldCheckpointKey, upgrade } from './format-1.ts';
+import { checkPages } from './lmdb-pages.ts';
 import { openLmdb, type Lmdb } from './open-lmdb.ts';
 import { Tables } from './tables.ts';
 import { logFile, logHeaderBytes, WriteAheadLog } from './write-ahead-log.ts';
@@ -25,6 +26,7 @@ export async function prepareStore(dir: string, logger: Logger): Promise<Base> {
         if (!mayLose) throw error;
         keepLog(dir, error, logger);
       };
+      if (!mayLose) checkPages(base.path);
       if (!db.doesExist(checkpointKey)) {
         if ([...db.getKeys({ limit: 1 })].length === 0) create(db, base, dir);
         else upgrade(db, base, dir, onDamage);
