@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { Agent, request, type IncomingMessage } from 'node:http';
 import { startCommand } from './command.ts';
 import type { Rig } from './rig.ts';
+
+const token = randomUUID();
 
 export class Api {
   private readonly agent = new Agent({ keepAlive: true });
@@ -11,9 +14,10 @@ export class Api {
 
   open(path: string, body?: object): Promise<IncomingMessage> {
     const { agent, port } = this;
-    const post = body && { method: 'POST', headers: { 'content-type': 'application/json' } };
+    const method = body ? 'POST' : 'GET';
+    const headers = { authorization: `Bearer ${token}`, ...(body && { 'content-type': 'application/json' }) };
     return new Promise((resolve, reject) => {
-      request({ host: '127.0.0.1', port, path: `/api/v1${path}`, agent, ...post }, resolve)
+      request({ host: '127.0.0.1', port, path: `/api/v1${path}`, agent, method, headers }, resolve)
         .on('error', reject)
         .end(body && JSON.stringify(body));
     });
@@ -33,7 +37,7 @@ export class Api {
 
 /** With modules, the server is a worker too. */
 export async function serving<T>(rig: Rig, modules: string[], measure: (api: Api) => Promise<T>): Promise<T> {
-  const server = startCommand(rig, ['serve', ...modules, '--port', '0']);
+  const server = startCommand(rig, ['serve', ...modules, '--port', '0', '--token', token]);
   try {
     return await measure(new Api(await server.printed(/Serving http:\/\/127\.0\.0\.1:(\d+)/)));
   } finally {

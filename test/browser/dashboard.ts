@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import axe from 'axe-core';
 import { chromium, type Browser, type Locator, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { onTerminal } from '../cli/on-terminal.ts';
 import { eventually, type Started } from '../cli/shell.ts';
 import { useFleets, type Fleet } from '../support/fleet.ts';
 import type { EngineName } from '../support/harness.ts';
@@ -26,8 +27,14 @@ export interface Dashboard {
   visit(route: string): Promise<unknown>;
 }
 
-/** Gives a function that starts `spillway serve` with these arguments on an empty store, and opens a tab. */
-export function useDashboards(engine: EngineName): (...args: string[]) => Promise<Dashboard> {
+/**
+ * Gives a function that starts `spillway serve` with these arguments on an empty store, and opens a tab that has the token.
+ * With `onItsLink`, the server is on a terminal, where it prints a link, and the tab has no token.
+ */
+export function useDashboards(
+  engine: EngineName,
+  { onItsLink = false } = {},
+): (...args: string[]) => Promise<Dashboard> {
   const openFleet = useFleets(pipelines, engine);
   let browser: Browser | undefined;
   beforeAll(
@@ -37,7 +44,9 @@ export function useDashboards(engine: EngineName): (...args: string[]) => Promis
 
   return async (...args) => {
     const fleet = await openFleet();
-    const server = fleet.shell.start('serve', ...args, '--port', '0');
+    const server = onItsLink
+      ? onTerminal(fleet.shell, 'serve --port 0')
+      : fleet.shell.start('serve', ...args, '--port', '0');
     const origin = await server.printed(/Serving (http:\/\/[\d.]+:\d+)\D/);
     const page = await (browser as Browser).newPage({ viewport: { width: 1400, height: 1000 } });
     const problems: string[] = [];
@@ -48,6 +57,9 @@ export function useDashboards(engine: EngineName): (...args: string[]) => Promis
       await page.close();
       expect(problems).toEqual([]);
     });
+    const { token } = await fleet.shell.json<{ token: string }>('token');
+    if (!onItsLink && !args.includes('--token'))
+      await page.addInitScript(`sessionStorage.setItem('spillway.token', '${token}')`);
     return { fleet, server, page, problems, visit: (route) => page.goto(`${origin}/#${route}`) };
   };
 }

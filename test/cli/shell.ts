@@ -49,7 +49,7 @@ export class Shell {
   }
 
   spawn(program: string, args: readonly string[]): Started {
-    const started = startProcess(program, args, { cwd: this.dir, env: this.env });
+    const started = startProcess(program, args, { cwd: this.dir, env: { XDG_STATE_HOME: this.dir, ...this.env } });
     this.started.push(started);
     return started;
   }

@@ -1,22 +1,11 @@
-import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
-import { cli, fixture, runIdIn, Shell, type Started } from './shell.ts';
+import { onTerminal, whyNoTerminal } from './on-terminal.ts';
+import { fixture, runIdIn, Shell } from './shell.ts';
 
 const module = fixture('pipelines.ts');
 
-/** The `script` of BSD and macOS takes other arguments. */
-const hasScript = /util-linux/.test(String(spawnSync('script', ['--version']).stdout));
-
-function onTerminal(shell: Shell, line: string): Started {
-  return shell.spawn('script', [
-    '-qefc',
-    `stty cols 100 rows 40; exec "${process.execPath}" "${cli}" ${line}`,
-    '/dev/null',
-  ]);
-}
-
 it('draws a progress bar and a live tree on a terminal', async ({ skip }) => {
-  skip(!hasScript && process.platform !== 'linux', 'It needs the script command of util-linux for a terminal.');
+  if (whyNoTerminal) skip(whyNoTerminal);
   const shell = new Shell({ TERM: 'xterm' });
   const run = onTerminal(shell, `run "${module}" slowRows --input ${shell.write('in.json', [1, -2, 3, 100])}`);
   await run.printed(/█+░+ 3\/4 .*1 lost +slowRows\/double/);

@@ -50,10 +50,13 @@ function aimedAt(url: string, text: string): string {
 
 /** Sends what a line of curl would, so that the tests need no curl. */
 async function post(line: string): Promise<unknown> {
-  const options = { header: { type: 'string', short: 'H' }, data: { type: 'string', short: 'd' } } as const;
+  const options = {
+    header: { type: 'string', short: 'H', multiple: true },
+    data: { type: 'string', short: 'd' },
+  } as const;
   const { values, positionals } = parseArgs({ args: wordsOf(line).slice(1), options, allowPositionals: true });
-  const [name = '', value = ''] = values.header?.split(': ') ?? [];
-  return (await fetch(positionals[0] ?? '', { method: 'POST', headers: { [name]: value }, body: values.data })).json();
+  const headers = values.header?.map((header) => header.split(': ') as [string, string]);
+  return (await fetch(positionals[0] ?? '', { method: 'POST', headers, body: values.data })).json();
 }
 
 it("the README's commands lose three rows, and heal them with three calls", async () => {
@@ -93,6 +96,7 @@ it('the commands of Getting started run, test, heal and serve the starter', asyn
 
   const server = shell.start(...callsIn(take('spillway serve')).flat(), '--port', '0');
   const url = await server.printed(/Serving (\S+)/);
-  expect(await post(aimedAt(url, take('curl')))).toMatchObject({ status: 'succeeded', value: [{ euros: 9 }] });
+  const curl = take('curl').replace('$(npx spillway token)', (await shell.run('token')).stdout.trim());
+  expect(await post(aimedAt(url, curl))).toMatchObject({ status: 'succeeded', value: [{ euros: 9 }] });
   expect(left).toEqual([]);
 });

@@ -59,11 +59,19 @@ interface Sent {
 
 /** Calls a server. Unlike `fetch`, it sends any Host and any path as given. */
 export class Caller {
-  constructor(readonly url: string) {}
+  private readonly headers: Record<string, string>;
+
+  constructor(
+    readonly url: string,
+    token?: string,
+  ) {
+    this.headers = token === undefined ? {} : { authorization: `Bearer ${token}` };
+  }
 
   send(path: string, { body, ...options }: Sent = {}): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      request(this.url, { ...options, path, agent: new Agent({ keepAlive: true }) }, (response) => {
+      const headers = { ...this.headers, ...options.headers };
+      request(this.url, { ...options, headers, path, agent: new Agent({ keepAlive: true }) }, (response) => {
         const { statusCode: status = 0, headers } = response;
         const isJson = headers['content-type']?.startsWith('application/json');
         text(response).then((text) => resolve({ status, headers, text, json: isJson && JSON.parse(text) }), reject);
@@ -90,7 +98,10 @@ export class Caller {
   /** Resolves once the stream is open. `events` fills as they come. */
   async watch(id: string, query = '') {
     const stop = new AbortController();
-    const response = await fetch(`${this.url}/api/v1/runs/${id}/watch${query}`, { signal: stop.signal });
+    const response = await fetch(`${this.url}/api/v1/runs/${id}/watch${query}`, {
+      headers: this.headers,
+      signal: stop.signal,
+    });
     const events: { event: string; data: Answer['json'] }[] = [];
     const read = async () => {
       let rest = '';
@@ -114,7 +125,7 @@ export async function gatewayOn(site: Site, runtime: Runtime, options: Partial<G
   const error = (fields: Record<string, unknown>, message: string) =>
     void site.logs.push({ level: 'error', fields, message });
   const logger = { debug: error, info: error, warn: error, error };
-  const gateway: Gateway = await serveGateway(runtime, { port: 0, dashboard, ...options }, logger);
+  const gateway: Gateway = await serveGateway(runtime, { port: 0, token: false, dashboard, ...options }, logger);
   onTestFinished(() => gateway.close());
   return { gateway, dashboard, api: new Caller(gateway.url) };
 }

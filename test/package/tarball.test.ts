@@ -131,7 +131,10 @@ it('runs the starter from the command line, and passes its test', async () => {
 });
 
 it('serves the dashboard', async () => {
-  const server = startProcess(spillway, ['serve', 'pipeline.ts', '--port', '0'], { cwd: project });
+  const server = startProcess(spillway, ['serve', 'pipeline.ts', '--port', '0'], {
+    cwd: project,
+    env: { XDG_STATE_HOME: project },
+  });
   onTestFinished(async () => void (server.child.kill('SIGKILL'), await server.ended));
   const url = await server.printed(/http:\/\/127\.0\.0\.1:\d+/);
 

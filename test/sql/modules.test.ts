@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { callerOf } from '../cli/caller.ts';
 import { natsShells, root, Shell } from '../cli/shell.ts';
-import { Caller } from '../gateway/served.ts';
 import { ids } from './script.ts';
 
 const library = (name: string): string => JSON.stringify(pathToFileURL(join(root, `dist/${name}.js`)).href);
@@ -107,7 +107,7 @@ describe('on NATS', () => {
   it('a worker runs a SQL function for a server that has no code', async () => {
     const shell = withHandlers(newShell());
     await shell.worker(shell.write('shop.sql', shop), 'handlers.mjs');
-    const api = new Caller(await shell.start('serve', '--port', '0').printed(/http:\/\/127\.0\.0\.1:\d+/));
+    const api = await callerOf(shell, shell.start('serve', '--port', '0'));
 
     expect((await api.post('/runs', { pipeline: 'priced', input: { items: ids(1) } })).json.value).toEqual(ids(10));
   });
@@ -117,7 +117,7 @@ describe('CREATE API', () => {
   it('answers with data, status and losses, and tells bad input from a failure', async () => {
     const shell = withHandlers();
     const server = shell.start('serve', shell.write('shop.sql', shop), 'handlers.mjs', '--port', '0');
-    const api = new Caller(await server.printed(/http:\/\/127\.0\.0\.1:\d+/));
+    const api = await callerOf(shell, server);
     const ask = (items: unknown, more = {}) => api.post('/prices', { data: { items }, ...more });
 
     expect(await ask(ids(1, 3), { params: { most: 1 }, durable: false })).toMatchObject({

@@ -48,8 +48,9 @@ export function addWorkerOptions(command: Command): void {
 export function addListeningOptions(command: Command, defaultPort?: number): Command {
   return command
     .option('--port <port>', 'the port to listen on; 0 takes any that is free', port, defaultPort)
-    .option('--host <address>', 'the address to listen on; any but loopback needs a token', notEmpty, '127.0.0.1')
-    .addOption(new Option('--token <token>', 'require it as "Authorization: Bearer TOKEN"').env('SPILLWAY_TOKEN'))
+    .option('--host <address>', 'the address to listen on', notEmpty, '127.0.0.1')
+    .addOption(new Option('--token <token>', 'require this one, not that of "spillway token"').env('SPILLWAY_TOKEN'))
+    .option('--no-token', 'let every user of this machine in; only on a loopback address')
     .option('--allow-host <name>', 'a name by which callers reach this server; may be repeated', repeated);
 }
 

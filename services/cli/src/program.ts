@@ -35,6 +35,8 @@ type Action = (...args: never[]) => Promise<number>;
 
 const manifest = createRequire(import.meta.url)('spillway/package.json') as { version: string };
 
+const curlExample = 'curl -H "Authorization: Bearer $(spillway token)" http://127.0.0.1:7745/api/v1/runs';
+
 const epilogue = `
 Examples:
   spillway init
@@ -142,6 +144,12 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .option('--max-streams <n>', 'open event streams (default: 128)', positiveInteger)
     .option('--allow-rehearsal', 'let callers make their own runs fail or slow down, with faults');
   addWorkerOptions(serve.optionsGroup('As a worker:'));
+
+  program
+    .command('token')
+    .description('print the token that your servers ask for')
+    .addHelpText('after', `\nExample:\n  ${curlExample}`)
+    .action(lazily(async () => (await import('./commands/token.ts')).token));
 
   withPaging(withRunFilters(program.command('runs')))
     .description('list runs, the latest first')

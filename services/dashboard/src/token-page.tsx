@@ -30,7 +30,11 @@ export function TokenPage(): ReactNode {
               onChange={(event) => setToken(event.target.value)}
             />
           </label>
-          <p className="muted">The one that the server was started with. It is kept until this tab closes.</p>
+          <p className="muted">
+            The link that the server printed works only once. To get the token, run <code>spillway token</code> as the
+            user who started the server. If the server was given a token of its own, use that. It is kept until this tab
+            closes.
+          </p>
           <button className="primary">Continue</button>
         </form>
       </Card>

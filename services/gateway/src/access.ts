@@ -10,13 +10,16 @@ export interface Listening {
   readonly port: number;
   /** Default 127.0.0.1. */
   readonly host?: string | undefined;
-  /** An empty one, as from an empty variable, is none. */
-  readonly token?: string | undefined;
+  /** What callers must send. `false` lets anyone in, and is for loopback only. */
+  readonly token: string | false;
   /** Names by which callers reach the server, such as a proxy's. */
   readonly allowHost?: readonly string[] | undefined;
 }
 
 export const defaultHost = '127.0.0.1';
+
+export const howToGetToken =
+  "To get it, run 'spillway token' as the user who started the server, unless the server was given one in SPILLWAY_TOKEN or --token.";
 
 const loopback = new BlockList();
 loopback.addSubnet('127.0.0.0', 8);
@@ -35,12 +38,12 @@ function nameIn(host: string): string | undefined {
 
 /** Throws a `UsageError` for settings that are unsafe or cannot work. */
 export function checkListening({ host = defaultHost, token, allowHost = [] }: Listening): void {
-  if (!token && !isLoopback(host)) {
+  if (token === false && !isLoopback(host)) {
     throw new UsageError(
-      `${host} is not a loopback address, so others could reach this server. Set SPILLWAY_TOKEN or --token, or leave out --host.`,
+      `${host} is not a loopback address, so others could reach this server. Leave out --no-token or --host.`,
     );
   }
-  if (token && !/^[!-~]+$/.test(token)) {
+  if (token !== false && !/^[!-~]+$/.test(token)) {
     throw new UsageError('The token cannot be sent in a header. Use only visible ASCII, with no spaces or line ends.');
   }
   const odd = allowHost.find((name) => nameIn(name) === undefined);
@@ -62,7 +65,7 @@ export class Access {
     this.isOwn = isLoopback(host)
       ? isLoopback
       : (name) => isLoopback(name) || isIP(name) !== 0 || ownNames.includes(name);
-    this.token = token ? digestOf(token) : undefined;
+    this.token = token === false ? undefined : digestOf(token);
   }
 
   /** Keeps out the pages of other sites, also one whose name has been pointed at this machine. */
@@ -78,15 +81,20 @@ export class Access {
     }
   }
 
-  checkToken({ authorization = '' }: IncomingHttpHeaders): void {
+  checkToken(headers: IncomingHttpHeaders): void {
     if (!this.token) return;
-    const given = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
-    if (given === undefined) throw new HttpError('unauthorized', 'Send the token as "Authorization: Bearer TOKEN".');
-    if (!timingSafeEqual(digestOf(given), this.token)) throw new HttpError('unauthorized', 'The token is wrong.');
+    const given = bearerIn(headers);
+    if (given !== undefined && timingSafeEqual(digestOf(given), this.token)) return;
+    const problem = given === undefined ? "Send the token as 'Authorization: Bearer TOKEN'." : 'The token is wrong.';
+    throw new HttpError('unauthorized', `${problem} ${howToGetToken}`);
   }
 }
 
+export function bearerIn({ authorization = '' }: IncomingHttpHeaders): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+}
+
 /** Digests are of one length, so comparing them does not give away the token's. */
-function digestOf(text: string): Buffer {
+export function digestOf(text: string): Buffer {
   return createHash('sha256').update(text).digest();
 }

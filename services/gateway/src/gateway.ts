@@ -4,6 +4,7 @@ import { addApi, type ApiOptions } from './api.ts';
 import { addDashboard } from './dashboard.ts';
 import { addProbes } from './probes.ts';
 import { createServer, listen } from './server.ts';
+import { addSignIn } from './sign-in.ts';
 import { Traffic } from './traffic.ts';
 
 export interface GatewayOptions extends Listening, ApiOptions {
@@ -13,6 +14,8 @@ export interface GatewayOptions extends Listening, ApiOptions {
 
 export interface Gateway {
   readonly url: string;
+  /** A link that opens the dashboard once without asking for the token. */
+  newLink(): string;
   /** Turns unready, refuses new requests and ends the streams. Resolves once the rest are answered, or after `withinMs`. */
   drain(withinMs: number): Promise<void>;
   /** Close the runtime first, so that those who still wait for it are told to try again. */
@@ -35,8 +38,12 @@ export async function serveGateway(runtime: Runtime, options: GatewayOptions, lo
     // The process's own series are needed most when the store is down.
     metrics: () => runtime.metrics({ cluster: true }).catch(() => runtime.metrics()),
   });
+  const newOneTimeToken = addSignIn(app, options.token);
+  const url = await listen(app, options);
   return {
-    url: await listen(app, options),
+    url,
+    // A browser sends what follows the # to no server, so it is in no log and no Referer.
+    newLink: () => `${url}/#token=${newOneTimeToken()}`,
     drain: (withinMs) => traffic.drain(withinMs),
     close: async () => {
       await traffic.drain(lastAnswersMs);

@@ -1,5 +1,6 @@
 import { toJsonSchema, toJsonSchemaDefs, type ConversionConfig, type JsonSchema } from '@valibot/to-json-schema';
 import type * as v from 'valibot';
+import { howToGetToken } from './access.ts';
 import { prefix, type Route } from './route.ts';
 import { error, named } from './schemas/answers.ts';
 
@@ -22,7 +23,13 @@ export function openApiDocument(routes: readonly Route[]): object {
     paths,
     components: {
       schemas: toJsonSchemaDefs(named, conversion),
-      securitySchemes: { token: { type: 'http', scheme: 'bearer', description: 'Needed if the server has a token.' } },
+      securitySchemes: {
+        token: {
+          type: 'http',
+          scheme: 'bearer',
+          description: `Needed unless the server has --no-token. ${howToGetToken}`,
+        },
+      },
     },
   };
 }

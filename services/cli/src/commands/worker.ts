@@ -1,6 +1,7 @@
 import type { Probed } from '@spillway/gateway';
 import type { Logger } from 'spillway';
 import { exitStatus } from '../exit-status.ts';
+import { listeningOf } from '../listening.ts';
 import { print } from '../terminal/streams.ts';
 import { loggerFor } from '../worker/logger.ts';
 import type { Ready, WorkerOptions } from '../worker/options.ts';
@@ -37,7 +38,8 @@ async function listenForProbes(
 ): Promise<string | undefined> {
   const { port } = options;
   if (port === undefined) return undefined;
-  return (await import('@spillway/gateway')).serveProbes(probed, { ...options, port }, logger);
+  const listening = await listeningOf({ ...options, port }, logger);
+  return (await import('@spillway/gateway')).serveProbes(probed, listening, logger);
 }
 
 function line({ pipelines, pids }: Ready, url: string | undefined): string {
