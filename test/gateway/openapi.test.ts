@@ -30,6 +30,11 @@ onBothEngines('the OpenAPI document', (it) => {
       }
     }
     expect(new Set(checked).size).toBe(17);
+    const { RunOutcome, ResultFailure, ResultErrorRecord, Failure } = components.schemas;
+    expect(JSON.stringify([RunOutcome, ResultFailure, ResultErrorRecord])).not.toMatch(
+      /"stack"|\/(Failure|ErrorRecord)"/,
+    );
+    expect(Failure.properties).toHaveProperty('stack');
     expect(paths['/runs'].get.parameters).toContainEqual({
       name: 'limit',
       in: 'query',

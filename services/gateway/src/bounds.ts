@@ -1,6 +1,7 @@
 import type { DeadLetter, FinalStatus, RunOutcome } from 'spillway';
 import { toJson } from 'spillway/connectors';
 import type * as v from 'valibot';
+import { withPublicFailures } from './public-failures.ts';
 import type * as answer from './schemas/answers.ts';
 
 /** What one response carries at most. Whatever is cut is counted in a field that ends in `leftOut`. */
@@ -8,7 +9,7 @@ export const most = { runs: 1000, losses: 1000, letterIds: 1000, inputCharacters
 
 type Outcome = v.InferOutput<typeof answer.outcome>;
 
-/** The outcomes of one response share `room`. */
+/** An outcome as its caller gets it. The outcomes of one response share `room`. */
 export function boundedOutcome(outcome: RunOutcome, room = { ...most }): Outcome {
   const losses = outcome.losses.slice(0, room.losses).map((loss) => {
     const deadLetterIds = loss.deadLetterIds.slice(0, room.letterIds);
@@ -20,7 +21,7 @@ export function boundedOutcome(outcome: RunOutcome, room = { ...most }): Outcome
     };
   });
   room.losses -= losses.length;
-  return { ...outcome, losses, lossesLeftOut: outcome.losses.length - losses.length || undefined };
+  return withPublicFailures({ ...outcome, losses, lossesLeftOut: outcome.losses.length - losses.length || undefined });
 }
 
 /** If there are too many runs to list, those that need attention are the ones kept. */

@@ -1,4 +1,5 @@
 import { EngineError, PipelineError, UsageError, type UsageErrorCode } from '@spillway/protocol';
+import { hidePaths } from './hide-paths.ts';
 
 const statuses = {
   invalid: 400,
@@ -50,8 +51,8 @@ export class HttpError extends Error {
 /** What to tell the caller. Of an error that nobody foresaw, nothing. */
 export function httpErrorOf(error: unknown): HttpError {
   if (error instanceof HttpError) return error;
-  if (error instanceof UsageError) return new HttpError(error.code ?? 'invalid', error.message);
-  if (error instanceof PipelineError) return new HttpError('invalid', error.message);
+  if (error instanceof UsageError) return new HttpError(error.code ?? 'invalid', hidePaths(error.message));
+  if (error instanceof PipelineError) return new HttpError('invalid', hidePaths(error.message));
   if (error instanceof EngineError) {
     if (error.code === 'full') return new HttpError('storeFull', 'The store is full. Give it more room.');
     if (error.code === 'missing') return new HttpError('notFound', 'That is no longer kept in the store.');

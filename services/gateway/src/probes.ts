@@ -1,4 +1,3 @@
-import { EngineError } from '@spillway/protocol';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'spillway';
 import type { Listening } from './access.ts';
@@ -28,13 +27,15 @@ export function addProbes(app: FastifyInstance, probed: Probed): void {
   const open = { config: { isPublic: true } };
   // It does not ask the store: a restart would not mend an outage.
   app.get('/healthz', open, () => ({ status: 'ok' }));
+  // Anyone may ask, so those who ask at once share one question to the store.
+  let checking: Promise<void> | undefined;
   app.get('/readyz', open, async () => {
     try {
-      await probed.ready();
+      await (checking ??= probed.ready().finally(() => (checking = undefined)));
     } catch (error) {
-      // Anyone may ask, and an engine's own message can name its servers.
-      const { message } = error instanceof EngineError ? httpErrorOf(error) : (error as Error);
-      throw new HttpError('unavailable', message);
+      // An error's own message can name the store's servers or files.
+      const { code, message } = httpErrorOf(error);
+      throw new HttpError('unavailable', code === 'internal' ? 'The worker is not ready.' : message);
     }
     return { status: 'ready' };
   });

@@ -29,31 +29,37 @@ export function page(item: v.GenericSchema): v.GenericSchema {
 
 export const error = v.object({ error: v.object({ message: text, code: v.picklist(errorCodes) }) });
 
-const errorFields = {
-  message: text,
-  code: maybeText,
-  classes: list(text),
-  stack: maybeText,
-  fields: v.record(text, v.unknown()),
-  cause: v.optional(v.lazy(() => errorRecord)),
-};
+/** The schemas of a failure and of its causes, each with the fields of `more`. */
+function failureSchemas(more: v.ObjectEntries): [v.GenericSchema<unknown, Api.Failure>, v.GenericSchema] {
+  const errorFields = {
+    message: text,
+    code: maybeText,
+    classes: list(text),
+    ...more,
+    fields: v.record(text, v.unknown()),
+    cause: v.optional(v.lazy(() => errorRecord)),
+  };
+  const errorRecord: v.GenericSchema<unknown, Api.ErrorRecord> = v.object(errorFields);
+  const failure: v.GenericSchema<unknown, Api.Failure> = v.object({
+    ...errorFields,
+    kind: failureKind,
+    path: text,
+    origin: maybeText,
+    attempt: number,
+    worker: text,
+    at: time,
+    retryable: v.optional(v.boolean()),
+    retryAfterMs: maybeNumber,
+    imposed: v.optional(v.boolean()),
+    causes: v.optional(list(v.lazy(() => failure))),
+    primary: v.optional(v.lazy(() => failure)),
+  });
 
-const errorRecord: v.GenericSchema<unknown, Api.ErrorRecord> = v.object(errorFields);
+  return [failure, errorRecord];
+}
 
-const failure: v.GenericSchema<unknown, Api.Failure> = v.object({
-  ...errorFields,
-  kind: failureKind,
-  path: text,
-  origin: maybeText,
-  attempt: number,
-  worker: text,
-  at: time,
-  retryable: v.optional(v.boolean()),
-  retryAfterMs: maybeNumber,
-  imposed: v.optional(v.boolean()),
-  causes: v.optional(list(v.lazy(() => failure))),
-  primary: v.optional(v.lazy(() => failure)),
-});
+const [failure, errorRecord] = failureSchemas({ stack: maybeText });
+const [resultFailure, resultErrorRecord] = failureSchemas({});
 
 export const outcome = v.object({
   id: text,
@@ -65,13 +71,15 @@ export const outcome = v.object({
       path: text,
       kind: text,
       count: number,
-      failure,
+      failure: resultFailure,
       deadLetterIds: list(text),
       deadLetterIdsLeftOut: leftOut,
     }),
   ),
   lossesLeftOut: leftOut,
-  failure: v.optional(failure),
+  failure: v.optional(
+    v.pipe(resultFailure, v.description('It has no stack trace, and `[path]` for each path of a file.')),
+  ),
   plan: v.optional(
     list(v.object({ path: text, action: v.picklist(['replay', 'run', 'rerun', 'update', 'skip', 'refuse']) })),
   ),
@@ -265,6 +273,8 @@ export const named: Record<string, v.GenericSchema> = {
   LossTotal: lossTotal,
   Overview: overview,
   PipelineInfo: pipeline,
+  ResultErrorRecord: resultErrorRecord,
+  ResultFailure: resultFailure,
   RunOutcome: outcome,
   RunSummary: runSummary,
   RunView: runView,
