@@ -81,3 +81,13 @@ it('follows rows that are edited, moved, removed and added', () => {
 it('tells apart items that have the same JSON', () => {
   expect(withEdits([iso(1), day(1), 1n, 2], [iso(1), iso(1), 2, 2])).toStrictEqual([iso(1), day(1), 2n, 2]);
 });
+
+it('does not go over the stored rows again for each new name', () => {
+  const readsFor = (names: number): number => {
+    let reads = 0;
+    const row = { toJSON: () => (reads++, { a: 1 }) };
+    withEdits([{ a: 0 }, row], [Object.fromEntries(Array.from({ length: names }, (_, n) => [`k${n}`, 0]))]);
+    return reads;
+  };
+  expect(readsFor(100) - readsFor(1)).toBe(0);
+});

@@ -1,3 +1,4 @@
+import { addTo } from '@spillway/protocol';
 import { isFinerThanMs, readIso } from '../iso-date.ts';
 import { isPlainObject, simplify } from '../plain.ts';
 import { toJson } from './to-json.ts';
@@ -14,8 +15,9 @@ export function withEdits(stored: unknown, edited: unknown): unknown {
 /** The stored values that have one path, whichever row they are in. */
 class Column {
   readonly #values: readonly unknown[];
-  readonly #fields = new Map<string, Column>();
   readonly example: unknown;
+  #fields: Map<unknown, Column> | undefined;
+  #newField: Column | undefined;
   #items: Column | undefined;
   #byJson: Map<string, unknown> | undefined;
 
@@ -30,16 +32,24 @@ class Column {
 
   field(name: string): Column {
     // A Map's other entries are to a new one what other rows are to a new row.
-    const valuesIn = (value: unknown): unknown[] =>
-      value instanceof Map && !value.has(name) ? Array.from<unknown>(value.values()) : [fieldOf(value, name)];
-    const column = this.#fields.get(name) ?? new Column(this.#values.flatMap(valuesIn));
-    this.#fields.set(name, column);
-    return column;
+    const entries = (): unknown[] =>
+      this.#values.flatMap((value) => (value instanceof Map ? [...(value.values() as Iterable<unknown>)] : []));
+    return (this.#fields ??= fieldsOf(this.#values)).get(name) ?? (this.#newField ??= new Column(entries()));
   }
 
   get items(): Column {
     return (this.#items ??= new Column(this.#values.flatMap(itemsOf)));
   }
+}
+
+/** In one pass, since an edit may ask for as many names as there are values. */
+function fieldsOf(values: readonly unknown[]): Map<unknown, Column> {
+  const byName = new Map<unknown, unknown[]>();
+  for (const simple of values.map(simplify)) {
+    const entries = simple instanceof Map ? simple : isPlainObject(simple) ? Object.entries(simple) : [];
+    for (const [name, value] of entries) addTo(byName, name, value);
+  }
+  return new Map([...byName].map(([name, found]) => [name, new Column(found)]));
 }
 
 function fieldOf(value: unknown, name: string): unknown {
@@ -80,10 +90,9 @@ function restoredItems(edited: readonly unknown[], stored: readonly unknown[], c
   const before = stored.map((item) => toJson(item));
   const after = edited.map((item) => toJson(item));
   const vacated = new Map<string, number[]>();
-  before.forEach((json, at) => {
-    if (json !== after[at]) (vacated.get(json) ?? vacated.set(json, []).get(json))?.push(at);
-  });
-  const sources = after.map((json, at) => (json === before[at] ? at : vacated.get(json)?.shift()));
+  // From the end, so that each is taken with `pop`: on a long array, `shift` moves every item.
+  for (const [at, json] of [...before.entries()].reverse()) if (json !== after[at]) addTo(vacated, json, at);
+  const sources = after.map((json, at) => (json === before[at] ? at : vacated.get(json)?.pop()));
   const taken = new Set(sources);
   const rest = stored.filter((_, at) => !taken.has(at)).values();
   return sources.map((source, at) =>
