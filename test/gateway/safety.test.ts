@@ -74,6 +74,8 @@ onBothEngines('the guards of the gateway', (it) => {
       [run('"key":"k","durable":false'), 400, /key needs a stored run/],
       [run(nested(300)), 400, /nested/],
       [run(nested(40_000, '12345678901234567890')), 400, /nested/],
+      [run(`"input":${'9'.repeat(1001)}`), 400, /a number of over 1000 digits/],
+      [run(nested(200, `"${'x'.repeat(99_000)}"`)), 413, /over 2097152 values/],
       [run(`"input":"${'x'.repeat(100_000)}"`), 413, /over 100000 bytes/],
       [
         api.post('/runs', '{}', { headers: { 'content-type': 'text/plain' } }),

@@ -2,6 +2,8 @@ import { errorCodes, type FastifyInstance } from 'fastify';
 import type { Runtime } from 'spillway';
 import { toJson } from 'spillway/connectors';
 import * as v from 'valibot';
+import { defaultMaxBodyBytes } from './body-cost.ts';
+import { sendJson } from './connections.ts';
 import { bodyTooLarge, checkContentType, parseBody } from './json-body.ts';
 import { openApiDocument } from './openapi.ts';
 import { checked, prefix, route, type Route } from './route.ts';
@@ -36,7 +38,7 @@ export interface ApiOptions extends Limits {
 }
 
 export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic, options: ApiOptions): void {
-  const { maxBodyBytes = 8 * 1024 * 1024, allowRehearsal = false, apis = {} } = options;
+  const { maxBodyBytes = defaultMaxBodyBytes, allowRehearsal = false, apis = {} } = options;
   const { stopping } = traffic;
   // As bytes, which only a route that exists goes on to parse.
   app.removeAllContentTypeParsers();
@@ -62,10 +64,10 @@ export function addApi(app: FastifyInstance, runtime: Runtime, traffic: Traffic,
       },
       handler: async (request, reply) => {
         const query = checked('query', one.query, request.query);
-        const body = checked('body', one.body, request.body ? parseBody(request.body) : {});
+        const body = checked('body', one.body, request.body ? parseBody(request.body, maxBodyBytes) : {});
         const { id = '' } = request.params;
         const answer = await one.handle({ runtime, id, query, body, reply, stopping, allowRehearsal });
-        return reply.sent ? reply : reply.type('application/json').send(toJson(answer));
+        return reply.sent ? reply : sendJson(reply, toJson(answer));
       },
     });
   }

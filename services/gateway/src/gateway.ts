@@ -26,8 +26,8 @@ const lastAnswersMs = 1000;
 
 /** Serves the API, the probes and the dashboard. Rejects with a `UsageError` if it cannot, or must not, listen there. */
 export async function serveGateway(runtime: Runtime, options: GatewayOptions, logger: Logger): Promise<Gateway> {
-  const app = createServer(options, logger);
   const traffic = new Traffic(options);
+  const app = createServer(options, logger, () => traffic.isCrowded());
   addApi(app, runtime, traffic, options);
   addDashboard(app, options.dashboard);
   addProbes(app, {

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { parseJson } from 'spillway/connectors';
+import { checkCost } from './body-cost.ts';
 import { HttpError } from './errors.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -16,13 +17,13 @@ export function checkContentType({ 'content-type': type, 'content-encoding': enc
 }
 
 /** An empty body is an empty object. An integer too large for a number is a BigInt. */
-export function parseBody(bytes: Uint8Array): unknown {
+export function parseBody(bytes: Uint8Array, maxBodyBytes: number): unknown {
   if (bytes.length === 0) return {};
+  checkCost(bytes, maxBodyBytes);
   try {
     return parseJson(utf8.decode(bytes));
   } catch (error) {
     if (error instanceof SyntaxError) throw new HttpError('invalid', `The body is not JSON: ${error.message}`);
-    if (error instanceof RangeError) throw new HttpError('invalid', 'The body is nested too deep. Flatten it.');
     throw new HttpError('invalid', 'The body is not UTF-8.');
   }
 }

@@ -3,6 +3,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { UsageError, type Logger } from '@spillway/protocol';
 import { fastify, type FastifyInstance, type FastifyReply } from 'fastify';
 import { Access, defaultHost, type Listening } from './access.ts';
+import { cutShort, dropStalledReaders } from './connections.ts';
 import { HttpError, httpErrorOf, traceOf } from './errors.ts';
 
 declare module 'fastify' {
@@ -26,8 +27,11 @@ export const standardHeaders = {
   'cache-control': 'no-store',
 };
 
-/** A server with no routes yet. Whatever is added is behind the checks of `Access`, and fails in one shape. */
-export function createServer(listening: Listening, logger: Logger): FastifyInstance {
+/**
+ * A server with no routes yet. Whatever is added is behind the checks of `Access`, and fails in one shape.
+ * `isCrowded` says whether callers are being turned away, for whom a client that does not read is dropped sooner.
+ */
+export function createServer(listening: Listening, logger: Logger, isCrowded = (): boolean => false): FastifyInstance {
   const access = new Access(listening);
   const app = fastify({
     requestTimeout: requestTimeoutMs,
@@ -38,16 +42,22 @@ export function createServer(listening: Listening, logger: Logger): FastifyInsta
     frameworkErrors: (error, _, reply) => refuse(reply.headers(standardHeaders), httpErrorOf(error)),
     clientErrorHandler: refuseUnreadable,
   });
-  app.addHook('onRequest', ({ headers, routeOptions }, reply, done) => {
+  dropStalledReaders(app.server, isCrowded);
+  app.addHook('onRequest', ({ headers, routeOptions, socket }, reply, done) => {
+    // Node still hands over the requests that it had read from a connection that has been dropped.
+    if (socket.destroyed) return void reply.hijack();
     reply.headers(standardHeaders);
     access.checkSite(headers);
     if (!routeOptions.config.isPublic) access.checkToken(headers);
     done();
   });
-  app.setErrorHandler((error, { method, routeOptions }, reply) => {
+  app.setErrorHandler((error, { method, routeOptions, raw }, reply) => {
     const told = httpErrorOf(error);
-    if (told.code === 'internal')
+    const hasCallerLeft =
+      (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_STREAM_PREMATURE_CLOSE' && raw.socket.destroyed;
+    if (told.code === 'internal' && !hasCallerLeft)
       logger.error({ method, route: routeOptions.url, ...traceOf(error) }, 'A request failed.');
+    if (told.code === 'unauthorized' || told.code === 'forbidden') cutShort(raw);
     refuse(reply, told);
   });
   app.setNotFoundHandler(({ method, url }) => {

@@ -55,6 +55,11 @@ export class Traffic {
     });
   }
 
+  /** Whether any lane has no place left. */
+  isCrowded(): boolean {
+    return (Object.keys(names) as Lane[]).some((lane) => this.inFlight[lane] >= this.limits[lane]);
+  }
+
   /** Refuses new requests, and resolves when those in flight have been answered, or after `withinMs`. */
   async drain(withinMs: number): Promise<void> {
     this.stop.abort();

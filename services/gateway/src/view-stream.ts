@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isFinalState } from '@spillway/protocol';
 import type { RunView } from 'spillway';
 import { toJson } from 'spillway/connectors';
+import { piecesOf } from './connections.ts';
 import { httpErrorOf } from './errors.ts';
 
 /** Proxies close a connection that stays silent. */
@@ -21,14 +22,14 @@ export async function streamViews(
   out: Writable,
   { signal, follow }: { readonly signal: AbortSignal; readonly follow: boolean },
 ): Promise<void> {
-  const write = (event: string, data: string): boolean => out.write(`event: ${event}\ndata: ${data}\n\n`);
+  const textOf = (event: string, data: string): string => `event: ${event}\ndata: ${data}\n\n`;
   const keepAlive = setInterval(() => out.writableNeedDrain || out.write(':\n\n'), keepAliveMs);
   try {
     for (let view = first; ;) {
       const data = toJson(view);
-      if (!write('view', data)) await once(out, 'drain', { signal });
+      for (const piece of piecesOf(textOf('view', data))) if (!out.write(piece)) await once(out, 'drain', { signal });
       if (isFinalState(view.status) && !follow) {
-        write('end', toJson({ id: view.id, status: view.status, revision: view.revision }));
+        out.write(textOf('end', toJson({ id: view.id, status: view.status, revision: view.revision })));
         return;
       }
       await sleep(pausePerViewMs(data.length), undefined, { signal });
@@ -37,7 +38,7 @@ export async function streamViews(
       view = next.value;
     }
   } catch (error) {
-    if (!signal.aborted) write('error', httpErrorOf(error).body);
+    if (!signal.aborted) out.write(textOf('error', httpErrorOf(error).body));
   } finally {
     clearInterval(keepAlive);
     out.end();

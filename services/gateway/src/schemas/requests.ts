@@ -35,6 +35,7 @@ const queryFlag = v.optional(
 
 /** NaN if it is no time. `Date.parse` would take 31 February for a day in March, and use the server's time zone. */
 function timeIn(given: string): number {
+  if (given.length > 100) return NaN;
   if (/^\d{4}-\d\d-\d\d/.test(given)) return DateTime.fromISO(given, { zone: 'utc' }).toMillis();
   return /^\d{1,15}$/.test(given) ? Number(given) : NaN;
 }
