@@ -1,12 +1,14 @@
-import { randomUUID } from 'node:crypto';
-import { BatchHistory, Store, Submitter } from '@spillway/journal';
-import { systemClock, valueOf, type Engine } from '@spillway/protocol';
+import { BatchHistory, Submitter, Sweeper } from '@spillway/journal';
+import { encodeMessage, valueOf, type Engine } from '@spillway/protocol';
+import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
-import { all, quiet } from '../contract/contract-kit.ts';
+import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
 import { runError, Site } from '../support/harness.ts';
+import { logsStreamOf } from '../support/nats-server.ts';
+import { batchOf, storeOn } from './kit.ts';
 
 // From 2.10, nats-server notes a removal in its newest block of messages, and drops that block once it has no message left.
 // After a SIGKILL it reads its blocks again, and what was removed from an older one is back.
@@ -14,9 +16,6 @@ import { runError, Site } from '../support/harness.ts';
 const doubling = pipeline('doubling', (flow, n: Ref<number>) =>
   flow.step('double', n, (value) => (value < 0 ? new Promise<number>(() => undefined) : value * 2)),
 );
-
-const storeOn = (engine: Engine) =>
-  new Store({ engine, clock: systemClock, logger: quiet, uniqueId: () => randomUUID().slice(-12) });
 
 async function setUp() {
   const server = await serverForTest();
@@ -64,6 +63,48 @@ it('a key that was used again does not meet its earlier run when a killed server
   expect(JSON.stringify(await second.timeline(id))).not.toContain('cancelled');
   await second.cancel(id);
   expect((await runError(second.result(id))).status).toBe('cancelled');
+});
+
+/** Has a sweep remove a key's run, and leaves the store as it is once the first `kept` records of its journal are back. */
+async function bringBack(kept: number) {
+  const { server, engine, worker } = await setUp();
+  const first = await worker();
+  const { id } = await first.run(doubling, 1, { key: 'k' });
+  await first.close();
+  const log = journalLog(batchOf(id));
+  await engine.logs.remove('sweeper');
+  const { remove } = engine.logs;
+  engine.logs.remove = async (name, upTo) => (name === log ? undefined : remove(name, upTo));
+  const unlisted = vi.spyOn(engine.indexes, 'remove');
+  const sweeper = new Sweeper(storeOn(engine), [], { maxAgeMs: -1 });
+  sweeper.start();
+  await vi.waitFor(() => expect(unlisted).toHaveBeenCalledWith('runs', batchOf(id)), 10_000);
+  await sweeper.stop();
+
+  const connection = await connect({ servers: server.url });
+  const { streams } = await connection.jetstreamManager();
+  for (const { sequence } of (await all(engine.logs.read(log, 0))).slice(kept))
+    await streams.deleteMessage(logsStreamOf(), sequence, false);
+  await connection.close();
+  return { id, engine, worker };
+}
+
+it.each([
+  ['whole', Infinity],
+  ['in part', 2],
+])('a removed run that is back %s does not answer for its key', async (_, kept) => {
+  const { id, worker } = await bringBack(kept);
+
+  expect(await (await worker()).run(doubling, 5, { key: 'k' })).toMatchObject({ id, value: 10 });
+});
+
+it('a removed run whose beginning is back, with its queue message, is removed again and not run', async () => {
+  const { id, engine, worker } = await bringBack(1);
+  await engine.queues.enqueue('doubling', encodeMessage({ batch: batchOf(id) }));
+  const runtime = await worker();
+
+  await expect(runtime.result(id)).rejects.toThrow('There is no run');
+  await vi.waitFor(async () => expect((await runtime.runs()).items).toEqual([]), 10_000);
 });
 
 it('a key is free if only the end of its journal is back', async () => {

@@ -1,36 +1,17 @@
-import { randomBytes, randomUUID } from 'node:crypto';
-import { join } from 'node:path';
-import { openEmbeddedEngine } from '@spillway/embedded';
-import { listedBatches, Store, Submitter, Sweeper } from '@spillway/journal';
-import { systemClock, valueOf, type Engine } from '@spillway/protocol';
+import { randomBytes } from 'node:crypto';
+import { listedBatches, Submitter, Sweeper } from '@spillway/journal';
+import { valueOf, type Engine } from '@spillway/protocol';
 import { pipeline, type Ref } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { all, quiet } from '../contract/contract-kit.ts';
-import { engineForTest, serverForTest } from '../contract/nats-kit.ts';
+import { all } from '../contract/contract-kit.ts';
 import { Site } from '../support/harness.ts';
+import { openStore, storeOn } from './kit.ts';
 
 const echo = pipeline('echo', (flow, bytes: Ref<Buffer>) =>
   flow.step('echo', bytes, (given) => (given.length === 600_001 ? Promise.reject(new Error('Odd.')) : given), {
     onError: 'deadLetter',
   }),
 );
-
-const storeOn = (engine: Engine) =>
-  new Store({ engine, clock: systemClock, logger: quiet, uniqueId: () => randomUUID().slice(-12) });
-
-async function setUp(kind: 'embedded' | 'nats') {
-  const site = new Site();
-  const nats = kind === 'nats' ? (await serverForTest()).url : undefined;
-  const open = async () => {
-    if (nats) return engineForTest(nats);
-    const engine = await openEmbeddedEngine({ dir: join(site.dir, 'store'), logger: quiet });
-    onTestFinished(() => engine.close());
-    return engine;
-  };
-  onTestFinished(() => site.close());
-  const where = nats ? { dir: undefined, nats } : {};
-  return { open, worker: () => site.worker([echo], where), client: () => site.open(where) };
-}
 
 /** A sweeper for which every ended run has expired, whoever's turn it is. */
 async function startSweeper(engine: Engine) {
@@ -68,8 +49,8 @@ it.each([
   ['embedded', 'removing the blobs', 600_000],
   ['embedded', 'removing the listing', 10],
 ] as const)("on %s, a sweeper that froze before %s (%i bytes) spares the key's next run", async (kind, step, size) => {
-  const { open, worker, client } = await setUp(kind);
-  const first = await worker();
+  const { engine: open, worker, client } = await openStore(kind);
+  const first = await worker([echo]);
   await first.run(echo, randomBytes(size), { key: 'weekly' });
   await first.close();
   const [slow, other] = [await open(), await open()];
@@ -79,7 +60,7 @@ it.each([
   const prompt = await startSweeper(other);
   await vi.waitFor(async () => expect(await other.indexes.size('runs')).toBe(0), 10_000);
   await prompt.stop();
-  const [second, input] = [await worker(), randomBytes(600_001)];
+  const [second, input] = [await worker([echo]), randomBytes(600_001)];
   const { id } = await second.run(echo, input, { key: 'weekly' });
   await second.close();
 
@@ -98,7 +79,7 @@ async function* rowsThen(end: () => unknown) {
 }
 
 it.each(['a duplicate', 'refused', 'a stream that breaks'])('a submit that is %s leaves nothing', async (how) => {
-  const engine = await (await setUp('embedded')).open();
+  const engine = await (await openStore('embedded')).engine();
   const store = storeOn(engine);
   await new Submitter(store, 'caller').submit('echo', valueOf(1), { key: 'taken' }).stored;
   const put = vi.spyOn(engine.blobs, 'put');

@@ -14,8 +14,6 @@ import type { Answer, Waiter } from './waiter.ts';
 const mostOutages = 3;
 /** Probes go round the waiting calls, so only one of a few is the probe this often, and a large job outlasts a long outage. */
 const mostProbes = 3;
-/** Nothing ends a pause, so one absurd `retryAfterMs` must not close a key for good. */
-const longestPauseMs = 3_600_000;
 
 /** What a task's calls must get past. */
 export interface Gates {
@@ -130,7 +128,7 @@ export class Guard {
     if (giveUpProbe) job.unwatch(giveUpProbe);
     const failure = outcome instanceof Thrown ? outcome.failure : undefined;
     if (failure?.retryAfterMs && failure.code !== rehearsedCode)
-      limiter?.pause(job.tools.clock.now() + Math.min(failure.retryAfterMs, longestPauseMs));
+      limiter?.pause(job.tools.clock.now() + failure.retryAfterMs);
     if (admission) breaker?.ended(admission, failure ? this.endOf(failure, context) : 'succeeded');
     this.seat.callEnded();
     return outcome;
