@@ -6,7 +6,7 @@ import { inspect } from 'node:util';
 import { createClient } from '@redis/client';
 import { pipeline, type Ref } from 'spillway';
 import { redisLookup, type RedisLookupOptions } from 'spillway/connectors';
-import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Site } from '../support/harness.ts';
 import { startProcess } from '../support/processes.ts';
 import { startRedis, type RedisServer } from '../support/redis-server.ts';
@@ -250,4 +250,99 @@ it('finishes a write in flight when it closes', async () => {
   const lookup = lookupOn({ url });
   await Promise.all([lookup.putMany([['a', 1]]), lookup.close()]);
   expect(await command(url, 'GET', 'a')).toBe('1');
+});
+
+it('checks missing keys with one EXISTS, and asks for no type unless one of them is there', async () => {
+  const { url } = await serve();
+  await command(url, 'SET', 'a', '1');
+
+  expect(await lookupOn({ url }).getMany(['a', 'b', 'c'])).toEqual(new Map([['a', 1]]));
+
+  const stats = await command(url, 'INFO', 'commandstats');
+  expect(stats.match(/cmdstat_(exists|type):calls=\d+/g)).toEqual(['cmdstat_exists:calls=1']);
+});
+
+it('names the right that a user lacks to check a missing key', async () => {
+  const { url } = await serve();
+  await command(url, 'ACL', 'SETUSER', 'reader', 'on', '>secret', '~*', '+mget', '+type', '+@connection');
+
+  await expect(lookupOn({ url: url.replace('//', '//reader:secret@') }).getMany(['a'])).rejects.toMatchObject({
+    kind: 'permissionDenied',
+    message: expect.stringContaining('Add +exists and +type'),
+  });
+});
+
+describe('an append with an idempotency key', () => {
+  const marker = 'spillway:written:k';
+  const ttlOf = async (url: string) => Number(await command(url, 'TTL', marker));
+
+  it('is refused, not dropped, if the key was used for other rows', async () => {
+    const lookup = lookupOn({ url: (await serve()).url, list: true });
+    await lookup.putMany([['a', 1]], { idempotencyKey: 'k' });
+    await lookup.putMany([['a', 1]], { idempotencyKey: 'k' });
+
+    for (const entry of [['a', 2] as const, ['b', 1] as const]) {
+      await expect(lookup.putMany([entry], { idempotencyKey: 'k' })).rejects.toMatchObject({
+        kind: 'logic',
+        code: 'IDEMPOTENCY_KEY_REUSED',
+        message: expect.stringContaining('rowsMayChange'),
+      });
+    }
+    expect(await lookup.getMany(['a', 'b'])).toEqual(new Map([['a', [1]]]));
+  });
+
+  it('takes other rows for a repeat under rowsMayChange', async () => {
+    const lookup = lookupOn({ url: (await serve()).url, list: true });
+
+    for (const at of [1, 2]) await lookup.putMany([['a', { at }]], { idempotencyKey: 'k', rowsMayChange: true });
+
+    expect(await lookup.getMany(['a'])).toEqual(new Map([['a', [{ at: 1 }]]]));
+  });
+
+  it('obeys the empty marker that 0.1.0 left', async () => {
+    const { url } = await serve();
+    await command(url, 'SET', marker, '');
+
+    await lookupOn({ url, list: true }).putMany([['a', 1]], { idempotencyKey: 'k' });
+
+    expect(await command(url, 'KEYS', '*')).toEqual([marker]);
+  });
+
+  it('is remembered for a day once it has succeeded', async () => {
+    const { url } = await serve();
+    const lookup = lookupOn({ url, list: true });
+
+    await Promise.all([lookup.putMany([['a', 1]], { idempotencyKey: 'k' }), lookup.close()]);
+
+    expect(await ttlOf(url)).toBeGreaterThan(86_000);
+    expect(await ttlOf(url)).toBeLessThanOrEqual(86_400);
+  });
+
+  it.each(['timed out', 'was aborted'])('is remembered until its replay if it took effect but %s', async (how) => {
+    const { url } = await serve();
+    const controller = new AbortController();
+    const front = createTcpServer((socket) => {
+      const server = connect(Number(new URL(url).port), '127.0.0.1');
+      pipe(socket, server, () => {});
+      let isSent = false;
+      socket.on('data', (bytes) => (isSent ||= bytes.includes('EVAL')));
+      server.on('data', (bytes) => {
+        if (isSent && how === 'was aborted') controller.abort(new Error('too slow'));
+        if (!isSent || how === 'was aborted') socket.write(bytes);
+      });
+    });
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void front.close());
+    const { port } = front.address() as AddressInfo;
+    const failing = lookupOn({ url: `redis://127.0.0.1:${port}`, list: true, timeoutMs: 1000 });
+
+    await expect(failing.putMany([['a', 1]], { idempotencyKey: 'k', signal: controller.signal })).rejects.toThrow();
+    await failing.close();
+    expect(await ttlOf(url)).toBe(-1);
+
+    const replaying = lookupOn({ url, list: true });
+    await replaying.putMany([['a', 1]], { idempotencyKey: 'k' });
+    expect(await replaying.getMany(['a'])).toEqual(new Map([['a', [1]]]));
+    expect(await ttlOf(url)).toBeGreaterThan(86_000);
+  });
 });

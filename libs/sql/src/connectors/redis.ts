@@ -28,7 +28,8 @@ export const redis: Connector = {
       insert: (rows, { idempotencyKey, signal }) =>
         store.putMany(
           rows.map((row) => [row[primaryKey], row]),
-          { ...keeping, idempotencyKey, signal },
+          // A key stands for one INSERT, also if the table's columns were edited before a replay.
+          { ...keeping, idempotencyKey, rowsMayChange: true, signal },
         ),
       close: () => store.close(),
     };

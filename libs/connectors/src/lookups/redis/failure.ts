@@ -8,9 +8,9 @@ const replaced = /^(READONLY|MASTERDOWN|NOREPLICAS|LOADING|MISCONF|OOM)\b/;
 
 const refusals: [RegExp, FailureKind, string][] = [
   [
-    /^NOPERM .*'type' command/,
+    /^NOPERM .*'(exists|type)' command/,
     'permissionDenied',
-    "refused TYPE, which checks what a key holds. Add +type to the user's rights",
+    "refused to check what a key holds. Add +exists and +type to the user's rights",
   ],
   [
     /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR .*(AUTH|password))/,
@@ -53,4 +53,12 @@ export function failureOf(server: string, error: unknown): PipelineError {
     kind: 'network',
     code: code ?? 'REDIS_UNAVAILABLE',
   });
+}
+
+export function keyReused(server: string): PipelineError {
+  return new PipelineError(
+    `${server}: putMany has appended other rows under this idempotencyKey, so these were not written. ` +
+      'Give each call its own key, or set rowsMayChange if this repeats that call.',
+    { kind: 'logic', code: 'IDEMPOTENCY_KEY_REUSED' },
+  );
 }

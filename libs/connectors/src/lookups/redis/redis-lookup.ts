@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
-import { PipelineError, UsageError } from '@spillway/protocol';
+import { digest, PipelineError, UsageError } from '@spillway/protocol';
 import { parseJson } from '../../files/json/parse-json.ts';
 import { toJson } from '../../files/json/to-json.ts';
 import { quoted } from '../../files/problems.ts';
 import { keyText, type LookupContext } from '../lookup.ts';
-import { appendOnce } from './append-once.ts';
+import { appendOnce, expireMarker } from './append-once.ts';
 import { openConnection, preloadClient, unlessAborted, type RedisConnection, type Send } from './connection.ts';
-import { failureOf, mayBeReplaced, replyOf } from './failure.ts';
+import { failureOf, keyReused, mayBeReplaced, replyOf } from './failure.ts';
 
 export interface RedisLookupOptions {
   /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
@@ -24,8 +24,10 @@ export interface RedisPutOptions extends LookupContext {
   readonly ttlSeconds?: number;
   /** For a list: older rows are dropped. */
   readonly keepLast?: number;
-  /** For a list: a write whose key was used in the last day does nothing. Give `ctx.idempotencyKey`. */
+  /** For a list: a repeat of the write does nothing, and other rows under the same key are refused. Give `ctx.idempotencyKey`. */
   readonly idempotencyKey?: string;
+  /** Takes other rows under the same `idempotencyKey` for a repeat too, as rows that hold the time need. */
+  readonly rowsMayChange?: boolean;
 }
 
 export interface RedisLookup<Row> {
@@ -79,10 +81,10 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
   async function readStrings(send: Send, names: readonly string[]): Promise<Stored[]> {
     const [values] = (await send([['MGET', ...names]])) as [Stored[]];
     // MGET answers for a key of another type as it does for a missing one.
-    await checkTypes(
-      send,
-      names.filter((_, at) => values[at] === null),
-    );
+    const missed = names.filter((_, at) => values[at] === null);
+    if (missed.length === 0) return values;
+    const [existing] = await send([['EXISTS', ...missed]]);
+    if (existing !== 0) await checkTypes(send, missed);
     return values;
   }
 
@@ -94,6 +96,40 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       if (replyOf(error).startsWith('WRONGTYPE')) await checkTypes(send, names);
       throw error;
     }
+  }
+
+  async function transact(names: readonly string[], writes: string[][], signal?: AbortSignal): Promise<void> {
+    const replies = await run(async (send) => {
+      // SET would replace a key of any type, and EXPIRE would have it deleted.
+      await checkTypes(send, names);
+      return signal?.aborted ? [] : send([['MULTI'], ...writes, ['EXEC']]);
+    });
+    // A command that fails inside a transaction is a value in its reply.
+    const refusal = replies.flat().find((reply) => reply instanceof Error);
+    if (refusal) throw failureOf(server, refusal);
+  }
+
+  /** Resolves before the marker is given its lifetime, so that the caller cannot fail once that has been sent. */
+  function append(
+    names: readonly string[],
+    writes: string[][],
+    rowsDigest: string,
+    options: RedisPutOptions,
+  ): Promise<void> {
+    const { idempotencyKey = '', rowsMayChange, signal } = options;
+    const marker = `${prefix}spillway:written:${idempotencyKey}`;
+    return new Promise((resolve, reject) => {
+      run(async (send) => {
+        await checkTypes(send, names);
+        if (signal?.aborted) return;
+        const written = String(await send([appendOnce(marker, rowsDigest, writes)]));
+        if (signal?.aborted) return;
+        // The markers of 0.1.0 are empty.
+        if (written !== rowsDigest && written !== '' && !rowsMayChange) throw keyReused(server);
+        resolve();
+        await send([expireMarker(marker)]);
+      }).catch(reject);
+    });
   }
 
   return {
@@ -110,30 +146,23 @@ export function redisLookup<Row = Record<string, unknown>>(options: RedisLookupO
       });
       return rows;
     },
-    async putMany(entries, { ttlSeconds, keepLast, idempotencyKey, signal } = {}) {
+    async putMany(entries, options = {}) {
+      const { ttlSeconds, keepLast, idempotencyKey, signal } = options;
       signal?.throwIfAborted();
       checkCounts({ ttlSeconds, keepLast });
       if (entries.length === 0) return;
-      const writes = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
-      const names = [...new Set(writes.map(([, name = '']) => name))];
+      const puts = entries.map(([key, row]) => [list ? 'RPUSH' : 'SET', prefix + keyText(key), toJson(row)]);
+      const names = [...new Set(puts.map(([, name = '']) => name))];
+      const writes = [...puts];
       for (const name of names) {
         if (list && keepLast) writes.push(['LTRIM', name, String(-keepLast), '-1']);
         if (ttlSeconds) writes.push(['EXPIRE', name, String(ttlSeconds)]);
       }
-      const commands =
+      const writing =
         list && idempotencyKey !== undefined
-          ? [appendOnce(`${prefix}spillway:written:${idempotencyKey}`, writes)]
-          : [['MULTI'], ...writes, ['EXEC']];
-      const writing = run(async (send) => {
-        // SET would replace a key of any type, and EXPIRE would have it deleted.
-        await checkTypes(send, names);
-        if (signal?.aborted) return [];
-        return send(commands);
-      });
-      const replies = await unlessAborted(writing, signal);
-      // A command that fails inside a transaction is a value in its reply.
-      const refusal = replies.flat().find((reply) => reply instanceof Error);
-      if (refusal) throw failureOf(server, refusal);
+          ? append(names, writes, digest(puts), options)
+          : transact(names, writes, signal);
+      await unlessAborted(writing, signal);
     },
     async close() {
       const closing = connection;
