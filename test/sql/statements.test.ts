@@ -300,9 +300,9 @@ describe('the table functions', () => {
     await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
     onTestFinished(() => void server.close().closeAllConnections());
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    const text = "CALL call_service(get('url'), t) PARTITION BY t SIZE 2";
+    const posting = (to: string) => `CALL call_service('${to}', t) PARTITION BY t SIZE 2`;
 
-    expect(await rows(text, { tables, params: { url: `${url}/rows` } })).toEqual(ids(2, 1, 3));
-    expect((await failure(text, { tables, params: { url } })).code).toBe('NOT_ROWS');
+    expect(await rows(posting(`${url}/rows`), { tables })).toEqual(ids(2, 1, 3));
+    expect((await failure(posting(url), { tables })).code).toBe('NOT_ROWS');
   });
 });

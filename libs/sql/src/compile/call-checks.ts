@@ -3,14 +3,17 @@ import { errorAt, type Place } from '../syntax/place.ts';
 import { areCompatible, namesOf, type Columns } from '../tables/columns.ts';
 import { spellingIn } from '../tables/names.ts';
 import { tablesIn, type Argument } from './arguments.ts';
-import type { Callee } from './catalog.ts';
+import type { Callee, Catalog } from './catalog.ts';
+import { checkServiceUrl } from './service-url.ts';
 import { mismatchOf } from './targets.ts';
 
-/** Throws a located error for the wrong kinds of arguments, or for a column that a built-in function would not find. */
-export function checkArguments(callee: Callee, place: Place, args: readonly Argument[]): void {
+/** Throws a located error for the wrong kinds of arguments, or for a column or URL that a built-in function would not find. */
+export function checkArguments(callee: Callee, place: Place, args: readonly Argument[], catalog: Catalog): void {
   const mismatch = mismatchOf(callee, args);
   if (mismatch) throw errorAt(place, mismatch);
   const texts = args.filter((arg) => arg.kind !== 'name');
+  if (callee.kind === 'builtIn' && callee.builtIn.nature === 'service')
+    for (const url of texts) checkServiceUrl(url, catalog);
   for (const [textAt, tableAt] of callee.kind === 'builtIn' ? (callee.builtIn.columns ?? []) : []) {
     const [column, table] = [texts[textAt], tablesIn(args)[tableAt]];
     if (column?.kind !== 'literal' || column.text === '' || !table) continue;

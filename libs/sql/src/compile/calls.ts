@@ -43,7 +43,7 @@ export async function planCall(site: Site, call: Call, isRead: boolean): Promise
 async function planNamed(site: Site, call: Call, name: Named, args: readonly Argument[]): Promise<Cached> {
   const { catalog } = site.unit;
   const callee = catalog.callee(name);
-  checkArguments(callee, name.place, args);
+  checkArguments(callee, name.place, args, catalog);
   const tables = tablesIn(args);
   if (callee.kind === 'sql') {
     const { pipeline, parameters, columns, effects } = await catalog.compile(callee.routine, name.place);
@@ -57,7 +57,7 @@ async function planNamed(site: Site, call: Call, name: Named, args: readonly Arg
   if (builtIn?.nature === 'union' && !call.partition && !call.isAsync) {
     return planUnion(site, tables, {
       by: 'either',
-      merge: (branches, ctx) => runBuiltIn(builtIn, args, branches, ctx),
+      merge: (branches, ctx) => runBuiltIn(builtIn, args, branches, catalog, ctx),
     });
   }
   const work = addCall(site, call, args, targetOf(site, callee, args));

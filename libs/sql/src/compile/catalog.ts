@@ -4,7 +4,7 @@ import type { External } from '../connectors/external.ts';
 import { builtIns, type BuiltIn } from '../functions/built-ins.ts';
 import type { Routine } from '../syntax/outline.ts';
 import { errorAt, locating, type Place } from '../syntax/place.ts';
-import type { Word } from '../syntax/statements.ts';
+import { leavesOf, type Word } from '../syntax/statements.ts';
 import type { Columns } from '../tables/columns.ts';
 import { fold } from '../tables/names.ts';
 import type { Effects } from './ordering.ts';
@@ -41,6 +41,8 @@ function valueOf(callee: Callee): unknown {
 export class Catalog {
   /** The names of all its pipelines, those that are generated included. */
   readonly pipelineNames = new Set<string>();
+  /** For each variable, the values that a SET anywhere in the program gives it. */
+  readonly settings = new Map<string, Word[]>();
   /** By folded name. Only TypeScript can give one name several. */
   private readonly callees = new Map<string, Callee[]>();
   private readonly compiled = new Map<Routine, Compiled>();
@@ -67,6 +69,8 @@ export class Catalog {
     for (const routine of routines) {
       const name = routine.name.text;
       if (!routine.isScript) this.callees.set(fold(name), [{ kind: 'sql', name, routine }]);
+      for (const leaf of routine.body.flatMap(leavesOf))
+        if (leaf.kind === 'set') addTo(this.settings, leaf.name, leaf.value);
     }
   }
 

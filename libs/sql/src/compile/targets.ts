@@ -6,7 +6,8 @@ import type { Variable } from '../syntax/statements.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
 import { adapted, isOneTable, tablesIn, textOf, unpacked, valueFor, type Argument } from './arguments.ts';
 import { claim } from './block.ts';
-import type { AnyHandler, Callee } from './catalog.ts';
+import type { AnyHandler, Callee, Catalog } from './catalog.ts';
+import { serviceUrl } from './service-url.ts';
 import type { Site } from './site.ts';
 
 /** What takes the packed tables of a call. */
@@ -28,13 +29,13 @@ export function runBuiltIn(
   builtIn: BuiltIn,
   args: readonly Argument[],
   tables: Row[][],
+  catalog: Catalog,
   ctx: Context,
 ): Row[] | Promise<Row[]> {
-  return builtIn.run(
-    tables,
-    args.flatMap((arg) => (arg.kind === 'name' ? [] : textOf(arg, ctx))),
-    ctx,
-  );
+  const texts = args
+    .filter((arg) => arg.kind !== 'name')
+    .map((arg) => (builtIn.nature === 'service' ? serviceUrl(arg, catalog, ctx) : textOf(arg, ctx)));
+  return builtIn.run(tables, texts, ctx);
 }
 
 /** A pipeline made for one call, for the nodes that can only run a pipeline. */
@@ -54,7 +55,7 @@ export function targetOf(site: Site, callee: Exclude<Callee, { kind: 'sql' }>, a
     const tables = tablesIn(args);
     const run = (input: unknown, ctx: Context): unknown => {
       const rows = unpacked(input, tables.length).map((value, at) => rowsIn(value, `The table ${tables[at]?.text}`));
-      return runBuiltIn(builtIn, args, rows, ctx);
+      return runBuiltIn(builtIn, args, rows, site.unit.catalog, ctx);
     };
     return builtIn.nature === 'service' ? run : wrap(run, { onReplay: 'rerun' });
   }

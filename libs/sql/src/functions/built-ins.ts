@@ -11,7 +11,7 @@ export interface BuiltIn {
   readonly usage: string;
   /** Matches its arguments, written as `t` for a table and `s` for text. */
   readonly signature: RegExp;
-  /** `filter` gives some rows of its first table, and `union` merges its tables. Neither has a side effect. */
+  /** `filter` gives some rows of its first table, and `union` merges its tables. Neither has a side effect. The text of a `service` is a URL. */
   readonly nature: 'filter' | 'union' | 'service';
   /** Which of its texts name a column of which table. */
   readonly columns?: readonly (readonly [text: number, table: number])[];
