@@ -56,6 +56,8 @@ describe('an ambiguous or malformed CSV file is refused with its line and cause'
     ['orderDate\n45322\n45325.5\n', `line 2: "45322" in column "orderDate" may be a spreadsheet's number for a date`],
     ['By,Ann\n\nname,city\nBo,Oslo\n', 'line 1: "By Ann" looks like a title'],
     ['1,Ann\n2,Bo\n', 'line 1: "1" looks like data'],
+    ['ann@example.com\nbo@example.com\n', 'line 1: "ann@example.com" looks like data'],
+    ['Ann,https://example.com/a\nBo,http://example.com/b\n', 'line 1: "https://example.com/a" looks like data'],
     ['a,a\nx,y\n', 'line 1: two columns are named "a"'],
     ['a,b\n1,2\n3\n', 'line 3: "3" has 1 cell, but the header on line 1 names 2'],
     ['a,b\n1,2\n3,4,5\n', 'line 3: "5" in cell 3 is in no column'],
@@ -82,6 +84,12 @@ describe('an ambiguous or malformed CSV file is refused with its line and cause'
 it('passes over a title that is set apart from a table of text, or stands above a row index', async () => {
   expect(await read('Staff\n\nname,city\nBo,Oslo\n')).toEqual([{ name: 'Bo', city: 'Oslo' }]);
   expect(await read('Staff\n,name,age\n0,Bo,5\n')).toEqual([{ column1: 0, name: 'Bo', age: 5 }]);
+});
+
+it('takes an address for a name if its column holds none', async () => {
+  expect(await read('https://example.com/name,ann@example.com\nBo,yes\n')).toEqual([
+    { 'https://example.com/name': 'Bo', 'ann@example.com': 'yes' },
+  ]);
 });
 
 it('names the right line below a title and a header that span several lines', async () => {

@@ -17,6 +17,20 @@ function looksLikeData(cell: string): boolean {
   );
 }
 
+const address = /^(https?:\/\/\S+|[\w.+-]+@[\w-]+\.[\w.-]+)$/i;
+
+/** A web or email address with nothing but addresses below it, as in a list that has no header. */
+function firstOfAddresses({ cells }: CsvRecord, below: readonly CsvRecord[]): string | undefined {
+  return cells.find(
+    (cell, position) => address.test(cell) && holdsOnly(below, position, (value) => address.test(value)),
+  );
+}
+
+function holdsOnly(records: readonly CsvRecord[], position: number, fits: (cell: string) => boolean): boolean {
+  const values = records.map(({ cells }) => cells[position] ?? '').filter(Boolean);
+  return values.length > 0 && values.every(fits);
+}
+
 /** Whether the rows above `header` cannot be data, which passing over them would lose. */
 function isPlainlyTitle(above: readonly CsvRecord[], header: CsvRecord, body: readonly CsvRecord[]): boolean {
   const [next] = body;
@@ -24,10 +38,7 @@ function isPlainlyTitle(above: readonly CsvRecord[], header: CsvRecord, body: re
   // Comments and lines like "Exported:,2024-01-31" say what they are, wherever a separator cuts them.
   const lines = above.filter(({ cells }) => !/^#\s|:$/.test(cells[0] ?? ''));
   const isSetApart = header.line > (above.at(-1)?.line ?? 0) + 1 && next.line === header.line + 1;
-  const namesValues = header.cells.some((name, position) => {
-    const values = body.map(({ cells }) => cells[position] ?? '').filter(Boolean);
-    return name !== '' && values.length > 0 && values.every(looksLikeData);
-  });
+  const namesValues = header.cells.some((name, position) => name !== '' && holdsOnly(body, position, looksLikeData));
   if (lines.length > maxTitleLines || !lines.every(couldBeHeader)) return false;
   if (lines.every((line) => filled(line) === 1)) return isSetApart || namesValues;
   // A line of several cells may be a header itself, and with another below it, a table.
@@ -66,7 +77,7 @@ export function rowBelowTitle(
         `Set skipLines to ${better.line - 1}; if line ${first.line} is the header, set header to true and check delimiter.`,
     );
   }
-  const value = first.cells.find(looksLikeData);
+  const value = first.cells.find(looksLikeData) ?? firstOfAddresses(first, below);
   if (value !== undefined) {
     throw problemAt(
       path,
