@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { wrap, type Context } from 'spillway';
@@ -53,8 +53,8 @@ describe('an INSERT into a file', () => {
     const directory = embeddedSite().dir;
     const definition = { name: 'f', columns: { id: 'INT' }, primaryKey: undefined, options: { path: 'f.jsonl' } };
     const table = filesystem.openTable({ ...definition, directory });
-    const insert = async (idempotencyKey: string, id: unknown) =>
-      table.insert?.([{ id }], { idempotencyKey, signal: new AbortController().signal } as Context);
+    const insert = async (idempotencyKey: string, id: unknown, revision = 1) =>
+      table.insert?.([{ id }], { idempotencyKey, revision, signal: new AbortController().signal } as Context);
     return { insert, path: join(directory, 'f.jsonl'), journal: join(directory, '.f.jsonl.inserts') };
   }
 
@@ -82,32 +82,32 @@ describe('an INSERT into a file', () => {
     expect(readFileSync(path, 'utf8')).toBe('{"id":1}\n{"id":2}\n');
   });
 
-  it('is forgotten only once a week and a thousand others have passed', async () => {
+  it('is not done again by a replay, however many weeks and other inserts have passed', async () => {
     const { insert, path, journal } = opened();
     vi.useFakeTimers({ toFake: ['Date'] });
     onTestFinished(() => void vi.useRealTimers());
-    const days = (count: number) => vi.setSystemTime(Date.now() + count * 86_400_000);
-    const thousandFail = () => {
-      const version = statSync(path, { bigint: true });
-      appendFileSync(join(journal, 'newer'), `\nother ${version.ino}-${version.mtimeNs} ${Date.now()};`.repeat(1000));
-    };
-    const lines = () =>
-      readdirSync(journal).flatMap((name) => readFileSync(join(journal, name), 'utf8').match(/;/g) ?? []);
-
-    await insert('a', 1);
-    for (const id of [2, 3]) {
-      thousandFail();
-      days(4);
-      await insert(`after ${id}`, id);
+    async function weeksPass(...inserted: number[]): Promise<void> {
+      for (const id of inserted) {
+        const { ino, mtimeNs } = statSync(path, { bigint: true });
+        appendFileSync(join(journal, 'newer'), `\nfailed ${ino}-${mtimeNs} ${Date.now()};`.repeat(1000));
+        vi.setSystemTime(Date.now() + 8 * 86_400_000);
+        await insert(`week ${id}`, id);
+      }
     }
-    days(30);
-    await insert('quiet', 4);
-    await insert('a', 1);
-    expect([readFileSync(path, 'utf8').match(/\d/g), lines().length]).toEqual([['1', '2', '3', '4'], 2004]);
+    const written = () => readFileSync(path, 'utf8').match(/\d/g)?.join('');
+    await insert('done', 1);
+    await expect(insert('undone', () => 6)).rejects.toThrow();
+    await weeksPass(2, 3, 4, 5);
 
-    thousandFail();
-    await insert('last', 5);
-    expect(lines()).toHaveLength(1003);
+    await insert('week 4', 4);
+    for (const [key, id] of Object.entries({ done: 1, 'week 2': 2, undone: 6 })) await insert(key, id, 2);
+    expect(written()).toBe('123456');
+
+    rmSync(path);
+    await insert('anew', 0);
+    await weeksPass(7, 8, 9);
+    await insert('done', 1, 3);
+    expect(written()).toBe('07891');
   });
 
   it('is not taken for that of a run with the same key in another store', async () => {

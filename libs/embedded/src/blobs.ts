@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { EngineError, type Blobs } from '@spillway/protocol';
+import { EngineError, syncDirectory, type Blobs } from '@spillway/protocol';
 import pLimit from 'p-limit';
 import { buckets } from './buckets.ts';
 import { closedError, codeOf, storageError } from './errors.ts';
 import { numberAt, packNumbers } from './fields.ts';
-import { fileNameOf, readWhole, syncDirectory, writeWhole } from './files.ts';
+import { fileNameOf, readWhole, writeWhole } from './files.ts';
 import type { Members } from './members.ts';
 import type { Store } from './store.ts';
 

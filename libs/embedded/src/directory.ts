@@ -1,8 +1,8 @@
 import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { isEngineError, UsageError } from '@spillway/protocol';
+import { isEngineError, syncDirectory, UsageError } from '@spillway/protocol';
 import { codeOf, messageOf } from './errors.ts';
-import { fileNameOf, syncDirectory } from './files.ts';
+import { fileNameOf } from './files.ts';
 import { Store, type StoreOptions } from './store.ts';
 
 export const blobsDirectory = 'blobs';

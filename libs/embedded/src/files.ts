@@ -7,17 +7,6 @@ export function fileNameOf(name: string): string {
   return createHash('sha256').update(name).digest('hex').slice(0, 32);
 }
 
-/** Makes the names in a directory safe from a power cut. Windows cannot open a directory, and journals names itself. */
-export async function syncDirectory(path: string): Promise<void> {
-  if (process.platform === 'win32') return;
-  const directory = await open(path, 'r');
-  try {
-    await directory.sync();
-  } finally {
-    await directory.close();
-  }
-}
-
 /** As `syncDirectory`, for a caller that holds the store's lock. */
 export function syncDirectoryNow(path: string): void {
   if (process.platform === 'win32') return;

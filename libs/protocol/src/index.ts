@@ -98,6 +98,7 @@ export { makeFailure, recordFailure, type FailurePlace } from './record-failure.
 export { isSecretName, redact, redacted } from './redact.ts';
 export { retryAfterMs } from './retry-after.ts';
 export { Roster, type Rostered } from './roster.ts';
+export { syncDirectory } from './sync-directory.ts';
 export { endsTask, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
 export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';
 export { loadTroubles, packTroubles } from './troubles.ts';

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { access, chmod, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { syncDirectory, UsageError } from '@spillway/protocol';
 import { reasonOf } from './problems.ts';
 import { inWorkFolder } from './work-folder.ts';
 
@@ -47,7 +47,16 @@ export async function findTarget(path: string): Promise<Target> {
   }
 }
 
-/** Has `write` make a file beside `path`, then renames it into place. On any failure `path` is untouched. */
+/** Makes a folder's names safe from a power cut, unless its file system cannot do that, or it may be written but not read. */
+export async function syncFolder(folder: string): Promise<void> {
+  try {
+    await syncDirectory(folder);
+  } catch (error) {
+    if (!['EINVAL', 'ENOTSUP', 'EACCES', 'EPERM'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+  }
+}
+
+/** Has `write` make a file beside `path`, then renames it into place, on disk. On a failure before that, `path` is untouched. */
 export async function writeWhole(path: string, write: (draft: Draft) => Promise<void>): Promise<void> {
   const target = await findTarget(path);
   await inWorkFolder(dirname(target.file), async (folder) => {
@@ -58,4 +67,5 @@ export async function writeWhole(path: string, write: (draft: Draft) => Promise<
     if (target.mode !== undefined) await chmod(file, target.mode);
     await rename(file, target.file);
   });
+  await syncFolder(dirname(target.file));
 }

@@ -1,15 +1,16 @@
-import { mkdir, open, readFile, realpath, rename, stat, type FileHandle } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, realpath, rename, stat, type FileHandle } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { syncFolder } from '@spillway/connectors/duckdb';
 import type { Context } from '@spillway/graph';
 import { digest } from '@spillway/protocol';
 import pLimit, { type LimitFunction } from 'p-limit';
 
 const longestWaitMs = 50;
 const absent = 'absent';
-/** An attempt is forgotten only once both have passed. The time is that for which runs are kept by default. */
-const remembered = { ms: 7 * 24 * 60 * 60 * 1000, attempts: 1000 };
+/** An attempt goes to the archive, which only a replay reads, once both have passed. */
+const recent = { ms: 7 * 24 * 60 * 60 * 1000, attempts: 1000 };
 
 /** Spares the writers of one process the wait between tries for the lock. */
 const turns = new Map<string, LimitFunction>();
@@ -29,20 +30,27 @@ export function replaceOnce(path: string, ctx: Context, replace: () => Promise<v
     const guard = await open(join(folder, 'lock'), 'a+');
     try {
       await lock(guard, ctx.signal);
-      await attempt(file, folder, digest(ctx.idempotencyKey), replace);
+      await attempt(file, folder, ctx, replace);
     } finally {
       await guard.close();
     }
   });
 }
 
-/** The journal is in two parts, so that one rename drops the older. */
-async function attempt(file: string, folder: string, key: string, replace: () => Promise<void>): Promise<void> {
+/** The journal's parts are `archive-1`, `archive-2` and so on, then `older` and `newer`. */
+async function attempt(file: string, folder: string, ctx: Context, replace: () => Promise<void>): Promise<void> {
+  const key = digest(ctx.idempotencyKey);
   const [older, newer] = [join(folder, 'older'), join(folder, 'newer')];
   const [version, olderText, newerText] = await Promise.all([versionOf(file), textOf(older), textOf(newer)]);
-  if (version !== absent && tookEffect(key, olderText + newerText, version)) return;
-  if (isFull(newerText)) await rename(newer, older);
+  const archived = ctx.revision > 1 ? await archivedAbout(key, folder) : '';
+  if (version !== absent && tookEffect(key, archived + olderText + newerText, version)) return;
+  const isFilled = isFull(newerText);
+  if (isFilled) {
+    await rename(older, join(folder, `archive-${(await archiveSize(folder)) + 1}`)).catch(unlessMissing);
+    await rename(newer, older);
+  }
   await record(newer, key, version);
+  if (isFilled || newerText === '') for (const each of [folder, dirname(folder)]) await syncFolder(each);
   try {
     await replace();
   } catch (error) {
@@ -50,6 +58,21 @@ async function attempt(file: string, folder: string, key: string, replace: () =>
     await record(newer, 'failed', await versionOf(file));
     throw error;
   }
+}
+
+async function archiveSize(folder: string): Promise<number> {
+  return Math.max(0, ...(await readdir(folder)).map((name) => Number(/^archive-(\d+)$/.exec(name)?.[1] ?? 0)));
+}
+
+/** The parts that bear on `key`, and of each other part the first line, which tells how the attempt before it ended. */
+async function archivedAbout(key: string, folder: string): Promise<string> {
+  const size = await archiveSize(folder);
+  let journal = '';
+  for (let part = 1; part <= size; part++) {
+    const text = await textOf(join(folder, `archive-${part}`));
+    journal += text.includes(key) || text.includes(absent) ? text : text.slice(0, text.indexOf(';') + 1);
+  }
+  return journal;
 }
 
 async function record(journal: string, key: string, version: string): Promise<void> {
@@ -92,11 +115,11 @@ function attemptsIn(journal: string): { key: string; version: string; at: number
   }));
 }
 
-/** Whether this part alone covers all that must be remembered. */
+/** Whether this part alone covers all that is recent. */
 function isFull(journal: string): boolean {
-  const lines = journal.split('\n', remembered.attempts + 1);
-  const [first] = lines.length > remembered.attempts ? attemptsIn(lines.join('\n')) : [];
-  return first !== undefined && Date.now() - first.at > remembered.ms;
+  const lines = journal.split('\n', recent.attempts + 1);
+  const [first] = lines.length > recent.attempts ? attemptsIn(lines.join('\n')) : [];
+  return first !== undefined && Date.now() - first.at > recent.ms;
 }
 
 function tookEffect(key: string, journal: string, current: string): boolean {
