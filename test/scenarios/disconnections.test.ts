@@ -13,7 +13,7 @@ beforeAll(async () => void (server = await startNats()));
 afterAll(() => server.stop());
 
 /** Runtimes that share a pipeline whose one step waits for `finish`. Each reaches the server through a relay of its own. */
-function crew({ pool, leaseMs }: { pool?: string; leaseMs?: number } = {}) {
+function crew({ pool, ...options }: { pool?: string; leaseMs?: number; concurrency?: number } = {}) {
   const namespace = newNamespace();
   const finish = gate();
   const calls: { by: string; signal: AbortSignal }[] = [];
@@ -25,12 +25,25 @@ function crew({ pool, leaseMs }: { pool?: string; leaseMs?: number } = {}) {
     };
     const slow = pipeline('slow', (flow, input: Ref<null>) => flow.step('work', input, work, pool ? { pool } : {}));
     const relay = await relayTo(server);
-    const nats = { servers: relay.url, timeout: 1000, reconnectTimeWait: 20, reconnectJitter: 10 };
-    const runtime = await runtimeOn(nats, { namespace, leaseMs, pools, pipelines: pools && [slow] });
+    const nats = {
+      servers: relay.url,
+      pingInterval: 600_000,
+      timeout: 1000,
+      reconnectTimeWait: 20,
+      reconnectJitter: 10,
+    };
+    const runtime = await runtimeOn(nats, { ...options, namespace, pools, pipelines: pools && [slow] });
     return { runtime, relay };
   };
   const called = (count: number) => eventually(() => expect(calls.length).toBeGreaterThanOrEqual(count));
   return { join, finish: finish.open, calls, called, callers: () => calls.map(({ by }) => by) };
+}
+
+/** A task whose offer is cut off before it is answered is offered again, so a test that counts calls waits for `running`. */
+function hasTask(supervisor: Runtime, state: 'waiting' | 'running'): Promise<void> {
+  return eventually(async () =>
+    expect((await supervisor.overview()).pools.find(({ pool }) => pool === 'gpu')?.[state]).toBe(1),
+  );
 }
 
 /** Resolves once `runtime` supervises a run whose step waits for a worker of its pool. */
@@ -41,11 +54,11 @@ async function submitUnplaced(runtime: Runtime): Promise<string> {
 }
 
 it('a task is called once, however often the only worker of its pool is disconnected', async () => {
-  const { join, finish, called, callers } = crew({ pool: 'gpu' });
+  const { join, finish, callers } = crew({ pool: 'gpu' });
   const { runtime } = await join('supervisor', ['default']);
   const id = await submitUnplaced(runtime);
   const { relay } = await join('gpu', ['gpu']);
-  await called(1);
+  await hasTask(runtime, 'running');
 
   for (let blips = 0; blips < 2; blips++) await relay.blip(800).then(() => sleep(300));
   relay.cut('both');
@@ -104,14 +117,12 @@ it('a run does not fail as crashed when six supervisors in turn are disconnected
 it.for(['caller', 'supervisor', 'executor'] as const)(
   'a run that is not durable outlasts a short disconnection of its %s, with one call',
   async (victim) => {
-    const { join, finish, called, callers } = crew({ pool: 'gpu' });
+    const { join, finish, callers } = crew({ pool: 'gpu' });
     const [caller, supervisor] = [await join('caller'), await join('supervisor', ['default'])];
     const result = caller.runtime.run('slow', null, { durable: false });
-    await eventually(async () =>
-      expect((await supervisor.runtime.overview()).pools).toContainEqual({ pool: 'gpu', waiting: 1, running: 0 }),
-    );
+    await hasTask(supervisor.runtime, 'waiting');
     const executor = await join('executor', ['gpu']);
-    await called(1);
+    await hasTask(supervisor.runtime, 'running');
 
     await { caller, supervisor, executor }[victim].relay.blip(1000);
     finish();
@@ -142,11 +153,12 @@ it('a worker that loses only its main connection loses its runs, durable or not'
 });
 
 it('a worker that loses only its main connection loses the task that it does for another', async () => {
-  const { join, finish, called } = crew({ pool: 'gpu', leaseMs: 1000 });
+  // Being full, it is not offered the task again.
+  const { join, finish, called } = crew({ pool: 'gpu', leaseMs: 1000, concurrency: 1 });
   const { runtime } = await join('supervisor', ['default']);
   const id = await submitUnplaced(runtime);
   const { relay } = await join('cut', ['gpu']);
-  await called(1);
+  await hasTask(runtime, 'running');
   await join('heir', ['gpu']);
 
   relay.cut('main', 'nothing gets out');
