@@ -95,8 +95,8 @@ it('does not put its own replicas back when it reconnects', async () => {
   onTestFinished(() => void relay.close());
   await once(relay, 'listening');
   const servers = `127.0.0.1:${(relay.address() as AddressInfo).port}`;
-  const old = await engineForTest({ servers, ignoreClusterUpdates: true }, { namespace, replicas: 1 });
-  await engineForTest(cluster.url, { namespace, replicas: 3 });
+  const old = await engineForTest({ servers, ignoreClusterUpdates: true }, { namespace, replicas: 3 });
+  await engineForTest(cluster.url, { namespace, replicas: 1 });
   const reconnected = new Promise<void>((resolve) => old.onReconnect(resolve));
   for (const socket of sockets) socket.destroy();
   await reconnected;
@@ -107,5 +107,5 @@ it('does not put its own replicas back when it reconnects', async () => {
   const client = await connect({ servers: server.url });
   onTestFinished(() => client.close());
   const { streams } = await client.jetstreamManager();
-  expect((await streams.info(logsStreamOf(namespace))).config.num_replicas).toBe(3);
+  expect((await streams.info(logsStreamOf(namespace))).config.num_replicas).toBe(1);
 }, 90_000);
