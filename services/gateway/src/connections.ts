@@ -22,19 +22,12 @@ interface Connection {
   stalledSeconds: number;
 }
 
-/** Drops clients that have stopped reading. One for which nothing waits, as during a long run, is left alone. */
-export function dropStalledReaders(server: Server, isCrowded: () => boolean): void {
+/**
+ * Drops clients that have stopped reading, until `server` closes. One for which nothing waits, as during a long run, is left
+ * alone. Call the result with each response: on `localhost`, some come from a second server that Fastify starts.
+ */
+export function dropStalledReaders(server: Server, isCrowded: () => boolean): (response: ServerResponse) => void {
   const connections = new Map<Socket, Connection>();
-  server.on('connection', (socket) => {
-    connections.set(socket, { unanswered: 0, sent: 0, stalledSeconds: 0 });
-    socket.once('close', () => connections.delete(socket));
-  });
-  server.prependListener('request', ({ socket }: IncomingMessage, response: ServerResponse) => {
-    const connection = connections.get(socket);
-    if (!connection) return;
-    if (++connection.unanswered > mostPipelined) socket.destroy();
-    whenClosed(response, () => connection.unanswered--);
-  });
 
   // Looks are counted, and no time is measured, so that a handler which blocks the thread gets no reader dropped.
   const looking = setInterval(() => {
@@ -49,6 +42,16 @@ export function dropStalledReaders(server: Server, isCrowded: () => boolean): vo
     }
   }, 1000).unref();
   server.once('close', () => clearInterval(looking));
+
+  return (response) => {
+    const { socket } = response.req;
+    if (socket.destroyed) return;
+    const connection = connections.get(socket) ?? { unanswered: 0, sent: 0, stalledSeconds: 0 };
+    if (!connections.has(socket)) socket.once('close', () => connections.delete(socket));
+    connections.set(socket, connection);
+    if (++connection.unanswered > mostPipelined) socket.destroy();
+    whenClosed(response, () => connection.unanswered--);
+  };
 }
 
 /** A write shows no progress until all of it has gone, so a long text is written in pieces. */

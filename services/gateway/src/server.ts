@@ -1,4 +1,4 @@
-import { STATUS_CODES } from 'node:http';
+import { STATUS_CODES, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { UsageError, type Logger } from '@spillway/protocol';
 import { fastify, type FastifyInstance, type FastifyReply } from 'fastify';
@@ -39,11 +39,16 @@ export function createServer(listening: Listening, logger: Logger, isCrowded = (
     http: { connectionsCheckingInterval: 1000 },
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1000 },
-    frameworkErrors: (error, _, reply) => refuse(reply.headers(standardHeaders), httpErrorOf(error)),
+    frameworkErrors: (error, { raw }, reply) => {
+      watch(reply.raw);
+      cutShort(raw);
+      refuse(reply.headers(standardHeaders), httpErrorOf(error));
+    },
     clientErrorHandler: refuseUnreadable,
   });
-  dropStalledReaders(app.server, isCrowded);
+  const watch: (response: ServerResponse) => void = dropStalledReaders(app.server, isCrowded);
   app.addHook('onRequest', ({ headers, routeOptions, socket }, reply, done) => {
+    watch(reply.raw);
     // Node still hands over the requests that it had read from a connection that has been dropped.
     if (socket.destroyed) return void reply.hijack();
     reply.headers(standardHeaders);
