@@ -202,6 +202,19 @@ describe('an INSERT into a file', () => {
     );
   });
 
+  it('is refused where it would remove the title of a CSV file', async () => {
+    const site = embeddedSite();
+    const path = join(site.dir, 'f.csv');
+    const table = create(path, 'id INT');
+    writeFileSync(path, '# Counted by hand\nid,n\n1,2\n');
+
+    expect((await failure(`${table} INSERT INTO f VALUES (2)`, { site })).message).toBe(
+      `${path} has lines above its header, which an INSERT would remove. Remove them, or INSERT into another file.`,
+    );
+    expect(await rows(`${table} FROM f`, { site })).toEqual(ids(1));
+    expect(readFileSync(path, 'utf8')).toBe('# Counted by hand\nid,n\n1,2\n');
+  });
+
   it('keeps what a file already has, however it spells its columns and keys', async () => {
     const site = embeddedSite();
     const path = join(site.dir, 'f.jsonl');

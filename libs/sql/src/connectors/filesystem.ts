@@ -26,12 +26,12 @@ export const filesystem: Connector = {
     const stream = readRows(path, reading);
     const hasTypes = format !== 'csv' && format !== 'tsv';
 
-    async function read(signal: AbortSignal): Promise<Row[]> {
+    async function read(signal: AbortSignal, header?: true): Promise<Row[]> {
       const batches: Row[][] = [];
       try {
         const rows = hasTypes
           ? stream
-          : readRows(path, { ...reading, columns: await cellTypesOf(path, columns, reading) });
+          : readRows(path, { ...reading, header, columns: await cellTypesOf(path, columns, reading) });
         for await (const batch of rows.batches()) {
           signal.throwIfAborted();
           batches.push(batch);
@@ -43,13 +43,28 @@ export const filesystem: Connector = {
       return batches.flat();
     }
 
+    /** A title is no row, so it would not be written back. */
+    async function readWhole(signal: AbortSignal): Promise<Row[]> {
+      try {
+        return await read(signal, true);
+      } catch (error) {
+        if (hasTypes || !(error instanceof PipelineError)) throw error;
+        // Any other fault fails this read too, which names it.
+        await read(signal);
+        throw new PipelineError(
+          `${path} has lines above its header, which an INSERT would remove. Remove them, or INSERT into another file.`,
+          { kind: 'invalidData', code: 'SQL_INEXACT' },
+        );
+      }
+    }
+
     async function insert(rows: Row[], ctx: Context): Promise<void> {
       await checkOutput(path, { format });
       await replaceOnce(path, ctx, () => rewrite(rows, ctx.signal));
     }
 
     async function rewrite(rows: Row[], signal: AbortSignal): Promise<void> {
-      const kept = existsSync(path) ? await read(signal) : [];
+      const kept = existsSync(path) ? await readWhole(signal) : [];
       if (kept.length > 0) await refuseRounding(path, format, kept);
       const names = namesIn(kept);
       const spell = (name: string): string => spellingIn(names, name) ?? name;
