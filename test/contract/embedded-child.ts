@@ -49,7 +49,7 @@ const roles: Record<string, () => Promise<unknown>> = {
     await untilTold();
     for (let won = 0, tries = 0; won < Number(argument) && tries < 1_000_000; tries++) {
       const last = await engine.logs.last('counter');
-      const next = Buffer.alloc(4000);
+      const next = Buffer.alloc(14_000);
       next.writeUInt32LE(last ? Buffer.from(last.bytes).readUInt32LE() + 1 : 1);
       try {
         await engine.logs.append('counter', next, last?.sequence ?? 0);

@@ -2,6 +2,7 @@ import type * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '@spillway/protocol';
 import fc from 'fast-check';
+import { openRuntime, pipeline } from 'spillway';
 import { beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { bytesOf, eventually, numbers, take, textsIn } from './contract-kit.ts';
 import { filesOf, newDir, open, takeCheckpoint, type Files } from './embedded-kit.ts';
@@ -130,6 +131,24 @@ it('with sync: false, has everything on disk once it is closed', async () => {
   await engine.logs.append('log', padded(0));
   await engine.close();
   expect(await survivorsIn(cutPower(dir, () => false))).toEqual({ log: 1, queue: 0, index: 0 });
+});
+
+it('has a runtime acknowledge a submit only after the disk, unless sync is false', async () => {
+  const [safe, quick] = [await openRuntime({ dir: newDir() }), await openRuntime({ dir: newDir(), sync: false })];
+  const echo = pipeline('echo', (flow, input) => flow.step('same', input, (value) => value));
+  const letGo = holdSyncs();
+  const submitted = safe.submit(echo, 1);
+  await quick.submit(echo, 1);
+  expect(await Promise.race([submitted, sleep(50, 'waiting')])).toBe('waiting');
+  letGo();
+  await submitted;
+  await Promise.all([safe.close(), quick.close()]);
+});
+
+it('refuses sync: false on NATS, where it would do nothing', async () => {
+  await expect(openRuntime({ nats: '127.0.0.1:1', sync: false })).rejects.toThrow(
+    'sync: false is for the embedded engine',
+  );
 });
 
 it('shares one sync among all the writes that wait, and needs none for leases, presence or broadcasts', async () => {

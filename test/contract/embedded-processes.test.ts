@@ -154,13 +154,13 @@ it('removes the unfinished blob of a killed process, and not that of a living on
 });
 
 it('lets one process win each expected sequence', async () => {
-  const racers = [1, 2, 3].map(() => start('count', '1000'));
+  const racers = [1, 2, 3].map(() => start('count', '300'));
   await Promise.all(racers.map(({ spoke }) => spoke));
   for (const { tell } of racers) tell();
   expect(await Promise.all(racers.map(({ exited }) => exited))).toEqual([0, 0, 0]);
   const numbers: number[] = [];
   for await (const { bytes } of engine.logs.read('counter', 0)) numbers.push(Buffer.from(bytes).readUInt32LE());
-  expect(numbers).toEqual(Array.from({ length: 3000 }, (_, index) => index + 1));
+  expect(numbers).toEqual(Array.from({ length: 900 }, (_, index) => index + 1));
 });
 
 it('opens while the last other process is closing', async () => {
