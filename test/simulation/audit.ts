@@ -1,16 +1,14 @@
 import { isFinalState, numbersIn, pathPattern } from '@spillway/protocol';
 import type { DeadLetter } from 'spillway';
 import { JournalReader } from '../../libs/runtime/src/journal-reader.ts';
-import { hourMs } from './pipelines.ts';
 import type { Process } from './process.ts';
 import type { Scenario } from './scenarios.ts';
-import { hear, type Heard, type Receipt } from './user.ts';
+import { hear, isStruckDown, type Heard, type Receipt } from './user.ts';
 import { unmarked } from './witness.ts';
 import type { World } from './world.ts';
 
 /** R4: two restarts before a unit runs apart, then three crashes. */
 const lossesBeforeCrashed = 5;
-const mostSweeps = 6;
 
 /** All that a user can learn of how a run ended, less what may differ between two correct runs. */
 export interface Outcome {
@@ -30,7 +28,7 @@ function endOf({ status, value, losses, failure }: Heard): string {
   return `${status} ${unmarked({ cause, losses: [...counts].sort(), value })}`;
 }
 
-function letterOf({ path, input, failures }: DeadLetter): string {
+export function letterOf({ path, input, failures }: DeadLetter): string {
   return `${pathPattern(path)} ${unmarked(input)}, attempts ${failures.map(({ attempt }) => attempt).join()}`;
 }
 
@@ -51,6 +49,7 @@ export class Audit {
     const letters = (await runtime.deadLetters.list({ limit: 1000 })).items;
     const children = listed.filter(({ parent }) => parent !== undefined);
     for (const id of new Set([...[...receipts, ...listed].map((run) => run.id), ...world.witness.runs])) {
+      if (world.isDamaged(id)) continue;
       await this.checkJournal(id);
       const times = listed.filter((run) => run.id === id).length;
       world.require(times === 1, () => `The run ${id} is listed ${times} times.`);
@@ -59,6 +58,11 @@ export class Audit {
     for (const receipt of receipts) {
       if (world.violations.length > 0) break;
       const { id } = receipt;
+      // A parent's outcome includes its child's, which may be the one that is damaged.
+      if (world.isDamaged(id) || (world.damaged.size > 0 && receipt.scenario.pipeline === 'parent')) {
+        this.checkDamaged(receipt);
+        continue;
+      }
       const stored = await this.storedEnd(id);
       const own = letters.filter(({ runId }) => runId === id);
       world.witness.saw(
@@ -78,34 +82,6 @@ export class Audit {
     return outcomes;
   }
 
-  /** Lets the runs grow old: all must go but those with open letters, and every letter must stay whole. */
-  async checkRetention(): Promise<void> {
-    const { world } = this;
-    const { runtime } = this.auditor;
-    const letters = async () =>
-      (await runtime.deadLetters.list({ limit: 1000 })).items.map((one) => `${one.id} ${letterOf(one)}`).sort();
-    const before = await letters();
-    let overdue: string[] = [];
-    for (let sweeps = 1; sweeps <= mostSweeps && (sweeps === 1 || overdue.length > 0); sweeps++) {
-      world.leap(8 * 24 * hourMs);
-      await world.sleep(700);
-      const { items } = await runtime.runs({ limit: 1000 });
-      overdue = items.filter((run) => isFinalState(run.status) && run.openLetters === 0).map((run) => run.id);
-    }
-    world.require(overdue.length === 0, () => `Retention never removes ${overdue.join(', ')}.`);
-    const after = await letters();
-    const grouped = (await runtime.deadLetters.groups()).reduce((total, { count }) => total + count, 0);
-    const { openLetters } = await runtime.overview();
-    world.require(
-      grouped === after.length && openLetters === after.length,
-      () => `${after.length} letters are open, but the groups have ${grouped} and the overview ${openLetters}.`,
-    );
-    world.require(
-      String(after) === String(before),
-      () => `D2: retention left\n  ${after}\nof the letters\n  ${before}`,
-    );
-  }
-
   private async storedEnd(id: string): Promise<Heard> {
     const stored = await hear(this.auditor.runtime.result(id));
     this.world.witness.saw(`the journal of ${id}`, stored.value);
@@ -123,9 +99,18 @@ export class Audit {
     }
   }
 
+  /** Damage may fail a run, by name. It must never change a result. */
+  private checkDamaged({ id, scenario, heard, wasCancelled }: Receipt): void {
+    if (wasCancelled || isStruckDown(heard)) return;
+    const [told, expected] = [endOf(heard), this.expected?.get(scenario)?.end];
+    this.world.require(told === expected, () => `Damage changed the end of ${id} to\n  ${told}\nfrom\n  ${expected}`);
+  }
+
   private checkOutcome({ id, scenario, heard, wasCancelled }: Receipt, outcome: Outcome, crashed: boolean): void {
     const { world, workersLost } = this;
     const told = endOf(heard);
+    if (heard.failure?.kind === 'deadline')
+      return world.require(world.dates.isInDoubt, () => `${id} missed a deadline that had not passed.`);
     if (crashed) {
       const isFair = workersLost >= lossesBeforeCrashed;
       return world.require(isFair, () => `R4: ${id} failed as crashed after ${workersLost} lost workers.`);

@@ -20,7 +20,7 @@ export class Cluster {
   }
 
   get living(): Process[] {
-    return this.processes.filter(({ state }) => state !== 'dead');
+    return this.processes.filter(({ state }) => state !== 'dead' && state !== 'stranded');
   }
 
   async start(role: 'worker' | 'client'): Promise<Process> {
@@ -36,7 +36,8 @@ export class Cluster {
       await world.sleep(dice.scaled(10, 1500));
       if (!this.isStopping) await this.start(role);
     });
-    await started.start();
+    await Promise.race([started.start(), started.died]);
+    if (role === 'worker') world.dates.noteNewWorker();
     return started;
   }
 

@@ -1,6 +1,7 @@
 import type { Cluster } from './cluster.ts';
+import { withBitChanged } from './disk.ts';
 import type { Process } from './process.ts';
-import { leaseMs, type World } from './world.ts';
+import { batchIn, leaseMs, type World } from './world.ts';
 
 /** Faults begin within this time. */
 const stormMs = 6000;
@@ -10,8 +11,9 @@ const longOutageMs = 35_000;
 const kinds = [
   ...['crash', 'vanish', 'drain', 'pause', 'partition', 'stall', 'reconnect'],
   ...['election', 'serverRestart', 'loss', 'delay', 'repetition'],
+  ...['powerCut', 'blackout', 'damage', 'clockStep', 'oneWay', 'oneWayForGood'],
 ] as const;
-type Kind = (typeof kinds)[number];
+export type FaultKind = (typeof kinds)[number];
 
 /** Injects a seed's faults. Each seed has only some kinds, so that no kind drowns out the rarer effects of another. */
 export class Faults {
@@ -20,7 +22,7 @@ export class Faults {
   private hasHadOutage = false;
   private endsAt = 0;
   /** Faults that wait for a write or an acknowledgement, to strike its process at the worst moment. */
-  private ambushes: { writesLeft: number; kind: Kind }[] = [];
+  private ambushes: { writesLeft: number; kind: FaultKind }[] = [];
 
   constructor(
     private readonly world: World,
@@ -34,8 +36,8 @@ export class Faults {
 
   /** Resolves when every fault is over. */
   async strikeAndHeal(): Promise<void> {
-    const { dice, timeline, trace, rates, server } = this.world;
-    const chosen = Array.from({ length: dice.between(1, 5) }, () => dice.pick(kinds));
+    const { dice, timeline, trace, rates, server, sabotage } = this.world;
+    const chosen = Array.from({ length: dice.between(1, 5) }, () => sabotage.focus?.fault ?? dice.pick(kinds));
     for (let count = dice.between(1, 3); count > 0; count--) {
       timeline.at(timeline.now() + dice.between(0, stormMs - 200), () => {
         if (this.cluster.living.length > 0) this.strike(dice.pick(chosen), dice.pick(this.cluster.living));
@@ -73,9 +75,20 @@ export class Faults {
     timeline.at(timeline.now() + afterMs, () => this.strike(dice.pick(['crash', 'drain']), victim));
   }
 
-  private strike(kind: Kind, victim: Process): void {
-    const { dice, timeline, trace, server, rates } = this.world;
-    if (victim.state === 'dead') return;
+  private damage(): void {
+    const { dice, disk, server, trace, damaged } = this.world;
+    const message = dice.chance(0.2) && dice.pick([...server.queues.messages]);
+    if (message) Object.assign(message, { bytes: withBitChanged(message.bytes, dice) });
+    this.world.mayHaveLostMessages ||= Boolean(message);
+    const hit = message ? message.id : disk.damage();
+    trace.add('disk', `damages ${hit ?? 'nothing'}`);
+    const [, name] = /^(?:journal|blobs)\/(.*)/.exec(hit ?? '') ?? [];
+    if (name) damaged.add(batchIn(name));
+  }
+
+  private strike(kind: FaultKind, victim: Process, isOfServer = false): void {
+    const { dice, timeline, trace, server, rates, disk, dates } = this.world;
+    if (!isOfServer && !this.cluster.living.includes(victim)) return;
     const ms = dice.chance(kind === 'election' ? 0.05 : 0.005)
       ? longOutageMs
       : dice.pick([dice.scaled(10, leaseMs), dice.between(1, 2 * leaseMs)]);
@@ -84,11 +97,12 @@ export class Faults {
       timeline.at(timeline.now() + ms, end);
     };
     const lose = ({ id }: Process): void => void (this.losses += Number(id.startsWith('w')));
+    const reconnect = (one: Process): unknown => this.cluster.living.includes(one) && one.link.become('connected');
     const sever = (one: Process, state: 'cut' | 'reconnecting'): void => {
       if (one.link.state !== 'connected') return;
       lose(one);
       one.link.become(state);
-      until(() => one.state === 'dead' || one.link.become('connected'));
+      until(() => reconnect(one));
     };
     const stopStore = (forMs: number): void => {
       this.endsAt = Math.max(this.endsAt, timeline.now() + forMs);
@@ -99,7 +113,7 @@ export class Faults {
       until(() => (rates[rate] = 0));
     };
     trace.add('faults', `${kind} at ${victim.id} for ${ms} ms`);
-    this.hasHadOutage ||= ['election', 'serverRestart', 'loss', 'delay'].includes(kind);
+    this.hasHadOutage ||= ['election', 'serverRestart', 'powerCut', 'blackout', 'loss', 'delay'].includes(kind);
     switch (kind) {
       case 'crash':
         return (lose(victim), victim.kill(dice.between(0, 10)));
@@ -117,6 +131,25 @@ export class Faults {
         return sever(victim, 'reconnecting');
       case 'election':
         return stopStore(ms);
+      case 'blackout':
+        for (const one of this.cluster.living) this.strike('crash', one);
+        return this.strike('powerCut', victim, true);
+      case 'powerCut':
+        this.world.mayHaveLostMessages = true;
+        trace.add('disk', `loses ${disk.cutPower()} writes`);
+        return this.strike('serverRestart', victim, true);
+      case 'damage':
+        return this.damage();
+      case 'clockStep':
+        return dates.step();
+      case 'oneWay':
+      case 'oneWayForGood':
+        if (victim.link.state !== 'connected') return;
+        lose(victim);
+        victim.link.cutOneWay(dice.pick(['up', 'down']), dice.between(0, leaseMs / 4));
+        if (kind === 'oneWay') return until(() => (victim.link.become('cut'), reconnect(victim)));
+        // The server drops a connection whose pings go unanswered.
+        return (victim.strand(), until(() => victim.link.become('reconnecting')));
       case 'serverRestart':
         for (const one of this.cluster.living) sever(one, 'reconnecting');
         return stopStore(ms + dice.between(0, 300));

@@ -155,6 +155,14 @@ const builders = {
         .state;
     }),
 
+  limited: (site: Site) =>
+    pipeline('limited', (flow, rows: Ref<Row[]>) =>
+      flow.map('call', rows, work<Row>(site, 'call', { unit: byRow, longestMs: 50 }), {
+        chunkSize: 2,
+        rateLimit: { key: 'api', perSecond: 5 },
+      }),
+    ),
+
   parent: (site: Site) => {
     const child = pipeline('child', (flow, input) => flow.step('inner', input, work(site, 'inner')));
     return pipeline('parent', (flow, input) => {

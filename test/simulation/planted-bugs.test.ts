@@ -1,3 +1,4 @@
+import { withChecksum } from '@spillway/protocol';
 import { expect, it } from 'vitest';
 import { failuresAmong } from './seeds.ts';
 import type { Sabotage } from './world.ts';
@@ -25,7 +26,7 @@ it('finds two results of one unit when appends are not fenced', () =>
     /a unit has two results/,
   ));
 
-it('finds a run that never ends when leases are acknowledged before the commit', () =>
+it('finds a run with no message when leases are acknowledged before the commit', () =>
   findsWith(
     {
       engine: (engine) => ({
@@ -40,7 +41,7 @@ it('finds a run that never ends when leases are acknowledged before the commit',
         },
       }),
     },
-    /no answer has come to: (run|result)/,
+    /was acknowledged before its runs had ended/,
   ));
 
 it('finds a run that never ends when a timer that fell due during a takeover is lost', () =>
@@ -52,4 +53,47 @@ it('finds a run that never ends when a timer that fell due during a takeover is 
       }),
     },
     /no answer has come to: (run|result)/,
+  ));
+
+it('finds an accepted run that is lost when writes are acknowledged before they are synced', () =>
+  findsWith({ skipsSync: true }, /There is no run/));
+
+it('finds a wrong result when the checksums of blobs are not checked', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        blobs: {
+          ...engine.blobs,
+          get: async (owner, name) => withChecksum([(await engine.blobs.get(owner, name)).subarray(0, -4)]),
+        },
+      }),
+      focus: { fault: 'damage', pipeline: 'large' },
+    },
+    /Damage changed the end/,
+  ));
+
+it('finds a healthy run that fails when a deadline does not move with the clock', () =>
+  findsWith(
+    {
+      clock: (clock) => ({ ...clock, timeOf: (date) => date - clock.date() + clock.now() }),
+      focus: { fault: 'clockStep', pipeline: 'brief' },
+    },
+    /missed a deadline that had not passed/,
+  ));
+
+it('finds a key that gives an old result when removals are not stored', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        logs: {
+          ...engine.logs,
+          last: async (log) => (log.startsWith('removed/') ? undefined : engine.logs.last(log)),
+          append: (log, bytes, expected) =>
+            engine.logs.append(log, bytes, log.startsWith('removed/') ? undefined : expected),
+        },
+      }),
+    },
+    /a removed run answered for its key/,
   ));

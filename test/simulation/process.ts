@@ -1,6 +1,6 @@
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { clockOf, type Clock, type Logger } from '@spillway/protocol';
+import { clockOf, type Clock, type Logger, type SteadyClock } from '@spillway/protocol';
 import type { Pipeline, RuntimeOptions } from 'spillway';
 import { Client } from '@spillway/runtime';
 import { Link } from '../../libs/testing/src/engine/link.ts';
@@ -9,7 +9,7 @@ import { leaseMs, type World } from './world.ts';
 
 /** The production runtime, on a clock and a connection that can be stopped. */
 export class Process {
-  state: 'starting' | 'serving' | 'draining' | 'dead' = 'starting';
+  state: 'starting' | 'serving' | 'draining' | 'stranded' | 'dead' = 'starting';
   readonly link: Link;
   readonly store: Store;
   readonly runtime: Client;
@@ -25,12 +25,16 @@ export class Process {
     options: RuntimeOptions,
   ) {
     const { server, sabotage, trace, dice } = world;
-    const ownClock = this.clock();
     this.died = new Promise((resolve) => (this.announceDeath = resolve));
     this.link = new Link(id, server, (callback) => this.enter(callback));
-    const ownEngine = memoryEngine(server, this.link, leaseMs);
+    const storeClock = world.dates.followedBy(this.link);
+    const ownClock = clockOf(this.steadyClock(), () => storeClock.date());
+    const ownEngine = { ...memoryEngine(server, this.link, leaseMs), clock: storeClock };
     const [engine, clock] = [sabotage.engine?.(ownEngine) ?? ownEngine, sabotage.clock?.(ownClock) ?? ownClock];
-    const log: Logger['info'] = (_fields, message) => trace.add(id, `logs: ${message}`);
+    const log: Logger['info'] = (fields, message) => {
+      trace.add(id, `logs: ${message}`);
+      if (message.includes('were not in its queue')) world.witness.requeued(String(fields.batch));
+    };
     const logger = { debug: log, info: log, warn: log, error: log };
     let count = 0;
     this.store = new Store({
@@ -51,6 +55,7 @@ export class Process {
   /** If the store cannot be reached, it exits, as `openRuntime` would have it. */
   async start(): Promise<void> {
     try {
+      await this.world.dates.keepChecking(this.link, this.store.engine.clock);
       await this.runtime.start();
       if (this.state === 'starting') this.state = 'serving';
     } catch (error) {
@@ -65,6 +70,12 @@ export class Process {
     else callback();
   }
 
+  /** It runs on, but will never be in touch again, so it is replaced, and its callers turn elsewhere. */
+  strand(): void {
+    this.state = 'stranded';
+    this.announceDeath();
+  }
+
   /** The server notices after `noticeMs`. */
   kill(noticeMs: number): void {
     const { timeline } = this.world;
@@ -75,7 +86,7 @@ export class Process {
   }
 
   drain(): void {
-    if (this.state === 'draining' || this.state === 'dead') return;
+    if (this.state !== 'starting' && this.state !== 'serving') return;
     this.state = 'draining';
     const close = async (): Promise<void> => {
       await this.runtime.close();
@@ -99,18 +110,19 @@ export class Process {
     timeline.at(timeline.now() + ms, () => (this.link.freeze(false), catchUp()));
   }
 
-  private clock(): Clock {
+  /** It counts from an origin of its own, so a time that is taken for a date, or for another process's, is far off. */
+  private steadyClock(): SteadyClock {
     const { calendar } = this.world.timeline;
-    const steady = {
-      now: calendar.now,
+    const origin = calendar.now() - this.world.dice.between(1, 1e9);
+    return {
+      now: () => calendar.now() - origin,
       soon: (callback) => calendar.soon(() => this.enter(callback)),
       at: (time, callback) => {
         // One that came due in a freeze can still be cancelled before its turn.
         let isWanted = true;
-        const cancel = calendar.at(time, () => this.enter(() => isWanted && callback()));
+        const cancel = calendar.at(time + origin, () => this.enter(() => isWanted && callback()));
         return () => ((isWanted = false), cancel());
       },
     };
-    return clockOf(steady, calendar.now);
   }
 }

@@ -39,6 +39,7 @@ it('compares faulty runs with outcomes that the rules give', async () => {
     'rows discard: degraded, revision 1, 0 letters, 0 children',
     'rows replayFromTwoPlaces: succeeded, revision 2, 0 letters, 0 children',
     'rows replayOneByOne: succeeded, revision 3, 0 letters, 0 children',
+    'limited leave: succeeded, revision 1, 0 letters, 0 children',
     'large leave: degraded, revision 1, 1 letters, 0 children',
     'large replay: succeeded, revision 2, 0 letters, 0 children',
     'union discard: degraded, revision 1, 0 letters, 0 children',

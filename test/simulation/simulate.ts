@@ -2,9 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isFinalState } from '@spillway/protocol';
 import { Audit, type Outcome } from './audit.ts';
 import { Cluster } from './cluster.ts';
-import type { Dice } from './dice.ts';
 import { Faults } from './faults.ts';
 import { hourMs } from './pipelines.ts';
+import { checkRetention } from './retention.ts';
 import { scenarios, type Scenario } from './scenarios.ts';
 import type { Trace } from './trace.ts';
 import { User, type Plan } from './user.ts';
@@ -36,13 +36,19 @@ export async function faultlessOutcome(scenario: Scenario): Promise<Outcome> {
 /** Runs one seed: its users and its faults, then recovery, then the audit. */
 export async function simulate(seed: number, sabotage: Sabotage = {}): Promise<Report> {
   const world = new World(seed, sabotage);
-  const plans = Array.from({ length: world.dice.between(2, 5) }, () => planBy(world.dice));
+  const plans = Array.from({ length: world.dice.between(2, 5) }, () => planBy(world));
   for (const { scenario } of plans) await faultlessOutcome(scenario);
-  return play(world, plans, faultless);
+  // Hours really pass while a sleeper waits.
+  const deadlineMs = plans.some(({ scenario }) => scenario.pipeline === 'sleeper') ? undefined : 30 * minuteMs;
+  return play(
+    world,
+    plans.map((plan) => ({ ...plan, deadlineMs })),
+    faultless,
+  );
 }
 
-function planBy(dice: Dice): Plan {
-  const scenario = dice.pick(scenarios);
+function planBy({ dice, sabotage: { focus } }: World): Plan {
+  const scenario = dice.pick(scenarios.filter(({ pipeline }) => pipeline === (focus?.pipeline ?? pipeline)));
   // Only a cancel ends it, and that needs its id.
   if (scenario.pipeline === 'stuck') return { scenario, start: 'keyed', cancelAfterMs: dice.between(1, 4000) };
   return {
@@ -74,6 +80,8 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     missing = () => `no answer has come to: ${users.flatMap((user) => [...user.awaiting]).join(', ')}`;
     const acting = users.map((user) => world.sleep(dice.between(0, dice.pick([10, 3000]))).then(() => user.act()));
     const [receipts] = await Promise.all([Promise.all(acting), recover()]);
+    // Nobody can cancel a run whose journal is damaged, so its worker has it until it stops.
+    if (world.damaged.size > 0) for (const one of cluster.living) one.drain();
     missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
     const queueEmptied = async (): Promise<void> => {
       do await world.sleep(250);
@@ -82,7 +90,8 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     await queueEmptied();
     const auditor = await cluster.start('client');
     // A submit that was cut short may have left a run that only a sweep will queue.
-    const unfinished = async () => (await auditor.runtime.runs()).items.filter(({ status }) => !isFinalState(status));
+    const unfinished = async () =>
+      (await auditor.runtime.runs()).items.filter(({ id, status }) => !isFinalState(status) && !world.isDamaged(id));
     for (let sweeps = 0; sweeps < 3 && (await unfinished()).length > 0; sweeps++) {
       world.leap(2 * minuteMs);
       await world.sleep(700);
@@ -99,7 +108,7 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     const audit = new Audit(world, auditor, faults.workersLost, expected);
     const found = await audit.check(receipts.flat());
     missing = () => 'the check of retention has not ended';
-    if (violations.length === 0) await audit.checkRetention();
+    if (violations.length === 0) await checkRetention(world, auditor, receipts.flat());
     missing = () => `these have not closed: ${cluster.living.map(({ id }) => id).join(', ')}`;
     await cluster.stop();
     outcomes = found;

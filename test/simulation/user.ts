@@ -10,6 +10,8 @@ export interface Plan {
   /** `keyed` submits the same key from two places. `pair` submits two runs in one tick, which share a batch. */
   readonly start: 'run' | 'submit' | 'keyed' | 'pair';
   readonly cancelAfterMs?: number;
+  /** Longer than any run takes, and shorter than a step of the clock. */
+  readonly deadlineMs?: number;
 }
 
 /** What a user has been told about one run. */
@@ -18,6 +20,12 @@ export interface Receipt {
   readonly id: string;
   readonly heard: Heard;
   readonly wasCancelled: boolean;
+  readonly key?: string;
+}
+
+/** Whether a fault has ended the run, as opposed to its own handlers. */
+export function isStruckDown({ failure }: Heard): boolean {
+  return ['crashed', 'damaged', 'deadline'].includes(failure?.kind ?? '');
 }
 
 export function hear(result: Promise<RunResult>): Promise<Heard> {
@@ -39,27 +47,32 @@ export class User {
     private readonly name: string,
   ) {}
 
-  async act(): Promise<Receipt[]> {
-    const { scenario, start } = this.plan;
+  act(): Promise<Receipt[]> {
+    return this.carryOut().catch((error: unknown) => this.world.expectDamage(error) ?? []);
+  }
+
+  private async carryOut(): Promise<Receipt[]> {
+    const { scenario, start, deadlineMs } = this.plan;
     const { pipeline, input } = scenario;
     if (start === 'run') {
-      const heard = await this.call(`run ${pipeline}`, (runtime) => hear(runtime.run(pipeline, input)));
+      const heard = await this.call(`run ${pipeline}`, (runtime) => hear(runtime.run(pipeline, input, { deadlineMs })));
       return [await this.followUp(heard, false)];
     }
     const key = start === 'keyed' ? this.name : undefined;
     const submit = (count: number) =>
       this.call(`submit ${pipeline}`, (runtime) =>
-        Promise.all(Array.from({ length: count }, () => runtime.submit(pipeline, input, { key }))),
+        Promise.all(Array.from({ length: count }, () => runtime.submit(pipeline, input, { key, deadlineMs }))),
       );
     if (start !== 'keyed') {
       const ids = await submit(start === 'pair' ? 2 : 1);
       return Promise.all(ids.map((id, at) => this.see(id, at === 0 ? this.plan.cancelAfterMs : undefined)));
     }
     const again = this.world.sleep(this.world.dice.scaled(1, 1000) - 1).then(() => submit(1));
+    again.catch(() => undefined);
     const [id = ''] = await submit(1);
     const [receipt, [other]] = await Promise.all([this.see(id, this.plan.cancelAfterMs), again]);
     this.world.require(id === other, () => `R3: one key gave the runs ${id} and ${other}.`);
-    return [receipt];
+    return [{ ...receipt, key }];
   }
 
   private async see(id: string, cancelAfterMs: number | undefined): Promise<Receipt> {
@@ -83,7 +96,7 @@ export class User {
     const { id } = first;
     this.world.witness.saw(`the caller of ${id}`, first.value);
     const receipt = { scenario, id, heard: first, wasCancelled };
-    if (scenario.letters === 'leave' || wasCancelled || first.failure?.kind === 'crashed') return receipt;
+    if (scenario.letters === 'leave' || wasCancelled || isStruckDown(first)) return receipt;
     const { items } = await this.call(`list ${id}`, (runtime) => runtime.deadLetters.list({ run: id }));
     this.world.require(items.length > 0, () => `D2: ${id} was ${first.status}, and has no letter.`);
     const ids = items.map((letter) => letter.id);

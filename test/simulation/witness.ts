@@ -1,4 +1,5 @@
 import type { Context } from 'spillway';
+import { ballast } from './pipelines.ts';
 import type { World } from './world.ts';
 
 /** Put in a result by the call that made it, so that two results of one unit can be told apart. */
@@ -13,7 +14,7 @@ export class Witness {
   private readonly marks = new Map<string, { mark: string; by: string }>();
   private readonly keys = new Map<string, string>();
   private readonly failures = new Map<string, number>();
-  private calls = 0;
+  calls = 0;
 
   constructor(private readonly world: World) {}
 
@@ -32,9 +33,23 @@ export class Witness {
       const failedAt = this.failures.get(`${unit} ${revision} ${attempt - 1}`);
       const waitedMs = world.timeline.calendar.now() - (failedAt ?? -Infinity);
       world.require(failedAt, () => `R4: ${unit} is on attempt ${attempt}, and the one before had not failed.`);
-      world.require(waitedMs >= retryMs, () => `R5: ${unit} was retried after ${waitedMs} ms, not ${retryMs}.`);
+      world.require(
+        waitedMs >= retryMs - world.dates.errorMs,
+        () => `R5: ${unit} was retried after ${waitedMs} ms, not ${retryMs}.`,
+      );
     }
     return `§${unit} #${++this.calls}`;
+  }
+
+  /** Queueing a batch again must not hide that its message was acknowledged while its runs were under way. */
+  requeued(batch: string): void {
+    const { world } = this;
+    const hasBegun = [...this.runs].some((id) => id.startsWith(`${batch}-`));
+    const isQueued = [...world.server.queues.messages].some(({ bytes }) => Buffer.from(bytes).includes(batch));
+    world.require(
+      !hasBegun || isQueued || world.mayHaveLostMessages,
+      () => `R1: the message of ${batch} was acknowledged before its runs had ended.`,
+    );
   }
 
   failed(name: string, { runId, revision, attempt }: Context): void {
@@ -61,6 +76,7 @@ export function unmarked(value: unknown): string {
   return JSON.stringify(value ?? null, (key, part: unknown) => {
     if (key === 'child') return typeof part;
     if (typeof part !== 'string') return part;
-    return part.length > 200 ? `${part.length} characters` : part.replace(markPattern, '$2');
+    if (part.length > 200) return part === ballast ? 'the ballast' : 'another long text';
+    return part.replace(markPattern, '$2');
   });
 }

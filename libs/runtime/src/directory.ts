@@ -57,7 +57,8 @@ export class Directory {
 
   private async checkKnown(name: string): Promise<string> {
     for (const known of (await knownPipelines(this.store)).names) this.knownNames.add(known);
-    if (this.knownNames.has(name)) return name;
+    // The workers themselves are asked too, in case the store has lost their list.
+    if (this.knownNames.has(name) || (await this.isServed(name, undefined))) return name;
     const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
     throw new UsageError(`There is no pipeline '${name}'. ${advice}`, { code: 'notFound' });
   }

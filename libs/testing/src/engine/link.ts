@@ -8,12 +8,16 @@ export type Enter = (callback: () => void) => void;
 /** `cut`: neither end knows yet. `reconnecting`: both do. */
 type State = 'connected' | 'cut' | 'reconnecting' | 'ended';
 
+type Way = 'up' | 'down';
+
 /** One process's connection to the server. */
 export class Link {
   state: State = 'connected';
   reconnectedAt = -Infinity;
   readonly reconnectListeners = new Set<() => void>();
+  private deadWay: Way | undefined;
   private isFrozen = false;
+  private noticedAt = 0;
   private stalledUntil = 0;
   private silentSince: number | undefined;
   private readonly lastArrival = { up: 0, down: 0 };
@@ -44,6 +48,7 @@ export class Link {
     const isBack = state === 'connected' && this.state !== 'connected';
     if (this.state === 'reconnecting') this.reconnectedAt = this.server.clock.now();
     this.state = state;
+    this.deadWay = undefined;
     this.review();
     if (isBack) this.enter(() => this.reconnectListeners.forEach((listener) => listener()));
     if (!this.isAttached) for (const fail of [...this.pending]) this.after(0, () => fail(this.outage()));
@@ -53,6 +58,14 @@ export class Link {
   freeze(isFrozen: boolean): void {
     this.isFrozen = isFrozen;
     this.review();
+  }
+
+  /** Loses all that goes one way, until its state next changes. Its leases are renewed, and probes answered, for `unnoticedMs` more. */
+  cutOneWay(way: Way, unnoticedMs: number): void {
+    const { clock } = this.server;
+    this.deadWay = way;
+    this.noticedAt = clock.now() + unnoticedMs;
+    clock.at(this.noticedAt, () => this.review());
   }
 
   /** Holds up all traffic, in order, as TCP does through a partition that the connection survives. */
@@ -95,8 +108,9 @@ export class Link {
     return clock.at(clock.now() + ms, () => this.enter(callback));
   }
 
-  private hop(way: 'up' | 'down', arrive: () => void, isWordOnLease = false): boolean {
+  private hop(way: Way, arrive: () => void, isWordOnLease = false): boolean {
     const { clock, weather } = this.server;
+    if (way === this.deadWay) return false;
     const mishapMs = weather.mishapMs(isWordOnLease);
     if (mishapMs === Infinity) return false;
     const latencyMs = weather.latencyMs();
@@ -110,7 +124,8 @@ export class Link {
 
   private review(): void {
     const now = this.server.clock.now();
-    const isSilent = this.state !== 'connected' || this.isFrozen || this.stalledUntil > now;
+    const isCutOff = this.state !== 'connected' || (this.deadWay !== undefined && now >= this.noticedAt);
+    const isSilent = isCutOff || this.isFrozen || this.stalledUntil > now;
     this.silentSince = isSilent ? (this.silentSince ?? now) : undefined;
   }
 

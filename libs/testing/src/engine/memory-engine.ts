@@ -26,7 +26,7 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
         } catch (error) {
           result = error as Error;
         }
-        if (isAnswered) answer(result);
+        if (isAnswered) storage.afterSync(() => answer(result));
       }),
     );
 

@@ -15,6 +15,8 @@ export interface ServerOptions {
   readonly weather: Weather;
   readonly maxRecordBytes: number;
   readonly maxBytes?: number;
+  /** In place of one in memory, of `maxBytes` and `pageSize`. */
+  readonly storage?: Storage;
   /** The records in one answer. By default few, so that a long read can fail halfway. */
   readonly pageSize?: number;
   /** How long a process waits for the store. */
@@ -36,7 +38,7 @@ export class Server {
   constructor(readonly options: ServerOptions) {
     this.clock = options.clock;
     this.weather = options.weather;
-    this.storage = new Storage(options.maxBytes ?? Infinity, options.pageSize ?? 8);
+    this.storage = options.storage ?? new Storage(options.maxBytes ?? Infinity, options.pageSize ?? 8);
   }
 
   get isStoreDown(): boolean {

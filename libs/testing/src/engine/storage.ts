@@ -3,10 +3,11 @@ import { engineError } from './errors.ts';
 
 /** The server's logs, blobs and indexes. */
 export class Storage {
-  private readonly logs = new Map<string, LogRecord[]>();
-  private readonly blobs = new Map<string, Map<string, Uint8Array>>();
-  private readonly indexes = new Map<IndexName, Map<string, IndexEntry>>();
-  private sequence = 0;
+  protected readonly logs = new Map<string, LogRecord[]>();
+  protected readonly blobs = new Map<string, Map<string, Uint8Array>>();
+  protected readonly indexes = new Map<IndexName, Map<string, IndexEntry>>();
+  protected sequence = 0;
+  private position = 0;
   private usedBytes = 0;
 
   constructor(
@@ -16,6 +17,11 @@ export class Storage {
 
   get fullness(): number {
     return this.usedBytes / this.maxBytes;
+  }
+
+  /** Calls back once all that has been written is safe, which in memory is at once. */
+  afterSync(answer: () => void): void {
+    answer();
   }
 
   append(log: string, bytes: Uint8Array, expected: number | undefined): number {
@@ -64,7 +70,7 @@ export class Storage {
   putEntry(index: IndexName, key: string, bytes: Uint8Array): void {
     const entries = this.indexes.get(index) ?? new Map<string, IndexEntry>();
     entries.delete(key);
-    this.indexes.set(index, entries.set(key, { key, position: ++this.sequence, bytes }));
+    this.indexes.set(index, entries.set(key, { key, position: ++this.position, bytes }));
   }
 
   removeEntry(index: IndexName, key: string): void {

@@ -32,13 +32,17 @@ export class WorkQueues {
   readonly pulls = new Set<Puller>();
   /** Hears of a process whose lease another's ack has deleted. */
   onStaleAck: (holder: string) => void = () => undefined;
+  /** Hears of each message that is added or deleted, with a way to undo that. */
+  onChange: (undo: () => void) => void = () => undefined;
   private lastId = 0;
 
   constructor(private readonly server: Server) {}
 
   add(queue: string, bytes: Uint8Array): string {
     const id = `m${++this.lastId}`;
-    this.messages.add({ id, queue, bytes, state: 'new', holds: [] });
+    const message: Message = { id, queue, bytes, state: 'new', holds: [] };
+    this.messages.add(message);
+    this.onChange(() => this.messages.delete(message));
     this.dispatch();
     return id;
   }
@@ -46,6 +50,7 @@ export class WorkQueues {
   ack(message: Message): void {
     message.cancelTimer?.();
     if (!this.messages.delete(message)) return;
+    this.onChange(() => this.messages.add(Object.assign(message, { state: 'due' })));
     for (const { link, settledAt } of message.holds) if (settledAt === Infinity) this.onStaleAck(link.name);
   }
 
