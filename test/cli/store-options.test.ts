@@ -1,6 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { connect } from 'nats';
 import { expect, it, onTestFinished } from 'vitest';
-import { eventually, expectRefusal, fixture, natsShells, type Shell } from './shell.ts';
+import { eventually, expectRefusal, fixture, natsShells, Shell } from './shell.ts';
 
 const module = fixture('pipelines.ts');
 const newShell = natsShells();
@@ -31,4 +32,20 @@ it('dlq list says that messages were set aside, and lists them', async () => {
   await worker.printed(/was set aside/);
   expect((await shell.run('dlq', 'list')).stderr).toMatch(/no worker could read: 1\. .* --set-aside/);
   expect((await shell.run('dlq', 'list', '--set-aside')).stdout).toMatch(/\n1 +doubled .*damaged/);
+});
+
+it('--no-sync is taken on the embedded engine, and refused on NATS', async () => {
+  const shell = new Shell();
+  expect(await shell.json('run', module, 'doubled', '--input', shell.write('in.json', [1]), '--no-sync')).toMatchObject(
+    { value: [2] },
+  );
+  expectRefusal(await newShell().run('runs', '--no-sync'), /--no-sync is for the embedded engine/);
+});
+
+it('git leaves out the embedded store', async () => {
+  const shell = new Shell();
+  await shell.run('run', module, 'doubled', '--input', shell.write('in.json', [1]));
+  const git = (...args: string[]) => execFileSync('git', args, { cwd: shell.dir, encoding: 'utf8' });
+  git('init', '--quiet');
+  expect(git('status', '--porcelain')).toBe('?? in.json\n');
 });

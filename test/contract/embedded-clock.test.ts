@@ -54,9 +54,19 @@ describe.each([-3_600_000, -30_000, 30_000, 3_600_000])("when the machine's cloc
 it('counts the time that passed while no engine was open towards a delay', async () => {
   const dir = newDir();
   await (await releaseFor(dir, 3_600_000)).engine.close();
-  const early = await take(await open(dir), 'q');
+  const engine = await open(dir);
+  const early = await take(engine, 'q');
   await sleep(20);
+  await engine.close();
   setClockBy(3_600_000);
   const late = await take(await open(dir), 'q');
   await eventually(() => expect([early.leases.length, late.leases.length]).toEqual([0, 1]));
+});
+
+it('ends a long delay once the machine has slept through it', async () => {
+  const { taker } = await releaseFor(newDir(), 3_600_000);
+  await sleep(20);
+  setClockBy(3_600_000);
+  taker.consumption.resume();
+  await eventually(() => expect(taker.leases).toHaveLength(2));
 });

@@ -6,8 +6,8 @@ import type { Operation, Store } from './store.ts';
 
 /** How many messages are delivered before timers and I/O get a turn. */
 const burst = 64;
-/** Longer delays overflow Node's timers. */
-const maxTimerMs = 2 ** 30;
+/** It looks this often during a long delay, in case the machine has slept. */
+const maxTimerMs = 5000;
 /** Without it, the process that gave a message back could be the first to wake for it every time. */
 const jitterMs = 10;
 

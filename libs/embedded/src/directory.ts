@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync, mkdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { isEngineError, syncDirectory, UsageError } from '@spillway/protocol';
 import { codeOf, messageOf } from './errors.ts';
@@ -22,6 +22,8 @@ export async function openStore(dir: string, namespace: string, options: StoreOp
   try {
     const made = makeDirectories(join(home, blobsDirectory));
     accessSync(home, constants.R_OK | constants.W_OK | constants.X_OK);
+    // Inputs and results must not be committed with the project's code.
+    if (!existsSync(join(home, '.gitignore'))) writeFileSync(join(home, '.gitignore'), '*\n', { mode: 0o600 });
     const store = await Store.open(home, options);
     // A parent that cannot be read cannot be synced, and is no reason to refuse.
     await Promise.allSettled(made.map((path) => syncDirectory(dirname(path))));

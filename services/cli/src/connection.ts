@@ -5,6 +5,7 @@ import { quoted } from './terminal/text.ts';
 /** What every command takes. An empty value, as from an empty variable, is no value. */
 export interface GlobalOptions {
   readonly dir?: string;
+  readonly sync?: boolean;
   readonly nats?: string;
   readonly jetstreamDomain?: string;
   readonly namespace?: string;
@@ -17,7 +18,7 @@ export interface GlobalOptions {
   readonly verbose?: boolean;
 }
 
-export type Connection = Pick<RuntimeOptions, 'dir' | 'nats' | 'jetstreamDomain' | 'namespace'>;
+export type Connection = Pick<RuntimeOptions, 'dir' | 'sync' | 'nats' | 'jetstreamDomain' | 'namespace'>;
 
 /** Throws a `UsageError` for two stores, and for credentials that cannot be used. */
 export async function connectionOf(options: GlobalOptions): Promise<Connection> {
@@ -32,7 +33,11 @@ export async function connectionOf(options: GlobalOptions): Promise<Connection> 
   }
   if (!url && hasFiles) throw new UsageError('Credentials and TLS files are for a cluster. Add --nats URL.');
   if (!url && jetstreamDomain) throw new UsageError('A JetStream domain is for a cluster. Add --nats URL.');
-  if (!url) return { dir: options.dir || '.spillway', namespace };
+  if (!url) return { dir: options.dir || '.spillway', sync: options.sync, namespace };
+  if (options.sync === false)
+    throw new UsageError(
+      "--no-sync is for the embedded engine. Leave it out: on NATS, the server's sync_interval decides.",
+    );
   if (!hasFiles) return { nats: url, jetstreamDomain, namespace };
   const { natsOptionsFrom } = await import('@spillway/nats');
   return { nats: natsOptionsFrom({ url, credsFile, nkeyFile, caFile, certFile, keyFile }), jetstreamDomain, namespace };

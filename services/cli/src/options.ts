@@ -26,6 +26,7 @@ export function addGlobalOptions(program: Command): void {
   setting('--tls-cert <file>', 'a client certificate', 'SPILLWAY_TLS_CERT');
   setting('--tls-key <file>', "that certificate's key", 'SPILLWAY_TLS_KEY');
   program
+    .option('--no-sync', 'embedded: do not wait for the disk; a power cut can then lose the latest writes')
     .option('--json', 'print JSON')
     .option('--no-escape-formulas', 'in CSV and TSV, neither add nor remove the apostrophe before =, +, - and @')
     .option('--verbose', 'print every log line, debug lines too')

@@ -12,6 +12,7 @@ const statuses = {
   notJson: 415,
   overloaded: 429,
   internal: 500,
+  damaged: 500,
   storeFull: 503,
   noWorker: 503,
   closed: 503,
@@ -55,6 +56,7 @@ export function httpErrorOf(error: unknown): HttpError {
   if (error instanceof PipelineError) return new HttpError('invalid', hidePaths(error.message));
   if (error instanceof EngineError) {
     if (error.code === 'full') return new HttpError('storeFull', 'The store is full. Give it more room.');
+    if (error.code === 'damaged') return new HttpError('damaged', hidePaths(error.message));
     if (error.code === 'missing') return new HttpError('notFound', 'That is no longer kept in the store.');
     return new HttpError('unavailable', 'The store does not answer. Try again.');
   }
