@@ -182,3 +182,20 @@ it("a worker that loses only its keeper's connection keeps its run, with one cal
   expect((await runtime.result(id)).value).toBe('holder');
   expect(callers()).toEqual(['holder']);
 });
+
+it('a worker whose run was taken over during a disconnection aborts its call as soon as it is back', async () => {
+  const { join, finish, calls, called } = crew();
+  const { runtime, relay } = await join('holder', ['default']);
+  const id = await runtime.submit('slow', null);
+  await called(1);
+  await eventually(async () => expect((await actorAt(runtime, id, 'slow/work'))?.state).toBe('running'));
+  relay.cut('both');
+  await join('heir', ['default']);
+  await called(2);
+
+  relay.mend();
+
+  await eventually(() => expect(calls.map(({ signal }) => signal.aborted)).toEqual([true, false]));
+  finish();
+  expect((await runtime.result(id)).value).toBe('heir');
+});

@@ -36,8 +36,9 @@ export abstract class Attempting extends Actor {
     const { state = 'pending', detail } = this.resumed ?? {};
     this.restarts = detail?.restarts ?? 0;
     if (this.restarts > 0) this.suspicion = new Suspicion(detail);
-    const wasLost = this.run.afterCrash && (state === 'queued' || state === 'running');
-    this.restart({ crashed: wasLost, worker: this.run.ledger?.history.lostSupervisor }, state === 'running');
+    const worker = this.run.lostSupervisor;
+    const crashed = worker !== undefined && (state === 'queued' || state === 'running');
+    this.restart({ crashed, worker }, state === 'running');
   }
 
   protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork): void {

@@ -13,8 +13,8 @@ export interface RunSetup {
   readonly host: Host;
   /** Absent for a run that is not durable. */
   readonly ledger?: Ledger | undefined;
-  /** Whether the worker that had this run before was lost without handing it back. */
-  readonly afterCrash?: boolean;
+  /** The worker that had this run before, if it was lost without handing it back. */
+  readonly lostSupervisor?: string | undefined;
 }
 
 /** What the actors of one revision of a run share. */
@@ -23,7 +23,7 @@ export class Run extends Mailbox {
   readonly graph: Graph;
   readonly host: Host;
   readonly revision: number;
-  readonly afterCrash: boolean;
+  readonly lostSupervisor: string | undefined;
   /** Mixed into idempotency keys. */
   readonly salt: string;
   ledger: Ledger | undefined;
@@ -39,7 +39,7 @@ export class Run extends Mailbox {
   doomedAt: string | undefined;
 
   constructor(
-    { id, graph, host, ledger, afterCrash = false }: RunSetup,
+    { id, graph, host, ledger, lostSupervisor }: RunSetup,
     readonly spawn: (place: Place) => Actor,
   ) {
     super();
@@ -47,7 +47,7 @@ export class Run extends Mailbox {
     this.graph = graph;
     this.host = host;
     this.ledger = ledger;
-    this.afterCrash = afterCrash;
+    this.lostSupervisor = lostSupervisor;
     this.revision = ledger?.history.revision ?? 1;
     // Fresh keys stay in force: a later replay must not go back to keys that were given up.
     const freshAt = ledger?.history.replay ? ledger.history.replays.findLastIndex((replay) => replay.freshKeys) : -1;

@@ -4,10 +4,6 @@ import type { ActorDetail } from '@spillway/protocol';
 const lossesBeforeApart = 2;
 export const mostCrashes = 3;
 
-export interface SuspicionDetail extends ActorDetail {
-  readonly lostWorkers?: readonly string[] | undefined;
-}
-
 /**
  * The evidence that a unit kills what runs it. Workers are kept by name, since one that was only disconnected comes back,
  * and is then struck off.
@@ -18,12 +14,12 @@ export class Suspicion {
   /** How often its isolated thread has died. */
   threadDeaths: number;
 
-  constructor(detail: SuspicionDetail | undefined) {
+  constructor(detail: ActorDetail | undefined) {
     this.lostWorkers = detail?.lostWorkers ?? [];
     this.threadDeaths = detail?.crashes ?? 0;
   }
 
-  get detail(): SuspicionDetail {
+  get detail(): ActorDetail {
     return { lostWorkers: this.lostWorkers, crashes: this.threadDeaths };
   }
 

@@ -9,6 +9,7 @@ import {
   type LogRecord,
   type MoveEntry,
 } from '@spillway/protocol';
+import { JournalTip } from './journal-tip.ts';
 import { PackedEntries } from './packed-entries.ts';
 import {
   appendAfter,
@@ -49,6 +50,7 @@ export class BatchHistory {
   readonly runs: RunHistory[] = [];
   /** The runs that have left for batches of their own. */
   readonly moves = new Map<number, MoveEntry['stage']>();
+  readonly tip: JournalTip;
   private isClosed = false;
   private looks = 0;
   private readonly tracked = new Map<number, BatchHistory | undefined>();
@@ -59,7 +61,9 @@ export class BatchHistory {
     readonly batch: string,
     private readonly depth: Depth = 'whole',
     private readonly continued?: RunHistory,
-  ) {}
+  ) {
+    this.tip = new JournalTip(store, batch);
+  }
 
   static async read(store: Store, batch: string, depth?: Depth): Promise<BatchHistory> {
     const history = new BatchHistory(store, batch, depth);
@@ -104,6 +108,7 @@ export class BatchHistory {
   async refresh(): Promise<void> {
     const isFirstRead = this.sequence === 0;
     await this.store.persist(async () => {
+      if (!(await this.mayReadOn())) return;
       for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
     }, callerPatienceMs);
     // A journal that is removed while it is being read seems to end early, as if its runs were still under way.
@@ -164,6 +169,7 @@ export class BatchHistory {
     this.snapshot = snapshot;
     this.sequence = sequence;
     this.isClosed = isClosed;
+    this.tip.moveTo(sequence, record.write);
     this.records++;
     this.hasBlobs ||= isSpilled || items.some((entry) => entry.type === 'datum' && isAddress(entry.content));
     if (header && this.continued) this.runs[0] = this.continued;
@@ -186,10 +192,27 @@ export class BatchHistory {
       { write, start, previous: sequence, holder, snapshot, items },
       callerPatienceMs,
     );
-    const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs);
+    const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs, () =>
+      this.tip.confirm(),
+    ).catch((error: unknown) => {
+      // The refresh tells a removal from a loss.
+      if (!isEngineError(error, 'missing')) throw error;
+    });
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();
     return written !== undefined;
+  }
+
+  /** False if the journal has been removed during a disconnection. Rejects if it has gone back to an older state. */
+  private async mayReadOn(): Promise<boolean> {
+    try {
+      await this.tip.confirm();
+      return true;
+    } catch (error) {
+      if (!isEngineError(error, 'missing') || (this.header && !(await this.isRemoved()))) throw error;
+      this.header = undefined;
+      return false;
+    }
   }
 
   /** Something of the journal that begins at `start` is not there. That is damage, unless the journal is being removed. */

@@ -17,7 +17,7 @@ import { isMostlyOver } from './moves.ts';
 import type { BatchHeader, Holder, RecordHead } from './records.ts';
 import { answerReplay, type ReplayCommand } from './replay.ts';
 import { recordsPerSnapshot, takeSnapshot } from './snapshots.ts';
-import type { Store } from './store.ts';
+import { callerPatienceMs, type Store } from './store.ts';
 import { JournalWriter, type WriterOwner } from './writer.ts';
 
 /** `outrun`: the journal moved on before the claim. `fenced`: another worker claimed it later. */
@@ -70,7 +70,14 @@ export class BatchOwner implements WriterOwner {
     this.runs = history.runs;
     this.letters = new LetterLister(tools.store, history);
     this.recordsSinceSnapshot = history.records % recordsPerSnapshot;
-    this.writer = new JournalWriter(tools.store, history.batch, history.blobOwner, history.sequence, this);
+    this.writer = new JournalWriter(
+      tools.store,
+      history.batch,
+      history.blobOwner,
+      history.sequence,
+      history.tip.copy(),
+      this,
+    );
   }
 
   /** Whether a handler's result, or anything else, is on its way to the journal. */
@@ -81,7 +88,8 @@ export class BatchOwner implements WriterOwner {
   start(known?: { commands: Command[]; sequence: number }): void {
     this.commandSequence = known?.sequence ?? 0;
     this.writer.force();
-    for (const number of this.history.unfinished) this.supervise(number, this.tenancy.afterCrash);
+    const lostSupervisor = this.tenancy.afterCrash ? this.history.holder?.worker : undefined;
+    for (const number of this.history.unfinished) this.supervise(number, lostSupervisor);
     if (known?.commands.length) this.obey(known.commands);
   }
 
@@ -113,7 +121,7 @@ export class BatchOwner implements WriterOwner {
 
   /** Parts if it has been replaced. A check that fails is left to the next. */
   async checkFence(): Promise<void> {
-    await this.writer.checkFence().catch(() => undefined);
+    await this.tools.store.persist(() => this.writer.checkFence(), callerPatienceMs).catch(() => undefined);
   }
 
   /** Stops its runs where they are, and says in the journal that nobody has the batch. */
@@ -148,6 +156,8 @@ export class BatchOwner implements WriterOwner {
     this.letters
       .stop()
       .then(() => listEnded(this.tools.store, ended))
+      // A backup may have come back since, in which the batch is open and still needs its message.
+      .then(() => this.tools.store.persist(async () => this.writer.tip.confirm(), callerPatienceMs))
       .then(() => (mayBeLettered ? settleListing(this.tools.store, batch, this.writer.sequence) : undefined))
       .then(
         () => this.part('closed'),
@@ -195,14 +205,20 @@ export class BatchOwner implements WriterOwner {
     return typeof actor === 'object' ? (actor.state as RunStatus) : (actor ?? (this.runs[number] as RunHistory).status);
   }
 
-  private supervise(number: number, afterCrash: boolean): void {
+  private supervise(number: number, lostSupervisor?: string): void {
     const { host } = this.tools;
     const history = this.runs[number] as RunHistory;
     const submitted = history.submitted as SubmittedEntry;
     const { input, faults, trace } = submitted;
     const deadlineAt = deadlineOf(host.clock, submitted, history.submittedAt);
     const ledger = new Ledger(number, history, this.writer);
-    const setup = { id: history.id, graph: host.registry.find(history.pipeline) as Graph, host, ledger, afterCrash };
+    const setup = {
+      id: history.id,
+      graph: host.registry.find(history.pipeline) as Graph,
+      host,
+      ledger,
+      lostSupervisor,
+    };
     const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
       if (this.actors[number] === actor) this.actors[number] = end.status;
       const moved = this.header.isMoved ? parseRunId(history.id) : undefined;
@@ -274,7 +290,7 @@ export class BatchOwner implements WriterOwner {
       this.done(command);
       if (!answerReplay(command, this.runs[command.run] as RunHistory, host.registry, this.writer, host.clock.date()))
         continue;
-      this.supervise(command.run, false);
+      this.supervise(command.run);
     }
     if (due.some(({ run }) => this.actors[run])) await listBatch(store, 'runs', this.history.batch, this.header);
   }

@@ -62,7 +62,6 @@ export async function examine(
     const { startAt = 0 } = history.header;
     if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'notYet', startAt };
     const afterCrash = holder !== undefined && !isAlive;
-    if (afterCrash) for (const run of history.runs) run.lostSupervisor = holder.worker;
     if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
     const commands = await readCommands(store, history, 0);
     const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);

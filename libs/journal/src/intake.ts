@@ -40,10 +40,12 @@ export class Intake {
   private readonly held = new Map<string, Held>();
   private consumptions: Consumption[] = [];
   private nudges: Subscription | undefined;
+  private reconnections: Subscription | undefined;
   private runs = 0;
   private starting = 0;
   private isTaking = true;
-  private isCheckingFences = false;
+  private fenceChecks: Promise<void> = Promise.resolve();
+  private isFenceCheckDue = false;
   private cancelWatch: Cancel | undefined;
 
   constructor(private readonly tools: IntakeTools) {}
@@ -74,6 +76,7 @@ export class Intake {
       void owner?.checkFence();
     });
     this.nudges = store.engine.bus.subscribe(nudgeSubject(host.worker), nudged);
+    this.reconnections = store.engine.onReconnect(() => this.checkFences());
     const hasRoom = (): boolean => this.runs < mostRuns && this.tools.hasRoom(this.starting);
     this.consumptions = await Promise.all(
       this.queues.map((queue) =>
@@ -96,6 +99,7 @@ export class Intake {
 
   handBack(): void {
     this.nudges?.stop();
+    this.reconnections?.stop();
     this.cancelWatch?.();
     for (const { owner } of this.held.values()) owner?.handBack();
   }
@@ -205,7 +209,7 @@ export class Intake {
       () => {
         this.cancelWatch = undefined;
         for (const { owner } of this.held.values()) if (owner?.hasStragglers) owner.handBack();
-        void this.checkFences();
+        this.checkFences();
         if (this.held.size > 0) this.watchForStragglers();
       },
       { keepAlive: false },
@@ -216,11 +220,13 @@ export class Intake {
    * An owner that only waits writes nothing, and may have missed the word that it was replaced. It would renew the lease and
    * keep its handlers going for ever. One at a time, since there may be very many.
    */
-  private async checkFences(): Promise<void> {
-    if (this.isCheckingFences) return;
-    this.isCheckingFences = true;
-    for (const held of [...this.held.values()]) await held.owner?.checkFence();
-    this.isCheckingFences = false;
+  private checkFences(): void {
+    if (this.isFenceCheckDue) return;
+    this.isFenceCheckDue = true;
+    this.fenceChecks = this.fenceChecks.then(async () => {
+      this.isFenceCheckDue = false;
+      for (const held of [...this.held.values()]) await held.owner?.checkFence();
+    });
   }
 
   private parted(message: WorkMessage, held: Held, how: Parting): void {

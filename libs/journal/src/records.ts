@@ -114,16 +114,22 @@ export async function openJournalRecord(
   return { ...record, items: unpackEntries(record.items) };
 }
 
-/** Appends exactly once, right after sequence `expected`. Resolves with undefined if another writer got there first. */
+/**
+ * Appends exactly once, right after sequence `expected`. Resolves with undefined if another writer got there first.
+ * `confirm` is asked before each try, and rejects if that sequence no longer stands for the record that it did.
+ */
 export function appendAfter(
   store: Store,
   batch: string,
   { expected, write, bytes }: { expected: number; write: string; bytes: Uint8Array },
   patienceMs: number,
+  confirm?: () => Promise<void> | undefined,
 ): Promise<number | undefined> {
   const { logs } = store.engine;
   let tries = 0;
   return store.persist(async () => {
+    const confirming = confirm?.();
+    if (confirming) await confirming;
     tries++;
     try {
       return await logs.append(journalLog(batch), bytes, expected);

@@ -21,6 +21,8 @@ export class Store {
   readonly uniqueId: () => string;
   readonly blobs: BlobStore;
   readonly removals: Removals;
+  /** How often the engine has reconnected. What was read before the last time may no longer be in the store. */
+  reconnections = 0;
   private isClosing = false;
   private warnedAt = -Infinity;
 
@@ -31,6 +33,7 @@ export class Store {
     this.uniqueId = options.uniqueId;
     this.blobs = new BlobStore(this);
     this.removals = new Removals(this);
+    this.engine.onReconnect(() => this.reconnections++);
   }
 
   /**

@@ -1,6 +1,14 @@
 import type { Recorder } from '@spillway/actors';
-import type { ActorDetail, ActorEntry, Cancel, Datum, Entry } from '@spillway/protocol';
+import {
+  isEngineError,
+  type ActorDetail,
+  type ActorEntry,
+  type Cancel,
+  type Datum,
+  type Entry,
+} from '@spillway/protocol';
 import { DatumKeeper } from './datum-keeper.ts';
+import type { JournalTip } from './journal-tip.ts';
 import { PackedEntries } from './packed-entries.ts';
 import { appendAfter, journalLog, sealRecord, type RecordHead } from './records.ts';
 import type { Store } from './store.ts';
@@ -35,6 +43,7 @@ export class JournalWriter implements Recorder {
     private readonly blobOwner: string,
     /** Of the last record that it knows to be stored. */
     public sequence: number,
+    readonly tip: JournalTip,
     private readonly owner: WriterOwner,
   ) {
     this.keeper = new DatumKeeper(store, blobOwner, Infinity);
@@ -79,9 +88,17 @@ export class JournalWriter implements Recorder {
     this.schedule();
   }
 
-  /** Finds out whether another writer has taken over, which it would otherwise learn only from its next write. */
+  /** Finds out whether another writer has taken over or the journal is lost, which it would otherwise learn only from its next write. */
   async checkFence(): Promise<void> {
     if (!this.isIdle || this.isStopped) return;
+    try {
+      await this.tip.confirm();
+    } catch (error) {
+      if (!isEngineError(error, 'missing')) throw error;
+      // The write fails in the same way, and so stops the owner.
+      this.force();
+      return;
+    }
     const last = await this.store.engine.logs.last(journalLog(this.batch));
     if ((last?.sequence ?? Infinity) > this.sequence) this.force();
   }
@@ -112,13 +129,20 @@ export class JournalWriter implements Recorder {
     if (this.entries || this.isForced) {
       const { head: own, bytes } = await this.seal();
       head = own;
-      const sequence = await appendAfter(store, batch, { expected: this.sequence, write: head.write, bytes }, Infinity);
+      const sequence = await appendAfter(
+        store,
+        batch,
+        { expected: this.sequence, write: head.write, bytes },
+        Infinity,
+        () => this.tip.confirm(),
+      );
       if (this.isStopped) return;
       if (sequence === undefined) {
         this.owner.stopped();
         return;
       }
       this.sequence = sequence;
+      this.tip.moveTo(sequence, head.write);
     }
     this.effectsInFlight = undefined;
     for (const effect of effects) effect();

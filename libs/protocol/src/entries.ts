@@ -101,8 +101,10 @@ export interface Trouble {
 export interface ActorDetail {
   readonly attempt?: number | undefined;
   readonly restarts?: number | undefined;
-  /** Crashes that happened while it ran apart from others. */
+  /** How often its isolated thread has died. */
   readonly crashes?: number | undefined;
+  /** The workers that were lost while they had it, and have not been seen since. */
+  readonly lostWorkers?: readonly string[] | undefined;
   readonly worker?: string | undefined;
   /** When its attempt began, which the next entry tells if the attempt was too short for one of its own. */
   readonly ranAt?: number | undefined;

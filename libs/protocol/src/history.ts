@@ -95,8 +95,6 @@ export class RunHistory {
   lastDatum = 0;
   /** How many entries it has taken. */
   changes = 0;
-  /** Set by a worker that takes the run over: the one that had it, and was lost without handing it back. */
-  lostSupervisor: string | undefined;
   /** Kept only for a reader that asks. */
   entries: Entry[] | undefined;
   private known: Map<string, ActorHistory> | undefined;
