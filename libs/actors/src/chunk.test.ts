@@ -1,5 +1,5 @@
 import { graphOf, pipeline, Registry, type Ref } from '@spillway/graph';
-import { valueOf, type Clock, type Reporter } from '@spillway/protocol';
+import { clockOf, valueOf, type Reporter, type SteadyClock } from '@spillway/protocol';
 import { expect, it, vi } from 'vitest';
 import type { Host } from './ports.ts';
 import { RunActor } from './run-actor.ts';
@@ -8,7 +8,12 @@ it('ends a map at its deadline when its executor has answered for every row, and
   const p = pipeline('p', (flow, rows: Ref<number[]>) => flow.map('a', rows, (n) => -n, { deadlineMs: 5000 }));
   const timers: { time: number; ring: () => void }[] = [];
   let now = 0;
-  const clock: Clock = { now: () => now, at: (time, ring) => (timers.push({ time, ring }), vi.fn()), soon: vi.fn() };
+  const steady: SteadyClock = {
+    now: () => now,
+    at: (time, ring) => (timers.push({ time, ring }), vi.fn()),
+    soon: vi.fn(),
+  };
+  const clock = clockOf(steady, () => now);
   const dispatch = vi.fn<Host['dispatch']>(() => () => undefined);
   const host = { worker: 'w', clock, registry: new Registry([p]), environment: () => undefined, dispatch };
   const done = vi.fn();
