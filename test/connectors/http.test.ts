@@ -295,6 +295,12 @@ describe("a refusal's reason", () => {
     expect(await messageOf(fetchJson(url + path, { headers }))).toBe(`${start}: ${reason}`);
   });
 
+  it('keeps the ordinary values that it repeats from the request', async () => {
+    const reason = 'film 12345 has no price in EURO on 2024-13-01 for en-US';
+    const url = `${await answering(400, {}, reason)}/films/12345?currency=EURO&on=2024-13-01&show=price`;
+    expect(await messageOf(fetchJson(url, { headers: { 'accept-language': 'en-US' } }))).toBe(`${start}: ${reason}`);
+  });
+
   it('does not repeat a password from the body, nor a credential that the request never had', async () => {
     const url = await answering(422, {}, '{"name":"Annika","input":"hunter","dsn":"pg://app:s3cret@db"}');
     expect(await messageOf(fetchJson(url, { json: { name: 'Annika', login: { password: 'hunter' } } }))).toBe(

@@ -7,6 +7,8 @@ const tellingHeader = /^(?:content-type|date|retry-after(?:-ms)?|x-should-retry)
 /** The headers of a request whose values are no secret, and that an answer may well quote. */
 const plainHeader = /^(?:accept|content-|user-agent|host|origin|referer)|(?:version|-id)$/;
 
+const jsonField = /"([\w -]{1,64})":"((?:\\.|[^"\\]){1,512})"/g;
+
 const answerKeys = ['status', 'statusCode', 'response', '$response', '$metadata'];
 
 /** What the error of an HTTP client says of the answer, wherever that client keeps it. */
@@ -33,13 +35,27 @@ export function tellingHeaders(headers: unknown): Record<string, string> {
 /** The credentials of the request that an error carries, since a service may quote them in any words. */
 export function credentialsSent(error: unknown): string[] {
   const request = read(error, 'config') ?? read(error, 'options') ?? read(error, 'request');
-  if (!request) return [];
+  return request ? credentialsIn(request).filter(looksRandom) : [];
+}
+
+/** What may be a credential in a client's request: the values of its headers, and of parameters and fields like `password`. */
+export function credentialsIn(request: unknown): string[] {
   const query = attempt(() => new URLSearchParams(/\?(.*)/.exec(String(read(request, 'url')))?.[1]));
   const named = [query, read(request, 'params'), read(request, 'auth')].flatMap(pairsOf);
-  const headers = pairsOf(read(request, 'headers')).filter(([name]) => !plainHeader.test(name));
-  return [...named.filter(([name]) => name === 'key' || isSecretName(name)), ...headers]
-    .flatMap(([, value]) => value.split(/[\s;=]+/, 32))
-    .filter(looksRandom);
+  const credentials = named.filter(([name]) => name === 'key' || isSecretName(name)).map(([, value]) => value);
+  const body = read(request, 'body') ?? read(request, 'data');
+  if (typeof body === 'string') {
+    for (const [, name = '', value = ''] of body.matchAll(jsonField)) if (isSecretName(name)) credentials.push(value);
+  }
+  const headers = pairsOf(read(request, 'headers')).filter(([name]) => isSecretName(name) || !plainHeader.test(name));
+  return [...credentials, ...headers.flatMap(([, value]) => credentialsInHeader(value))];
+}
+
+/** The words of a header's value, without a scheme such as "Bearer" or the names of cookies, and a basic login decoded. */
+function credentialsInHeader(value: string): string[] {
+  const words = value.replace(/^[a-z]+ +|(?<=^|[\s;])[\w.-]+=(?=[^=])/gi, '').split(/[\s;=]+/, 32);
+  if (!/^basic /i.test(value)) return words;
+  return [...words, ...Buffer.from(value.slice(6), 'base64').toString().split(/:(.*)/s)];
 }
 
 function pairsOf(source: unknown): [name: string, value: string][] {

@@ -25,6 +25,8 @@ describe('A credential', () => {
     ['Cookie: a=b; c=d', 'Cookie: [redacted]'],
     ['x-api-key: 4f9a8b7c', 'x-api-key: [redacted]'],
     ['"Bearer abc123def" is not valid', '"Bearer [redacted]" is not valid'],
+    ['Wrong API key provided: Bearer abc123def', 'Wrong API key provided: Bearer [redacted]'],
+    ['token=Bearer abc123def', 'token=[redacted] [redacted]'],
     ['The key sk-ant-api03-abcdefghijklmnop is revoked', 'The key [redacted] is revoked'],
     ['eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln expired', '[redacted] expired'],
     [
@@ -41,6 +43,8 @@ describe('A credential', () => {
   it.each([
     'password: Required',
     'Unexpected token: }',
+    'Unexpected token: "SELECT"',
+    '{"site":"https://shop.test","user":"ann@mail.test"}',
     'Invalid token: expired',
     'max_tokens: 4096 is too many, and max_tokens=5000 too',
     'Basic authentication is off',
@@ -52,6 +56,14 @@ describe('A credential', () => {
     'Cannot open /etc/vendor/account-1.json',
   ])('is not seen in %s', (text) => {
     expect(record(new Error(text)).message).toBe(text);
+  });
+
+  it("that a request sent in its body or as a basic login is left out of the service's answer", () => {
+    const config = { headers: { Authorization: `Basic ${btoa('ann:s3cr3t-1')}` }, data: '{"password":"s3cr3t-2"}' };
+
+    expect(record(withFields({ config }, 'Neither s3cr3t-1 nor s3cr3t-2')).message).toBe(
+      'Neither [redacted] nor [redacted]',
+    );
   });
 
   it('is left out wherever in an error it is', () => {

@@ -2,7 +2,7 @@
 export const redacted = '[redacted]';
 
 const secretWords = [
-  'password|passwd|pwd|passphrase|secret|token|credentials?|authorization|cookies?|signature',
+  'password|passwd|pwd|passphrase|secret|(?<!unexpected )token|credentials?|authorization|cookies?|signature',
   '(?:api|access|account|app|private|secret|signing|subscription)[-_ ]?key',
   '(?<![a-z])(?:auth|pass|sig|jwt|appid|session[-_]?id)',
 ].join('|');
@@ -27,13 +27,15 @@ const rules: readonly Rule[] = [
   [new RegExp(`()(?:${keyForms})`, 'g')],
   // A URL's user and password. A password that was not escaped may hold any sign, but a port is no password,
   // and neither is the placeholder in a message that gives advice.
-  [/(:\/\/)(?!user:password@)(?:[^\s/:[]{0,256}:(?!\d+[/?#"',])\S{1,512}|[^\s/?#"',]{1,512})(?=@)/g],
+  [/(:\/\/)(?!user:password@)(?:[^\s/:["]{0,256}:(?!\d+[/?#"',])\S{1,512}|[^\s/?#"',]{1,512})(?=@)/g],
   // name="value", 'name': 'value', and the same inside a JSON string.
   [new RegExp(`((?:${secretWords})\\\\?["']?\\s?[:=]\\s?(\\\\?["']))(?:(?!\\2)(?:\\\\.|.)){2,}`, 'gi')],
   [/(\b(?:authorization|cookie)(?:: ?|=))(?:\w+ (?=\S{8})|[\w.-]+=)[^\r\n"']+/gi],
+  // Before the rules that would take the word "Bearer" for the value. "Basic authentication" is ordinary prose.
+  [/(\b(?:Bearer|Basic) )[^\s,;"']+/gi, looksRandom],
   [new RegExp(`((?:${secretWords})=|[?&]key=|--(?:password|token) )[^\\s&;"']+`, 'gi')],
-  // These are also ordinary prose, as in "password: Required" and "Basic authentication".
-  [new RegExp(`((?:${secretWords})(?: provided)?(?:: ?| = )|\\b(?:Bearer|Basic) )[^\\s,;"']+`, 'gi'), looksRandom],
+  // This is also ordinary prose, as in "password: Required".
+  [new RegExp(`((?:${secretWords})(?: provided)?(?:: ?| = ))[^\\s,;"']+`, 'gi'), looksRandom],
   // A long value in a query may be a credential under any name.
   [/([?&][\w.-]{1,64}=)[^\s&#"']{20,}/g],
 ];

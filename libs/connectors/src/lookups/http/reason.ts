@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { isSecretName, redact, redacted } from '@spillway/protocol';
+import { credentialsIn, looksRandom, redact, redacted } from '@spillway/protocol';
 import { charsetOf, decode, isHtml, readBytes } from './body.ts';
 import type { JsonRequest } from './request.ts';
 
@@ -24,22 +24,11 @@ export async function reasonOf(response: Response, requests: readonly JsonReques
   return (line.length > longestReason ? `${line.slice(0, longestReason)}…` : line).toWellFormed();
 }
 
-/** The values of headers, of the query and of fields like `password`, and the parts of the path that are not plain words. */
-function secretsOf({ url, headers, body = '' }: JsonRequest): string[] {
-  const inUrl = [
-    ...url.pathname.split('/').filter((segment) => !/^[a-z_-]{0,20}$/.test(segment)),
-    ...url.search.split(/[?&]/).map((pair) => pair.replace(/^[^=]*=/, '')),
-  ];
-  const inHeaders = [...headers].flatMap(([name, value]) => {
-    if (name === 'accept' || name === 'content-type') return [];
-    if (name === 'cookie') return value.split(';').map((pair) => pair.replace(/^[^=]*=/, ''));
-    const token = value.replace(/^[a-z]+ +/i, '');
-    return /^basic /i.test(value) ? [token, ...Buffer.from(token, 'base64').toString().split(/:(.*)/s)] : [token];
-  });
-  const inBody: string[] = [];
-  for (const [, name = '', value = ''] of body.matchAll(/"([\w -]{1,64})":"((?:\\.|[^"\\]){1,512})"/g))
-    if (isSecretName(name)) inBody.push(value);
-  return [...inBody, ...inUrl, ...inUrl.map((part) => unescape(part)), ...url.searchParams.values(), ...inHeaders];
+/** A token may also be any part of a URL that is unlike a word. Each secret is given as it is, and as a URL has it. */
+function secretsOf(request: JsonRequest): string[] {
+  const { pathname, searchParams } = request.url;
+  const inUrl = [...pathname.split('/').map((part) => unescape(part)), ...searchParams.values()].filter(looksRandom);
+  return [...credentialsIn(request), ...inUrl].flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed())]);
 }
 
 function without(secrets: readonly string[], text: string): string {
