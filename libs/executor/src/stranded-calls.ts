@@ -3,24 +3,32 @@
  * Nothing says which call a stray error belongs to. But a pending promise that the garbage collector has taken can never
  * settle, so after a stray error exactly those calls are failed, and no slow call is mistaken for one.
  */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { measureMemory } from 'node:vm';
 import { PipelineError } from '@spillway/protocol';
 
 const firstCheckMs = 500;
-/** A full collection pauses the thread, so checks get rarer for as long as there are suspects. */
+/** A collection takes work, so checks get rarer for as long as there are suspects. */
 const longestCheckMs = 30_000;
 const sweepMs = 10_000;
+
+let strayErrors = 0;
 
 /** A link in a ring, which is cheaper to join and leave than a Set. */
 class PendingCall {
   previous: PendingCall = this;
   next: PendingCall = this;
-  /** Whether it was pending after a stray error. */
-  isSuspect = false;
+  private readonly earlierErrors = strayErrors;
 
   constructor(
     public promise: Promise<unknown> | undefined,
     readonly fail: (error: Error) => void,
   ) {}
+
+  /** Whether there has been a stray error since it began. */
+  get isSuspect(): boolean {
+    return strayErrors > this.earlierErrors;
+  }
 
   join(ring: PendingCall): void {
     this.previous = ring;
@@ -40,7 +48,6 @@ let ring: PendingCall | undefined;
 /** The calls that were pending at a stray error or a sweep. */
 const older = new Map<PendingCall, WeakRef<Promise<unknown>>>();
 let isChecking = false;
-let hasNewError = false;
 
 /** From now on, `whenSettled` notes the calls that are pending. */
 export function keepPendingCalls(): void {
@@ -94,48 +101,44 @@ function holdWeakly(): void {
 
 /** A call that was given up may never settle, and must not be kept for ever. */
 function sweep(): void {
-  const mayForget = (call: PendingCall): boolean => !call.isSuspect && !hasNewError;
-  for (const [call, promise] of older) if (mayForget(call) && !promise.deref()) older.delete(call);
+  for (const [call, promise] of older) if (!call.isSuspect && !promise.deref()) older.delete(call);
   holdWeakly();
 }
 
-/** Soon makes every pending call a suspect, until it settles or is found to be stranded. */
+/** Makes every pending call a suspect, until it settles or is found to be stranded. */
 export function checkForStrandedCalls(): void {
-  hasNewError = true;
-  if (!isChecking) checkAfter(firstCheckMs);
+  strayErrors++;
+  if (!isChecking) void checkSuspects();
 }
 
-function checkAfter(ms: number): void {
+async function checkSuspects(): Promise<void> {
   isChecking = true;
-  setTimeout(() => void check(ms), ms).unref();
-}
-
-async function check(waitedMs: number): Promise<void> {
-  if (hasNewError) suspectAll();
-  if (hasSuspects()) await collectGarbage();
-  for (const [call, promise] of older) if (call.isSuspect && !promise.deref()) call.fail(stranded());
+  for (let waitMs = firstCheckMs; hasSuspects(); waitMs = Math.min(waitMs * 2, longestCheckMs)) {
+    await sleep(waitMs, undefined, { ref: false });
+    if (hasSuspects()) await collectGarbage();
+    for (const [call, promise] of older) if (call.isSuspect && !promise.deref()) call.fail(stranded());
+  }
   isChecking = false;
-  if (hasSuspects() || hasNewError) checkAfter(Math.min(waitedMs * 2, longestCheckMs));
-}
-
-function suspectAll(): void {
-  hasNewError = false;
-  holdWeakly();
-  for (const call of older.keys()) call.isSuspect = true;
 }
 
 function hasSuspects(): boolean {
+  holdWeakly();
   return [...older.keys()].some((call) => call.isSuspect);
 }
 
-async function collectGarbage(): Promise<void> {
-  const { Session } = await import('node:inspector/promises');
-  const session = new Session();
-  session.connect();
-  await session.post('HeapProfiler.collectGarbage');
-  // Disconnecting while the answer is being delivered would deadlock.
-  await new Promise((resolve) => setImmediate(resolve));
-  session.disconnect();
+/**
+ * Measuring memory is the one way to start a collection that runs in small steps. `gc()` and the inspector stop the
+ * thread for the whole heap, for long enough to time out healthy calls.
+ */
+function collectGarbage(): Promise<unknown> {
+  // Node would print that the function is experimental, among the lines of the log.
+  const emitWarning = Object.getOwnPropertyDescriptor(process, 'emitWarning') as PropertyDescriptor;
+  process.emitWarning = () => {};
+  try {
+    return measureMemory({ execution: 'eager' });
+  } finally {
+    Object.defineProperty(process, 'emitWarning', emitWarning);
+  }
 }
 
 function stranded(): Error {
