@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { pipeline, UsageError, type Ref } from 'spillway';
 import { expect, vi } from 'vitest';
@@ -22,6 +23,11 @@ const origin = `${import.meta.dirname}/rates.sql:3`;
 const pipelines = [
   pipeline('failed', (flow, input: Ref) => flow.step('read', input, read, { origin })),
   pipeline('lossy', (flow, rows: Ref<number[]>) => flow.map('read', rows, read, { onError: 'deadLetter' })),
+  pipeline('spawned', (flow, input: Ref) =>
+    flow.step('read', input, () =>
+      execFileSync(process.execPath, ['-e', 'fs.readFileSync(process.argv[1])', missing], { stdio: 'pipe' }),
+    ),
+  ),
   pipeline('fallen', (flow, input: Ref) =>
     flow.timein('rates', 60_000, {
       primary: (inner) => inner.step('first', input, read),
@@ -79,6 +85,24 @@ onBothEngines("a run's result over HTTP", (it) => {
     const { api } = await serving(site);
     const row = { message: 'See /home/ann/notes.txt', stack: 'a\n    at b' };
     expect((await api.post('/runs', { pipeline: 'caught', input: [row] })).json.value.errors[0].input).toEqual(row);
+  });
+
+  it("has a program's output as text, without its paths", async ({ site }) => {
+    const { api } = await serving(site);
+    const { failure } = (await api.post('/runs', { pipeline: 'spawned' })).json;
+    expect(failure.fields.stderr).toEqual(expect.stringContaining("no such file or directory, open '[path]'"));
+  });
+
+  it('leaves rows as they are, though they have some fields of a failure', async ({ site }) => {
+    const { api } = await serving(site);
+    const rows = [
+      { message: 'See /home/ann', classes: ['spam'], fields: { home: '/home/ann' }, stack: 'MERN' },
+      { message: 'See /home/ann', classes: [], fields: {} },
+      { message: 'Hello', classes: [], fields: null, code: 7 },
+      { message: 'See /home/ann', classes: ['Error'], fields: {}, origin: { country: 'SE' } },
+    ];
+    const { value } = (await api.post('/runs', { pipeline: 'caught', input: rows })).json;
+    expect(value.errors.map(({ input }: { input: unknown }) => input)).toEqual(rows);
   });
 
   it('has no path in an error, nor does a probe', async ({ site }) => {

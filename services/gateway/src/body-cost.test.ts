@@ -10,7 +10,8 @@ const nested = (depth: number, inner: string) => '['.repeat(depth) + inner + ']'
 it.each([
   ['8 MB of rows', () => many(200_000, '{"id":123456,"name":"Alien","ok":true}')],
   ['8 MB of vectors', () => many(1000, many(1000, '0.12345'))],
-  ['50,000 names in one object', () => named(50_000)],
+  ['100,000 names in one object', () => named(100_000)],
+  ['500,000 pairs', () => many(500_000, '[123,456]')],
   ['rows with years for names', () => many(80_000, '{"2024":1,"2025":2}')],
   ['a number of 1,000 digits', () => '9'.repeat(1000)],
   ['digits, brackets and quotes in text', () => JSON.stringify(['\\', `"${'9'.repeat(2000)}${'['.repeat(2000)}`])],
@@ -20,11 +21,11 @@ it.each([
 
 it.each([
   ['3 million values', () => many(3_000_000, '0')],
-  ['500,000 empty objects', () => many(500_000, '{}')],
-  ['70,000 names in one object', () => named(70_000)],
-  ['70,000 objects that each have another name', () => `[${each(70_000, (n) => `{"k${n}":0}`)}]`],
-  ['a few hundred names in 70,000 pairs', () => `[${each(70_000, (n) => `{"a${n % 200}":0,"b${n % 351}":0}`)}]`],
-  ['the same 20,000 names four times', () => many(4, named(20_000))],
+  ['800,000 empty objects', () => many(800_000, '{}')],
+  ['130,000 names in one object', () => named(130_000)],
+  ['130,000 objects that each have another name', () => `[${each(130_000, (n) => `{"k${n}":0}`)}]`],
+  ['a few hundred names in 130,000 pairs', () => `[${each(130_000, (n) => `{"a${n % 200}":0,"b${n % 651}":0}`)}]`],
+  ['the same 20,000 names seven times', () => many(7, named(20_000))],
   ['20,000 objects with a thousand empty slots', () => many(20_000, '{"1000":0}')],
   ['those slots under an escaped name', () => many(20_000, '{"1\\u003000":0}')],
   ['a megabyte under 100 levels', () => nested(100, `"${'x'.repeat(1_000_000)}"`)],

@@ -10,9 +10,9 @@ const mostDigits = 1000;
 
 /** What it takes to parse, copy, store and answer each part of a body, where a plain value takes 1. */
 const weights = {
-  container: 4,
+  container: 2,
   /** A name that no earlier object had after the same names, or any name of a very wide object. It needs a new layout. */
-  newName: 32,
+  newName: 16,
   /** V8 gives an object a slot for every whole number below one that names a field, unless the numbers are all large. */
   perSlot: 1 / 8,
   onlyLargeNumbers: 16,

@@ -31,6 +31,8 @@ it.each([
 it.each([
   'GET https://api.example/v1/films.json?at=/a answered 404',
   'POST /v1/films answered 503',
+  'Invalid string: must match pattern /^[a-z]+$/u',
+  'The order is not valid:\n  at least one item is needed',
   'recommend/rank/3: expected application/json, and/or 1 / 2, on 3/4/2025',
   'recommend/rank/*/score failed in <b>bold</b>',
 ])('keeps %j', (text) => {

@@ -7,8 +7,8 @@ const rest = String.raw`${name}(?:(?: (?![.~])[^\s'"/\\:]+){1,2}[/\\]${name})*`;
 const root = String.raw`(?:file:/+|(?:~|\.\.?)?/|\.\.?\\|[A-Za-z]:[/\\]|\\\\)`;
 const extension = 'csv|tsv|jsonl?|parquet|sql|[cm]?[jt]sx?|txt|log|ya?ml|toml|env|pem|key|db|gz';
 
-/** What looks like a path, and is an address or a route. */
-const kept = String.raw`(?<![\w+.-])(?!file:|sqlite|unix)[a-z][\w+.-]+://(?!/)[^\s'"]*|\b(?:GET|HEAD|POST|PUT|PATCH|DELETE) /\S*`;
+/** What looks like a path, and is an address, a route or a pattern such as /^a+$/. */
+const kept = String.raw`(?<![\w+.-])(?!file:|sqlite|unix)[a-z][\w+.-]+://(?!/)[^\s'"]*|\b(?:GET|HEAD|POST|PUT|PATCH|DELETE) /\S*|/\^\S*`;
 const paths = [
   // As Node words the errors of files, whatever the path is like: ENOENT: no such file or directory, open 'rates'
   String.raw`(?<=\bE[A-Z]+: [a-z/ -]{1,60}, [a-z]{1,20} ')[^\n]*(?=')`,
@@ -20,7 +20,7 @@ const paths = [
 const pathOrKept = new RegExp(`(${kept})|${paths.join('|')}`, 'gu');
 
 /** A line of a stack trace, from JavaScript, Java or Python. */
-const frame = /\n[ \t]+(?:at \S|File ")[^\n]*/g;
+const frame = /\n[ \t]+(?:at [^\n]*(?:\)|:\d+|<anonymous>)(?: \{)?$|File "[^\n]*)/gm;
 
 /**
  * `text` without the lines of a stack trace, and with `[path]` for each path of a file. The text may come from another

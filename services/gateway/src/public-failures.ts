@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { ErrorRecord, Failure } from 'spillway';
 import { hiddenPath, hidePaths } from './hide-paths.ts';
 
@@ -9,28 +10,37 @@ export function withPublicFailures<T>(value: T): T {
   return (isErrorRecord(value) ? publicRecord(value) : mapInside(value, withPublicFailures)) as T;
 }
 
+const causeKeys = new Set(['message', 'code', 'classes', 'stack', 'fields', 'cause']);
+
+/** A failure, or the cause of one. All of its form must match, so that a user's row is not taken for one. */
 function isErrorRecord(value: unknown): value is ErrorRecord {
-  if (typeof value !== 'object' || value === null) return false;
-  const { message, classes, fields } = value as Partial<ErrorRecord>;
-  return Array.isArray(classes) && typeof message === 'string' && typeof fields === 'object';
+  if (!isPlain(value)) return false;
+  const { message, classes, fields, code = '', origin = '', kind, path, worker } = value;
+  if (!Array.isArray(classes) || !isPlain(fields) || ![message, code, origin].every(isText)) return false;
+  if ([kind, path, worker].every(isText)) return true;
+  return classes.includes('Error') && Object.keys(value).every((key) => causeKeys.has(key));
 }
 
+const isText = (value: unknown): boolean => typeof value === 'string';
+
 function publicRecord({ stack, ...record }: ErrorRecord & Partial<Failure>): object {
-  const { message, code, origin, fields, ...rest } = record;
+  const { message, code, origin, fields, cause, causes, primary } = record;
   return {
     ...record,
-    ...withPublicFailures(rest),
     message: hidePaths(message),
     code: code && hidePaths(code),
     origin: origin?.replace(/^.*[/\\]/s, ''),
     fields: publicField(fields),
+    cause: publicField(cause),
+    ...withPublicFailures({ causes, primary }),
   };
 }
 
 /** Fields are whatever was hung on an error, other errors too. */
 function publicField(field: unknown): unknown {
   if (typeof field === 'string') return hidePaths(field);
-  if (isErrorRecord(field)) return publicRecord(field);
+  // Bytes are often text, such as the output of a program that failed.
+  if (field instanceof Uint8Array && isUtf8(field)) return hidePaths(Buffer.from(field).toString());
   if (!isPlain(field)) return mapInside(field, publicField);
   const entries = Object.entries(field).filter(([name]) => !/^stack_?(trace)?$/i.test(name));
   const isPath = (name: string): boolean => 'syscall' in field && (name === 'path' || name === 'dest');
