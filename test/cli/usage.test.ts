@@ -48,11 +48,11 @@ describe('wrong usage', () => {
     expectRefusal(await shell.run('dlq', 'discard', '--all', '--dir', 'scratch'), /--dir .* SPILLWAY_NATS/);
   });
 
-  it('says why a module does not load', async () => {
+  it('says why a module does not load, without credentials', async () => {
     const shell = new Shell();
     expectRefusal(
-      await shell.run('run', shell.write('bad.mjs', 'throw new Error("no key");')),
-      /does not load: no key/,
+      await shell.run('run', shell.write('bad.mjs', 'throw new Error("no pg://app:s3cr3t@db");')),
+      /does not load: no pg:\/\/\[redacted\]@db/,
     );
   });
 

@@ -239,4 +239,24 @@ describe('axios', () => {
     expect(runtime.logs.filter(({ fields }) => fields.err instanceof Error)).toHaveLength(3);
     expect(whole([losses, runtime.logs])).not.toContain('s3cr3t');
   });
+
+  it('is logged with its message and without its credentials from inside a list', async () => {
+    const url = await serve((_, response) => response.writeHead(403).end());
+    const call = async (_: null, ctx: Context) => {
+      const request = axios.get(url, { proxy: false, headers: { 'x-tenant': 's3cr3t-header' } });
+      ctx.log.warn({ results: await Promise.allSettled([request, new Date(0)]) }, 'Some calls failed.');
+    };
+    const p = pipeline('p', (flow, input: Ref<null>) => flow.step('a', input, call));
+    const runtime = await openTestRuntime({ pipelines: [p] });
+    onTestFinished(() => runtime.close());
+
+    await runtime.run(p, null);
+
+    const line = JSON.stringify(runtime.logs[0]?.fields);
+    expect(JSON.parse(line).results).toMatchObject([
+      { reason: { message: 'Request failed with status code 403' } },
+      { value: '1970-01-01T00:00:00.000Z' },
+    ]);
+    expect(line).not.toContain('s3cr3t');
+  });
 });

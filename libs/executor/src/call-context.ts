@@ -4,7 +4,7 @@ import {
   copy,
   DefinitionError,
   digest,
-  loggableError,
+  withLoggableErrors,
   type Logger,
   type LogMethod,
   type ParamValue,
@@ -119,8 +119,5 @@ export class CallContext implements Context {
 
 /** A logger prints every field of an error, and that of an HTTP client holds the request's headers. */
 function withoutCredentials(fields: Record<string, unknown>): Record<string, unknown> {
-  if (fields instanceof Error) return { err: loggableError(fields) };
-  const safe = { ...fields };
-  for (const [name, field] of Object.entries(safe)) if (field instanceof Error) safe[name] = loggableError(field);
-  return safe;
+  return withLoggableErrors(fields instanceof Error ? { err: fields } : { ...fields }) as Record<string, unknown>;
 }

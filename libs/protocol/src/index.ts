@@ -93,7 +93,7 @@ export {
 } from './paths.ts';
 export { planMeanings } from './plan-meanings.ts';
 export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from './ranges.ts';
-export { errorFrom, loggableError, recordError, stackOf } from './record-error.ts';
+export { errorFrom, loggableError, recordError, stackOf, withLoggableErrors } from './record-error.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
 export { credentialsIn } from './http-errors.ts';
 export { looksRandom, redact, redacted } from './redact.ts';

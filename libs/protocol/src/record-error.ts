@@ -34,7 +34,17 @@ export function errorFrom({ message, code, classes, stack, fields, cause }: Erro
 
 /** What to give a logger in place of what a user's code threw. A logger prints every field, credentials included. */
 export function loggableError(thrown: unknown): Error {
-  return errorFrom(recordError(thrown, Date.now()));
+  // A JSON logger would leave out the message, under any name but `err`.
+  return Object.defineProperty(errorFrom(recordError(thrown, Date.now())), 'message', { enumerable: true });
+}
+
+/** `value` with a `loggableError` for each error in it, down to `levels` of objects and arrays. */
+export function withLoggableErrors(value: unknown, levels = 4): unknown {
+  if (isError(value)) return loggableError(value);
+  if (levels === 0 || typeof value !== 'object' || value === null) return value;
+  const inner = (item: unknown): unknown => withLoggableErrors(item, levels - 1);
+  if (Array.isArray(value)) return value.map(inner);
+  return isPlain(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item)])) : value;
 }
 
 /** The stack of `thrown` and those of its causes, with no credentials. */

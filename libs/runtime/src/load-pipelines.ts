@@ -3,7 +3,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { calleesOf, graphOf, isPipeline, type Graph, type Pipeline } from '@spillway/graph';
-import { DefinitionError, UsageError } from '@spillway/protocol';
+import { DefinitionError, redact, UsageError } from '@spillway/protocol';
 
 type Exports = Record<string, unknown>;
 
@@ -86,7 +86,9 @@ async function importModule(path: string): Promise<Exports> {
     const { name, message = String(error) } = Object(error) as Partial<Error>;
     // By name: the module may use another copy of this package.
     if (name === 'DefinitionError') throw new DefinitionError(message);
-    const cause = message.split('\nRequire stack:')[0]?.replace(/\s*\n\s*/g, ' ');
+    const cause = redact(message)
+      .split('\nRequire stack:')[0]
+      ?.replace(/\s*\n\s*/g, ' ');
     throw new UsageError(`${path} does not load: ${cause}`, { cause: error });
   }
 }
