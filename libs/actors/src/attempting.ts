@@ -2,7 +2,7 @@ import { decide, type Decision } from '@spillway/policy';
 import { endsTask, makeFailure, recordFailure } from '@spillway/protocol';
 import type { ActorDetail, Cancel, Failure, Report, RowWork, Task, Value } from '@spillway/protocol';
 import { Actor } from './actor.ts';
-import { mostCrashes, Suspicion } from './suspicion.ts';
+import { mostCrashes, mostInARow, Suspicion } from './suspicion.ts';
 
 /** What a subclass hears of an attempt: the reports that carry results. */
 export type Result = Extract<Report, { type: 'yielded' | 'rows' | 'returned' | 'failed' }>;
@@ -159,6 +159,11 @@ export abstract class Attempting extends Actor {
     if (ownCrash !== undefined && ++suspicion.threadDeaths >= mostCrashes)
       return this.failAsCrashed(`Its thread died ${mostCrashes} times (${ownCrash})`);
     if (crashed && worker !== undefined) suspicion.lose(worker, wasRunning);
+    if (suspicion.keepsLosingWorkers) {
+      const advice =
+        "Look for a handler that blocks its thread for minutes, and give it isolate: true, or mend the workers' network";
+      return this.failAsCrashed(`It lost its worker ${mostInARow} times in a row`, advice);
+    }
     const reviews = suspicion.lostWorkers.map((lost) => this.review(suspicion, lost));
     if (!suspicion.hasLostTooMany) return this.tryAgain();
     const waitingFor = 'its lost workers to come back, or to stay away for a lease';
@@ -180,8 +185,11 @@ export abstract class Attempting extends Actor {
     this.tell(() => this.state === 'running' && this.note(suspicion.detail));
   }
 
-  private failAsCrashed(deaths: string): void {
-    const message = `${deaths}. Look for an exit, a native crash or a lack of memory in its handler, then replay it.`;
+  private failAsCrashed(
+    deaths: string,
+    advice = 'Look for an exit, a native crash or a lack of memory in its handler',
+  ): void {
+    const message = `${deaths}. ${advice}, then replay it.`;
     this.fail(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
   }
 }

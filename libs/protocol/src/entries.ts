@@ -105,6 +105,8 @@ export interface ActorDetail {
   readonly crashes?: number | undefined;
   /** The workers that were lost while they had it, and have not been seen since. */
   readonly lostWorkers?: readonly string[] | undefined;
+  /** How often it has lost a worker since its last progress, even one that came back. */
+  readonly lossesInARow?: number | undefined;
   readonly worker?: string | undefined;
   /** When its attempt began, which the next entry tells if the attempt was too short for one of its own. */
   readonly ranAt?: number | undefined;

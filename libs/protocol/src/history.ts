@@ -61,6 +61,7 @@ export class ActorHistory {
         restarts: undefined,
         crashes: undefined,
         lostWorkers: undefined,
+        lossesInARow: undefined,
         progress: undefined,
       });
     }
