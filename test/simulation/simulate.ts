@@ -80,7 +80,7 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     missing = () => `no answer has come to: ${users.flatMap((user) => [...user.awaiting]).join(', ')}`;
     const acting = users.map((user) => world.sleep(dice.between(0, dice.pick([10, 3000]))).then(() => user.act()));
     const [receipts] = await Promise.all([Promise.all(acting), recover()]);
-    // Nobody can cancel a run whose journal is damaged, so its worker has it until it stops.
+    // A run whose journal is damaged cannot be cancelled, so its worker has it until it stops.
     if (world.damaged.size > 0) for (const one of cluster.living) one.drain();
     missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
     const queueEmptied = async (): Promise<void> => {

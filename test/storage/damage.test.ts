@@ -1,8 +1,8 @@
 import { decodeMessage, encodeMessage, valueOf, type Engine } from '@spillway/protocol';
-import { Submitter } from '@spillway/journal';
+import { BatchHistory, Submitter } from '@spillway/journal';
 import { connect } from 'nats';
 import { pipeline, type Ref } from 'spillway';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { journalLog } from '../../libs/journal/src/records.ts';
 import { eventually, fail, fault, same, upTo } from '../conformance/helpers.ts';
 import { all } from '../contract/contract-kit.ts';
@@ -76,7 +76,46 @@ describe.each(engines)('On the %s engine, a changed bit', (kind) => {
 
     await expect(runtime.result(id)).rejects.toThrow(named);
     expect((await runtime.runs()).items.map((run) => run.id)).toEqual([other.id]);
-    expect(site.logged('error').join()).toMatch('Its runs are left out of listings.');
+    // It is logged once, by the listing or by the sweep that a worker starts with.
+    expect(site.logged('error').join()).toMatch(/'\. (Its runs are left out of listings|Retention leaves it as it is)/);
+  });
+
+  it("in a key's journal blocks the key until the run is removed, with all that it had stored", async () => {
+    const { engine, worker } = await openStore(kind);
+    const own = await engine();
+    vi.spyOn(own.queues, 'enqueue').mockResolvedValueOnce();
+    const put = vi.spyOn(own.blobs, 'put');
+    const { id, stored } = new Submitter(storeOn(own), 'caller').submit('echo', valueOf('1000000'.repeat(100_000)), {
+      key: 'k',
+    });
+    await stored;
+    const [batch, log] = [batchOf(id), journalLog(batchOf(id))];
+    const [first] = await all(own.logs.read(log, 0));
+    await own.logs.remove(log);
+    await own.logs.append(log, flipped(first?.bytes ?? new Uint8Array(0)));
+    await own.queues.enqueue('echo', encodeMessage({ batch }));
+    const [owner = '', name = ''] = put.mock.calls[0] ?? [];
+    const runtime = await worker([echo], { retention: { maxAgeMs: 4000 } });
+    await expect(runtime.run(echo, 'again', { key: 'k' })).rejects.toThrow(`'spillway remove-damaged ${id}'`);
+    await eventually(async () => expect(await runtime.setAside()).toHaveLength(1));
+
+    await runtime.removeDamaged(id);
+
+    expect(await own.indexes.size('runs')).toBe(0);
+    await expect(own.blobs.get(owner, name).then(() => 'stored')).rejects.toMatchObject({ code: 'missing' });
+    expect(await runtime.run(echo, 'again', { key: 'k' })).toMatchObject({ id, value: 'again' });
+    await eventually(async () => expect(await runtime.setAside()).toEqual([]));
+  });
+
+  it('in one journal does not let a whole one be removed as damaged', async () => {
+    const { engine, worker } = await openStore(kind);
+    await submitTo(spoil(await engine(), 'record'), 'echo', '1000000');
+    const runtime = await worker([echo]);
+    const { id } = await runtime.run(echo, 'whole');
+
+    await expect(runtime.removeDamaged(id)).rejects.toMatchObject({ code: 'refused' });
+    await expect(runtime.removeDamaged('unknown-0')).rejects.toMatchObject({ code: 'notFound' });
+    expect((await runtime.result(id)).value).toBe('whole');
   });
 
   it('in a queue message is logged, and its run is queued again', async () => {
@@ -122,24 +161,48 @@ describe.each(engines)('On the %s engine, a changed bit', (kind) => {
   });
 });
 
+/** Deletes one record of a run's journal, as a server does with what it cannot read. */
+async function dropRecord(servers: string, { logs }: Engine, id: string, at: number) {
+  const records = await all(logs.read(journalLog(batchOf(id)), 0));
+  const connection = await connect({ servers });
+  const { streams } = await connection.jetstreamManager();
+  await streams.deleteMessage(logsStreamOf(), records[at]?.sequence ?? 0, false);
+  await connection.close();
+}
+
+it('whoever waits for a run hears of damage to a record that it had read, once the run is set aside', async () => {
+  const { server, engine, worker } = await openStore('nats');
+  const [runtime, own] = [await worker([echo]), await engine()];
+  vi.spyOn(own.queues, 'enqueue').mockResolvedValueOnce();
+  const id = await submitTo(own, 'echo', 'text');
+  // A living worker stays on record as the holder of a batch that it has put back after an error.
+  const history = await BatchHistory.read(storeOn(own), batchOf(id));
+  history.holder = { worker: (await runtime.workers()).items[0]?.id ?? '', lease: '1' };
+  await history.append([]);
+  const heard = runtime.result(id).catch((error: unknown) => error);
+  await runtime.inspect(id);
+
+  await dropRecord(server?.url ?? '', own, id, 0);
+  await own.queues.enqueue('echo', encodeMessage({ batch: batchOf(id) }));
+
+  expect(await heard).toMatchObject({ code: 'damaged' });
+});
+
 it.each([
   ['first', 0, 'its first record has gone'],
   ['second', 1, 'the record before its record \\d+ has gone'],
 ])(
-  'a journal whose %s record the server has dropped is damaged, and its key does not run again',
+  'a journal whose %s record the server has dropped is damaged, and its key does not run again until it is removed',
   async (_, at, how) => {
     const { server, engine, worker } = await openStore('nats');
     const runtime = await worker([echo]);
     const { id } = await runtime.run(echo, 'once', { key: 'k' });
     await runtime.idle();
-    const records = await all((await engine()).logs.read(journalLog(batchOf(id)), 0));
-    const connection = await connect({ servers: server?.url ?? '' });
-    await (
-      await connection.jetstreamManager()
-    ).streams.deleteMessage(logsStreamOf(), records[at]?.sequence ?? 0, false);
-    await connection.close();
+    await dropRecord(server?.url ?? '', await engine(), id, at);
 
     await expect(runtime.inspect(id)).rejects.toThrow(new RegExp(how));
     await expect(runtime.run(echo, 'twice', { key: 'k' })).rejects.toThrow(new RegExp(how));
+    await runtime.removeDamaged(id);
+    expect((await runtime.run(echo, 'twice', { key: 'k' })).value).toBe('twice');
   },
 );

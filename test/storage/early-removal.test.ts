@@ -1,27 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { Sweeper, type Retention } from '@spillway/journal';
-import { clockOf, steadyClock, type Engine } from '@spillway/protocol';
 import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { eventually, same } from '../conformance/helpers.ts';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { same } from '../conformance/helpers.ts';
 import { engineForTest, serverForTest } from '../contract/nats-kit.ts';
 import { engines, Site } from '../support/harness.ts';
-import { openStore, storeOn } from './kit.ts';
+import { openStore, sweepLater } from './kit.ts';
 
 const echo = pipeline('echo', (flow, bytes: Ref<Buffer>) => flow.step('same', bytes, same));
 const listed = async (runtime: Runtime) => (await runtime.runs()).items.map(({ id }) => id).sort();
-
-/** One whole sweep, when the runs so far are five minutes old. */
-async function sweepLater(engine: Engine, retention?: Retention) {
-  await engine.logs.remove('sweeper');
-  const scan = vi.spyOn(engine.indexes, 'scan');
-  const later = clockOf(steadyClock, () => Date.now() + 300_000);
-  const sweeper = new Sweeper(storeOn(engine, later), [], retention);
-  sweeper.start();
-  await eventually(() => expect(scan).toHaveBeenCalledWith('activity'));
-  await sweeper.stop();
-}
 
 it("another application's stream in the account makes no run go early", async () => {
   const config = 'accounts { A { jetstream { max_file: 20MB }, users: [{ user: a, password: b }] } }';

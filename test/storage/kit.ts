@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { openEmbeddedEngine } from '@spillway/embedded';
-import { Store } from '@spillway/journal';
-import { systemClock, type Engine } from '@spillway/protocol';
+import { Store, Sweeper, type Retention } from '@spillway/journal';
+import { clockOf, steadyClock, systemClock, type Engine } from '@spillway/protocol';
 import type { Pipeline, RuntimeOptions } from 'spillway';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
+import { eventually } from '../conformance/helpers.ts';
 import { quiet } from '../contract/contract-kit.ts';
 import { engineForTest, serverForTest } from '../contract/nats-kit.ts';
 import { Site, type EngineName } from '../support/harness.ts';
@@ -35,3 +36,16 @@ export async function openStore(kind: EngineName) {
 
 /** The batch that a run's id names. */
 export const batchOf = (id: string) => id.slice(0, id.lastIndexOf('-'));
+
+/** Five minutes ahead. */
+export const laterClock = clockOf(steadyClock, () => Date.now() + 300_000);
+
+/** One whole sweep, when the runs so far are five minutes old. */
+export async function sweepLater(engine: Engine, retention?: Retention) {
+  await engine.logs.remove('sweeper');
+  const scan = vi.spyOn(engine.indexes, 'scan').mockClear();
+  const sweeper = new Sweeper(storeOn(engine, laterClock), [], retention);
+  sweeper.start();
+  await eventually(() => expect(scan).toHaveBeenCalledWith('activity'));
+  await sweeper.stop();
+}

@@ -1,14 +1,16 @@
+import { Registry } from '@spillway/graph';
 import { BatchHistory, Submitter, Sweeper } from '@spillway/journal';
 import { encodeMessage, valueOf, type Engine } from '@spillway/protocol';
 import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { examine } from '../../libs/journal/src/claim.ts';
 import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
 import { runError, Site } from '../support/harness.ts';
 import { logsStreamOf } from '../support/nats-server.ts';
-import { batchOf, storeOn } from './kit.ts';
+import { batchOf, laterClock, storeOn, sweepLater } from './kit.ts';
 
 // From 2.10, nats-server notes a removal in its newest block of messages, and drops that block once it has no message left.
 // After a SIGKILL it reads its blocks again, and what was removed from an older one is back.
@@ -105,6 +107,41 @@ it('a removed run whose beginning is back, with its queue message, is removed ag
 
   await expect(runtime.result(id)).rejects.toThrow('There is no run');
   await vi.waitFor(async () => expect((await runtime.runs()).items).toEqual([]), 10_000);
+});
+
+it('a removed run is not claimed when the message that its submitter queued is back too', async () => {
+  const { id, engine } = await bringBack(1);
+  const message = { batch: batchOf(id), first: await engine.logs.last(journalLog(batchOf(id))) };
+
+  const verdict = await examine(storeOn(engine, laterClock), new Registry([doubling]), message, {
+    worker: 'w',
+    lease: '1',
+  });
+
+  expect(verdict.type).toBe('drop');
+});
+
+it('a listing that is newer than the restored journals does not have another run taken for removed', async () => {
+  const { server, engine, worker } = await setUp();
+  const first = await worker();
+  const { id } = await first.run(doubling, 1);
+  await first.close();
+  const { start } = await BatchHistory.read(storeOn(engine), batchOf(id));
+  const connection = await connect({ servers: server.url });
+  const { streams } = await connection.jetstreamManager();
+  const { config } = await streams.info(logsStreamOf());
+  await streams.delete(config.name);
+  await streams.add(config);
+  await connection.close();
+  for (let sequence = 1; sequence < start; sequence++) await engine.logs.append('other', encodeMessage({}));
+  const submit = () => new Submitter(storeOn(engine), 'caller').submit('doubling', valueOf(4), { key: 'k' });
+  const { batch, stored } = submit();
+  await stored;
+  expect((await BatchHistory.read(storeOn(engine), batch)).start).toBe(start);
+
+  await sweepLater(engine, { maxAgeMs: 60_000 });
+
+  expect(await submit().stored).toBe(false);
 });
 
 it('a key is free if only the end of its journal is back', async () => {

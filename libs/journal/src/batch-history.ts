@@ -1,5 +1,4 @@
 import {
-  damageError,
   isAddress,
   isEngineError,
   isFinalState,
@@ -13,9 +12,9 @@ import { JournalTip } from './journal-tip.ts';
 import { PackedEntries } from './packed-entries.ts';
 import {
   appendAfter,
+  damagedJournal,
   headOf,
   journalLog,
-  nameOfJournal,
   openJournalRecord,
   sealRecord,
   type BatchHeader,
@@ -218,7 +217,7 @@ export class BatchHistory {
   /** Something of the journal that begins at `start` is not there. That is damage, unless the journal is being removed. */
   private async noticeGap(start: number, sequence: number, what: string): Promise<void> {
     if (!(await this.store.removals.has(start)) && !(await this.isRemoved(start)))
-      throw damageError(nameOfJournal(this.batch), `${what} its record ${sequence} has gone`);
+      throw damagedJournal(this.batch, `${what} its record ${sequence} has gone`);
     this.forget();
     // No later record matches this start, so the rest is passed over.
     [this.start, this.sequence] = [Infinity, sequence];

@@ -148,11 +148,11 @@ export class BatchOwner implements WriterOwner {
     if (holder) return this.countRecord();
     this.writer.stop();
     if (!isClosed) return this.part('handedBack');
-    const { batch, start, present, records, snapshot, moves, hasBlobs } = this.history;
+    const { batch, present, records, snapshot, moves, hasBlobs } = this.history;
     const runs = present.map((number) => ({ history: this.runs[number] as RunHistory, status: this.statusOf(number) }));
     const mayBeLettered = this.letters.isListed || moves.size > 0;
     const isPlain = records === 1 && !snapshot && !hasBlobs && !this.writer.hasBlobs && this.commandSequence === 0;
-    const ended = { batch, header: this.header, runs, mayBeLettered, isPlain, start, sequence: this.writer.sequence };
+    const ended = { batch, header: this.header, runs, mayBeLettered, isPlain, sequence: this.writer.sequence };
     this.letters
       .stop()
       .then(() => listEnded(this.tools.store, ended))

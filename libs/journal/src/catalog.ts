@@ -20,8 +20,7 @@ export interface BatchListing {
     readonly statuses: readonly RunStatus[];
     readonly hasOpenLetters: boolean;
     readonly isPlain: boolean;
-    /** The sequences of its journal's first and closing records, if they are known. */
-    readonly start?: number | undefined;
+    /** Of its closing record, if that is known. */
     readonly sequence?: number | undefined;
   };
 }
@@ -40,7 +39,6 @@ export interface EndedBatch {
   readonly mayBeLettered: boolean;
   /** Set if it is known to have no blobs and no commands. */
   readonly isPlain?: boolean;
-  readonly start?: number;
   readonly sequence?: number;
 }
 
@@ -58,7 +56,7 @@ export function listBatch(
 /** Updates the indexes for a batch whose runs have all ended. */
 export async function listEnded(
   store: Store,
-  { batch, header, runs, mayBeLettered, isPlain = false, start, sequence }: EndedBatch,
+  { batch, header, runs, mayBeLettered, isPlain = false, sequence }: EndedBatch,
 ): Promise<void> {
   const totals = new CauseTotals();
   for (const { history, status } of runs) if (history.openLetters > 0) totals.addRun(history, status);
@@ -71,7 +69,6 @@ export async function listEnded(
       statuses: [...new Set(runs.map(({ status }) => status))],
       hasOpenLetters: count > 0,
       isPlain: isPlain && !mayBeLettered,
-      start,
       sequence,
     }),
     count > 0

@@ -1,6 +1,6 @@
 import { misfitOf } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
-import { clockErrorMs, type RunHistory } from '@spillway/protocol';
+import { clockErrorMs, type LogRecord, type RunHistory } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { relist } from './catalog.ts';
 import { readCommands, unanswered, type Command } from './commands.ts';
@@ -9,6 +9,9 @@ import { headOf, journalLog, nameOfJournal, type Holder } from './records.ts';
 import { finishRemoval } from './removal.ts';
 import { callerPatienceMs, type Store } from './store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
+
+/** Too short for a batch to be run and removed, and for a server to be killed and started after that. */
+const recentMs = 5000;
 
 /** What to do with a message of the work queue. */
 export type Verdict =
@@ -34,7 +37,7 @@ export async function examine(
 ): Promise<Verdict> {
   const { logs, presence } = store.engine;
   const history = new BatchHistory(store, batch);
-  if (first) {
+  if (first && !(await isBroughtBack(store, batch, first))) {
     // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
     await history.take(first);
     return { type: 'claim', history, afterCrash: false, commands: undefined };
@@ -67,6 +70,12 @@ export async function examine(
     const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
     if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
   }
+}
+
+/** Whether the batch was removed, and a killed server has brought its message back. A recent batch is spared the read. */
+async function isBroughtBack(store: Store, batch: string, first: LogRecord): Promise<boolean> {
+  const ageMs = store.clock.date() - (headOf(batch, first).header?.at ?? 0);
+  return ageMs > recentMs && store.persist(() => store.removals.has(first.sequence), callerPatienceMs);
 }
 
 /**

@@ -2,6 +2,7 @@ export { BatchHistory, type Depth } from './batch-history.ts';
 export { listedBatches, type Listed } from './catalog.ts';
 export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } from './causes.ts';
 export { command, type Order, type ReplayTerms } from './commands.ts';
+export { removeIfDamaged } from './damaged-batches.ts';
 export { deadlineOf, type Submission } from './draft.ts';
 export { Intake } from './intake.ts';
 export { LostBatches } from './lost-batches.ts';

@@ -1,5 +1,5 @@
-import { decodeMessage, encode, decode, encodeMessage, isEngineError } from '@spillway/protocol';
-import type { BlobAddress, DatumEntry, Entry, LogRecord } from '@spillway/protocol';
+import { damageError, decodeMessage, encode, decode, encodeMessage, isEngineError } from '@spillway/protocol';
+import type { BlobAddress, DatumEntry, EngineError, Entry, LogRecord } from '@spillway/protocol';
 import { unpackEntries } from './packed-entries.ts';
 import type { Store } from './store.ts';
 
@@ -91,9 +91,17 @@ export function nameOfJournal(batch: string): string {
   return `The journal of ${batch.includes('-') ? `run ${batch}` : `the runs ${batch}-*`}`;
 }
 
+export function damagedJournal(batch: string, how: string): EngineError {
+  return damageError(nameOfJournal(batch), how, remedyFor(batch));
+}
+
+function remedyFor(batch: string): string {
+  return `give up its runs with 'spillway remove-damaged ${batch.includes('-') ? batch : `${batch}-0`}'`;
+}
+
 /** Of a record of the batch's journal. */
 export function headOf(batch: string, record: Pick<LogRecord, 'bytes'>): RecordHead {
-  return decodeMessage(record.bytes, nameOfJournal(batch)) as RecordHead;
+  return decodeMessage(record.bytes, nameOfJournal(batch), remedyFor(batch)) as RecordHead;
 }
 
 export async function openRecord<Item>(

@@ -15,16 +15,24 @@ export async function removeBatch(store: Store, listed: Removable): Promise<void
   const { batch, blobOwner, ended } = listed;
   const { logs, blobs, indexes } = store.engine;
   if (blobOwner) return removeKeyed(store, listed, blobOwner);
-  let start = ended?.start;
-  if (!ended?.isPlain || start === undefined) {
+  if (ended?.isPlain) {
+    await removeJournal(store, batch, await startToRecord(store, batch));
+  } else {
     const history = await BatchHistory.read(store, batch, 'outline');
     if (!(await vacate(store, history))) return;
-    start = history.header && history.start;
-  }
-  await removeJournal(store, batch, start);
-  if (!ended?.isPlain)
+    await removeJournal(store, batch, history.header && history.start);
     await Promise.all([logs.remove(commandLog(batch)), blobs.remove(batch), unlistLetters(store, batch)]);
+  }
   await indexes.remove('runs', batch);
+}
+
+/**
+ * The sequence of the journal's first record, where removals are recorded. It is not kept in the listing: once the journals
+ * have been restored from a backup, a listing's sequence may be that of another journal.
+ */
+async function startToRecord({ engine }: Store, batch: string): Promise<number | undefined> {
+  const last = engine.clustered ? await engine.logs.last(journalLog(batch)) : undefined;
+  return last && (headOf(batch, last).start ?? last.sequence);
 }
 
 /** Removes a journal again if it had been removed, and the store has brought it back. Resolves with whether that is so. */
@@ -35,7 +43,12 @@ export async function finishRemoval(store: Store, { batch, header, start }: Batc
 }
 
 /** The removal is put on record first, unless only removing can make room for that. */
-async function removeJournal(store: Store, batch: string, start: number | undefined, upTo?: number): Promise<void> {
+export async function removeJournal(
+  store: Store,
+  batch: string,
+  start: number | undefined,
+  upTo?: number,
+): Promise<void> {
   const record = async (): Promise<void> => (start === undefined ? undefined : store.removals.add(start));
   const isRecorded = await record().then(
     () => true,

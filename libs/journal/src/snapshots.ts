@@ -1,6 +1,6 @@
-import { damageError, decodeMessage, encodeMessage, isEngineError, passOverDamage } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, isEngineError, passOverDamage } from '@spillway/protocol';
 import type { LogRecord } from '@spillway/protocol';
-import { headOf, journalLog, nameOfJournal, type Snapshot } from './records.ts';
+import { damagedJournal, headOf, journalLog, type Snapshot } from './records.ts';
 import type { Store } from './store.ts';
 
 /** A journal takes a snapshot after this many records: scattered among other journals', they are slow to read one by one. */
@@ -56,7 +56,7 @@ async function* readWhole(store: Store, batch: string): AsyncGenerator<LogRecord
     if (isFirst && record.sequence !== start) {
       // Format 1 kept no record of removals. A journal that starts later is of the key's next run.
       if (previous === undefined || record.sequence > last.sequence || (await store.removals.has(start))) return;
-      throw damageError(nameOfJournal(batch), 'its first record has gone');
+      throw damagedJournal(batch, 'its first record has gone');
     }
     isFirst = false;
     yield record;

@@ -23,10 +23,16 @@ export function withoutChecksum(given: Uint8Array): Uint8Array | undefined {
   return crc32(bytes) === checksum ? bytes : undefined;
 }
 
-/** `what` starts the sentence. */
-export function damageError(what: string, how = 'it does not match its checksum'): EngineError {
-  const fix = "Check the store's disk, and restore a backup or submit again any work that it held.";
-  return new EngineError('damaged', `${what} is damaged: ${how}. ${fix}`);
+/** `what` starts the sentence. `remedy` is what a user with no backup can do. */
+export function damageError(
+  what: string,
+  how = 'it does not match its checksum',
+  remedy = 'submit again any work that it held',
+): EngineError {
+  return new EngineError(
+    'damaged',
+    `${what} is damaged: ${how}. Check the store's disk, and restore a backup or ${remedy}.`,
+  );
 }
 
 /**

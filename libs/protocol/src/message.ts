@@ -19,12 +19,12 @@ export function encodeMessage(content: object): Uint8Array {
   return withChecksum([encodeForNow([formatVersion, content])]);
 }
 
-/** Throws a `FormatError`, or an `EngineError` that says that `what` is damaged. */
-export function decodeMessage(bytes: Uint8Array, what = 'A message'): unknown {
+/** Throws a `FormatError`, or an `EngineError` that says that `what` is damaged (see `damageError`). */
+export function decodeMessage(bytes: Uint8Array, what = 'A message', remedy?: string): unknown {
   // A MessagePack array of two, which starts with a small number. Format 1 has no checksum.
   const version = bytes[0] === 0x92 ? (bytes[1] ?? 0) : 0;
   const checked = version === 1 ? bytes : withoutChecksum(bytes);
-  if (!checked) throw damageError(what);
+  if (!checked) throw damageError(what, undefined, remedy);
   if (version > formatVersion) {
     throw new FormatError(
       `${what} has format version ${version}, and this Spillway reads up to ${formatVersion}. Upgrade Spillway.`,
@@ -32,7 +32,7 @@ export function decodeMessage(bytes: Uint8Array, what = 'A message'): unknown {
   }
   const content = version > 0 && contentOf(checked);
   if (typeof content === 'object' && content !== null) return content;
-  throw damageError(what, 'it cannot be decoded');
+  throw damageError(what, 'it cannot be decoded', remedy);
 }
 
 /** For a record that the next write replaces: if it is damaged, that is logged, and the result is undefined. */

@@ -295,6 +295,11 @@ export interface Runtime extends Insight {
   rows<Row = unknown>(id: string): RowStream<Row>;
   /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */
   cancel(id: string): Promise<FinalStatus>;
+  /**
+   * Removes a run whose journal is damaged, with the other runs and the dead letters in that journal. Its key can then run
+   * again. Rejects with a `UsageError`, and removes nothing, if the journal can be read.
+   */
+  removeDamaged(id: string): Promise<void>;
   inspect(id: string): Promise<RunView>;
   /** A view now and after each change, until the run has ended or `signal` aborts. Rejects if it is removed before its end was seen. */
   watch(id: string, options?: WatchOptions): AsyncIterable<RunView>;

@@ -1,7 +1,7 @@
 import type { RunEnd } from '@spillway/actors';
 import { JobSender, type Isolation, type Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
-import { activityKeptMs, setAsideMessages, type Store } from '@spillway/journal';
+import { activityKeptMs, removeIfDamaged, setAsideMessages, type Store } from '@spillway/journal';
 import type { Random } from '@spillway/policy';
 import { copy, isFinalState, parseRunId, rowsOf, rowStream, sleep, UsageError } from '@spillway/protocol';
 import type { FinalStatus, RowStream, RunAddress } from '@spillway/protocol';
@@ -110,6 +110,17 @@ export class Client implements Api.Runtime {
       this.results.lookAgain(parseRunId(id) as RunAddress);
     }
     return run.status as FinalStatus;
+  }
+
+  async removeDamaged(id: string): Promise<void> {
+    this.checkOpen();
+    const address = parseRunId(id);
+    // A run that has moved out of its batch has a journal under its own id.
+    for (const batch of address ? [id, address.batch] : []) if (await removeIfDamaged(this.store, batch)) return;
+    await this.reader.open(id);
+    throw new UsageError(`The journal of run ${id} is not damaged, so nothing was removed. To stop a run, cancel it.`, {
+      code: 'refused',
+    });
   }
 
   async inspect(id: string): Promise<Api.RunView> {

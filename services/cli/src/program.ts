@@ -188,6 +188,12 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .argument('<run>', "the run's id", runId)
     .action(lazily(async () => (await import('./commands/cancel.ts')).cancel));
 
+  program
+    .command('remove-damaged')
+    .description('remove a run whose journal is damaged, with the others in that journal')
+    .argument('<run>', "the run's id", runId)
+    .action(lazily(async () => (await import('./commands/remove-damaged.ts')).removeDamaged));
+
   const dlq = program.command('dlq').description('list, show, export, discard and replay dead letters');
 
   withPaging(withLetterFilters(dlq.command('list')), { letters: true })
