@@ -1,12 +1,13 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync, statSync, writeFileSync } from 'node:fs';
 import type * as fs from 'node:fs';
+import type * as zlib from 'node:zlib';
 import { open as openLmdb } from 'lmdb';
 import { expect, it, vi } from 'vitest';
 import { archivePath, unpack } from '../storage/formats/archive.ts';
-import { all } from './contract-kit.ts';
+import { all, numbers } from './contract-kit.ts';
 import { filesOf, flipped, newDir, open, pathIn } from './embedded-kit.ts';
 
-const hooks = vi.hoisted(() => ({ atEachStep: (): void => undefined }));
+const hooks = vi.hoisted(() => ({ atEachStep: (): void => undefined, bigRecordsUntilFullDisk: Infinity }));
 
 vi.mock('node:fs', async (original) => {
   const real = await original<typeof fs>();
@@ -18,6 +19,17 @@ vi.mock('node:fs', async (original) => {
       hooks.atEachStep();
     };
   return { ...real, ftruncateSync: watched(real.ftruncateSync), fdatasyncSync: watched(real.fdatasyncSync) };
+});
+
+vi.mock('node:zlib', async (original) => {
+  const real = await original<typeof zlib>();
+  const crc32: typeof real.crc32 = (data, start) => {
+    // This is how LMDB reports a write that the disk took only a part of.
+    if (Buffer.from(data as Buffer).includes('lbig') && hooks.bigRecordsUntilFullDisk-- === 0)
+      throw Object.assign(new Error('Input/output error'), { code: 5 });
+    return real.crc32(data, start);
+  };
+  return { ...real, crc32 };
 });
 
 function storeOfFormat1(): string {
@@ -34,14 +46,17 @@ async function contentOf(dir: string) {
   return { runs: entries.length, records: logs.flat().length };
 }
 
-/** What Spillway 0.1 reads at the start of each transaction. It refuses to go on without it, and to open any format but 1. */
-async function oldCheckpointIn(dir: string) {
-  const db = openLmdb<Buffer, Buffer>({
+const lmdbIn = (dir: string) =>
+  openLmdb<Buffer, Buffer>({
     path: pathIn(dir, '.'),
     encoding: 'binary',
     keyEncoding: 'binary',
     overlappingSync: false,
   });
+
+/** What Spillway 0.1 reads at the start of each transaction. It refuses to go on without it, and to open any format but 1. */
+async function oldCheckpointIn(dir: string) {
+  const db = lmdbIn(dir);
   const format = db.get(Buffer.alloc(10))?.readDoubleLE(0);
   await db.close();
   return format;
@@ -57,6 +72,29 @@ it('finishes an upgrade that was stopped at any step', async () => {
   hooks.atEachStep = () => undefined;
   expect(stops).toHaveLength(4);
   for (const files of stops) expect(await contentOf(newDir(files))).toEqual(whole);
+});
+
+it('upgrades a large store in little more room than it has, and goes on after a full disk', async () => {
+  const dir = storeOfFormat1();
+  const db = lmdbIn(dir);
+  db.transactionSync(() => {
+    for (const index of numbers(200)) {
+      // The key of a record of the log "big": the length of its bucket's name, that name, and its sequence.
+      const key = Buffer.concat([Buffer.from('\0\x04lbig'), Buffer.alloc(8)]);
+      key.writeDoubleBE(index + 1, 6);
+      db.putSync(key, Buffer.alloc(200_000, index));
+    }
+  });
+  await db.close();
+  const sizeBefore = statSync(pathIn(dir, 'data.mdb')).size;
+
+  hooks.bigRecordsUntilFullDisk = 100;
+  await expect(open(dir)).rejects.toThrow('the disk is full or faulty. Free some space');
+
+  expect(await contentOf(dir)).toEqual(whole);
+  const records = await all((await open(dir)).logs.read('big', 0));
+  expect(records.filter(({ bytes }, index) => Buffer.alloc(200_000, index).equals(bytes))).toHaveLength(200);
+  expect(statSync(pathIn(dir, 'data.mdb')).size).toBeLessThan(1.5 * sizeBefore);
 });
 
 it('shuts Spillway 0.1 out of an upgraded store, and of a new one', async () => {

@@ -47,8 +47,8 @@ export class Base {
   }
 
   /** As `locked`, and what `work` writes is on disk when this returns. */
-  committed(work: () => void): void {
-    this.#transact(work);
+  committed<T>(work: () => T): T {
+    return this.#transact(work);
   }
 
   checkpoint(): Checkpoint {
@@ -88,9 +88,9 @@ export class Base {
     return this.#db.close();
   }
 
-  #transact(work: () => unknown): void {
+  #transact<T>(work: () => T): T {
     try {
-      this.#db.transactionSync(work);
+      return this.#db.transactionSync(work);
     } catch (error) {
       throw namingDamage(this.path, error);
     }

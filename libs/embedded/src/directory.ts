@@ -1,4 +1,5 @@
 import { accessSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { constants as system } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { isEngineError, syncDirectory, UsageError } from '@spillway/protocol';
 import { codeOf, messageOf } from './errors.ts';
@@ -60,6 +61,11 @@ function explain(cause: unknown): string {
     case 'ENOSPC':
     case 'EDQUOT':
       return 'the disk is full. Free some space, or choose another directory.';
+    // LMDB gives numbers, and EIO for a write that a full disk cuts short.
+    case system.errno.ENOSPC:
+    case system.errno.EDQUOT:
+    case system.errno.EIO:
+      return `a write failed (${messageOf(cause)}), so the disk is full or faulty. Free some space, and start again.`;
     default:
       return `${messageOf(cause)}. Choose another directory, or move this one away to start empty.`;
   }

@@ -12,11 +12,18 @@ import { logFile } from './write-ahead-log.ts';
 /** Where format 1, that of Spillway 0.1, has its checkpoint record, which starts with the format's number. */
 export const oldCheckpointKey = encodeKey('', 0);
 
+/** Exists during an upgrade, and holds the first key whose value has no checksum yet. */
+const progressKey = encodeKey('', 2);
+/** The keys of buckets lie between these two. */
+const [firstKey, endKey] = [Buffer.of(0, 1), Buffer.of(0xff)];
+/** LMDB holds a transaction's pages in memory, and in the file beside those that they replace. */
+const stepBytes = 4 * 1024 * 1024;
+
 /**
- * Brings a store of format 1, whose values have no checksums and whose log has no header, to the present one. It only
- * writes to LMDB's open transaction, so an interruption changes nothing. It goes on if `onDamage` returns.
+ * Begins to bring a store of format 1, whose values have no checksums and whose log has no header, to the present one. It
+ * only writes to LMDB's open transaction, so an interruption changes nothing. It goes on if `onDamage` returns.
  */
-export function upgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: EngineError) => void): void {
+export function beginUpgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: EngineError) => void): void {
   const record = db.getBinary(oldCheckpointKey);
   if (!record) throw new Error('it holds the database of another program, or its data.mdb is damaged');
   requireFormat(numberAt(record, 0), 1);
@@ -25,7 +32,7 @@ export function upgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: Eng
 
   // A process of 0.1 that is already running does not look at the format again. Only a missing record stops it.
   db.removeSync(oldCheckpointKey);
-  addChecksums(db, base);
+  db.putSync(progressKey, firstKey);
 
   const path = join(dir, logFile);
   if (!existsSync(path) && totals.lastKey > 0) onDamage(damagedLog(path, 'is missing'));
@@ -35,7 +42,10 @@ export function upgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: Eng
     const bytes = log.subarray(offset, offset + log.readUInt32LE(offset + lengthAt));
     const frame = decodeFrame(bytes, previous);
     if (!frame || bytes.readDoubleLE(generationAt) !== generation) break;
-    for (const { bucket, key, change } of frame.writes) base.set(bucket, key, change);
+    for (const { bucket, key, change } of frame.writes) {
+      if (change) db.putSync(encodeKey(bucket, key), change);
+      else db.removeSync(encodeKey(bucket, key));
+    }
     totals = { lastKey: frame.lastKey, usedBytes: frame.usedBytes };
     previous = checksumOf(bytes);
     offset += bytes.length;
@@ -48,9 +58,23 @@ export function upgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: Eng
   base.setCheckpoint({ generation: generation + 1, ...totals, hasLog: false });
 }
 
-function addChecksums(db: Lmdb, base: Base): void {
-  for (let keys = [...db.getKeys({ limit: 1000 })]; keys.length > 0;) {
-    for (const key of keys) base.tree.put(key, db.getBinary(key) as Buffer);
-    keys = [...db.getKeys({ start: keys.at(-1) as Buffer, exclusiveStart: true, limit: 1000 })];
+/** Adds checksums to the next few values, in LMDB's open transaction. Returns false if no upgrade is under way. */
+export function continueUpgrade(db: Lmdb, base: Base): boolean {
+  const start = db.getBinary(progressKey);
+  if (!start) return false;
+  const entries: { key: Buffer; value: Uint8Array }[] = [];
+  let next: Buffer | undefined;
+  let bytes = 0;
+  for (const entry of db.getRange({ start, end: endKey })) {
+    if (bytes >= stepBytes) {
+      next = entry.key;
+      break;
+    }
+    entries.push(entry);
+    bytes += entry.key.length + entry.value.length;
   }
+  for (const { key, value } of entries) base.tree.put(key, value);
+  if (next) db.putSync(progressKey, next);
+  else db.removeSync(progressKey);
+  return true;
 }

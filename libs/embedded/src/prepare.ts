@@ -5,7 +5,7 @@ import { Base, checkpointKey, formatVersion } from './base.ts';
 import { consentFile, damagedData } from './errors.ts';
 import { packNumbers } from './fields.ts';
 import { syncDirectoryNow } from './files.ts';
-import { oldCheckpointKey, upgrade } from './format-1.ts';
+import { beginUpgrade, continueUpgrade, oldCheckpointKey } from './format-1.ts';
 import { checkPages } from './lmdb-pages.ts';
 import { openLmdb, type Lmdb } from './open-lmdb.ts';
 import { Tables } from './tables.ts';
@@ -29,11 +29,12 @@ export async function prepareStore(dir: string, logger: Logger): Promise<Base> {
       if (!mayLose) checkPages(base.path);
       if (!db.doesExist(checkpointKey)) {
         if ([...db.getKeys({ limit: 1 })].length === 0) create(db, base, dir);
-        else upgrade(db, base, dir, onDamage);
+        else beginUpgrade(db, base, dir, onDamage);
       } else if (mayLose && base.checkpoint().hasLog) {
         salvage(base, dir, onDamage);
       }
     });
+    while (base.committed(() => continueUpgrade(db, base)));
     base.committed(() => {
       // Consent is for one loss. The sync of the directory keeps a power cut from bringing it back.
       if (existsSync(join(dir, consentFile))) {
