@@ -8,6 +8,7 @@ import { logsStreamOf, startNatsCluster, type NatsCluster, type NatsServer } fro
 import { bytesOf, digestOf, eventually, numbers, present, take, textsIn, writeMany } from './contract-kit.ts';
 import { raceWriters } from './contract-logs.ts';
 import { engineForTest, onceAvailable } from './nats-kit.ts';
+import { streamsAt } from './nats-setup-kit.ts';
 
 let cluster: NatsCluster;
 beforeAll(async () => void (cluster = await startNatsCluster()), 300_000);
@@ -108,4 +109,24 @@ it('does not put its own replicas back when it reconnects', async () => {
   onTestFinished(() => client.close());
   const { streams } = await client.jetstreamManager();
   expect((await streams.info(logsStreamOf(namespace))).config.num_replicas).toBe(1);
+}, 90_000);
+
+it('sets itself up again when all three servers come back empty, and lets no old ack delete a new message', async () => {
+  const namespace = 'wiped';
+  const engine = await engineForTest(cluster.url, { namespace, maxBytes: 1_000_000 });
+  const taker = await take(engine, 'q');
+  await engine.logs.append('l', bytesOf('lost'), 0);
+  await engine.queues.enqueue('q', bytesOf('old'));
+  await eventually(() => expect(taker.texts()).toContain('old'));
+
+  await Promise.all(cluster.servers.map((server) => server.kill()));
+  await Promise.all(cluster.servers.map((server) => server.restart({ wipe: true })));
+
+  await onceAvailable(() => engine.queues.enqueue('q', bytesOf('new')));
+  await eventually(() => expect(taker.texts()).toContain('new'), 30_000);
+  present(taker.leases[0]).ack();
+  expect(await onceAvailable(() => textsIn(engine.logs.read('l', 0)))).toEqual([]);
+  expect(await onceAvailable(() => textsIn(engine.queues.leased('q')))).toContain('new');
+  const { config } = await (await streamsAt({ servers: cluster.url.split(',') })).info(logsStreamOf(namespace));
+  expect(config).toMatchObject({ num_replicas: 3, max_bytes: 400_000 });
 }, 90_000);

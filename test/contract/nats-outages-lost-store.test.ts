@@ -3,6 +3,7 @@ import { expect, it, vi } from 'vitest';
 import { bytesOf, digestOf, eventually, LEASE_MS, present, take, textsIn } from './contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from './nats-kit.ts';
 import { backUp, managerOf, setMaxPayload } from './nats-operator.ts';
+import { recordingLogger } from './nats-setup-kit.ts';
 
 const queues = 'spillway_spillway_queues';
 
@@ -52,6 +53,26 @@ it('makes again the streams that are deleted while it is connected, and says so'
   await eventually(() => engine.logs.append('l', bytesOf('record'), 0));
   await eventually(() => expect(taker.texts()).toContain('work'));
   expect(listener).toHaveBeenCalled();
+});
+
+it('warns of lost data when the server comes back empty, and not when it only restarts', async () => {
+  const server = await serverForTest();
+  await (await engineForTest(server.url, { maxBytes: 1_000_000 })).close();
+  const logger = recordingLogger();
+  const warnings = () => logger.lines.filter((line) => 'streams' in line);
+  // Up to 2.10, a stream that is changed between two restarts gets another date of creation.
+  await server.restart();
+  const engine = await engineForTest(server.url, { maxBytes: 2_000_000, logger });
+  await engine.logs.append('l', bytesOf('record'));
+  await sleep(1.2 * LEASE_MS);
+
+  await server.restart();
+  await onceAvailable(() => engine.logs.last('l'));
+  await sleep(1.2 * LEASE_MS);
+  expect(warnings()).toEqual([]);
+
+  await server.restart({ wipe: true });
+  await eventually(() => expect(warnings()).toMatchObject([{ streams: ['spillway_spillway_logs'] }]));
 });
 
 it('makes again a consumer that is deleted while it is connected', async () => {

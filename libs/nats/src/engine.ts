@@ -12,7 +12,7 @@ import { natsLogs } from './logs.ts';
 import { Names } from './names.ts';
 import { Parcels } from './parcels.ts';
 import { natsPresence } from './presence.ts';
-import { provision } from './provision.ts';
+import { provision, type Streams } from './provision.ts';
 import { NatsQueues } from './queues.ts';
 import { ServerDate } from './server-date.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
@@ -33,22 +33,29 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
   const names = new Names(settings.namespace);
   const clock = new ServerDate(jetStream, names.stream('aside').name);
   try {
-    await provision(jetStream, names, connection, settings);
+    const streams = await provision(jetStream, names, connection, settings);
     await clock.start();
+    return assemble(jetStream, names, streams, clock, new Keeper(link, connectionOptions, settings), settings);
   } catch (error) {
     await link.close();
     throw error;
   }
-  return assemble(jetStream, names, clock, new Keeper(link, connectionOptions, settings), settings);
 }
 
-function assemble(jetStream: JetStream, names: Names, clock: ServerDate, keeper: Keeper, settings: Settings): Engine {
+function assemble(
+  jetStream: JetStream,
+  names: Names,
+  streams: Streams,
+  clock: ServerDate,
+  keeper: Keeper,
+  settings: Settings,
+): Engine {
   const { link } = jetStream;
   const gate = new Gate();
   const gauge = new Gauge(jetStream, names);
   const parcels = new Parcels(link);
   const queues = new NatsQueues(jetStream, gate, keeper, names.stream('queues'), settings.leaseMs);
-  const stopWatching = watchStore(jetStream, names, settings.leaseMs);
+  const stopWatching = watchStore(jetStream, streams, names, settings);
   let closed: Promise<void> | undefined;
 
   async function close(): Promise<void> {

@@ -214,6 +214,8 @@ function codeOf({ err_code, description }: ApiError): EngineErrorCode {
 export interface Delivery {
   readonly streamSequence: number;
   readonly consumerSequence: number;
+  /** When the stream took the message, in epoch milliseconds. */
+  readonly storedAt: number;
   /** How many more messages the consumer had to deliver. */
   readonly pending: number;
 }
@@ -225,6 +227,7 @@ export function deliveryOf(ackSubject: string): Delivery {
   return {
     streamSequence: Number(tokens[at]),
     consumerSequence: Number(tokens[at + 1]),
+    storedAt: Number(tokens[at + 2]?.slice(0, -6)),
     pending: Number(tokens[at + 3]),
   };
 }

@@ -86,15 +86,12 @@ export class Leases {
 
   /** A message is told from another with its sequence by the time when it was stored. */
   async #isStored(ackSubject: string): Promise<boolean> {
-    const tokens = ackSubject.split('.');
-    const storedAtMs = Number(tokens[tokens.length === 9 ? 7 : 9]?.slice(0, -6));
-    const selector = { seq: deliveryOf(ackSubject).streamSequence };
+    const { streamSequence: seq, storedAt } = deliveryOf(ackSubject);
     try {
-      const found = await this.#jetStream.call<{ message: { time: string } }>(
-        `STREAM.MSG.GET.${this.#stream}`,
-        selector,
-      );
-      return Date.parse(found.message.time) === storedAtMs;
+      const found = await this.#jetStream.call<{ message: { time: string } }>(`STREAM.MSG.GET.${this.#stream}`, {
+        seq,
+      });
+      return Date.parse(found.message.time) === storedAt;
     } catch (error) {
       if (isRefusal(error, Refusal.messageNotFound)) return false;
       throw error;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isEngineError, UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/protocol';
 import type { NatsConnection, StreamInfo } from 'nats';
 import { capacityOf, isNoted } from './capacity.ts';
 import { reportLost } from './damage.ts';
@@ -13,8 +13,7 @@ import { verdictOn } from './verdict.ts';
 import { isOlder, Version } from './versions.ts';
 
 /**
- * Makes the namespace ready, waiting out an election, or rejects with a `UsageError`. Until the link closes, it then
- * checks the streams after each reconnection and once in each lease.
+ * Makes the namespace ready, waiting out an election, or rejects with a `UsageError`.
  *
  * Only this first time are `maxBytes` and `replicas` applied: later, a newer process may have set others.
  */
@@ -23,17 +22,17 @@ export async function provision(
   names: Names,
   connection: NatsConnection,
   settings: Settings,
-): Promise<void> {
+): Promise<Streams> {
   const { link } = jetStream;
   const server = connection.info;
   if (!server) throw new UsageError(`${link.place}: the connection was lost as it opened. Check the server's log.`);
   checkGreeter(jetStream, server, settings.replicas);
 
-  const streams = new Streams(jetStream, names, settings);
+  const streams = new Streams(jetStream, names, settings, () => connection.info ?? server);
   const startedAt = performance.now();
   for (;;) {
     try {
-      await streams.setUp(server);
+      await streams.setUp();
       break;
     } catch (error) {
       const verdict = verdictOn(error, jetStream, settings, performance.now() - startedAt);
@@ -49,63 +48,70 @@ export async function provision(
         'Upgrade it, and set "sync_interval: always" in its jetstream block.',
     );
   }
+  return streams;
+}
 
-  const check = (): void =>
-    void streams.check(connection.info ?? server).catch((error: unknown) => {
-      if (isEngineError(error, 'closed')) return clearInterval(timer);
-      const verdict = verdictOn(error, jetStream, settings, 0);
-      if (verdict) link.logger.error({ err: verdict }, 'The streams cannot be kept as they must be');
-      else link.logger.debug({ err: error }, 'The streams could not be checked');
-    });
-  const timer = setInterval(check, Math.max(settings.leaseMs, 1000)).unref();
-  link.on('reconnected', () => {
-    check();
-    void streams.reportLosses();
-  });
+/** A stream as it was last seen, and as it is now. */
+export interface Sighting {
+  readonly kind: StreamKind;
+  readonly before: StreamInfo;
+  readonly now: StreamInfo;
 }
 
 /** A namespace's streams, and what was last seen of each. */
-class Streams {
+export class Streams {
   readonly #jetStream: JetStream;
   readonly #names: Names;
   readonly #settings: Settings;
+  readonly #server: () => Greeter;
   readonly #seen = new Map<StreamKind, StreamInfo>();
 
-  constructor(jetStream: JetStream, names: Names, settings: Settings) {
+  constructor(jetStream: JetStream, names: Names, settings: Settings, server: () => Greeter) {
+    this.#server = server;
     this.#jetStream = jetStream;
     this.#names = names;
     this.#settings = settings;
   }
 
-  async setUp(server: Greeter): Promise<void> {
+  /** Whether no log had ever been written to when the streams were last seen. */
+  get isUnused(): boolean {
+    return this.#seen.get('logs')?.state.last_seq === 0;
+  }
+
+  async setUp(): Promise<void> {
+    const server = this.#server();
     const { replicas, maxBytes } = this.#settings;
     const survey = await surveyOf(this.#jetStream, server);
     const initialReplicas = await replicasFor(this.#jetStream, server, survey, replicas);
     await Promise.all(
-      KINDS.map((kind) => {
+      KINDS.map(async (kind) => {
         const capacity = capacityFor(kind, maxBytes);
         const initial = { replicas: initialReplicas, capacity: capacity ?? -1 };
-        return this.#ensure(kind, survey, { initial, change: { replicas, capacity } });
+        this.#seen.set(kind, await this.#ensure(kind, survey, { initial, change: { replicas, capacity } }));
       }),
     );
   }
 
-  /** A stream that has gone is made again as it was last seen. */
-  async check(server: Greeter): Promise<void> {
-    const survey = await surveyOf(this.#jetStream, server);
-    await Promise.all(
-      [...this.#seen].map(([kind, { config }]) => {
-        const initial = { replicas: config.num_replicas, capacity: capacityOf(config) };
-        return this.#ensure(kind, survey, { initial, change: {} });
-      }),
-    );
+  /** A stream that has gone is made again as it was last seen. One that fails does not keep the others from `onSeen`. */
+  async check(onSeen: (sighting: Sighting) => void): Promise<void> {
+    const survey = await surveyOf(this.#jetStream, this.#server());
+    const checks = [...this.#seen].map(async ([kind, before]) => {
+      const initial = { replicas: before.config.num_replicas, capacity: capacityOf(before.config) };
+      const now = await this.#ensure(kind, survey, { initial, change: {} });
+      // Without a leader, a replica that is behind may answer.
+      if (now.config.num_replicas > 1 && !now.cluster?.leader) return;
+      this.#seen.set(kind, now);
+      onSeen({ kind, before, now });
+    });
+    await Promise.allSettled(checks);
+    await Promise.all(checks);
   }
 
   async reportLosses(): Promise<void> {
     await Promise.all([...this.#seen.values()].map((info) => reportLost(this.#jetStream, info)));
   }
 
-  async #ensure(kind: StreamKind, survey: Survey, plan: Omit<StreamPlan, 'version'>): Promise<void> {
+  async #ensure(kind: StreamKind, survey: Survey, plan: Omit<StreamPlan, 'version'>): Promise<StreamInfo> {
     const jetStream = this.#jetStream;
     const { version } = survey;
     const { name, prefix } = this.#names.stream(kind);
@@ -116,6 +122,6 @@ class Streams {
     const mindsAccount = survey.hasAccountLimit && isOlder(version, Version.keepsAtLimit);
     if (!mindsAccount && !isNoted(info.config)) jetStream.quotas.delete(prefix);
     else if (!jetStream.quotas.has(prefix)) jetStream.quotas.set(prefix, new Quota(jetStream, name, mindsAccount));
-    this.#seen.set(kind, info);
+    return info;
   }
 }

@@ -1,49 +1,45 @@
-import type { StreamInfo } from 'nats';
-import { isRefusal, Refusal, type JetStream } from './jetstream.ts';
+import type { JetStream } from './jetstream.ts';
 import { NO_BYTES } from './link.ts';
-import type { Names, StreamKind } from './names.ts';
-import { KINDS } from './streams.ts';
+import type { Names } from './names.ts';
+import type { Sighting, Streams } from './provision.ts';
+import type { Settings } from './settings.ts';
+import { verdictOn } from './verdict.ts';
 
 const LOOK_EVERY_MS = 5000;
 
 /**
- * Notices that a stream has been deleted, emptied or put back from a backup, which can happen with no loss of the connection.
- * It then has the link start afresh, as after a reconnection. Returns a function that stops it.
+ * Checks the streams now and then, and after each reconnection. One may have been deleted, emptied or put back from a backup
+ * with no loss of the connection: the link then starts afresh, and the other processes are asked to look too.
+ * Returns a function that stops it.
  */
-export function watchStore(jetStream: JetStream, names: Names, leaseMs: number): () => void {
+export function watchStore(jetStream: JetStream, streams: Streams, names: Names, settings: Settings): () => void {
   const { link } = jetStream;
   const subject = `${names.prefix('presence')}look`;
-  const known = new Map<StreamKind, StreamInfo>();
-  let looking: Promise<unknown> = Promise.resolve();
+  let looking = Promise.resolve();
   let isDue = false;
-  let wasLost = false;
-
-  async function lossIn(kind: StreamKind): Promise<string[]> {
-    const { name } = names.stream(kind);
-    const before = known.get(kind);
-    try {
-      const now = await jetStream.call<StreamInfo>(`STREAM.INFO.${name}`);
-      // Without a leader, a replica that is behind may answer.
-      if (now.cluster?.name && !now.cluster.leader) return [];
-      known.set(kind, now);
-      // This process may have just made it, in place of one that the others still count on.
-      if (!before && kind === 'logs' && now.state.last_seq === 0) link.publish(subject, NO_BYTES);
-      return before && hasLost(kind, before, now) ? [name] : [];
-    } catch (error) {
-      return isRefusal(error, Refusal.streamNotFound) ? [name] : [];
-    }
-  }
+  let lastVerdict: string | undefined;
 
   async function look(): Promise<void> {
     isDue = false;
-    const streams = (await Promise.all(KINDS.map(lossIn))).flat();
-    // Said once, or a stream that cannot be made would have the processes ask each other to look without a pause.
-    if (streams.length > 0 && !wasLost) {
-      link.logger.warn({ streams }, 'Streams on NATS are missing, empty or older than they were; setting up again');
-      link.publish(subject, NO_BYTES);
+    const sightings: Sighting[] = [];
+    await streams.check((sighting) => sightings.push(sighting)).then(() => (lastVerdict = undefined), report);
+    const lost = sightings.filter(hasLost).map(({ now }) => now.config.name);
+    if (lost.length > 0) {
+      link.logger.warn({ streams: lost }, 'Streams on NATS were missing, empty or older than before; setting up again');
     }
-    wasLost = streams.length > 0;
-    if (wasLost) link.startAfresh();
+    // A new date of creation may be a new stream, but is not worth a warning: a mere restart can change it too.
+    if (lost.length > 0 || sightings.some(({ before, now }) => now.created !== before.created)) {
+      link.publish(subject, NO_BYTES);
+      link.startAfresh();
+    }
+  }
+
+  function report(error: unknown): void {
+    const verdict = link.isConnected ? verdictOn(error, jetStream, settings, 0) : undefined;
+    if (!verdict) return link.logger.debug({ err: error }, 'The streams could not be checked');
+    if (verdict.message !== lastVerdict)
+      link.logger.error({ err: verdict }, 'The streams cannot be kept as they must be');
+    lastVerdict = verdict.message;
   }
 
   function lookSoon(): void {
@@ -52,13 +48,18 @@ export function watchStore(jetStream: JetStream, names: Names, leaseMs: number):
   }
 
   link.subscribe(subject, lookSoon);
-  lookSoon();
-  const timer = setInterval(lookSoon, Math.min(leaseMs, LOOK_EVERY_MS)).unref();
+  link.on('reconnected', () => {
+    lookSoon();
+    void streams.reportLosses();
+  });
+  // This process may have just made them, in place of streams that the others still count on.
+  if (streams.isUnused) link.publish(subject, NO_BYTES);
+  const timer = setInterval(lookSoon, Math.min(settings.leaseMs, LOOK_EVERY_MS)).unref();
   return () => clearInterval(timer);
 }
 
-function hasLost(kind: StreamKind, before: StreamInfo, now: StreamInfo): boolean {
+function hasLost({ kind, before: { state: before }, now: { state: now } }: Sighting): boolean {
   // The logs always keep the names of the pipelines, so only a purge of the whole stream leaves nothing of what was there.
-  const isPurged = kind === 'logs' && before.state.messages > 0 && now.state.first_seq > before.state.last_seq;
-  return isPurged || now.created !== before.created || now.state.last_seq < before.state.last_seq;
+  const isPurged = kind === 'logs' && before.messages > 0 && now.first_seq > before.last_seq;
+  return isPurged || now.last_seq < before.last_seq;
 }
