@@ -94,7 +94,13 @@ it('gives the lease of a killed process to the next one to start, and clears up 
   await new Promise(setImmediate);
   expect(leases.map(({ bytes }) => text(bytes))).toEqual(['job']);
   await engine.close();
-  expect(readdirSync(join(dir, 'default')).sort()).toEqual(['blobs', 'data.mdb', 'lock.mdb', 'recent.wal']);
+  expect(readdirSync(join(dir, 'default')).sort()).toEqual([
+    '.gitignore',
+    'blobs',
+    'data.mdb',
+    'lock.mdb',
+    'recent.wal',
+  ]);
 });
 
 it('gives up the lease of a process that exits without closing', async () => {
