@@ -48,7 +48,7 @@ export interface RuntimeOptions {
   readonly placement?: 'auto' | 'remote';
   /** Give every worker of a store the same. */
   readonly retention?: Retention;
-  /** The store's capacity. Past 60% the oldest ended runs are removed, and past 80% new runs are refused. */
+  /** The store's capacity. Past 60% the oldest ended runs with no key are removed, and past 80% new runs are refused. */
   readonly maxBytes?: number;
   /** Copies of each stream, on NATS. Default 3 on a cluster. */
   readonly replicas?: number;
