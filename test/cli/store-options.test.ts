@@ -17,7 +17,10 @@ it('a worker sets the capacity and the retention that it is given', async () => 
   await shell.worker(module, '--max-bytes', '10000000', '--retention-max-age-ms', '1000');
   const { streams } = await (await natsOf(shell)).jetstreamManager();
   expect((await streams.info(`spillway_${shell.env.SPILLWAY_NAMESPACE}_logs`)).config.max_bytes).toBe(4_000_000);
-  await shell.run('run', module, 'doubled', '--input', shell.write('in.json', [1]));
+  // Without --no-wait it would be a worker too, and could take a turn to sweep by the default retention.
+  expect((await shell.run('run', module, 'doubled', '--input', shell.write('in.json', [1]), '--no-wait')).status).toBe(
+    0,
+  );
   await eventually(async () => expect(await shell.json('runs')).toEqual({ items: [] }));
 });
 

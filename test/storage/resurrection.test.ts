@@ -1,7 +1,6 @@
 import { Registry } from '@spillway/graph';
 import { BatchHistory, Submitter, Sweeper } from '@spillway/journal';
-import { encodeMessage, valueOf, type Engine } from '@spillway/protocol';
-import { connect } from 'nats';
+import { clockOf, steadyClock, valueOf, type Engine } from '@spillway/protocol';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { examine } from '../../libs/journal/src/claim.ts';
@@ -9,7 +8,6 @@ import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
 import { runError, Site } from '../support/harness.ts';
-import { logsStreamOf } from '../support/nats-server.ts';
 import { batchOf, laterClock, storeOn, sweepLater } from './kit.ts';
 
 // From 2.10, nats-server notes a removal in its newest block of messages, and drops that block once it has no message left.
@@ -67,42 +65,47 @@ it('a key that was used again does not meet its earlier run when a killed server
   expect((await runError(second.result(id))).status).toBe('cancelled');
 });
 
-/** Has a sweep remove a key's run, and leaves the store as it is once the first `kept` records of its journal are back. */
-async function bringBack(kept: number) {
-  const { server, engine, worker } = await setUp();
+it('a removed run that is back whole does not answer for its key', async () => {
+  const { engine, worker } = await setUp();
   const first = await worker();
   const { id } = await first.run(doubling, 1, { key: 'k' });
   await first.close();
-  const log = journalLog(batchOf(id));
   await engine.logs.remove('sweeper');
+  // The sweep removes all but the journal, which is as if that had come back.
   const { remove } = engine.logs;
-  engine.logs.remove = async (name, upTo) => (name === log ? undefined : remove(name, upTo));
+  engine.logs.remove = async (log, upTo) => (log.startsWith('journal/') ? undefined : remove(log, upTo));
   const unlisted = vi.spyOn(engine.indexes, 'remove');
   const sweeper = new Sweeper(storeOn(engine), [], { maxAgeMs: -1 });
   sweeper.start();
   await vi.waitFor(() => expect(unlisted).toHaveBeenCalledWith('runs', batchOf(id)), 10_000);
   await sweeper.stop();
 
-  const connection = await connect({ servers: server.url });
-  const { streams } = await connection.jetstreamManager();
-  for (const { sequence } of (await all(engine.logs.read(log, 0))).slice(kept))
-    await streams.deleteMessage(logsStreamOf(), sequence, false);
-  await connection.close();
-  return { id, engine, worker };
+  expect(await (await worker()).run(doubling, 5, { key: 'k' })).toMatchObject({ id, value: 10 });
+});
+
+/** Leaves the first record, the listing and the queue message of a run that has been removed. */
+async function bringBackBeginning(engine: Engine) {
+  const store = storeOn(
+    engine,
+    clockOf(steadyClock, () => Date.now() - 86_400_000),
+  );
+  const { id, batch, stored } = new Submitter(store, 'caller').submit('doubling', valueOf(1), { key: 'k' });
+  await stored;
+  await store.removals.add((await BatchHistory.read(store, batch)).start);
+  return id;
 }
 
-it.each([
-  ['whole', Infinity],
-  ['in part', 2],
-])('a removed run that is back %s does not answer for its key', async (_, kept) => {
-  const { id, worker } = await bringBack(kept);
+it('a removed run whose beginning is back does not answer for its key', async () => {
+  const { engine, worker } = await setUp();
+  vi.spyOn(engine.queues, 'enqueue').mockResolvedValue();
+  const id = await bringBackBeginning(engine);
 
   expect(await (await worker()).run(doubling, 5, { key: 'k' })).toMatchObject({ id, value: 10 });
 });
 
 it('a removed run whose beginning is back, with its queue message, is removed again and not run', async () => {
-  const { id, engine, worker } = await bringBack(1);
-  await engine.queues.enqueue('doubling', encodeMessage({ batch: batchOf(id) }));
+  const { engine, worker } = await setUp();
+  const id = await bringBackBeginning(engine);
   const runtime = await worker();
 
   await expect(runtime.result(id)).rejects.toThrow('There is no run');
@@ -158,7 +161,7 @@ it('a key is free if only the end of its journal is back', async () => {
   expect((await runtime.result(id)).value).toBe(8);
 });
 
-it('a key gets an answer if only the beginning of its journal is back, with nothing in the queue', async () => {
+it('a key gets an answer if its worker has gone and its queue message is lost', async () => {
   const { engine, worker } = await setUp();
   const store = storeOn(engine);
   vi.spyOn(engine.queues, 'enqueue').mockResolvedValue();

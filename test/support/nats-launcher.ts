@@ -1,5 +1,6 @@
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { fetchBinary, installedBinary, isAtLeast, releaseFor, type NatsBinary } from './nats-binary.ts';
@@ -17,6 +18,7 @@ export interface Launcher {
 }
 
 const READY = 'Server is ready';
+const ROUTING = 'Listening for route connections';
 const START_MS = 20_000;
 
 const run = promisify(execFile);
@@ -43,6 +45,8 @@ function processLauncher({ path, version }: NatsBinary): Launcher {
   return {
     version,
     async launch(configFile) {
+      // A server says that it is ready before it listens for its peers, and exits if that port has been taken.
+      const ready = /^cluster \{/m.test(await readFile(configFile, 'utf8')) ? ROUTING : READY;
       const child = spawn(path, ['-c', configFile], { stdio: ['ignore', 'ignore', 'pipe'] });
       children.add(child);
       const exited = once(child, 'close').finally(() => children.delete(child));
@@ -50,7 +54,7 @@ function processLauncher({ path, version }: NatsBinary): Launcher {
       await new Promise<void>((resolve, reject) => {
         let log = '';
         child.stderr.on('data', (data: Buffer) => {
-          if (!log.includes(READY) && (log += data.toString()).includes(READY)) resolve();
+          if (!log.includes(ready) && (log += data.toString()).includes(ready)) resolve();
         });
         exited.then(() => reject(new Error(`nats-server did not start:\n${log}`)), reject);
       }).finally(() => clearTimeout(timer));
