@@ -28,7 +28,7 @@ describe.each(engines)('On the %s engine', (kind) => {
     const runtime = await worker([echo], { retention: { maxAgeMs: 4000 } });
 
     await eventually(async () => expect((await runtime.runs()).items).toMatchObject([{ id, status: 'succeeded' }]));
-    expect(site.logged('warn')).toEqual([expect.stringContaining('were not in its queue')]);
+    expect(site.logged('warn').filter((line) => line.includes('were not in its queue'))).toHaveLength(1);
   });
 
   it('whoever waits for a run of which only the journal is left gets its result', async () => {

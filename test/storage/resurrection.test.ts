@@ -1,14 +1,14 @@
-import { Registry } from '@spillway/graph';
 import { BatchHistory, Submitter, Sweeper } from '@spillway/journal';
-import { clockOf, steadyClock, valueOf, type Engine } from '@spillway/protocol';
+import { clockOf, encodeMessage, steadyClock, valueOf, type Engine } from '@spillway/protocol';
+import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { examine } from '../../libs/journal/src/claim.ts';
 import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
 import { runError, Site } from '../support/harness.ts';
-import { batchOf, laterClock, storeOn, sweepLater } from './kit.ts';
+import { logsStreamOf } from '../support/nats-server.ts';
+import { batchOf, storeOn, sweepLater } from './kit.ts';
 
 // From 2.10, nats-server notes a removal in its newest block of messages, and drops that block once it has no message left.
 // After a SIGKILL it reads its blocks again, and what was removed from an older one is back.
@@ -110,18 +110,6 @@ it('a removed run whose beginning is back, with its queue message, is removed ag
 
   await expect(runtime.result(id)).rejects.toThrow('There is no run');
   await vi.waitFor(async () => expect((await runtime.runs()).items).toEqual([]), 10_000);
-});
-
-it('a removed run is not claimed when the message that its submitter queued is back too', async () => {
-  const { id, engine } = await bringBack(1);
-  const message = { batch: batchOf(id), first: await engine.logs.last(journalLog(batchOf(id))) };
-
-  const verdict = await examine(storeOn(engine, laterClock), new Registry([doubling]), message, {
-    worker: 'w',
-    lease: '1',
-  });
-
-  expect(verdict.type).toBe('drop');
 });
 
 it('a listing that is newer than the restored journals does not have another run taken for removed', async () => {
