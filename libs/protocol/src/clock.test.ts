@@ -37,6 +37,15 @@ it('forgets a jump forward that has been undone', () => {
   expect(clock.timeOf(1_010_100, 1_000_100)).toBe(10_100);
 });
 
+it('keeps the rest of a jump forward that has been undone in part', () => {
+  const { state, clock } = setUp();
+  state.offset += 3_600_000;
+  clock.date();
+  Object.assign(state, { time: 2100, offset: state.offset - 30_000 });
+  expect(clock.timeOf(1_010_100, 1_000_100)).toBe(10_100);
+  expect(clock.timeOf(clock.date() + 5000, clock.date())).toBe(7100);
+});
+
 /** Each answer takes the next of `delays`: on the way there, and on the way back. */
 function serverAhead(byMs: number, delays: [number, number][]) {
   let time = 0;

@@ -50,12 +50,27 @@ export const steadyClock: SteadyClock = {
   soon: (callback) => void setImmediate(callback),
 };
 
+/** The clock was set forward, to the date `to`. */
+interface Jump {
+  readonly to: number;
+  readonly byMs: number;
+}
+
+/** What is left of the jumps once the clock has been set back to `date`. The latest are undone first. */
+function afterSetBack(jumps: readonly Jump[], backMs: number, date: number): Jump[] {
+  const left: Jump[] = [];
+  for (const { to, byMs } of jumps.toReversed()) {
+    if (byMs > backMs) left.unshift({ to: Math.min(to, date), byMs: byMs - backMs });
+    backMs = Math.max(0, backMs - byMs);
+  }
+  return left;
+}
+
 /** A clock whose dates come from `readDate`, which may jump either way. */
 export function clockOf(steady: SteadyClock, readDate: () => number): Clock {
   let lastDate = readDate();
   let offset = lastDate - steady.now();
-  /** The forward jumps that it has seen, each with the date that it led to. */
-  let jumps: { readonly to: number; readonly byMs: number }[] = [];
+  let jumps: Jump[] = [];
 
   const date = (): number => {
     const current = readDate();
@@ -65,7 +80,7 @@ export function clockOf(steady: SteadyClock, readDate: () => number): Clock {
     // The two clocks tick at different moments, so a millisecond either way is no change.
     if (Math.abs(byMs) > 1) offset += byMs;
     if (byMs > clockErrorMs) jumps = [...jumps.slice(1 - mostJumps), { to: current, byMs }];
-    else if (byMs < -clockErrorMs) jumps = jumps.filter(({ to }) => to <= current);
+    else if (byMs < -clockErrorMs) jumps = afterSetBack(jumps, -byMs, current);
     return current;
   };
 
