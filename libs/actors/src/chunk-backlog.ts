@@ -88,7 +88,7 @@ export class Backlog {
     wanted: Ranges,
     ledger: Ledger,
     chunkLetter: number | undefined,
-    timeOf: (date: number) => number,
+    timeOf: (date: number, writtenAt?: number) => number,
   ): Eventually<void> {
     const { revision } = ledger.history;
     const untried: number[] = [];
@@ -124,7 +124,7 @@ export class Backlog {
         const { attempt = 1, dueAt = 0 } = commit.revision === revision ? trouble : {};
         const key = `${attempt} ${dueAt}`;
         if (!calls.get(key)?.places.push(place))
-          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt) });
+          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, trouble.scheduledAt) });
       }
       for (const call of calls.values()) this.add({ ...call, places: call.places.sort((a, b) => a - b) });
     });

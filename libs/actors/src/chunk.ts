@@ -67,7 +67,7 @@ export class ChunkActor extends Attempting {
       backlog.add({ places: numbersIn(unit.wanted), attempt: 1, dueAt: 0 });
       return this.tryAgain();
     }
-    const timeOf = (date: number): number => this.clock.timeOf(date, past.updatedAt);
+    const timeOf = (date: number, writtenAt = past.updatedAt): number => this.clock.timeOf(date, writtenAt);
     this.with(backlog.resume(this.layout(), unit.wanted, this.run.ledger, past.detail.letter, timeOf), () => {
       this.rowsSettled.done = unit.wantedCount - backlog.size;
       if (backlog.size === 0 && past.state === 'succeeded') this.restore(past);
@@ -172,7 +172,7 @@ export class ChunkActor extends Attempting {
     const fate = decision.kind === 'raise' ? this.rules.raisedFate(failure) : fates[decision.kind];
     const delayMs = decision.kind === 'retry' ? decision.delayMs : undefined;
     const retry = delayMs === undefined ? undefined : { attempt: failure.attempt + 1, dueAt: this.now + delayMs };
-    const stored = retry && { ...retry, dueAt: this.clock.dateOf(retry.dueAt) };
+    const stored = retry && { ...retry, dueAt: this.clock.dateOf(retry.dueAt), scheduledAt: this.clock.date() };
     if (retry) this.backlog.add({ places, ...retry });
     else if (fate !== 'raised') this.run.announce(this.node, failure);
     if (retry || fate === 'logged') this.run.log(this.node, failure, delayMs);

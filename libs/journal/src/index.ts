@@ -6,7 +6,14 @@ export { removeIfDamaged } from './damaged-batches.ts';
 export { deadlineOf, type Submission } from './draft.ts';
 export { Intake } from './intake.ts';
 export { LostBatches } from './lost-batches.ts';
-export { describedPipelines, describePipeline, knownPipelines, queuedBatches, registerPipelines } from './pipelines.ts';
+export {
+  describedPipelines,
+  describePipeline,
+  isDescribed,
+  knownPipelines,
+  queuedBatches,
+  registerPipelines,
+} from './pipelines.ts';
 export type { BatchHeader } from './records.ts';
 export { cancelledRefusal, refusalIn } from './replay.ts';
 export { Rescue } from './rescue.ts';

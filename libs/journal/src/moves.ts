@@ -31,7 +31,9 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
   if (numbers.length > 0 && !(await history.append(staged(numbers, 'moving')))) return false;
   const copies = new Map<number, Entry[]>();
   for (const [number, stage] of history.moves) if (stage === 'moving') copies.set(number, []);
-  if (copies.size === 0) return true;
+  // A removed journal may be back without the end of a move, whose run must not be started again.
+  if (copies.size === 0 || (await store.persist(() => store.removals.has(history.start), callerPatienceMs)))
+    return true;
   await store.persist(async () => {
     for (const entries of copies.values()) entries.length = 0;
     for await (const { bytes } of readJournal(store, history.batch, 0)) {

@@ -7,10 +7,10 @@ import { queueOf } from './work-queue.ts';
 const pipelineLog = 'pipelines';
 
 /** The pipelines that any worker has ever had, so that a mistyped name is refused rather than queued for ever. */
-export async function knownPipelines(store: Store): Promise<{ names: string[]; sequence: number }> {
+export async function knownPipelines(store: Store): Promise<{ names: string[]; sequence: number; isDamaged: boolean }> {
   const last = await store.persist(() => store.engine.logs.last(pipelineLog), callerPatienceMs);
   const names = last && (decodeReplaceable(last.bytes, 'The list of pipelines', store.logger) as string[] | undefined);
-  return { names: names ?? [], sequence: last?.sequence ?? 0 };
+  return { names: names ?? [], sequence: last?.sequence ?? 0, isDamaged: last !== undefined && !names };
 }
 
 export async function registerPipelines(store: Store, own: readonly string[], patienceMs: number): Promise<void> {
@@ -62,6 +62,11 @@ export async function describePipeline(
       ? last.sequence
       : await logs.append(log, await sealRecord(store, pipelineLog, { write, items: nodes }, 0));
   return () => isStored(logs, log, { sequence, write });
+}
+
+/** Whether a worker has ever stored its description. */
+export async function isDescribed(store: Store, name: string): Promise<boolean> {
+  return (await store.persist(() => store.engine.logs.last(graphLog(name)), callerPatienceMs)) !== undefined;
 }
 
 /** By name. */

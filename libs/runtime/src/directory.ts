@@ -1,5 +1,5 @@
 import { graphOf, isPipeline, show, suggest, type Pipeline, type Registry } from '@spillway/graph';
-import { describedPipelines, knownPipelines, type Store } from '@spillway/journal';
+import { describedPipelines, isDescribed, knownPipelines, type Store } from '@spillway/journal';
 import { decodeMessage, UsageError, type Eventually } from '@spillway/protocol';
 import type { WorkerInfo } from './api.ts';
 import { graphsIn } from './load-pipelines.ts';
@@ -56,7 +56,9 @@ export class Directory {
   }
 
   private async checkKnown(name: string): Promise<string> {
-    for (const known of (await knownPipelines(this.store)).names) this.knownNames.add(known);
+    const { names, isDamaged } = await knownPipelines(this.store);
+    for (const known of names) this.knownNames.add(known);
+    if (isDamaged && (await isDescribed(this.store, name))) return name;
     // The workers themselves are asked too, in case the store has lost their list.
     if (this.knownNames.has(name) || (await this.isServed(name, undefined))) return name;
     const advice = this.knownNames.size > 0 ? suggest(name, [...this.knownNames]) : 'Start a worker that has it.';
