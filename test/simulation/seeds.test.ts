@@ -19,7 +19,6 @@ it.each(groups)('keeps every promise under the faults of seeds %i to %i', { time
 // Rare cases that the seeds above do not reach. A change to the order of calls may move a seed off its case.
 it.each([
   ["a row's retry is resumed after the clock was set back", 6204],
-  ['a removed journal is back without the end of a move', 9311],
   ['the list of pipelines is damaged while no worker answers', 9379],
 ])('keeps every promise when %s', async (_, seed) => {
   expect((await simulate(seed)).violations).toEqual([]);

@@ -3,6 +3,7 @@ import { clockOf, encodeMessage, steadyClock, valueOf, type Engine } from '@spil
 import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { moveOut } from '../../libs/journal/src/moves.ts';
 import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
@@ -133,6 +134,20 @@ it('a listing that is newer than the restored journals does not have another run
   await sweepLater(engine, { maxAgeMs: 60_000 });
 
   expect(await submit().stored).toBe(false);
+});
+
+it('a removed journal that is back in the middle of a move does not start the moved run again', async () => {
+  const { engine } = await setUp();
+  const store = storeOn(engine);
+  const { id, batch, stored } = new Submitter(store, 'caller').submit('doubling', valueOf(4), {});
+  await stored;
+  const history = await BatchHistory.read(store, batch);
+  await history.append([{ type: 'move', run: 0, stage: 'moving' }]);
+  await store.removals.add(history.start);
+
+  await moveOut(store, history, []);
+
+  expect(await engine.logs.last(journalLog(id))).toBeUndefined();
 });
 
 it('a key is free if only the end of its journal is back', async () => {
