@@ -4,7 +4,7 @@ import { workloads } from './contest/workloads.ts';
 export { rate } from './timing.ts';
 
 /** Spillway's side of the side-by-side, alone, and in its other setups too. */
-export const throughput = ['embedded', 'nats', 'nats, library', 'nats, remote'].flatMap((setup) =>
+export const throughput = ['embedded', 'nats', 'nats, library', 'nats, synced', 'nats, remote'].flatMap((setup) =>
   workloads.map((workload) => ({
     name: `runs: ${workload.name} (${setup})`,
     async measure() {

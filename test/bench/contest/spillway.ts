@@ -29,13 +29,16 @@ async function command(nats: string) {
 const workers: Record<string, System['work']> = {
   nats: command,
   'nats, library': (nats) => openRuntime({ nats, pipelines }),
+  'nats, synced': (nats) => openRuntime({ nats, pipelines }),
   'nats, remote': (nats) => openRuntime({ nats, pipelines, placement: 'remote' }),
 };
 
 const onNats = (variant: string): System => ({
   async serve() {
-    const { url, version, stop } = await startNats();
-    return { address: url, about: `nats-server ${version}, default settings: a commit is not synced`, close: stop };
+    const syncs = variant === 'nats, synced';
+    const { url, version, stop } = await startNats({ syncs });
+    const settings = syncs ? 'each commit synced' : 'default settings: a commit is not synced';
+    return { address: url, about: `nats-server ${version}, ${settings}`, close: stop };
   },
   work: workers[variant],
   connect: async (nats) => clientOf(await openRuntime({ nats })),
