@@ -45,10 +45,11 @@ export async function send(request: JsonRequest, proxy: URL | undefined, signal?
   const headers = new Headers(request.headers);
   if (!headers.has('accept')) headers.set('accept', 'application/json');
   if (body !== undefined && !headers.has('content-type')) headers.set('content-type', 'application/json');
-  const dispatcher = patient(proxy && (await agentOf(proxy))) as unknown as RequestInit['dispatcher'];
+  // Typed loosely, since a browser's types for `fetch` have no such option.
+  const route: object = { dispatcher: patient(proxy && (await agentOf(proxy))) };
   for (let tries = 1; ; tries++) {
     try {
-      return await fetch(url, { method, headers, body, signal, dispatcher, redirect: 'manual' });
+      return await fetch(url, { method, headers, body, signal, redirect: 'manual', ...route });
     } catch (error) {
       // With no connection, nothing was sent.
       if (tries === connectTries || rootOf(error).code !== 'UND_ERR_CONNECT_TIMEOUT') throw error;
