@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError, isEngineError, type EngineErrorCode } from '@spillway/protocol';
 import type { ApiError, Msg, MsgHdrs, MsgHdrsImpl, StreamInfo } from 'nats';
 import { ANSWER_MS, header, NO_BYTES, type Link } from './link.ts';
-import type { Quota } from './quota.ts';
+import { WHEN_FULL, type Quota } from './quota.ts';
 import { turnsFor, type InTurn } from './turns.ts';
 
 /** The server's error numbers. */
@@ -185,8 +185,10 @@ export class JetStream {
 function responseIn(message: Msg): object {
   const response = JSON.parse(message.string()) as { readonly error?: ApiError };
   const { error } = response;
-  if (error) throw new EngineError(codeOf(error), `JetStream refused: ${error.description}.`, { cause: error });
-  return response;
+  if (!error) return response;
+  const code = codeOf(error);
+  const fix = code === 'full' ? ` ${WHEN_FULL}` : '';
+  throw new EngineError(code, `JetStream refused: ${error.description}.${fix}`, { cause: error });
 }
 
 function unanswered(error: unknown): never {

@@ -4,6 +4,8 @@ import { capacityOf } from './capacity.ts';
 import type { JetStream } from './jetstream.ts';
 import { turnsFor } from './turns.ts';
 
+export const WHEN_FULL = "Raise maxBytes or the account's or server's limit, or shorten the retention.";
+
 /** Other processes write too, so the room is measured again after this long, or after this share of the limit is written. */
 const MEASURE_HOLDS_MS = 1000;
 const MEASURE_HOLDS_SHARE = 0.01;
@@ -35,7 +37,10 @@ export class Quota {
     const { sent } = await this.#inTurn(async () => {
       const isStale = performance.now() - this.#measuredAt > MEASURE_HOLDS_MS;
       if ((isStale || bytes > this.#allowedBytes) && bytes > (await this.#measureRoom())) {
-        throw new EngineError('full', `The stream ${this.#stream} has no room for ${messageBytes} more bytes.`);
+        throw new EngineError(
+          'full',
+          `The stream ${this.#stream} has no room for ${messageBytes} more bytes. ${WHEN_FULL}`,
+        );
       }
       this.#allowedBytes -= bytes;
       this.#bytesInFlight += bytes;
