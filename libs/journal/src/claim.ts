@@ -1,6 +1,6 @@
 import { misfitOf } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
-import { clockErrorMs, type LogRecord, type RunHistory } from '@spillway/protocol';
+import { clockErrorMs, type RunHistory } from '@spillway/protocol';
 import { BatchHistory } from './batch-history.ts';
 import { relist } from './catalog.ts';
 import { readCommands, unanswered, type Command } from './commands.ts';
@@ -36,12 +36,14 @@ export async function examine(
   claimant: Holder,
 ): Promise<Verdict> {
   const { logs, presence } = store.engine;
-  const history = new BatchHistory(store, batch);
-  if (first && !(await isBroughtBack(store, batch, first))) {
+  if (first) {
     // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
-    await history.take(first);
-    return { type: 'claim', history, afterCrash: false, commands: undefined };
+    const fresh = new BatchHistory(store, batch);
+    await fresh.take(first);
+    if (!(await isBroughtBack(store, fresh, first.sequence)))
+      return { type: 'claim', history: fresh, afterCrash: false, commands: undefined };
   }
+  const history = new BatchHistory(store, batch);
   for (;;) {
     const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
     if (!last) {
@@ -73,9 +75,9 @@ export async function examine(
 }
 
 /** Whether the batch was removed, and a killed server has brought its message back. A recent batch is spared the read. */
-async function isBroughtBack(store: Store, batch: string, first: LogRecord): Promise<boolean> {
-  const ageMs = store.clock.date() - (headOf(batch, first).header?.at ?? 0);
-  return ageMs > recentMs && store.persist(() => store.removals.has(first.sequence), callerPatienceMs);
+async function isBroughtBack(store: Store, { header }: BatchHistory, start: number): Promise<boolean> {
+  const ageMs = store.clock.date() - (header?.at ?? 0);
+  return ageMs > recentMs && store.persist(() => store.removals.has(start), callerPatienceMs);
 }
 
 /**
