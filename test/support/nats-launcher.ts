@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { fetchBinary, installedBinary, isAtLeast, releaseFor, type NatsBinary } from './nats-binary.ts';
+import { untilReady } from './until-ready.ts';
 
 export interface Launched {
   signal(signal: NodeJS.Signals): Promise<void>;
@@ -51,13 +52,7 @@ function processLauncher({ path, version }: NatsBinary): Launcher {
       children.add(child);
       const exited = once(child, 'close').finally(() => children.delete(child));
       const timer = setTimeout(() => child.kill('SIGKILL'), START_MS);
-      await new Promise<void>((resolve, reject) => {
-        let log = '';
-        child.stderr.on('data', (data: Buffer) => {
-          if (!log.includes(ready) && (log += data.toString()).includes(ready)) resolve();
-        });
-        exited.then(() => reject(new Error(`nats-server did not start:\n${log}`)), reject);
-      }).finally(() => clearTimeout(timer));
+      await untilReady('nats-server', child.stderr, ready, exited).finally(() => clearTimeout(timer));
       return {
         signal: async (signal) => void child.kill(signal),
         async end(signal) {

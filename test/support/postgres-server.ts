@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { unpackFromDebian } from './debian-packages.ts';
 import { freePorts } from './nats-server.ts';
+import { untilReady } from './until-ready.ts';
 
 export interface PostgresServer {
   /** The superuser's connection string, with its password. */
@@ -64,13 +65,7 @@ async function launch(dir: string, port: number): Promise<() => Promise<unknown>
   process.on('exit', quit);
   const exited = once(child, 'close').finally(() => process.off('exit', quit));
   const timer = setTimeout(quit, START_MS);
-  await new Promise<void>((resolve, reject) => {
-    let log = '';
-    child.stderr.on('data', (data: Buffer) => {
-      if (!log.includes(READY) && (log += data.toString()).includes(READY)) resolve();
-    });
-    exited.then(() => reject(new Error(`Postgres did not start:\n${log}`)), reject);
-  }).finally(() => clearTimeout(timer));
+  await untilReady('Postgres', child.stderr, READY, exited).finally(() => clearTimeout(timer));
   return () => (child.kill('SIGINT'), exited);
 }
 

@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { unpackFromDebian } from './debian-packages.ts';
 import { freePorts } from './nats-server.ts';
+import { untilReady } from './until-ready.ts';
 
 export interface RedisServer {
   /** Without credentials. */
@@ -119,13 +120,7 @@ function asProcess(binary: string): Launch {
     process.on('exit', kill);
     const exited = once(child, 'close').finally(() => process.off('exit', kill));
     const timer = setTimeout(kill, START_MS);
-    await new Promise<void>((resolve, reject) => {
-      let log = '';
-      child.stdout.on('data', (data: Buffer) => {
-        if (!log.includes(READY) && (log += data.toString()).includes(READY)) resolve();
-      });
-      exited.then(() => reject(new Error(`redis-server did not start:\n${log}`)), reject);
-    }).finally(() => clearTimeout(timer));
+    await untilReady('redis-server', child.stdout, READY, exited).finally(() => clearTimeout(timer));
     return {
       signal: async (signal) => child.kill(signal),
       end() {
