@@ -85,7 +85,10 @@ it('keeps every record on a replica that was away while maxBytes was lowered', a
 }, 90_000);
 
 it('does not put its own replicas back when it reconnects', async () => {
-  const server = present(cluster.servers[0]);
+  // The one copy that is left may be on any server, so none may be one that an earlier test has killed.
+  const own = await startNatsCluster();
+  onTestFinished(() => own.stop());
+  const server = present(own.servers[0]);
   const namespace = 'scaled';
   const sockets: Socket[] = [];
   const relay = createServer((socket) => {
@@ -97,7 +100,7 @@ it('does not put its own replicas back when it reconnects', async () => {
   await once(relay, 'listening');
   const servers = `127.0.0.1:${(relay.address() as AddressInfo).port}`;
   const old = await engineForTest({ servers, ignoreClusterUpdates: true }, { namespace, replicas: 3 });
-  await engineForTest(cluster.url, { namespace, replicas: 1 });
+  await engineForTest(own.url, { namespace, replicas: 1 });
   const reconnected = new Promise<void>((resolve) => old.onReconnect(resolve));
   for (const socket of sockets) socket.destroy();
   await reconnected;
