@@ -16,7 +16,10 @@ const layers = [
   ['actors'],
   ['graph'],
   ['policy'],
-  ['protocol'],
+  ['history', 'engine'],
+  ['failures'],
+  ['values'],
+  ['base'],
 ];
 
 const tagsOf = (rows) => rows.flat().map((name) => `lib:${name}`);

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { recordFailure, type Failure } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
+import { recordFailure } from '@spillway/failures';
 import { expect, onTestFinished } from 'vitest';
 
 /** The record of what `call` rejects with. */

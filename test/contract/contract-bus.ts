@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Bus, Receiver } from '@spillway/protocol';
+import type { Bus, Receiver } from '@spillway/engine';
 import { expect, it } from 'vitest';
 import { AWKWARD_NAMES, bytesOf, digestOf, eventually, numbers, textOf, type Engines } from './contract-kit.ts';
 

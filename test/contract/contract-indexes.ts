@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { IndexEntry } from '@spillway/protocol';
+import type { IndexEntry } from '@spillway/engine';
 import { expect, it } from 'vitest';
 import {
   all,

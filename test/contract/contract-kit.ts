@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
-import type { Consumption, Engine, Lease, Logger } from '@spillway/protocol';
+import type { Logger } from '@spillway/base';
+import type { Consumption, Engine, Lease } from '@spillway/engine';
 import { afterEach, beforeEach, vi } from 'vitest';
 
 export interface ContractOptions {

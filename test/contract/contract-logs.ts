@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { isEngineError, type Engine } from '@spillway/protocol';
+import { isEngineError, type Engine } from '@spillway/engine';
 import { expect, it } from 'vitest';
 import {
   all,

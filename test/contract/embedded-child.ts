@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { openEmbeddedEngine } from '@spillway/embedded';
-import { isEngineError } from '@spillway/protocol';
+import { isEngineError } from '@spillway/engine';
 
 const [role = '', dir = '', argument = ''] = process.argv.slice(2);
 const complain = (fields: unknown, message: string) => {

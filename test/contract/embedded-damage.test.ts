@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError, type Engine } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
+import type { Engine } from '@spillway/engine';
 import { describe, expect, it } from 'vitest';
 import { bytesOf, numbers, quiet, take, textOf, textsIn } from './contract-kit.ts';
 import { filesOf, flipped, newDir, open, pathIn, takeCheckpoint, type Files } from './embedded-kit.ts';

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openEmbeddedEngine, type EmbeddedOptions } from '@spillway/embedded';
-import type { Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
 import { onTestFinished } from 'vitest';
 import { quiet } from './contract-kit.ts';
 

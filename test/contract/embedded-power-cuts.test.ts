@@ -1,6 +1,6 @@
 import type * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
 import fc from 'fast-check';
 import { openRuntime, pipeline } from 'spillway';
 import { beforeEach, expect, it, onTestFinished, vi } from 'vitest';

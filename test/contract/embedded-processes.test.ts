@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openEmbeddedEngine } from '@spillway/embedded';
-import type { Engine, Lease } from '@spillway/protocol';
+import type { Engine, Lease } from '@spillway/engine';
 import { build } from 'esbuild';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
 

@@ -1,4 +1,4 @@
-import { systemClock } from '@spillway/protocol';
+import { systemClock } from '@spillway/base';
 import { afterEach } from 'vitest';
 import { Link } from '../../libs/testing/src/engine/link.ts';
 import { memoryEngine } from '../../libs/testing/src/engine/memory-engine.ts';

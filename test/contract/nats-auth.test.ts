@@ -16,7 +16,7 @@ function fileWith(name: string, text: string): string {
   return join(directory, name);
 }
 
-/** Uses both connections: the probe is answered by the keeper thread's. */
+/** Uses both connections: the probe is answered by the renewer thread's. */
 async function expectToWork(connection: string | NatsOptions): Promise<void> {
   const engine = await engineForTest(connection);
   await engine.presence.announce('w', bytesOf('worker'));

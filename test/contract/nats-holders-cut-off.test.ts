@@ -37,11 +37,11 @@ it.for(['reset', 'nothing gets out', 'nothing gets in'] as const)(
 );
 
 it.for(['reset', 'nothing gets in'] as const)(
-  "a worker whose keeper's connection alone is cut (%s) keeps its lease and is alive",
+  "a worker whose renewer's connection alone is cut (%s) keeps its lease and is alive",
   async (how) => {
     const { relay, other, rival } = await holderAndRival();
 
-    relay.cut('keeper', how);
+    relay.cut('renewer', how);
     await sleep(2 * LEASE_MS);
 
     expect(await other.presence.probe('holder')).toBe('alive');

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startNats, type NatsServer } from '../support/nats-server.ts';
 import { bytesOf, eventually, LEASE_MS, newNamespace, take, textOf } from './contract-kit.ts';
@@ -79,15 +79,15 @@ it('leaves nothing that keeps the process alive after close', async () => {
   expect(await holder.exited).toEqual([0, null]);
 });
 
-it('starts the keeper thread only for a process that consumes or announces', async () => {
-  const keepers = async (): Promise<number> => {
+it('starts the renewer thread only for a process that consumes or announces', async () => {
+  const renewers = async (): Promise<number> => {
     const report = await (await fetch(`${server.monitorUrl}/connz`)).text();
-    return report.split('"lazy-keeper"').length - 1;
+    return report.split('"lazy-renewer"').length - 1;
   };
   const engine = await engineForTest({ servers: server.url, name: 'lazy' }, { namespace: newNamespace() });
   await engine.queues.enqueue('q', bytesOf('work'));
   await engine.presence.list();
-  expect(await keepers()).toBe(0);
+  expect(await renewers()).toBe(0);
   await take(engine, 'q');
-  expect(await keepers()).toBe(1);
+  expect(await renewers()).toBe(1);
 });

@@ -1,4 +1,4 @@
-import { isEngineError, type Engine } from '@spillway/protocol';
+import { isEngineError, type Engine } from '@spillway/engine';
 import { DiscardPolicy, RetentionPolicy, StorageType } from 'nats';
 import { describe, expect, it } from 'vitest';
 import { logsStreamOf } from '../support/nats-server.ts';

@@ -5,7 +5,7 @@ import { onTestFinished } from 'vitest';
 import type { NatsServer } from '../support/nats-server.ts';
 
 /** A worker has two connections: its main thread's, and that of the thread that renews leases. */
-export type Which = 'main' | 'keeper' | 'both';
+export type Which = 'main' | 'renewer' | 'both';
 /** `reset`: closed, and refused from then on. The others lose bytes in silence. */
 export type Cut = 'reset' | 'nothing gets out' | 'nothing gets in' | 'nothing gets out or in';
 
@@ -19,7 +19,7 @@ export interface Relay {
 
 interface Pair {
   readonly client: Socket;
-  role?: 'main' | 'keeper';
+  role?: 'main' | 'renewer';
 }
 
 /** Stands between one process and a server, on loopback, until the test ends. */
@@ -35,7 +35,7 @@ export async function relayTo(server: NatsServer): Promise<Relay> {
     const pair: Pair = { client };
     pairs.add(pair);
     client.on('data', (bytes) => {
-      pair.role ??= bytes.includes('-keeper"') ? 'keeper' : 'main';
+      pair.role ??= bytes.includes('-renewer"') ? 'renewer' : 'main';
       if (cutOf(pair) === 'reset') client.destroy();
       else if (!cutOf(pair)?.includes('out')) upstream.write(bytes);
     });

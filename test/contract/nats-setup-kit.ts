@@ -1,4 +1,4 @@
-import type { Logger } from '@spillway/protocol';
+import type { Logger } from '@spillway/base';
 import { connect, type ConnectionOptions, type StreamAPI } from 'nats';
 import { onTestFinished } from 'vitest';
 import { quiet } from './contract-kit.ts';

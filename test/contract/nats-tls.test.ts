@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { NatsOptions } from '@spillway/nats';
-import type { Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
 import { afterAll, expect, it } from 'vitest';
 import { dist } from '../../scripts/dist.ts';
 import { newCertificate, type Certificate } from '../support/nats-credentials.ts';
@@ -35,7 +35,7 @@ function trusting(...servers: string[]): NatsOptions {
   return { servers, noRandomize: true, tls: { caFile } };
 }
 
-/** Uses both connections: the probe is answered by the keeper thread's. */
+/** Uses both connections: the probe is answered by the renewer thread's. */
 async function expectToWork(engine: Engine): Promise<void> {
   await eventually(async () => {
     await engine.presence.announce('w', bytesOf('worker'));

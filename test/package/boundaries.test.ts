@@ -16,11 +16,11 @@ async function complaints(project: string, code: string) {
 }
 
 it.each([
-  ['libs/protocol', "import '@spillway/policy';"],
+  ['libs/history', "import '@spillway/policy';"],
   ['libs/graph', "import '@spillway/embedded';"],
   ['libs/embedded', "import 'spillway';"],
   ['libs/embedded', "import '@spillway/nats';"],
-  ['libs/graph', "import '../../protocol/src/engine.ts';"],
+  ['libs/graph', "import '../../engine/src/engine.ts';"],
   ['libs/runtime', "import 'nats';"],
   ['libs/sql', "import 'spillway';"],
   ['libs/connectors', "import 'spillway/sql';"],

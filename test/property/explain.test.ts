@@ -1,4 +1,4 @@
-import { pathPattern, pathsDownTo } from '@spillway/protocol';
+import { pathPattern, pathsDownTo } from '@spillway/history';
 import { explain, type Fate, type Fault, type NodeExplanation, type RunOutcome } from 'spillway';
 import type { TestRuntime } from 'spillway/testing';
 import { expect, it } from 'vitest';

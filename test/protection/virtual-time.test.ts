@@ -1,10 +1,11 @@
-import { clockOf, systemClock, type Engine, type SteadyClock } from '@spillway/protocol';
+import { clockOf, systemClock, type SteadyClock } from '@spillway/base';
+import type { Engine } from '@spillway/engine';
 import { describe, expect, it } from 'vitest';
-import type { CallEnd } from '../../libs/executor/src/protection/breaker-book.ts';
-import { CircuitBreaker } from '../../libs/executor/src/protection/circuit-breaker.ts';
-import { RateLimiter } from '../../libs/executor/src/protection/rate-limiter.ts';
+import type { CallEnd } from '../../libs/executor/src/protection/breakers/breaker-book.ts';
+import { CircuitBreaker } from '../../libs/executor/src/protection/breakers/circuit-breaker.ts';
+import { RateLimiter } from '../../libs/executor/src/protection/limits/rate-limiter.ts';
 import { Register, writesPerPart } from '../../libs/executor/src/protection/register.ts';
-import type { Surroundings } from '../../libs/executor/src/protection/shared.ts';
+import type { Dependencies } from '../../libs/executor/src/protection/shared.ts';
 import type { Answer, Waiter } from '../../libs/executor/src/protection/waiter.ts';
 import { Link } from '../../libs/testing/src/engine/link.ts';
 import { memoryEngine } from '../../libs/testing/src/engine/memory-engine.ts';
@@ -42,7 +43,7 @@ class Cluster {
 
 class Member {
   readonly link: Link;
-  readonly around: Surroundings;
+  readonly around: Dependencies;
   readonly calls: number[] = [];
   /** When its calls reached the service, which answers at once. */
   readonly arrivals: number[] = [];

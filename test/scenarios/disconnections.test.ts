@@ -169,14 +169,14 @@ it('a worker that loses only its main connection loses the task that it does for
   relay.mend();
 });
 
-it("a worker that loses only its keeper's connection keeps its run, with one call", async () => {
+it("a worker that loses only its renewer's connection keeps its run, with one call", async () => {
   const { join, finish, called, callers } = crew({ leaseMs: 1000 });
   const { runtime, relay } = await join('holder', ['default']);
   const id = await runtime.submit('slow', null);
   await called(1);
   await join('rival', ['default']);
 
-  await relay.blip(2000, 'keeper');
+  await relay.blip(2000, 'renewer');
   finish();
 
   expect((await runtime.result(id)).value).toBe('holder');

@@ -1,4 +1,4 @@
-import { withChecksum } from '@spillway/protocol';
+import { withChecksum } from '@spillway/engine';
 import { connect } from 'nats';
 import { pipeline, type Ref } from 'spillway';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';

@@ -1,6 +1,7 @@
-import { isFinalState, numbersIn, pathPattern } from '@spillway/protocol';
+import { numbersIn } from '@spillway/base';
+import { isFinalState, pathPattern } from '@spillway/history';
 import type { DeadLetter } from 'spillway';
-import { JournalReader } from '../../libs/runtime/src/journal-reader.ts';
+import { JournalReader } from '../../libs/runtime/src/queries/journal-reader.ts';
 import type { Process } from './process.ts';
 import type { Scenario } from './scenarios.ts';
 import { hear, isStruckDown, type Heard, type Receipt } from './user.ts';

@@ -1,4 +1,5 @@
-import { isEngineError, UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
+import { isEngineError } from '@spillway/engine';
 import type { Runtime } from 'spillway';
 import { buildPipelines, type PipelineName } from './pipelines.ts';
 import { Process } from './process.ts';

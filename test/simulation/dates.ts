@@ -1,4 +1,5 @@
-import { ServerClock, type StoreClock } from '@spillway/protocol';
+import { ServerClock } from '@spillway/base';
+import type { StoreClock } from '@spillway/engine';
 import type { Link } from '../../libs/testing/src/engine/link.ts';
 import type { World } from './world.ts';
 

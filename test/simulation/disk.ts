@@ -1,4 +1,5 @@
-import type { IndexEntry, IndexName, LogRecord, SteadyClock } from '@spillway/protocol';
+import type { SteadyClock } from '@spillway/base';
+import type { IndexEntry, IndexName, LogRecord } from '@spillway/engine';
 import { Storage } from '../../libs/testing/src/engine/storage.ts';
 import type { Dice } from './dice.ts';
 

@@ -1,4 +1,4 @@
-import { sleep, type Clock } from '@spillway/protocol';
+import { sleep, type Clock } from '@spillway/base';
 import { pipeline, PipelineError, retry, type Context, type Pipeline, type Ref } from 'spillway';
 import type { World } from './world.ts';
 

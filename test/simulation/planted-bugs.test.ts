@@ -1,4 +1,4 @@
-import { withChecksum } from '@spillway/protocol';
+import { withChecksum } from '@spillway/engine';
 import { expect, it } from 'vitest';
 import { failuresAmong } from './seeds.ts';
 import type { Sabotage } from './world.ts';

@@ -1,6 +1,6 @@
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { clockOf, type Clock, type Logger, type SteadyClock } from '@spillway/protocol';
+import { clockOf, type Clock, type Logger, type SteadyClock } from '@spillway/base';
 import type { Pipeline, RuntimeOptions } from 'spillway';
 import { Client } from '@spillway/runtime';
 import { Link } from '../../libs/testing/src/engine/link.ts';

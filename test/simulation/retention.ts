@@ -1,4 +1,5 @@
-import { encodeMessage, isFinalState } from '@spillway/protocol';
+import { encodeMessage } from '@spillway/engine';
+import { isFinalState } from '@spillway/history';
 import { letterOf } from './audit.ts';
 import { hourMs } from './pipelines.ts';
 import type { Process } from './process.ts';

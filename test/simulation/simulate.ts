@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import { Audit, type Outcome } from './audit.ts';
 import { Cluster } from './cluster.ts';
 import { Faults } from './faults.ts';

@@ -1,4 +1,4 @@
-import type { Cancel, SteadyClock } from '@spillway/protocol';
+import type { Cancel, SteadyClock } from '@spillway/base';
 import { Agenda, type Appointment } from '../../libs/testing/src/agenda.ts';
 
 interface Event extends Appointment {

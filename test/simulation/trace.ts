@@ -1,4 +1,5 @@
-import { decodeMessage, type SteadyClock } from '@spillway/protocol';
+import type { SteadyClock } from '@spillway/base';
+import { decodeMessage } from '@spillway/engine';
 
 /** What happened, in order. Records are kept as bytes, and decoded only for a reader. */
 export class Trace {

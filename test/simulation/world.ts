@@ -1,4 +1,5 @@
-import { isEngineError, sleep, type Clock, type Engine } from '@spillway/protocol';
+import { sleep, type Clock } from '@spillway/base';
+import { isEngineError, type Engine } from '@spillway/engine';
 import { Dates } from './dates.ts';
 import { Dice } from './dice.ts';
 import { Disk } from './disk.ts';

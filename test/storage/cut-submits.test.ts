@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { Submitter, Sweeper } from '@spillway/journal';
-import { clockOf, EngineError, steadyClock, valueOf, type Engine } from '@spillway/protocol';
+import { clockOf, steadyClock } from '@spillway/base';
+import { EngineError, type Engine } from '@spillway/engine';
+import { valueOf } from '@spillway/values';
 import { pipeline, type Ref } from 'spillway';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { eventually, same } from '../conformance/helpers.ts';

@@ -1,9 +1,10 @@
-import { decodeMessage, encodeMessage, valueOf, type Engine } from '@spillway/protocol';
+import { decodeMessage, encodeMessage, type Engine } from '@spillway/engine';
+import { valueOf } from '@spillway/values';
 import { BatchHistory, Submitter } from '@spillway/journal';
 import { connect } from 'nats';
 import { pipeline, type Ref } from 'spillway';
 import { describe, expect, it, vi } from 'vitest';
-import { journalLog } from '../../libs/journal/src/records.ts';
+import { journalLog } from '../../libs/journal/src/log/records.ts';
 import { eventually, fail, fault, same, upTo } from '../conformance/helpers.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engines, runError } from '../support/harness.ts';

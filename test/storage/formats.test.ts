@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { formatVersion } from '@spillway/protocol';
+import { formatVersion } from '@spillway/engine';
 import { openRuntime } from 'spillway';
 import { expect, it, onTestFinished } from 'vitest';
 import { quiet } from '../cluster/quiet.ts';

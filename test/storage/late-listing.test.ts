@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { openEmbeddedEngine } from '@spillway/embedded';
 import { BatchHistory, Store } from '@spillway/journal';
-import { systemClock } from '@spillway/protocol';
+import { systemClock } from '@spillway/base';
 import { pipeline, type Ref } from 'spillway';
 import { expect, it, onTestFinished } from 'vitest';
-import { relist } from '../../libs/journal/src/catalog.ts';
+import { relist } from '../../libs/journal/src/indexes/catalog.ts';
 import { quiet } from '../cluster/quiet.ts';
 import { Site } from '../support/harness.ts';
 

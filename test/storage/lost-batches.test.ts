@@ -1,5 +1,6 @@
 import { LostBatches, Submitter } from '@spillway/journal';
-import { decodeMessage, encodeMessage, valueOf } from '@spillway/protocol';
+import { decodeMessage, encodeMessage } from '@spillway/engine';
+import { valueOf } from '@spillway/values';
 import { pipeline, type Context, type Ref } from 'spillway';
 import { describe, expect, it, vi } from 'vitest';
 import { eventually, fail, fault, hanging, upTo } from '../conformance/helpers.ts';

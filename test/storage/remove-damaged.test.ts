@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { journalLog } from '../../libs/journal/src/records.ts';
+import { journalLog } from '../../libs/journal/src/log/records.ts';
 import { expectRefusal, fixture, runIdIn, Shell } from '../cli/shell.ts';
 import { engineForTest, serverForTest } from '../contract/nats-kit.ts';
 import { batchOf } from './kit.ts';

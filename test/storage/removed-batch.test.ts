@@ -4,10 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openEmbeddedEngine } from '@spillway/embedded';
 import { BatchHistory, command, Store, Submitter } from '@spillway/journal';
-import { systemClock, valueOf } from '@spillway/protocol';
+import { systemClock } from '@spillway/base';
+import { valueOf } from '@spillway/values';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { moveOut } from '../../libs/journal/src/moves.ts';
-import { journalLog } from '../../libs/journal/src/records.ts';
+import { moveOut } from '../../libs/journal/src/ownership/moves.ts';
+import { journalLog } from '../../libs/journal/src/log/records.ts';
 import { quiet } from '../cluster/quiet.ts';
 
 async function batchOfTwo() {

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { openEmbeddedEngine } from '@spillway/embedded';
 import { Store } from '@spillway/journal';
-import { systemClock } from '@spillway/protocol';
+import { systemClock } from '@spillway/base';
 import { pipeline, type Ref } from 'spillway';
 import { expect, it, onTestFinished } from 'vitest';
-import { journalLog } from '../../libs/journal/src/records.ts';
-import { JournalReader } from '../../libs/runtime/src/journal-reader.ts';
-import { Results } from '../../libs/runtime/src/results.ts';
+import { journalLog } from '../../libs/journal/src/log/records.ts';
+import { JournalReader } from '../../libs/runtime/src/queries/journal-reader.ts';
+import { Results } from '../../libs/runtime/src/client/results.ts';
 import { all, quiet } from '../contract/contract-kit.ts';
 import { Site } from '../support/harness.ts';
 

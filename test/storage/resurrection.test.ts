@@ -1,10 +1,12 @@
 import { BatchHistory, Submitter, Sweeper } from '@spillway/journal';
-import { clockOf, encodeMessage, steadyClock, valueOf, type Engine } from '@spillway/protocol';
+import { clockOf, steadyClock } from '@spillway/base';
+import { encodeMessage, type Engine } from '@spillway/engine';
+import { valueOf } from '@spillway/values';
 import { connect } from 'nats';
 import { pipeline, type Ref, type Runtime } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { moveOut } from '../../libs/journal/src/moves.ts';
-import { commandLog, journalLog } from '../../libs/journal/src/records.ts';
+import { moveOut } from '../../libs/journal/src/ownership/moves.ts';
+import { commandLog, journalLog } from '../../libs/journal/src/log/records.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engineForTest, onceAvailable, serverForTest } from '../contract/nats-kit.ts';
 import { runError, Site } from '../support/harness.ts';

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { listedBatches, Submitter, Sweeper } from '@spillway/journal';
-import { valueOf, type Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
+import { valueOf } from '@spillway/values';
 import { pipeline, type Ref } from 'spillway';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { all } from '../contract/contract-kit.ts';

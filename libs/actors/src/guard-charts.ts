@@ -1,5 +1,5 @@
 import { createMachine } from 'xstate';
-import { Chart } from './chart.ts';
+import { Chart } from './kernel/old-chart.ts';
 
 export const limitStates = ['idle', 'flowing', 'throttling', 'paused', 'cutOff'] as const;
 export const breakerStates = ['closed', 'open', 'probing'] as const;

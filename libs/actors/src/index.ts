@@ -1,14 +1,16 @@
-export { charts } from './charts.ts';
+export { Chart, type Effects, type EventTypeOf, type StateOf } from './kernel/chart.ts';
+export { Machine } from './kernel/machine.ts';
+export { charts } from './kernel/charts.ts';
 export { breakerStates, guardCharts, limitStates, type BreakerState, type LimitState } from './guard-charts.ts';
-export { Ledger } from './ledger.ts';
-export { publicLoss } from './losses.ts';
-export { noLosses } from './outcome.ts';
-export type { Host, Recorder } from './ports.ts';
-export { planReplay } from './replay-plan.ts';
-export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run-actor.ts';
-export { statechartOf, type Statechart } from './statechart.ts';
-export { misfitOfEdit } from './edit-fit.ts';
-export { misfitOf } from './fit.ts';
+export { Ledger } from './run/ledger.ts';
+export { publicLoss } from './nodes/losses/actor.ts';
+export { noLosses } from './kernel/outcome.ts';
+export type { Host, Recorder } from './run/ports.ts';
+export { planReplay } from './replay/replay-plan.ts';
+export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run/run-actor.ts';
+export { statechartOf, type Statechart } from './kernel/statechart.ts';
+export { misfitOfEdit } from './replay/edit-fit.ts';
+export { misfitOf } from './replay/fit.ts';
 export {
   dropsPartition,
   fewestBranches,
@@ -17,4 +19,4 @@ export {
   ignoresBranches,
   isCatchable,
   skipsKey,
-} from './tolerance.ts';
+} from './nodes/tolerance.ts';

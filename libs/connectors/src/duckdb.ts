@@ -1,5 +1,5 @@
 /** What the SQL front end shares with the files. Importing it loads DuckDB, so it is apart from `index.ts`. */
-export { isFinerThanMs } from './files/iso-date.ts';
+export { isFinerThanMs } from './files/columns/iso-date.ts';
 export { syncFolder } from './files/output.ts';
 export { openInstance, sqlName } from './files/parquet/duckdb.ts';
 export { fineColumnsOf } from './files/parquet/read-parquet.ts';

@@ -1,4 +1,4 @@
-export { parseColumns, type Columns, type ColumnType } from './files/columns.ts';
+export { parseColumns, type Columns, type ColumnType } from './files/columns/columns.ts';
 export { formatOf, type Format } from './files/format.ts';
 export { parseJson } from './files/json/parse-json.ts';
 export { toJson } from './files/json/to-json.ts';

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { open as openLmdb } from 'lmdb';
 import { afterEach, beforeEach, expect, it, onTestFinished } from 'vitest';
 import { openEmbeddedEngine } from './engine.ts';

@@ -1,10 +1,11 @@
 import { accessSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { constants as system } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { isEngineError, syncDirectory, UsageError } from '@spillway/protocol';
+import { syncDirectory, UsageError } from '@spillway/base';
+import { isEngineError } from '@spillway/engine';
 import { codeOf, messageOf } from './errors.ts';
 import { fileNameOf } from './files.ts';
-import { Store, type StoreOptions } from './store.ts';
+import { Store, type StoreOptions } from './store/store.ts';
 
 export const blobsDirectory = 'blobs';
 

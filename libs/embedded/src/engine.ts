@@ -1,16 +1,17 @@
 import { statfs } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isEngineError, type Engine, type Logger } from '@spillway/protocol';
-import { FileBlobs } from './blobs.ts';
-import { EmbeddedBus } from './bus.ts';
+import type { Logger } from '@spillway/base';
+import { isEngineError, type Engine } from '@spillway/engine';
+import { FileBlobs } from './ports/blobs.ts';
+import { EmbeddedBus } from './ports/bus.ts';
 import { blobsDirectory, openStore } from './directory.ts';
 import { messageOf } from './errors.ts';
-import { EmbeddedIndexes } from './indexes.ts';
-import { EmbeddedLogs } from './logs.ts';
-import { Members } from './members.ts';
-import { EmbeddedPresence } from './presence.ts';
-import { EmbeddedQueues } from './queues.ts';
-import { maxRecordBytes, type Store } from './store.ts';
+import { EmbeddedIndexes } from './ports/indexes.ts';
+import { EmbeddedLogs } from './ports/logs.ts';
+import { Members } from './processes/members.ts';
+import { EmbeddedPresence } from './ports/presence.ts';
+import { EmbeddedQueues } from './ports/queues.ts';
+import { maxRecordBytes, type Store } from './store/store.ts';
 
 export interface EmbeddedOptions {
   /** Made if it is missing. It must be on a local file system. */

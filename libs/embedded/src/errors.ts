@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { EngineError } from '@spillway/protocol';
+import { EngineError } from '@spillway/engine';
 
 /** A file by which the user lets a store go on without what damage has taken. */
 export const consentFile = 'accept-loss';

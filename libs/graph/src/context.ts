@@ -1,4 +1,5 @@
-import type { Logger, ParamValue } from '@spillway/protocol';
+import type { Logger } from '@spillway/base';
+import type { ParamValue } from '@spillway/history';
 
 /** The second argument of every handler. */
 export interface Context {

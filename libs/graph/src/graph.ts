@@ -1,10 +1,10 @@
 import type { MinSuccess, Policy } from '@spillway/policy';
-import type { ActorKind, Params } from '@spillway/protocol';
+import type { ActorKind, Params } from '@spillway/history';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
-import type { Rules } from './option-rules.ts';
-import type { Breaker, FailureCallback, RateLimit } from './options.ts';
-import type { Param } from './ref.ts';
+import type { Rules } from './options/option-rules.ts';
+import type { Breaker, FailureCallback, RateLimit } from './options/options.ts';
+import type { Param } from './builder/ref.ts';
 
 /** What a `Ref` is at run time. */
 export interface Edge {

@@ -1,6 +1,6 @@
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import type { Context } from './context.ts';
-import type { NullUnder, StepOptions } from './options.ts';
+import type { NullUnder, StepOptions } from './options/options.ts';
 
 export type HandlerFunction<I, O> = (value: I, ctx: Context) => O | PromiseLike<O>;
 

@@ -1,7 +1,7 @@
 export { degradablesIn, dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.ts';
-export { validate } from './checks.ts';
+export { validate } from './builder/checks.ts';
 export type { Context } from './context.ts';
-export type { Captured, Flow, Loss, Round } from './flow.ts';
+export type { Captured, Flow, Loss, Round } from './builder/flow.ts';
 export {
   calleesOf,
   edgesOf,
@@ -22,7 +22,7 @@ export type {
   HandlerFunction,
   HandlerInstance,
 } from './handler.ts';
-export { problemIn, rule, show, type Rules } from './option-rules.ts';
+export { problemIn, rule, show, type Rules } from './options/option-rules.ts';
 export type {
   Breaker,
   CallOptions,
@@ -39,10 +39,10 @@ export type {
   StepOptions,
   UnionOptions,
   VectorJoinOptions,
-} from './options.ts';
-export { graphOf, isPipeline, pipelineOf, type Pipeline } from './pipeline-type.ts';
-export { pipeline, type PipelineOptions } from './pipeline.ts';
-export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './ref.ts';
+} from './options/options.ts';
+export { graphOf, isPipeline, pipelineOf, type Pipeline } from './builder/pipeline-type.ts';
+export { pipeline, type PipelineOptions } from './builder/pipeline.ts';
+export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './builder/ref.ts';
 export { refuseCycle, Registry } from './registry.ts';
-export { paramIn, resolveOptions } from './resolve-options.ts';
-export { suggest } from './suggest.ts';
+export { paramIn, resolveOptions } from './options/resolve-options.ts';
+export { suggest } from './options/suggest.ts';

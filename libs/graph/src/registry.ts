@@ -1,8 +1,8 @@
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import { calleesOf, type Graph, type Node } from './graph.ts';
-import { graphOf, type Pipeline } from './pipeline-type.ts';
-import { checkSharedKeys } from './shared-keys.ts';
-import { suggest } from './suggest.ts';
+import { graphOf, type Pipeline } from './builder/pipeline-type.ts';
+import { checkSharedKeys } from './options/shared-keys.ts';
+import { suggest } from './options/suggest.ts';
 
 /** The pipelines that one process has, with those that they call. */
 export class Registry {

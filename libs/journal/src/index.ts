@@ -1,11 +1,11 @@
-export { BatchHistory, type Depth } from './batch-history.ts';
-export { listedBatches, type Listed } from './catalog.ts';
-export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } from './causes.ts';
-export { command, type Order, type ReplayTerms } from './commands.ts';
-export { removeIfDamaged } from './damaged-batches.ts';
-export { deadlineOf, type Submission } from './draft.ts';
-export { Intake } from './intake.ts';
-export { LostBatches } from './lost-batches.ts';
+export { BatchHistory, type Depth } from './log/batch-history.ts';
+export { listedBatches, type Listed } from './indexes/catalog.ts';
+export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } from './indexes/causes.ts';
+export { command, type Order, type ReplayTerms } from './commands/commands.ts';
+export { removeIfDamaged } from './retention/damaged-batches.ts';
+export { deadlineOf, type Submission } from './submit/draft.ts';
+export { Intake } from './ownership/intake.ts';
+export { LostBatches } from './ownership/lost-batches.ts';
 export {
   describedPipelines,
   describePipeline,
@@ -13,12 +13,12 @@ export {
   knownPipelines,
   queuedBatches,
   registerPipelines,
-} from './pipelines.ts';
-export type { BatchHeader } from './records.ts';
-export { cancelledRefusal, refusalIn } from './replay.ts';
-export { Rescue } from './rescue.ts';
+} from './indexes/pipelines.ts';
+export type { BatchHeader } from './log/records.ts';
+export { cancelledRefusal, refusalIn } from './commands/replay.ts';
+export { Rescue } from './ownership/rescue.ts';
 export { callerPatienceMs, Store } from './store.ts';
-export { Submitter, type Submitted } from './submitter.ts';
-export { setAsideMessages, type SetAside } from './aside.ts';
-export { activityKeptMs, readSummaries, SummaryWriter } from './summaries.ts';
-export { Sweeper, type Retention } from './sweeper.ts';
+export { Submitter, type Submitted } from './submit/submitter.ts';
+export { setAsideMessages, type SetAside } from './ownership/aside.ts';
+export { activityKeptMs, readSummaries, SummaryWriter } from './indexes/summaries.ts';
+export { Sweeper, type Retention } from './retention/sweeper.ts';

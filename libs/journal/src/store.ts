@@ -1,6 +1,7 @@
-import { isEngineError, sleep, type Clock, type Engine, type Logger } from '@spillway/protocol';
-import { BlobStore } from './blob-store.ts';
-import { Removals } from './removals.ts';
+import { sleep, type Clock, type Logger } from '@spillway/base';
+import { isEngineError, type Engine } from '@spillway/engine';
+import { BlobStore } from './blobs/blob-store.ts';
+import { Removals } from './retention/removals.ts';
 
 const retryMs = { first: 20, longest: 1000 };
 const warnEveryMs = 10_000;

@@ -1,23 +1,23 @@
-import type { Engine } from '@spillway/protocol';
-import { natsBlobs } from './blobs.ts';
-import { natsBus } from './bus.ts';
-import { clientOptions, connectFirst, reachableFirst } from './connect.ts';
+import type { Engine } from '@spillway/engine';
+import { natsBlobs } from './ports/blobs.ts';
+import { natsBus } from './ports/bus.ts';
+import { clientOptions, connectFirst, reachableFirst } from './connection/connect.ts';
 import { Gate } from './gate.ts';
-import { Gauge } from './gauge.ts';
-import { natsIndexes } from './indexes.ts';
-import { JetStream } from './jetstream.ts';
-import { Keeper } from './keeper.ts';
-import { ANSWER_MS, Link } from './link.ts';
-import { natsLogs } from './logs.ts';
+import { Gauge } from './streams/gauge.ts';
+import { natsIndexes } from './ports/indexes.ts';
+import { JetStream } from './jetstream/jetstream.ts';
+import { LeaseRenewer } from './leases/lease-renewer.ts';
+import { ANSWER_MS, Link } from './connection/link.ts';
+import { natsLogs } from './ports/logs.ts';
 import { Names } from './names.ts';
-import { Parcels } from './parcels.ts';
-import { natsPresence } from './presence.ts';
-import { provision, type Streams } from './provision.ts';
-import { NatsQueues } from './queues.ts';
-import { ServerDate } from './server-date.ts';
+import { Parcels } from './ports/parcels.ts';
+import { natsPresence } from './ports/presence.ts';
+import { provision, type Streams } from './streams/provision.ts';
+import { NatsQueues } from './ports/queues.ts';
+import { ServerDate } from './streams/server-date.ts';
 import { settingsFrom, type NatsEngineOptions, type Settings } from './settings.ts';
-import { watchStore } from './store-watch.ts';
-import { parseConnection } from './urls.ts';
+import { watchStore } from './streams/store-watch.ts';
+import { parseConnection } from './connection/urls.ts';
 import { succeedsWithin } from './waiting.ts';
 
 /**
@@ -35,7 +35,7 @@ export async function openNatsEngine(options: NatsEngineOptions): Promise<Engine
   try {
     const streams = await provision(jetStream, names, connection, settings);
     await clock.start();
-    return assemble(jetStream, names, streams, clock, new Keeper(link, connectionOptions, settings), settings);
+    return assemble(jetStream, names, streams, clock, new LeaseRenewer(link, connectionOptions, settings), settings);
   } catch (error) {
     await link.close();
     throw error;
@@ -47,14 +47,14 @@ function assemble(
   names: Names,
   streams: Streams,
   clock: ServerDate,
-  keeper: Keeper,
+  renewer: LeaseRenewer,
   settings: Settings,
 ): Engine {
   const { link } = jetStream;
   const gate = new Gate();
   const gauge = new Gauge(jetStream, names);
   const parcels = new Parcels(link);
-  const queues = new NatsQueues(jetStream, gate, keeper, names.stream('queues'), settings.leaseMs);
+  const queues = new NatsQueues(jetStream, gate, renewer, names.stream('queues'), settings.leaseMs);
   const stopWatching = watchStore(jetStream, streams, names, settings);
   let closed: Promise<void> | undefined;
 
@@ -66,7 +66,7 @@ function assemble(
     // Only now, so that the next holder sees this one's last writes and no pull of ours takes a message back.
     await queues.releaseAll();
     parcels.discardAll();
-    await Promise.all([keeper.close(link.isConnected), link.close()]);
+    await Promise.all([renewer.close(link.isConnected), link.close()]);
   }
 
   return {
@@ -75,7 +75,7 @@ function assemble(
     logs: natsLogs(jetStream, gate, names.stream('logs')),
     blobs: natsBlobs(jetStream, gate, names.stream('blobs')),
     indexes: natsIndexes(jetStream, gate, names),
-    presence: natsPresence(link, gate, keeper, names.prefix('presence')),
+    presence: natsPresence(link, gate, renewer, names.prefix('presence')),
     clock,
     get maxRecordBytes() {
       return jetStream.maxBytes;

@@ -1,4 +1,4 @@
-import { EngineError } from '@spillway/protocol';
+import { EngineError } from '@spillway/engine';
 
 /** Refuses new calls once the engine starts to close, and lets the writes that have begun finish. */
 export class Gate {

@@ -1,4 +1,4 @@
 export type { ConnectionOptions as NatsOptions } from 'nats';
-export { natsOptionsFrom, type NatsFiles } from './credentials.ts';
+export { natsOptionsFrom, type NatsFiles } from './connection/credentials.ts';
 export { openNatsEngine } from './engine.ts';
 export type { NatsEngineOptions } from './settings.ts';

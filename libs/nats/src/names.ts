@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { IndexName } from '@spillway/protocol';
+import type { IndexName } from '@spillway/engine';
 
 export type StreamKind = 'logs' | 'queues' | 'blobs' | IndexName;
 

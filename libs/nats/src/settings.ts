@@ -1,4 +1,4 @@
-import { UsageError, type Logger } from '@spillway/protocol';
+import { UsageError, type Logger } from '@spillway/base';
 import type { ConnectionOptions } from 'nats';
 
 export interface NatsEngineOptions {

@@ -1,4 +1,4 @@
-import { isFatal, type Failure } from '@spillway/protocol';
+import { isFatal, type Failure } from '@spillway/base';
 import { delayBefore, type Random } from './backoff.ts';
 import { matches } from './matches.ts';
 import type { Policy } from './policy.ts';

@@ -1,4 +1,5 @@
-import { causeChain, type Failure } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
+import { causeChain } from '@spillway/failures';
 import type { Matcher } from './policy.ts';
 
 /** Classes are compared by name, since the error may have been thrown in another process. */

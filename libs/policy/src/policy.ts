@@ -1,4 +1,4 @@
-import type { Failure, FailureKind } from '@spillway/protocol';
+import type { Failure, FailureKind } from '@spillway/base';
 
 export type ErrorClass = abstract new (...args: never[]) => Error;
 

@@ -1,4 +1,4 @@
-import { makeFailure } from '@spillway/protocol';
+import { makeFailure } from '@spillway/failures';
 import { expect, it } from 'vitest';
 import { decide } from './decide.ts';
 import { retry } from './presets.ts';

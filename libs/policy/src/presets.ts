@@ -1,4 +1,4 @@
-import { isTransient, ordinaryKinds, type Failure } from '@spillway/protocol';
+import { isTransient, ordinaryKinds, type Failure } from '@spillway/base';
 import { matches } from './matches.ts';
 import type { RetryPolicy } from './policy.ts';
 

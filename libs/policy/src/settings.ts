@@ -1,4 +1,5 @@
-import { DefinitionError, type Params, type ParamValue } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
+import type { Params, ParamValue } from '@spillway/history';
 
 /** What a run's params or the environment can set for every node that does not set it itself. */
 export interface Settings {

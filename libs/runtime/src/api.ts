@@ -1,21 +1,19 @@
 import type { FailureCallback, Loss, Pipeline } from '@spillway/graph';
 import type { Retention, SetAside } from '@spillway/journal';
 import type { NatsOptions } from '@spillway/nats';
+import type { Failure, FailureKind, Logger } from '@spillway/base';
 import type {
   ActorKind,
-  Failure,
-  FailureKind,
   Fault,
   FinalStatus,
   LetterState,
-  Logger,
   LossKind,
   Params,
   PlannedWork,
   Progress,
-  RowStream,
   RunStatus,
-} from '@spillway/protocol';
+} from '@spillway/history';
+import type { RowStream } from '@spillway/values';
 import type { Insight } from './insight-api.ts';
 
 export type { Retention, SetAside };

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import type { Logger, LogMethod } from '@spillway/protocol';
+import type { Logger, LogMethod } from '@spillway/base';
 import type pino from 'pino';
 
 /** Lines about retries that have not been written yet. They can come by the thousand, so those of one turn share a write. */

@@ -35,26 +35,21 @@ export type {
 export type { NatsOptions } from '@spillway/nats';
 export { retry } from '@spillway/policy';
 export type { Backoff, Matcher, MinSuccess, OnError, Policy, RetryPolicy } from '@spillway/policy';
-export { DefinitionError, isTransient, PipelineError, UsageError } from '@spillway/protocol';
+export { DefinitionError, isTransient, PipelineError, UsageError } from '@spillway/base';
+export type { ErrorRecord, Failure, FailureKind, Logger, PipelineErrorOptions, UsageErrorCode } from '@spillway/base';
 export type {
   ActorKind,
-  ErrorRecord,
-  Failure,
-  FailureKind,
   Fault,
   FinalStatus,
   LetterState,
-  Logger,
   LossKind,
   Params,
   ParamValue,
-  PipelineErrorOptions,
   PlannedWork,
   Progress,
-  RowStream,
   RunStatus,
-  UsageErrorCode,
-} from '@spillway/protocol';
+} from '@spillway/history';
+export type { RowStream } from '@spillway/values';
 export type {
   ActorView,
   DeadLetter,
@@ -103,5 +98,5 @@ export type {
 } from './insight-api.ts';
 export { loadPipelines } from './load-pipelines.ts';
 export { openRuntime } from './open-runtime.ts';
-export { RunError } from './run-error.ts';
-export { statecharts } from './statecharts.ts';
+export { RunError } from './client/run-error.ts';
+export { statecharts } from './queries/statecharts.ts';

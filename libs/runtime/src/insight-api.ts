@@ -1,5 +1,6 @@
 import type { BreakerState, LimitState, Statechart } from '@spillway/actors';
-import type { ActorKind, Failure } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
+import type { ActorKind } from '@spillway/history';
 
 export type { Statechart };
 

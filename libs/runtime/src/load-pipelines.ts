@@ -3,7 +3,8 @@ import { createReadStream, existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { calleesOf, graphOf, isPipeline, type Graph, type Pipeline } from '@spillway/graph';
-import { DefinitionError, redact, UsageError } from '@spillway/protocol';
+import { DefinitionError, UsageError } from '@spillway/base';
+import { redact } from '@spillway/failures';
 
 type Exports = Record<string, unknown>;
 

@@ -2,11 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { clockOf, steadyClock, UsageError, type Engine, type Logger } from '@spillway/protocol';
+import { clockOf, steadyClock, UsageError, type Logger } from '@spillway/base';
+import type { Engine } from '@spillway/engine';
 import type { Runtime, RuntimeOptions } from './api.ts';
-import { Client } from './client.ts';
+import { Client } from './client/client.ts';
 import { defaultLogger } from './default-logger.ts';
-import { isolationFor } from './isolation.ts';
+import { isolationFor } from './worker/isolation.ts';
 import { loadPipelines } from './load-pipelines.ts';
 import { checkOptions } from './option-rules.ts';
 

@@ -1,5 +1,5 @@
 import { problemIn, rule, type Rules } from '@spillway/graph';
-import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/protocol';
+import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/base';
 import * as v from 'valibot';
 import type { RunOptions } from './api.ts';
 

@@ -1,5 +1,5 @@
 import { problemIn, rule, show, suggest } from '@spillway/graph';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import * as v from 'valibot';
 import type { SqlFunction, SqlOptions } from './sql-function.ts';
 import { fold } from './tables/names.ts';
@@ -21,8 +21,8 @@ const compiler = (): Promise<typeof import('./compile/program.ts')> => import('.
 export async function loadSql(text: string, options: SqlOptions = {}): Promise<SqlProgram> {
   const problem = typeof text === 'string' ? problemIn(options, rules) : `the SQL is ${show(text)}. Give text.`;
   if (problem) throw new UsageError(`loadSql: ${problem}`);
-  const { file = 'script.sql', ...surroundings } = options;
-  const pipelines = await (await compiler()).compileProgram([{ name: file, text }], surroundings);
+  const { file = 'script.sql', ...dependencies } = options;
+  const pipelines = await (await compiler()).compileProgram([{ name: file, text }], dependencies);
   return {
     pipelines,
     get(name) {

@@ -1,6 +1,8 @@
 import { Handlers } from '@spillway/executor';
 import { show, type AnyFunction, type AnyHandler, type Context, type Node, type Registry } from '@spillway/graph';
-import { andThen, isAsyncIterable, isReachedBy, UsageError, type Logger } from '@spillway/protocol';
+import { andThen, UsageError, type Logger } from '@spillway/base';
+import { isReachedBy } from '@spillway/history';
+import { isAsyncIterable } from '@spillway/values';
 import { NodePaths, nodesOf, type Found } from '@spillway/runtime';
 import type { RealWork } from './real-work.ts';
 

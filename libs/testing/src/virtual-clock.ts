@@ -1,4 +1,4 @@
-import type { Cancel, SteadyClock } from '@spillway/protocol';
+import type { Cancel, SteadyClock } from '@spillway/base';
 import { Agenda, compare, type Appointment } from './agenda.ts';
 import { clearTimeout, realNow, setImmediate, setTimeout } from './real-time.ts';
 import { outsideCalls, type RealWork } from './real-work.ts';

@@ -1,4 +1,4 @@
-import { isAsyncIterable, rowStream, type RowStream } from '@spillway/protocol';
+import { isAsyncIterable, rowStream, type RowStream } from '@spillway/values';
 import type { VirtualClock } from './virtual-clock.ts';
 
 /** A promise that sets time going once it is awaited, so that a test can hold one while it advances time by hand. */

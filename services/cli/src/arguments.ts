@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { parseLetterId, parseRunId } from '@spillway/protocol';
+import { parseLetterId, parseRunId } from '@spillway/history';
 import { InvalidArgumentError } from 'commander';
 import type { Fault, Params } from 'spillway';
 

@@ -1,4 +1,4 @@
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import type { RuntimeOptions } from 'spillway';
 import { quoted } from './terminal/text.ts';
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Console } from 'node:console';
-import { exitStatus, explain } from './exit-status.ts';
+import { exitStatus, explain } from './output/exit-status.ts';
 import { runProgram } from './program.ts';
 import { flushed, note } from './terminal/streams.ts';
 import { exitOnUncaught } from './uncaught.ts';

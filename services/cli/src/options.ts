@@ -1,4 +1,4 @@
-import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
+import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import { Option, type Command, type OptionValues } from 'commander';
 import {
   delimiter,

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { Command, CommanderError, Option } from 'commander';
 import {
   laterMoment,
@@ -11,7 +11,7 @@ import {
   slowness,
   wholeNumber,
 } from './arguments.ts';
-import { exitStatus } from './exit-status.ts';
+import { exitStatus } from './output/exit-status.ts';
 import {
   addGlobalOptions,
   addListeningOptions,

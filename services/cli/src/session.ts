@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { openRuntime, type Page, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf, type GlobalOptions } from './connection.ts';
-import { exitStatus, Interrupted } from './exit-status.ts';
+import { exitStatus, Interrupted } from './output/exit-status.ts';
 import { logStrayErrors } from './stray-errors.ts';
 import { readableLogger } from './terminal/logger.ts';
 import { note } from './terminal/streams.ts';

@@ -1,5 +1,6 @@
 import { catchStrayErrors, StrayLog } from '@spillway/executor';
-import { stackOf, type Logger } from '@spillway/protocol';
+import type { Logger } from '@spillway/base';
+import { stackOf } from '@spillway/failures';
 import { exitBecauseOf, exitOnUncaught } from './uncaught.ts';
 
 const thisInstall = new URL('.', import.meta.url).href;

@@ -3,7 +3,7 @@ import { constants, existsSync } from 'node:fs';
 import { link, mkdir, open, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 
 /** It is the user's and not a project's, so that it is the same from any folder and for either engine. */
 export function tokenFile(): string {

@@ -1,5 +1,5 @@
-import { stackOf } from '@spillway/protocol';
-import { exitStatus } from './exit-status.ts';
+import { stackOf } from '@spillway/failures';
+import { exitStatus } from './output/exit-status.ts';
 import { note } from './terminal/streams.ts';
 
 /** Ends the command as Node would, but prints only stacks: an error's fields may hold credentials. */

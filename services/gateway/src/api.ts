@@ -2,16 +2,16 @@ import { errorCodes, type FastifyInstance } from 'fastify';
 import type { Runtime } from 'spillway';
 import { toJson } from 'spillway/connectors';
 import * as v from 'valibot';
-import { defaultMaxBodyBytes } from './body-cost.ts';
-import { sendJson } from './connections.ts';
-import { bodyTooLarge, checkContentType, parseBody } from './json-body.ts';
+import { defaultMaxBodyBytes } from './guards/body-cost.ts';
+import { sendJson } from './guards/connections.ts';
+import { bodyTooLarge, checkContentType, parseBody } from './guards/json-body.ts';
 import { openApiDocument } from './openapi.ts';
 import { checked, prefix, route, type Route } from './route.ts';
 import { insightRoutes } from './routes/insight.ts';
 import { letterRoutes } from './routes/letters.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sqlApiRoutes } from './routes/sql-apis.ts';
-import type { Limits, Traffic } from './traffic.ts';
+import type { Limits, Traffic } from './guards/traffic.ts';
 
 function routesWith(apis: Readonly<Record<string, string>>): Route[] {
   const own = [...runRoutes, ...letterRoutes, ...insightRoutes];

@@ -1,11 +1,11 @@
 import type { Logger, Runtime } from 'spillway';
-import type { Listening } from './access.ts';
+import type { Listening } from './guards/access.ts';
 import { addApi, type ApiOptions } from './api.ts';
 import { addDashboard } from './dashboard.ts';
 import { addProbes } from './probes.ts';
 import { createServer, listen } from './server.ts';
-import { addSignIn } from './sign-in.ts';
-import { Traffic } from './traffic.ts';
+import { addSignIn } from './guards/sign-in.ts';
+import { Traffic } from './guards/traffic.ts';
 
 export interface GatewayOptions extends Listening, ApiOptions {
   /** The directory of the dashboard's files. */

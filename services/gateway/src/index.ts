@@ -1,4 +1,4 @@
-export { checkListening, type Listening } from './access.ts';
+export { checkListening, type Listening } from './guards/access.ts';
 export { serveGateway, type Gateway, type GatewayOptions } from './gateway.ts';
 export { serveProbes, type Probed } from './probes.ts';
-export type { Limits } from './traffic.ts';
+export type { Limits } from './guards/traffic.ts';

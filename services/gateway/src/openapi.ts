@@ -1,6 +1,6 @@
 import { toJsonSchema, toJsonSchemaDefs, type ConversionConfig, type JsonSchema } from '@valibot/to-json-schema';
 import type * as v from 'valibot';
-import { howToGetToken } from './access.ts';
+import { howToGetToken } from './guards/access.ts';
 import { prefix, type Route } from './route.ts';
 import { error, named } from './schemas/answers.ts';
 

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'spillway';
-import type { Listening } from './access.ts';
-import { HttpError, httpErrorOf } from './errors.ts';
+import type { Listening } from './guards/access.ts';
+import { HttpError, httpErrorOf } from './errors/errors.ts';
 import { createServer, listen } from './server.ts';
 
 export interface Probed {

@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { HttpError } from './errors.ts';
+import { HttpError } from './errors/errors.ts';
 
 /** Made once, since every response closes, and an exception's stack is slow to make. */
 const callerLeft = new HttpError('closed', 'The request has ended.');

@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import type { Runtime } from 'spillway';
 import * as v from 'valibot';
-import { HttpError } from './errors.ts';
-import type { Lane } from './traffic.ts';
+import { HttpError } from './errors/errors.ts';
+import type { Lane } from './guards/traffic.ts';
 
 export const prefix = '/api/v1';
 

@@ -1,10 +1,10 @@
 import { STATUS_CODES, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { UsageError, type Logger } from '@spillway/protocol';
+import { UsageError, type Logger } from '@spillway/base';
 import { fastify, type FastifyInstance, type FastifyReply } from 'fastify';
-import { Access, defaultHost, type Listening } from './access.ts';
-import { cutShort, dropStalledReaders } from './connections.ts';
-import { HttpError, httpErrorOf, traceOf } from './errors.ts';
+import { Access, defaultHost, type Listening } from './guards/access.ts';
+import { cutShort, dropStalledReaders } from './guards/connections.ts';
+import { HttpError, httpErrorOf, traceOf } from './errors/errors.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import type { RunView } from 'spillway';
 import { toJson } from 'spillway/connectors';
-import { piecesOf } from './connections.ts';
-import { httpErrorOf } from './errors.ts';
+import { piecesOf } from './guards/connections.ts';
+import { httpErrorOf } from './errors/errors.ts';
 
 /** Proxies close a connection that stays silent. */
 const keepAliveMs = 15_000;

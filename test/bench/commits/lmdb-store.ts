@@ -1,6 +1,6 @@
-import { EngineError } from '@spillway/protocol';
+import { EngineError } from '@spillway/engine';
 import { open, TransactionFlags, type RootDatabase } from 'lmdb';
-import { encodeKey, numberOf } from '../../../libs/embedded/src/keys.ts';
+import { encodeKey, numberOf } from '../../../libs/embedded/src/store/keys.ts';
 
 // Stands in for the embedded engine's store, with LMDB's own durable commits and no log. Where it is simpler than a real
 // one could be, that favours LMDB: it has no checksums, and its reads neither take the lock nor wait for the disk.

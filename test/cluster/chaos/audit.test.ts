@@ -1,4 +1,4 @@
-import { encode } from '@spillway/protocol';
+import { encode } from '@spillway/values';
 import { expect, it } from 'vitest';
 import { audit } from './audit.ts';
 import { Recorded } from './journals.ts';

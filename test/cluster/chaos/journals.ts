@@ -1,8 +1,10 @@
 import { Store } from '@spillway/journal';
 import { openNatsEngine } from '@spillway/nats';
-import { decode, isAddress, numbersIn, runIdOf, systemClock, type Entry } from '@spillway/protocol';
+import { numbersIn, systemClock } from '@spillway/base';
+import { runIdOf, type Entry } from '@spillway/history';
+import { decode, isAddress } from '@spillway/values';
 import { connect } from 'nats';
-import { openJournalRecord } from '../../../libs/journal/src/records.ts';
+import { openJournalRecord } from '../../../libs/journal/src/log/records.ts';
 import { logsStreamOf } from '../../support/nats-server.ts';
 import { quiet } from '../quiet.ts';
 import { tokensIn } from './tokens.ts';

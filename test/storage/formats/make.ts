@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { formatVersion } from '@spillway/protocol';
+import { formatVersion } from '@spillway/engine';
 import type { RuntimeOptions } from 'spillway';
 import { startNats } from '../../support/nats-server.ts';
 import { startProcess } from '../../support/processes.ts';

@@ -1,4 +1,4 @@
-import { inBatches, isAsyncIterable } from '@spillway/protocol';
+import { inBatches, isAsyncIterable } from '@spillway/values';
 
 /** The most that a DuckDB chunk holds. */
 export const maxBatchRows = 2048;

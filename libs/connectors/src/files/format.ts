@@ -1,5 +1,5 @@
 import { extname } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 
 export type Format = 'csv' | 'tsv' | 'json' | 'jsonl' | 'parquet';
 

@@ -1,6 +1,6 @@
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import * as v from 'valibot';
-import { checkColumnType, type Columns } from './columns.ts';
+import { checkColumnType, type Columns } from './columns/columns.ts';
 import type { Format } from './format.ts';
 
 export interface ReadOptions {

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { access, chmod, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { syncDirectory, UsageError } from '@spillway/protocol';
+import { syncDirectory, UsageError } from '@spillway/base';
 import { reasonOf } from './problems.ts';
 import { inWorkFolder } from './work-folder.ts';
 

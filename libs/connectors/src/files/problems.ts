@@ -1,5 +1,5 @@
 import { getSystemErrorMap } from 'node:util';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 
 export function problemAt(path: string, line: number, message: string): UsageError {
   return new UsageError(`${path}, line ${line}: ${message}`);

@@ -1,5 +1,6 @@
 import { access, constants, stat } from 'node:fs/promises';
-import { rowStream, UsageError, type RowStream } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
+import { rowStream, type RowStream } from '@spillway/values';
 import { formatOf, type Format } from './format.ts';
 import { holdsArray, readJsonItems, readJsonValue } from './json/read-json.ts';
 import { readJsonLines } from './json/read-json-lines.ts';
@@ -61,6 +62,6 @@ async function* declared(
     yield* batches;
     return;
   }
-  const { applyColumns } = await import('./apply-columns.ts');
+  const { applyColumns } = await import('./columns/apply-columns.ts');
   yield* applyColumns(path, batches, options);
 }

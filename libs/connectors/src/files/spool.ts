@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { decode, encode } from '@spillway/protocol';
+import { decode, encode } from '@spillway/values';
 
 /** Holds batches on disk until the last row has settled a table's columns and types. */
 export class Spool<Batch> {

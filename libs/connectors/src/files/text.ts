@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { TextDecoder } from 'node:util';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { problemAt } from './problems.ts';
 
 export const lineBreak = /\r\n|\n|\r/;

@@ -1,4 +1,5 @@
-import { isAsyncIterable, UsageError, type RowStream } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
+import { isAsyncIterable, type RowStream } from '@spillway/values';
 import { batchesToWrite } from './batches.ts';
 import { writeCsv } from './csv/write-csv.ts';
 import { formatOf, type Format } from './format.ts';

@@ -1,4 +1,4 @@
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 
 export type LookupKey = string | number | bigint | boolean | Date;
 

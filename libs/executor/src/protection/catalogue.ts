@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Breaker, Graph, RateLimit } from '@spillway/graph';
-import type { Clock, Engine, Logger } from '@spillway/protocol';
-import { blankBreaker, type BreakerBook } from './breaker-book.ts';
-import { blankLimit, limitInForce } from './limit-book.ts';
+import type { Clock, Logger } from '@spillway/base';
+import type { Engine } from '@spillway/engine';
+import { blankBreaker, type BreakerBook } from './breakers/breaker-book.ts';
+import { blankLimit, limitInForce } from './limits/limit-book.ts';
 import { Register, type RegisterTools } from './register.ts';
 import { guardName } from './shared.ts';
 

@@ -1,4 +1,4 @@
-import type { Cancel } from '@spillway/protocol';
+import type { Cancel } from '@spillway/base';
 import { firstOf, type Waiter } from './waiter.ts';
 
 type Runs = Map<string, Set<Waiter>>;

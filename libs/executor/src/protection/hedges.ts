@@ -1,4 +1,5 @@
-import { endsTask, type Cancel, type Clock, type Reporter, type Task } from '@spillway/protocol';
+import type { Cancel, Clock } from '@spillway/base';
+import { endsTask, type Reporter, type Task } from '@spillway/history';
 import { isResult, Race } from './race.ts';
 import type { Count } from './shared.ts';
 

@@ -1,8 +1,10 @@
 import type { AnyFunction } from '@spillway/graph';
-import { rangesOf, rowsOf, valueOf, type Eventually, type Rows, type RowWork, type Task } from '@spillway/protocol';
-import { CallContext } from '../call-context.ts';
-import { invoke, Thrown, type Invocation } from '../invoke.ts';
-import type { Job } from '../job.ts';
+import { rangesOf, type Eventually } from '@spillway/base';
+import type { RowWork, Task } from '@spillway/history';
+import { rowsOf, valueOf, type Rows } from '@spillway/values';
+import { CallContext } from '../invoke/call-context.ts';
+import { invoke, Thrown, type Invocation } from '../invoke/invoke.ts';
+import type { Job } from '../invoke/job.ts';
 import type { Perform } from './guard.ts';
 
 /** As `invoke`, under the node's breaker and rate limit. A call for one `row` of a chunk is also hedged from here. */

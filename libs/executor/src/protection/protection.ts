@@ -1,10 +1,10 @@
 import type { LimitState } from '@spillway/actors';
-import type { Job } from '../job.ts';
-import { CircuitBreaker } from './circuit-breaker.ts';
+import type { Job } from '../invoke/job.ts';
+import { CircuitBreaker } from './breakers/circuit-breaker.ts';
 import { Guard } from './guard.ts';
-import { RateLimiter } from './rate-limiter.ts';
+import { RateLimiter } from './limits/rate-limiter.ts';
 import type { Slots } from './seat.ts';
-import type { Surroundings } from './shared.ts';
+import type { Dependencies } from './shared.ts';
 import { answerAll, enlist, type Waiter } from './waiter.ts';
 
 /** What one worker's limits and breakers are doing now. */
@@ -21,7 +21,7 @@ export class Protection {
   private readonly durable = new Set<Waiter>();
   private isDraining = false;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly dependencies: Dependencies) {}
 
   get loads(): GuardLoads {
     return {
@@ -34,9 +34,9 @@ export class Protection {
     const { rateLimit, breaker } = job.node.options;
     return new Guard(job, {
       slots,
-      count: this.around.count,
-      limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.around, rateLimit)),
-      breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.around, breaker)),
+      count: this.dependencies.count,
+      limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.dependencies, rateLimit)),
+      breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.dependencies, breaker)),
       awaitSlot: (waiter) => enlist(this.awaitingSlot, waiter),
       untilDrain: (waiter) => (this.isDraining ? undefined : enlist(this.durable, waiter)),
     });

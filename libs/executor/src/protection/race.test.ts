@@ -1,5 +1,6 @@
-import type { Clock, Report, Reporter } from '@spillway/protocol';
-import { nothing } from '@spillway/protocol';
+import type { Clock } from '@spillway/base';
+import type { Report, Reporter } from '@spillway/history';
+import { nothing } from '@spillway/values';
 import { expect, it } from 'vitest';
 import { Race } from './race.ts';
 

@@ -1,4 +1,5 @@
-import { endsTask, type Cancel, type Clock, type Report, type Reporter } from '@spillway/protocol';
+import type { Cancel, Clock } from '@spillway/base';
+import { endsTask, type Report, type Reporter } from '@spillway/history';
 
 export type Won = Extract<Report, { type: 'returned' | 'rows' }>;
 

@@ -1,6 +1,6 @@
 import type { Random } from '@spillway/policy';
-import { decodeReplaceable, encodeMessage, isEngineError, sleep } from '@spillway/protocol';
-import type { Clock, Logger, LogRecord, Logs } from '@spillway/protocol';
+import { sleep, type Clock, type Logger } from '@spillway/base';
+import { decodeReplaceable, encodeMessage, isEngineError, type LogRecord, type Logs } from '@spillway/engine';
 
 export const writesPerPart = 256;
 

@@ -1,5 +1,5 @@
-import type { Cancel } from '@spillway/protocol';
-import type { Job } from '../job.ts';
+import type { Cancel } from '@spillway/base';
+import type { Job } from '../invoke/job.ts';
 
 /** A wait shorter than this is not worth a word to the supervisor. */
 const explainAfterMs = 300;

@@ -1,6 +1,7 @@
 import type { Random } from '@spillway/policy';
-import { encodeMessage, type Cancel, type Clock, type Subscription } from '@spillway/protocol';
-import { receiving, type Wire } from '../peer-watch.ts';
+import type { Cancel, Clock } from '@spillway/base';
+import { encodeMessage, type Subscription } from '@spillway/engine';
+import { receiving, type Wire } from '../transport/peer-watch.ts';
 import { Register, type Retime } from './register.ts';
 
 const warnEveryMs = 10_000;
@@ -12,7 +13,7 @@ export type ProtectionEvent = 'permitted' | 'refused' | 'hedgeable' | 'hedged' |
 export type Count = (pipeline: string, event: ProtectionEvent, name: string) => void;
 
 /** What the limits and breakers of one worker have in common. */
-export interface Surroundings {
+export interface Dependencies {
   readonly wire: Wire;
   readonly random: Random;
   readonly count: Count;
@@ -34,16 +35,16 @@ export class SharedKey<T, News extends object> {
   private warnedAt = -Infinity;
 
   constructor(
-    private readonly around: Surroundings,
+    private readonly dependencies: Dependencies,
     private readonly name: { readonly kind: GuardKind; readonly key: string },
     blank: T,
     hear: (news: News) => void,
     retime?: Retime<T>,
   ) {
-    const { engine, clock, logger } = around.wire;
+    const { engine, clock, logger } = dependencies.wire;
     this.subject = guardName(name.kind, name.key);
     this.register = new Register(
-      { logs: engine.logs, clock, logger, random: around.random },
+      { logs: engine.logs, clock, logger, random: dependencies.random },
       this.subject,
       blank,
       retime,
@@ -53,11 +54,11 @@ export class SharedKey<T, News extends object> {
   }
 
   tell(news: News): void {
-    this.around.wire.engine.bus.broadcast(this.subject, encodeMessage(news));
+    this.dependencies.wire.engine.bus.broadcast(this.subject, encodeMessage(news));
   }
 
   warn(error: unknown, consequence: string): void {
-    const { clock, logger } = this.around.wire;
+    const { clock, logger } = this.dependencies.wire;
     if (clock.now() - this.warnedAt < warnEveryMs) return;
     this.warnedAt = clock.now();
     const { kind, key } = this.name;

@@ -1,4 +1,4 @@
-import type { Cancel } from '@spillway/protocol';
+import type { Cancel } from '@spillway/base';
 
 /** `reconsider`: what it waited for has changed. `withdrawn`: its task is stopped, or is being handed back. */
 export type Answer = 'granted' | 'refused' | 'reconsider' | 'withdrawn';

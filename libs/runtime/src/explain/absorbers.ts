@@ -1,6 +1,6 @@
 import { dropsPartition, ignoresBranches, isCatchable } from '@spillway/actors';
 import { degradablesIn, type Body, type Node } from '@spillway/graph';
-import { isFatal, type Failure } from '@spillway/protocol';
+import { isFatal, type Failure } from '@spillway/base';
 import { timeinOver, type Scope, type Site } from './sites.ts';
 
 /** By the value of IGNORE_UNION_EXCEPTION. */

@@ -1,5 +1,5 @@
 import { decide, delayBefore, type Decision, type Policy } from '@spillway/policy';
-import type { Failure } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
 
 /** Past this many, the rest of a policy's retries are reckoned all at once, each with the longest wait. */
 const mostFollowed = 10_000;

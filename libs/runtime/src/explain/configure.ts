@@ -1,6 +1,6 @@
 import { paramIn, resolveOptions, type Graph, type Node, type Registry, type ResolvedOptions } from '@spillway/graph';
 import { resolveSettings, type Settings } from '@spillway/policy';
-import type { Params } from '@spillway/protocol';
+import type { Params } from '@spillway/history';
 
 /** Stands for a time that is known only at run time: it does run out, but after any that is known. */
 export const someTime = 1e15;

@@ -1,4 +1,5 @@
-import type { Failure, LossKind } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
+import type { LossKind } from '@spillway/history';
 import type { Site } from './sites.ts';
 
 export interface Trouble {

@@ -1,9 +1,10 @@
 import { graphOf, isPipeline, Registry, show, type Node, type Pipeline } from '@spillway/graph';
 import { settingsIn } from '@spillway/policy';
-import { UsageError, type ActorKind } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
+import type { ActorKind } from '@spillway/history';
 import { checkOptions } from '../option-rules.ts';
-import { sideOf } from '../pipeline-info.ts';
-import { defined } from '../views.ts';
+import { sideOf } from '../queries/pipeline-info.ts';
+import { defined } from '../queries/views.ts';
 import { checkKind, someTime } from './configure.ts';
 import { capped, Durations } from './durations.ts';
 import type { ExplainOptions, Explanation, NodeExplanation } from './explanation.ts';

@@ -1,5 +1,5 @@
 import type { Body, Edge, Graph, Node } from '@spillway/graph';
-import type { Params } from '@spillway/protocol';
+import type { Params } from '@spillway/history';
 import { longestUnder } from './attempts.ts';
 import { configure, isFanOut, mayHang, paramsInside, someTime, type Configured, type Premises } from './configure.ts';
 import type { WorstCase } from './explanation.ts';

@@ -1,6 +1,6 @@
 import { dropsPartition, fewestLookups, fewestPartitions, skipsKey } from '@spillway/actors';
 import { quorum, type MinSuccess } from '@spillway/policy';
-import type { Failure } from '@spillway/protocol';
+import type { Failure } from '@spillway/base';
 import { absorberOf, ownerTakes } from './absorbers.ts';
 import { decisionOn, type Attempts } from './attempts.ts';
 import { absorbed, costing, cutShort, failing, outlasts, tooFew, type Course, type Trouble } from './course.ts';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Failure, FailureKind } from '@spillway/protocol';
-import { defined } from '../views.ts';
+import type { Failure, FailureKind } from '@spillway/base';
+import { defined } from '../queries/views.ts';
 import { attemptsUnder } from './attempts.ts';
 import { checkKind, mayHang, someTime } from './configure.ts';
 import { cutShort, failing, outlasts, type Casualty, type Course } from './course.ts';

@@ -1,5 +1,5 @@
 import { refuseCycle, type Body, type Graph, type Node } from '@spillway/graph';
-import type { Params } from '@spillway/protocol';
+import type { Params } from '@spillway/history';
 import { configure, paramsInside, type Configured, type Premises } from './configure.ts';
 
 /** Pipelines that each call the next twice have paths without number, so repeats are listed only up to here. */

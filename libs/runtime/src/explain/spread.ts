@@ -1,7 +1,7 @@
 import { fewestBranches, ignoresBranches } from '@spillway/actors';
 import { edgesOf, isBranchOf, type Body, type Edge, type Node } from '@spillway/graph';
 import { quorum, type Settings } from '@spillway/policy';
-import { isFatal } from '@spillway/protocol';
+import { isFatal } from '@spillway/base';
 import { absorberOf, unionTakes } from './absorbers.ts';
 import { absorbed, cutShort, failing, outlasts, tooFew, type Casualty, type Course, type Trouble } from './course.ts';
 import { junctionsOf } from './junctions.ts';

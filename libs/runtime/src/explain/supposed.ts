@@ -1,4 +1,5 @@
-import { makeFailure, type Failure, type FailureKind } from '@spillway/protocol';
+import type { Failure, FailureKind } from '@spillway/base';
+import { makeFailure } from '@spillway/failures';
 
 const place = { path: '', attempt: 1, worker: '', at: 0 };
 const message = 'A supposed failure.';

@@ -1,5 +1,5 @@
 import { isPipeline, suggest, type Handler, type Pipeline } from '@spillway/graph';
-import { addTo, DefinitionError } from '@spillway/protocol';
+import { addTo, DefinitionError } from '@spillway/base';
 import type { External } from '../connectors/external.ts';
 import { builtIns, type BuiltIn } from '../functions/built-ins.ts';
 import type { Routine } from '../syntax/outline.ts';

@@ -1,5 +1,5 @@
 import { show, type Context, type Dynamic, type Ref } from '@spillway/graph';
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import type { Result } from '../duckdb/execute.ts';
 import { amountOf, variableOf } from '../query/amount.ts';
 import { extractNodes } from '../query/plan-select.ts';

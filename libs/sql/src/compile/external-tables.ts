@@ -1,5 +1,6 @@
 import { suggest, type Context } from '@spillway/graph';
-import { inBatches, PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
+import { inBatches } from '@spillway/values';
 import { closing, storedRows, type External } from '../connectors/external.ts';
 import { errorAt, type Place } from '../syntax/place.ts';
 import type { Insert } from '../syntax/statements.ts';

@@ -1,4 +1,4 @@
-import { addTo } from '@spillway/protocol';
+import { addTo } from '@spillway/base';
 import type { External } from '../connectors/external.ts';
 import { fold } from '../tables/names.ts';
 import type { Work } from './block.ts';

@@ -14,18 +14,18 @@ import { compileRoutine } from './routine.ts';
 
 export type Exports = Readonly<Record<string, unknown>>;
 
-export interface Surroundings extends Omit<SqlOptions, 'file'> {
+export interface Dependencies extends Omit<SqlOptions, 'file'> {
   /** What the TypeScript modules beside the files export. */
   readonly modules?: readonly Exports[];
   readonly importModule?: (path: string) => Promise<Exports>;
 }
 
 /** Compiles files as one program. Throws a `DefinitionError` with the place of the first thing that is wrong. */
-export async function compileProgram(files: readonly SqlFile[], surroundings: Surroundings): Promise<SqlFunction[]> {
+export async function compileProgram(files: readonly SqlFile[], dependencies: Dependencies): Promise<SqlFunction[]> {
   const outline = outlineOf(files.map(({ name, text }) => ({ name, text: text.replace(/^\uFEFF/, '') })));
-  const { functions, connectors } = await namesFor(outline, surroundings);
+  const { functions, connectors } = await namesFor(outline, dependencies);
   const externals = new Map<string, External>();
-  for (const [name, table] of Object.entries(surroundings.tables ?? {}))
+  for (const [name, table] of Object.entries(dependencies.tables ?? {}))
     externals.set(fold(name), givenTable(name, table));
   for (const [key, created] of outline.tables) {
     const { text, place } = created.name;
@@ -64,7 +64,7 @@ function apisIn({ apis }: Outline, catalog: Catalog): [name: string, pipeline: s
 
 async function namesFor(
   { imports }: Outline,
-  { functions: given = {}, connectors: ownConnectors = {}, modules = [], importModule }: Surroundings,
+  { functions: given = {}, connectors: ownConnectors = {}, modules = [], importModule }: Dependencies,
 ): Promise<{ functions: [string, AnyHandler | Pipeline][]; connectors: Map<string, Connector> }> {
   const imported: Exports[] = [];
   for (const { path, place } of imports) {

@@ -1,5 +1,5 @@
 import { pipeline, show, suggest, type Pipeline, type Ref } from '@spillway/graph';
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { declaredColumns } from '../connectors/external.ts';
 import type { Routine } from '../syntax/outline.ts';
 import { errorAt, locating } from '../syntax/place.ts';

@@ -5,7 +5,7 @@ import { locating } from '../syntax/place.ts';
 import { callIn, leavesOf, type Call, type If, type Named, type Select, type Statement } from '../syntax/statements.ts';
 import { fold } from '../tables/names.ts';
 import type { Block } from './block.ts';
-import { planCall } from './calls.ts';
+import { planCall } from './calls/calls.ts';
 import { assignedBy, planChoice, reachesOn } from './choices.ts';
 import { planAssert } from './conditions.ts';
 import { cachedOf, planInsert } from './external-tables.ts';

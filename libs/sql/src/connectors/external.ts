@@ -1,5 +1,5 @@
 import { suggest } from '@spillway/graph';
-import { DefinitionError, PipelineError } from '@spillway/protocol';
+import { DefinitionError, PipelineError } from '@spillway/base';
 import { errorAt, locating } from '../syntax/place.ts';
 import type { ColumnSyntax, CreateTable } from '../syntax/statements.ts';
 import { namesOf, parseType, type Column, type Columns } from '../tables/columns.ts';

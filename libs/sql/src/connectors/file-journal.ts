@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { syncFolder } from '@spillway/connectors/duckdb';
 import type { Context } from '@spillway/graph';
-import { digest } from '@spillway/protocol';
+import { digest } from '@spillway/values';
 import pLimit, { type LimitFunction } from 'p-limit';
 
 const longestWaitMs = 50;

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Context } from '@spillway/graph';
-import { PipelineError, UsageError } from '@spillway/protocol';
+import { PipelineError, UsageError } from '@spillway/base';
 import { checkOutput, formatOf, readRows, writeRows } from 'spillway/connectors';
 import { renamed } from '../tables/align.ts';
 import { castTo } from '../tables/cast.ts';

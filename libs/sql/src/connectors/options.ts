@@ -1,5 +1,5 @@
 import { suggest } from '@spillway/graph';
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 
 type Options = Readonly<Record<string, string>>;
 

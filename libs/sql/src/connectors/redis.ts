@@ -1,4 +1,4 @@
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import { redisLookup } from 'spillway/connectors';
 import { checkOptions, countIn } from './options.ts';
 import type { Connector } from './table.ts';

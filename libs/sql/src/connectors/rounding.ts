@@ -1,5 +1,5 @@
 import { fineColumnsOf, readText, wholeLines } from '@spillway/connectors/duckdb';
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { parseJson, readRows, type Format } from 'spillway/connectors';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
 

@@ -13,7 +13,7 @@ import {
   type DuckDBType,
   type DuckDBValue,
 } from '@duckdb/node-api';
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 
 /** Throws an `invalidData` error for what a JavaScript value would not keep. */
 export function checkExact(chunk: DuckDBDataChunk, types: readonly DuckDBType[]): void {

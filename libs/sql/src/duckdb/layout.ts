@@ -1,5 +1,5 @@
 import { plainCopy, sqlName, unusableName, widen, type Shape } from '@spillway/connectors/duckdb';
-import { PipelineError, UsageError } from '@spillway/protocol';
+import { PipelineError, UsageError } from '@spillway/base';
 import { isTyped, namesOf, type Columns } from '../tables/columns.ts';
 import { hidden, spellingIn } from '../tables/names.ts';
 import { cell, misfit, namesIn, type Row } from '../tables/rows.ts';

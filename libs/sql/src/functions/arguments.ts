@@ -1,5 +1,5 @@
 import { show } from '@spillway/graph';
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 
 export function checkCount(name: string, what: string, value: number, least: number): void {
   if (Number.isSafeInteger(value) && value >= least) return;

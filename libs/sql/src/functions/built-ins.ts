@@ -1,6 +1,6 @@
 import type { Context } from '@spillway/graph';
 import { parseNumber } from '@spillway/policy';
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import type { Row } from '../tables/rows.ts';
 import { callService } from './call-service.ts';
 import { dedup } from './dedup.ts';

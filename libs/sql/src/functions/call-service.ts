@@ -1,4 +1,4 @@
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { fetchJson, type LookupContext } from 'spillway/connectors';
 import type { Row } from '../tables/rows.ts';
 

@@ -1,4 +1,4 @@
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import { identityOf } from '../tables/identity.ts';
 import { cell, columnIn } from '../tables/rows.ts';
 import { checkCount } from './arguments.ts';

@@ -1,5 +1,5 @@
 import { suggest } from '@spillway/graph';
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import type { Problem } from '../duckdb/problem.ts';
 import { macros } from '../duckdb/sessions.ts';
 import { errorAt } from '../syntax/place.ts';

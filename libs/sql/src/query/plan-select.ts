@@ -6,14 +6,14 @@ import { weightedMerge } from '../functions/weighted-merge.ts';
 import { errorAt } from '../syntax/place.ts';
 import { distinct } from '../tables/identity.ts';
 import { fold } from '../tables/names.ts';
-import { isKeyJoin, planKeyJoins } from './key-join.ts';
+import { isKeyJoin, planKeyJoins } from './lookups/key-join.ts';
 import { integer, select, star, table } from './make.ts';
 import { planQueryStep } from './prepare.ts';
-import { planScalarCalls, scalarCallsIn } from './scalar-calls.ts';
+import { planScalarCalls, scalarCallsIn } from './handlers/scalar-calls.ts';
 import type { Selection } from './selection.ts';
 import { become, ctesOf, hasOnly, isBare, isPlainStar, isQuery, ownPartsOf, type Tree } from './tree.ts';
-import { spellOutUsing } from './using.ts';
-import { planVectorJoin, vectorJoinOf } from './vector-join.ts';
+import { spellOutUsing } from './lookups/using.ts';
+import { planVectorJoin, vectorJoinOf } from './lookups/vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
 export async function planQuery(site: Site, selection: Selection, query: Tree): Promise<Cached> {

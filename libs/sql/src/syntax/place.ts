@@ -1,4 +1,4 @@
-import { DefinitionError } from '@spillway/protocol';
+import { DefinitionError } from '@spillway/base';
 import stringWidth from 'string-width';
 
 export interface SqlFile {

@@ -1,4 +1,4 @@
-import { setField } from '@spillway/protocol';
+import { setField } from '@spillway/values';
 import { areCompatible, describe, familyOf, familyOfValue, namesOf, widerOf, type Column } from './columns.ts';
 import { spellingIn } from './names.ts';
 import { cell, misfit, namesIn, type Row } from './rows.ts';

@@ -1,4 +1,4 @@
-import { digest } from '@spillway/protocol';
+import { digest } from '@spillway/values';
 import type { Columns } from './columns.ts';
 import { cell, namesIn, type Row } from './rows.ts';
 

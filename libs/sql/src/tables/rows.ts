@@ -1,5 +1,5 @@
 import { show, suggest } from '@spillway/graph';
-import { DefinitionError, PipelineError } from '@spillway/protocol';
+import { DefinitionError, PipelineError } from '@spillway/base';
 import { spellingIn } from './names.ts';
 
 export type Row = Record<string, unknown>;

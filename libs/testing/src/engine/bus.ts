@@ -1,4 +1,4 @@
-import type { Bus } from '@spillway/protocol';
+import type { Bus } from '@spillway/engine';
 import { engineError } from './errors.ts';
 import type { Link } from './link.ts';
 import type { Server } from './server.ts';

@@ -1,4 +1,4 @@
-import { EngineError, type EngineErrorCode } from '@spillway/protocol';
+import { EngineError, type EngineErrorCode } from '@spillway/engine';
 
 /** With no stack, which is slow to take, and would make a stored failure depend on how the test was started. */
 export function engineError(code: EngineErrorCode, message: string): EngineError {

@@ -1,4 +1,4 @@
-import type { Consumer, Consumption, Lease } from '@spillway/protocol';
+import type { Consumer, Consumption, Lease } from '@spillway/engine';
 import type { Link } from './link.ts';
 import type { Server } from './server.ts';
 import type { Hold, Message, Puller } from './work-queues.ts';

@@ -1,4 +1,4 @@
-import type { Cancel } from '@spillway/protocol';
+import type { Cancel } from '@spillway/base';
 import { engineError } from './errors.ts';
 import type { Server } from './server.ts';
 

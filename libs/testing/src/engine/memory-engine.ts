@@ -1,4 +1,4 @@
-import type { Engine } from '@spillway/protocol';
+import type { Engine } from '@spillway/engine';
 import { memoryBus } from './bus.ts';
 import { Leases } from './leases.ts';
 import type { Link } from './link.ts';

@@ -1,4 +1,4 @@
-import type { Liveness, Presence } from '@spillway/protocol';
+import type { Liveness, Presence } from '@spillway/engine';
 import type { Link } from './link.ts';
 import type { Server } from './server.ts';
 

@@ -1,4 +1,5 @@
-import type { Receiver, SteadyClock } from '@spillway/protocol';
+import type { SteadyClock } from '@spillway/base';
+import type { Receiver } from '@spillway/engine';
 import type { Link } from './link.ts';
 import { Storage } from './storage.ts';
 import type { Weather } from './weather.ts';

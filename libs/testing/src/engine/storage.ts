@@ -1,4 +1,4 @@
-import type { IndexEntry, IndexName, LogRecord } from '@spillway/protocol';
+import type { IndexEntry, IndexName, LogRecord } from '@spillway/engine';
 import { engineError } from './errors.ts';
 
 /** The server's logs, blobs and indexes. */

@@ -1,4 +1,4 @@
-import type { Cancel } from '@spillway/protocol';
+import type { Cancel } from '@spillway/base';
 import type { Link } from './link.ts';
 import type { Server } from './server.ts';
 

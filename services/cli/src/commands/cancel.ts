@@ -1,5 +1,5 @@
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { withRuntime } from '../session.ts';
 import { printJson } from '../terminal/json.ts';
 import { print } from '../terminal/streams.ts';

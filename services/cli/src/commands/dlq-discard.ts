@@ -1,6 +1,6 @@
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
-import { selectionIn, type SelectionOptions } from '../letter-selection.ts';
+import { exitStatus } from '../output/exit-status.ts';
+import { selectionIn, type SelectionOptions } from '../input/letter-selection.ts';
 import { withRuntime } from '../session.ts';
 import { printJson } from '../terminal/json.ts';
 import { print } from '../terminal/streams.ts';

@@ -1,8 +1,8 @@
 import type { DeadLetter, LetterFilter, LetterGroup, Page, PageOptions, Runtime, SetAside } from 'spillway';
 import { toJson } from 'spillway/connectors';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
-import { filterIn } from '../letter-selection.ts';
+import { exitStatus } from '../output/exit-status.ts';
+import { filterIn } from '../input/letter-selection.ts';
 import { readPage } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';

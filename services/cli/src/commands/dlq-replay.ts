@@ -1,4 +1,4 @@
-import { parseLetterId, planMeanings } from '@spillway/protocol';
+import { parseLetterId, planMeanings } from '@spillway/history';
 import {
   loadPipelines,
   UsageError,
@@ -8,13 +8,13 @@ import {
   type RunOutcome,
   type Runtime,
 } from 'spillway';
-import { editedInput, whole } from '../edited-input.ts';
-import { exitStatus, statusOf } from '../exit-status.ts';
-import { following } from '../follow.ts';
-import { inputFrom, type InputOptions } from '../input.ts';
-import { selectionIn, type SelectionOptions } from '../letter-selection.ts';
-import { summarise, writeOutput, type OutcomeOptions } from '../outcome.ts';
-import { checkOutputFile } from '../output.ts';
+import { editedInput, whole } from '../input/edited-input.ts';
+import { exitStatus, statusOf } from '../output/exit-status.ts';
+import { following } from '../output/follow.ts';
+import { inputFrom, type InputOptions } from '../input/input.ts';
+import { selectionIn, type SelectionOptions } from '../input/letter-selection.ts';
+import { summarise, writeOutput, type OutcomeOptions } from '../output/outcome.ts';
+import { checkOutputFile } from '../output/output.ts';
 import { untilAborted, withSession, type Session } from '../session.ts';
 import { printJson } from '../terminal/json.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';

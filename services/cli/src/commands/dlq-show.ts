@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import type { DeadLetter, ErrorRecord } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { withRuntime } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';

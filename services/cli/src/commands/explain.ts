@@ -1,7 +1,7 @@
 import { explain as explainPipeline, loadPipelines, type FailureKind, type Params } from 'spillway';
-import { choosePipeline } from '../choose-pipeline.ts';
+import { choosePipeline } from '../input/choose-pipeline.ts';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { asMermaid } from '../explanation/mermaid.ts';
 import { asText } from '../explanation/text.ts';
 import { printJson } from '../terminal/json.ts';

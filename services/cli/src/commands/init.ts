@@ -1,9 +1,9 @@
 import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { commandLine, type GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { starter } from '../starter.ts';
 import { printJson } from '../terminal/json.ts';
 import { note } from '../terminal/streams.ts';

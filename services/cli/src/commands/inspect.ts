@@ -1,6 +1,6 @@
 import type { RunView } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { withRuntime, withSession } from '../session.ts';
 import { actorTree, headline, rehearsalLines } from '../terminal/actor-tree.ts';
 import { hint } from '../terminal/hint.ts';

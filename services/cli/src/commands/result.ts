@@ -1,9 +1,9 @@
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import { loadPipelines, UsageError, type Runtime } from 'spillway';
 import { commandLine } from '../connection.ts';
-import { statusOf } from '../exit-status.ts';
-import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
-import { checkOutputFile } from '../output.ts';
+import { statusOf } from '../output/exit-status.ts';
+import { deliver, outcomeOf, type OutcomeOptions } from '../output/outcome.ts';
+import { checkOutputFile } from '../output/output.ts';
 import { untilAborted, withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';

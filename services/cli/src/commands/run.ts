@@ -1,11 +1,11 @@
 import { loadPipelines, type Fault, type Params, type RunSummary } from 'spillway';
-import { choosePipeline } from '../choose-pipeline.ts';
-import { exitStatus, statusOf } from '../exit-status.ts';
-import { failuresIn } from '../failures.ts';
-import { inputFrom, readOptionsIn, type InputOptions } from '../input.ts';
+import { choosePipeline } from '../input/choose-pipeline.ts';
+import { exitStatus, statusOf } from '../output/exit-status.ts';
+import { failuresIn } from '../output/failures.ts';
+import { inputFrom, readOptionsIn, type InputOptions } from '../input/input.ts';
 import { jobKey } from '../job-key.ts';
-import { deliver, outcomeOf, type OutcomeOptions } from '../outcome.ts';
-import { checkOutputFile } from '../output.ts';
+import { deliver, outcomeOf, type OutcomeOptions } from '../output/outcome.ts';
+import { checkOutputFile } from '../output/output.ts';
 import { withSession } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';

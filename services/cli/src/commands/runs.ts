@@ -1,6 +1,6 @@
 import type { PageOptions, RunFilter, RunSummary } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { isJobKey } from '../job-key.ts';
 import { readPage } from '../session.ts';
 import { hint } from '../terminal/hint.ts';

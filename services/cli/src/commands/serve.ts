@@ -3,7 +3,7 @@ import type { Limits } from '@spillway/gateway';
 import type { Pipeline } from 'spillway';
 import type { SqlFunction } from 'spillway/sql';
 import { commandLine } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { listeningOf } from '../listening.ts';
 import { whyNoStore } from '../session.ts';
 import { print } from '../terminal/streams.ts';

@@ -1,6 +1,6 @@
 import type { Probed } from '@spillway/gateway';
 import type { Logger } from 'spillway';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { listeningOf } from '../listening.ts';
 import { print } from '../terminal/streams.ts';
 import { loggerFor } from '../worker/logger.ts';

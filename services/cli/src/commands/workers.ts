@@ -1,6 +1,6 @@
 import type { WorkerInfo } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { readPage } from '../session.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
 import { ago } from '../terminal/time.ts';

@@ -1,4 +1,5 @@
-import { addTo, lastName } from '@spillway/protocol';
+import { addTo } from '@spillway/base';
+import { lastName } from '@spillway/history';
 import type { Explanation, NodeExplanation } from 'spillway';
 import { plain } from '../terminal/text.ts';
 import { fatePhrases, settingPhrases, worstCasePhrase } from './phrases.ts';

@@ -1,4 +1,4 @@
-import { isFatal } from '@spillway/protocol';
+import { isFatal } from '@spillway/base';
 import type { Fate, LossKind, NodeExplanation, WorstCase } from 'spillway';
 import { counted, number } from '../terminal/text.ts';
 import { duration } from '../terminal/time.ts';

@@ -1,4 +1,4 @@
-import { isFinalState, lastName } from '@spillway/protocol';
+import { isFinalState, lastName } from '@spillway/history';
 import type { ActorView, RunView } from 'spillway';
 import { table, type Cell } from './table.ts';
 import { causeOf, counted, number } from './text.ts';

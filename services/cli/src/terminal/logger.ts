@@ -1,5 +1,6 @@
 import { format } from 'node:util';
-import { pathPattern, type Logger } from '@spillway/protocol';
+import type { Logger } from '@spillway/base';
+import { pathPattern } from '@spillway/history';
 import { brief, counted } from './text.ts';
 
 const linesPerWindow = 3;

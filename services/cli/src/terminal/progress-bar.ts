@@ -1,4 +1,4 @@
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import { MultiBar } from 'cli-progress';
 import type { ActorView, Progress } from 'spillway';
 import { brief, number } from './text.ts';

@@ -1,5 +1,5 @@
 import type { Logger, Runtime } from 'spillway';
-import { exitStatus, explain } from '../exit-status.ts';
+import { exitStatus, explain } from '../output/exit-status.ts';
 import { openWorker } from './open-worker.ts';
 import type { ChildReport, Question, WorkerOptions } from './options.ts';
 import { untilStopped } from './stop-signal.ts';

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { delayBefore, retry } from '@spillway/policy';
 import type { Logger } from 'spillway';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 import { note } from '../terminal/streams.ts';
 import type { Crew } from './crew.ts';
 import type { ChildReport, Ready } from './options.ts';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Logger } from 'spillway';
-import { exitStatus } from '../exit-status.ts';
+import { exitStatus } from '../output/exit-status.ts';
 
 /** Aborts on SIGTERM or SIGINT. A second one calls `insist`, which by default exits at once. */
 export function stopSignal(insist: () => void = () => process.exit(exitStatus.interrupted)): AbortSignal {

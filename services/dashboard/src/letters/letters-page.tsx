@@ -1,4 +1,5 @@
-import { fatalKinds, isInside, ordinaryKinds } from '@spillway/protocol';
+import { fatalKinds, ordinaryKinds } from '@spillway/base';
+import { isInside } from '@spillway/history';
 import type { ReactNode } from 'react';
 import type { LetterGroup, Page } from 'spillway';
 import { useApi } from '../api/use-api.ts';

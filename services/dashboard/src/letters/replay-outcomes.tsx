@@ -1,4 +1,4 @@
-import { pathPattern, planMeanings } from '@spillway/protocol';
+import { pathPattern, planMeanings } from '@spillway/history';
 import type { ReactNode } from 'react';
 import type { PlannedWork, RunOutcome } from 'spillway';
 import type { Replayed } from '../api/answers.ts';

@@ -2,7 +2,7 @@ import { useState, type ReactNode } from 'react';
 import type { Overview, Statecharts } from 'spillway';
 import { useApi } from '../api/use-api.ts';
 import { counted, moment, number } from '../format.ts';
-import { StatechartDiagram } from '../run/statechart-diagram.tsx';
+import { StatechartDiagram } from '../run/statechart/statechart-diagram.tsx';
 import { Card } from '../ui/card.tsx';
 import { Loaded } from '../ui/notices.tsx';
 import { StateBadge } from '../ui/state.tsx';

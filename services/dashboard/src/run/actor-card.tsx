@@ -1,4 +1,4 @@
-import { isFinalState, lastName, parentPath } from '@spillway/protocol';
+import { isFinalState, lastName, parentPath } from '@spillway/history';
 import type { ReactNode } from 'react';
 import type { ActorView, Failure, RunView } from 'spillway';
 import { duration, number } from '../format.ts';

@@ -1,4 +1,4 @@
-import { isFinalState, isInside } from '@spillway/protocol';
+import { isFinalState, isInside } from '@spillway/history';
 import type { ActorKind, ActorView, RunView } from 'spillway';
 import { withFailedRows } from '../tones.ts';
 

@@ -1,4 +1,5 @@
-import { addTo, isFinalState, isInside, parentPath, pathPattern } from '@spillway/protocol';
+import { addTo } from '@spillway/base';
+import { isFinalState, isInside, parentPath, pathPattern } from '@spillway/history';
 import type { ActorEvent } from 'spillway';
 
 /** What one actor did in one revision. */

@@ -1,4 +1,4 @@
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import { useState, type ReactNode } from 'react';
 import type { RunView } from 'spillway';
 import { requestJson } from '../api/request.ts';

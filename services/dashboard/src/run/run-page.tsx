@@ -8,10 +8,10 @@ import { Loaded } from '../ui/notices.tsx';
 import { PageHeader } from '../ui/page-header.tsx';
 import { ActorCard } from './actor-card.tsx';
 import { firstWaiting, lineage, originOfTrouble, unitsOf, widestFanOut } from './actors.ts';
-import { RunGraph } from './run-graph.tsx';
+import { RunGraph } from './graph/run-graph.tsx';
 import { RunHeader } from './run-header.tsx';
 import { RunLosses } from './run-losses.tsx';
-import { StatechartCard } from './statechart-card.tsx';
+import { StatechartCard } from './statechart/statechart-card.tsx';
 import { TimelineCards } from './timeline-cards.tsx';
 import { UnitGrid } from './unit-grid.tsx';
 

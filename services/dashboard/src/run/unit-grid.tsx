@@ -1,4 +1,4 @@
-import { isInside, lastName } from '@spillway/protocol';
+import { isInside, lastName } from '@spillway/history';
 import { useEffect, useMemo, useRef, useState, type KeyboardEvent, type MouseEvent, type ReactNode } from 'react';
 import type { ActorView } from 'spillway';
 import { counted, number } from '../format.ts';

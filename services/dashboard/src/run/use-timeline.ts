@@ -1,4 +1,4 @@
-import { isFinalState } from '@spillway/protocol';
+import { isFinalState } from '@spillway/history';
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { RunView, Timeline, TimelineOptions } from 'spillway';
 import { pollMs, useApi } from '../api/use-api.ts';

@@ -1,7 +1,7 @@
 import type { LetterFilter, Runtime } from 'spillway';
 import { withEdits } from 'spillway/connectors';
-import { boundedReplay, listedLetter } from '../bounds.ts';
-import { HttpError } from '../errors.ts';
+import { boundedReplay, listedLetter } from '../guards/bounds.ts';
+import { HttpError } from '../errors/errors.ts';
 import { route, type Route } from '../route.ts';
 import * as answer from '../schemas/answers.ts';
 import * as request from '../schemas/requests.ts';

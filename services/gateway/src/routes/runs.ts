@@ -1,7 +1,7 @@
 import { RunError, type RunOutcome, type RunResult, type RunView } from 'spillway';
 import * as v from 'valibot';
-import { boundedOutcome } from '../bounds.ts';
-import { HttpError } from '../errors.ts';
+import { boundedOutcome } from '../guards/bounds.ts';
+import { HttpError } from '../errors/errors.ts';
 import { closeSignal } from '../response-close.ts';
 import { route, type Route } from '../route.ts';
 import * as answer from '../schemas/answers.ts';

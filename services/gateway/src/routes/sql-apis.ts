@@ -1,7 +1,7 @@
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { RunError, type RunOutcome } from 'spillway';
 import * as v from 'valibot';
-import { boundedOutcome } from '../bounds.ts';
+import { boundedOutcome } from '../guards/bounds.ts';
 import { closeSignal } from '../response-close.ts';
 import { route, type Route } from '../route.ts';
 import { outcome } from '../schemas/answers.ts';

@@ -1,8 +1,8 @@
 import { breakerStates, limitStates } from '@spillway/actors';
-import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
+import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import type * as Api from 'spillway';
 import * as v from 'valibot';
-import { errorCodes } from '../errors.ts';
+import { errorCodes } from '../errors/errors.ts';
 
 const finalStatuses = ['succeeded', 'degraded', 'failed', 'cancelled'] as const;
 export const runStatuses = ['pending', 'running', ...finalStatuses] as const;

@@ -1,4 +1,4 @@
-import { fatalKinds, ordinaryKinds } from '@spillway/protocol';
+import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import { DateTime } from 'luxon';
 import * as v from 'valibot';
 import { runStatuses } from './answers.ts';

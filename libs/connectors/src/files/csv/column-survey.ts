@@ -1,8 +1,8 @@
-import type { ColumnType } from '../columns.ts';
-import { fineFractionOf, fineIsoDate } from '../iso-date.ts';
+import type { ColumnType } from '../columns/columns.ts';
+import { fineFractionOf, fineIsoDate } from '../columns/iso-date.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import { expectations, spellingsOf, type Spelling } from '../spellings.ts';
+import { expectations, spellingsOf, type Spelling } from '../columns/spellings.ts';
 import type { HeaderColumn } from './header.ts';
 
 interface Cell {

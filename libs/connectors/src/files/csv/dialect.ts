@@ -1,4 +1,4 @@
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { readRecords, textBelow, type CsvRecord, type Dialect } from './records.ts';

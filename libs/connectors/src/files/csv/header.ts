@@ -1,5 +1,5 @@
-import { UsageError } from '@spillway/protocol';
-import type { ColumnType } from '../columns.ts';
+import { UsageError } from '@spillway/base';
+import type { ColumnType } from '../columns/columns.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { unescapeFormula } from './formulas.ts';

@@ -1,7 +1,7 @@
 import type { ReadOptions } from '../options.ts';
 import { rowMaker, type Fields } from '../plain.ts';
 import { problemAt, quoted } from '../problems.ts';
-import type { Spelling } from '../spellings.ts';
+import type { Spelling } from '../columns/spellings.ts';
 import { ColumnSurvey } from './column-survey.ts';
 import { findDialect, type Sample } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';

@@ -1,6 +1,6 @@
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import { spellingsOf } from '../spellings.ts';
+import { spellingsOf } from '../columns/spellings.ts';
 import type { CsvRecord } from './records.ts';
 
 /** More lines than this may be a table of one column. */

@@ -1,4 +1,4 @@
-import type { UsageError } from '@spillway/protocol';
+import type { UsageError } from '@spillway/base';
 import { Tokenizer, TokenParser } from '@streamparser/json';
 import type { ReadOptions } from '../options.ts';
 import { problemAt } from '../problems.ts';

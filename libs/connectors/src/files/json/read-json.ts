@@ -1,4 +1,4 @@
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import type { ReadOptions } from '../options.ts';
 import { problemAt } from '../problems.ts';
 import { readText } from '../text.ts';

@@ -1,5 +1,5 @@
-import { isoDate } from '../iso-date.ts';
-import { numeralOf } from '../numbers.ts';
+import { isoDate } from '../columns/iso-date.ts';
+import { numeralOf } from '../columns/numbers.ts';
 import { checkDepth, isPlainObject, simplify, type Fields } from '../plain.ts';
 
 /**

@@ -1,5 +1,5 @@
-import { addTo } from '@spillway/protocol';
-import { isFinerThanMs, readIso } from '../iso-date.ts';
+import { addTo } from '@spillway/base';
+import { isFinerThanMs, readIso } from '../columns/iso-date.ts';
 import { isPlainObject, simplify } from '../plain.ts';
 import { toJson } from './to-json.ts';
 

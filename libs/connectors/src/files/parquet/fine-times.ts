@@ -8,7 +8,7 @@ import {
   type DuckDBType,
   type DuckDBValue,
 } from '@duckdb/node-api';
-import { fineIsoDate, fineTime } from '../iso-date.ts';
+import { fineIsoDate, fineTime } from '../columns/iso-date.ts';
 import { sqlName, sqlText } from './duckdb.ts';
 
 /** The columns of `source` that have a time finer than a millisecond, at any depth. It reads only those that could. */

@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { DuckDBTypeId, type DuckDBConnection, type DuckDBResult } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
-import { UsageError } from '@spillway/protocol';
-import type { Columns } from '../columns.ts';
+import { UsageError } from '@spillway/base';
+import type { Columns } from '../columns/columns.ts';
 import type { ReadOptions } from '../options.ts';
 import type { Fields } from '../plain.ts';
 import { quoted } from '../problems.ts';

@@ -10,7 +10,7 @@ import {
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { isSafeNumber } from 'lossless-json';
 import { parseJson } from '../json/parse-json.ts';
-import { narrow, numberFrom } from '../numbers.ts';
+import { narrow, numberFrom } from '../columns/numbers.ts';
 import { isPlainObject, rowMaker, type Fields } from '../plain.ts';
 import { fineTextOf } from './fine-times.ts';
 

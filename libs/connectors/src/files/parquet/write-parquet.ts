@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { DuckDBDataChunk } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
-import { UsageError } from '@spillway/protocol';
+import { UsageError } from '@spillway/base';
 import { maxBatchRows } from '../batches.ts';
 import type { WriteOptions } from '../options.ts';
 import type { Draft } from '../output.ts';

@@ -1,4 +1,5 @@
-import { kindOfStatus, PipelineError, retryAfterMs } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
+import { kindOfStatus, retryAfterMs } from '@spillway/failures';
 import { parseJson } from '../../files/json/parse-json.ts';
 import { quoted } from '../../files/problems.ts';
 import { charsetOf, decode, readBytes } from './body.ts';

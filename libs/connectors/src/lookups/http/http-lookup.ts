@@ -1,4 +1,4 @@
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { quoted } from '../../files/problems.ts';
 import { keyText, type LookupContext, type LookupKey } from '../lookup.ts';
 import { isHtml } from './body.ts';

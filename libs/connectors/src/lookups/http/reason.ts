@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { credentialsIn, looksRandom, redact, redacted } from '@spillway/protocol';
+import { credentialsIn, looksRandom, redact, redacted } from '@spillway/failures';
 import { charsetOf, decode, isHtml, readBytes } from './body.ts';
 import type { JsonRequest } from './request.ts';
 

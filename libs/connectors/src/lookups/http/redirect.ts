@@ -1,4 +1,4 @@
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { httpUrl, type JsonRequest } from './request.ts';
 
 const redirects = new Set([301, 302, 303, 307, 308]);

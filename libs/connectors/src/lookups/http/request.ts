@@ -1,4 +1,4 @@
-import { PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
 import { toJson } from '../../files/json/to-json.ts';
 
 export interface FetchJsonOptions {

@@ -1,4 +1,5 @@
-import { kindOfStatus, PipelineError } from '@spillway/protocol';
+import { PipelineError } from '@spillway/base';
+import { kindOfStatus } from '@spillway/failures';
 import type { Dispatcher } from 'undici';
 import type { JsonRequest } from './request.ts';
 

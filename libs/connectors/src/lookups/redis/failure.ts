@@ -1,4 +1,4 @@
-import { PipelineError, type FailureKind } from '@spillway/protocol';
+import { PipelineError, type FailureKind } from '@spillway/base';
 
 /**
  * Replies of a server that may have been replaced in a failover. Redis gives them before it runs a command, and then

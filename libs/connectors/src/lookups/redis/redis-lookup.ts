@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { digest, PipelineError, UsageError } from '@spillway/protocol';
+import { PipelineError, UsageError } from '@spillway/base';
+import { digest } from '@spillway/values';
 import { parseJson } from '../../files/json/parse-json.ts';
 import { toJson } from '../../files/json/to-json.ts';
 import { quoted } from '../../files/problems.ts';

@@ -1,0 +1,133 @@
+import { allOf, andThen, numbersIn, pairsIn, type Eventually, type Ranges } from '@spillway/base';
+import { loadFailedRows, type FailedRow } from '@spillway/history';
+import { Datum, Rows } from '@spillway/values';
+import { within, type Segment } from './layout.ts';
+import type { Ledger } from '../run/ledger.ts';
+
+/** Rows that are due together, on the same attempt. For a batched handler, they are one call. */
+export interface Call {
+  readonly places: readonly number[];
+  readonly attempt: number;
+  readonly dueAt: number;
+}
+
+/** The rows of a chunk that are not settled yet, and what has happened to each so far. */
+export class Backlog {
+  readonly troubles = new Map<number, FailedRow>();
+  private waiting: Call[] = [];
+  private sent: Call[] = [];
+  private readonly isAnswered: Uint8Array;
+
+  constructor(
+    private readonly rows: Rows,
+    private readonly isBatched: boolean,
+  ) {
+    this.isAnswered = new Uint8Array(rows.count);
+  }
+
+  /** When the next call is due; undefined if no row is left. */
+  get dueAt(): number | undefined {
+    return this.waiting.length > 0
+      ? this.waiting.reduce((first, call) => Math.min(first, call.dueAt), Infinity)
+      : undefined;
+  }
+
+  get size(): number {
+    return this.waiting.reduce((total, call) => total + call.places.length, 0);
+  }
+
+  add(call: Call): void {
+    if (call.places.length > 0) this.waiting.push(call);
+  }
+
+  /** Takes what one task should do now: one call for a batched handler, otherwise every row that is due. */
+  send(now: number): Call[] {
+    const due = this.waiting.filter((call) => call.dueAt <= now);
+    this.sent = this.isBatched && now < Infinity ? due.slice(0, 1) : due;
+    const sent = new Set(this.sent);
+    this.waiting = this.waiting.filter((call) => !sent.has(call));
+    for (const { places } of sent) for (const place of places) this.isAnswered[place] = 0;
+    return this.sent;
+  }
+
+  answered(places: Iterable<number>): void {
+    for (const place of places) this.isAnswered[place] = 1;
+  }
+
+  /** The task is over: the rows that it did not answer for go back, on the same attempt. */
+  recall(): void {
+    for (const call of this.sent) this.add({ ...call, places: call.places.filter((place) => !this.isAnswered[place]) });
+    this.sent = [];
+  }
+
+  /** The rows at `places`. One that has failed comes from its trouble, which may be edited and is at hand. */
+  inputOf(places: Ranges): Rows {
+    const parts: Rows[] = [];
+    const all = this.troubles.size > 0 ? numbersIn(places) : [];
+    const known = Datum.of(
+      all.filter((place) => this.troubles.has(place)).map((place) => this.troubles.get(place)?.input),
+    );
+    let taken = 0;
+    for (const [from, to] of pairsIn(places)) {
+      let start = from;
+      for (let place = from; place < to && taken < known.rows; place++) {
+        if (!this.troubles.has(place)) continue;
+        parts.push(this.rows.slice(start, place), new Rows().add(known, taken, ++taken));
+        start = place + 1;
+      }
+      parts.push(this.rows.slice(start, to));
+    }
+    return Rows.concat(parts);
+  }
+
+  /**
+   * Fills it from what earlier workers and revisions left: the `wanted` rows that have no outcome, that wait for a retry,
+   * or whose letters this revision replays. `chunkLetter` is the letter of a failure that was raised.
+   */
+  resume(
+    layout: readonly Segment[],
+    wanted: Ranges,
+    ledger: Ledger,
+    chunkLetter: number | undefined,
+    timeOf: (date: number, writtenAt?: number) => number,
+  ): Eventually<void> {
+    const { revision } = ledger.history;
+    const untried: number[] = [];
+    const revived: { place: number; segment: Segment; offset: number }[] = [];
+    for (const [from, to] of pairsIn(wanted)) {
+      let next = from;
+      for (const segment of [...within(layout, from, to), undefined]) {
+        while (next < (segment?.from ?? to)) untried.push(next++);
+        if (!segment) break;
+        next = segment.to;
+        const { fate, letters, revision: committedIn } = segment.commit;
+        const isOpen = fate === 'retrying' || fate === 'raised';
+        if (!isOpen && !(letters && committedIn < revision)) continue;
+        for (let place = segment.from, { offset } = segment; place < segment.to; place++, offset++) {
+          if (isOpen || ledger.isReplayed(letters?.[offset])) revived.push({ place, segment, offset });
+        }
+      }
+    }
+    const sources = [...new Set(revived.map(({ segment }) => segment.commit.troubles as Datum))];
+    const edit = revived.length > 0 ? ledger.valueOf(ledger.history.replay?.edit) : undefined;
+    return andThen(allOf([allOf(sources.map(loadFailedRows)), edit?.load()]), ([loaded, edited]) => {
+      const troublesIn = new Map(sources.map((datum, at) => [datum, (loaded as FailedRow[][])[at]]));
+      const calls = new Map<string, Call & { places: number[] }>([['1 0', { places: untried, attempt: 1, dueAt: 0 }]]);
+      for (const { place, offset, segment } of revived) {
+        const { commit } = segment;
+        const trouble = troublesIn.get(commit.troubles as Datum)?.[offset] as FailedRow;
+        // A row that was held out, and waits for a retry in its replay, still has its letter.
+        const letter = commit.letters?.[offset] ?? trouble.letter;
+        const isByChunk = commit.fate === 'raised' && ledger.isReplayed(chunkLetter);
+        const isEdited = edit && commit.revision < revision && (isByChunk || ledger.isReplayed(letter));
+        const input = isEdited ? (isByChunk && this.isBatched ? (edited as unknown[])[offset] : edited) : trouble.input;
+        this.troubles.set(place, { ...trouble, input, letter });
+        const { attempt = 1, dueAt = 0 } = commit.revision === revision ? trouble : {};
+        const key = `${attempt} ${dueAt}`;
+        if (!calls.get(key)?.places.push(place))
+          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, trouble.scheduledAt) });
+      }
+      for (const call of calls.values()) this.add({ ...call, places: call.places.sort((a, b) => a - b) });
+    });
+  }
+}

@@ -1,0 +1,137 @@
+import type { FailureCallback, Graph, Node } from '@spillway/graph';
+import type { Cancel, Failure } from '@spillway/base';
+import { loggableError } from '@spillway/failures';
+import { isReachedBy, type Fault, type Params } from '@spillway/history';
+import { copy } from '@spillway/values';
+import type { Actor, Place } from '../kernel/actor.ts';
+import type { Ledger } from './ledger.ts';
+import { loggable } from '../attempts/loggable.ts';
+import { Mailbox } from '../kernel/mailbox.ts';
+import type { Host } from './ports.ts';
+import type { RunSpans } from './run-spans.ts';
+
+export interface RunSetup {
+  readonly id: string;
+  readonly graph: Graph;
+  readonly host: Host;
+  /** Absent for a run that is not durable. */
+  readonly ledger?: Ledger | undefined;
+  /** The worker that had this run before, if it was lost without handing it back. */
+  readonly lostSupervisor?: string | undefined;
+}
+
+/** What the actors of one revision of a run share. */
+export class Run extends Mailbox {
+  readonly id: string;
+  readonly graph: Graph;
+  readonly host: Host;
+  readonly revision: number;
+  readonly lostSupervisor: string | undefined;
+  /** Mixed into idempotency keys. */
+  readonly salt: string;
+  ledger: Ledger | undefined;
+  /** Absent unless the program traces. */
+  spans: RunSpans | undefined;
+  environment: Params | undefined;
+  deadlineAt = Infinity;
+  /** What it rehearses. */
+  faults: readonly Fault[] | undefined;
+  /** How many of its attempts are under way. */
+  attempting = 0;
+  /** How many loads, stores and submits its actors wait for. */
+  awaiting = 0;
+  private timers: Set<{ readonly time: number }> | undefined;
+  /** The path of a capture that has decided that the run must fail. */
+  doomedAt: string | undefined;
+
+  constructor(
+    { id, graph, host, ledger, lostSupervisor }: RunSetup,
+    readonly spawn: (place: Place) => Actor,
+  ) {
+    super();
+    this.id = id;
+    this.graph = graph;
+    this.host = host;
+    this.ledger = ledger;
+    this.lostSupervisor = lostSupervisor;
+    this.revision = ledger?.history.revision ?? 1;
+    // Fresh keys stay in force: a later replay must not go back to keys that were given up.
+    const freshAt = ledger?.history.replay ? ledger.history.replays.findLastIndex((replay) => replay.freshKeys) : -1;
+    this.salt = (ledger?.history.submitted?.nonce ?? '') + (freshAt < 0 ? '' : `/${freshAt}`);
+  }
+
+  /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
+  afterCommit(effect: () => void): void {
+    if (this.ledger) this.ledger.recorder.afterCommit(effect);
+    else effect();
+  }
+
+  /** The time of its earliest timer, if it waits for nothing else. A takeover at that time would lose nothing. */
+  get idleUntil(): number | undefined {
+    if (this.attempting > 0 || this.awaiting > 0 || !this.timers?.size) return undefined;
+    let earliest = Infinity;
+    for (const { time } of this.timers) earliest = Math.min(earliest, time);
+    return earliest;
+  }
+
+  setTimer(time: number, callback: () => void): Cancel {
+    const timer = { time };
+    const timers = (this.timers ??= new Set()).add(timer);
+    const cancel = this.host.clock.at(time, () => (timers.delete(timer), callback()));
+    return () => (timers.delete(timer), cancel());
+  }
+
+  committed(): Promise<void> | undefined {
+    return this.ledger && new Promise((resolve) => this.afterCommit(resolve));
+  }
+
+  faultsAt(path: string): Fault[] | undefined {
+    const faults = this.faults?.filter((fault) => isReachedBy(path, fault.path));
+    return faults?.length ? faults : undefined;
+  }
+
+  /** Logs a failure that a policy retries or turns into null. */
+  log(node: Node, failure: Failure, retryInMs?: number): void {
+    const { path, attempt, kind, code, at } = failure;
+    const { message, stack } = loggable(failure);
+    const fields = { runId: this.id, path, attempt, kind, code, retryInMs };
+    if (retryInMs !== undefined) this.host.retried(this.graph.name, path);
+    this.host.logger.warn(fields, retryInMs === undefined ? message : `Retrying in ${retryInMs} ms: ${message}`);
+    if (!node.options.logPath) return;
+    const event = retryInMs === undefined ? 'error' : 'retry';
+    const line = {
+      time: new Date(at).toISOString(),
+      event,
+      ...fields,
+      message,
+      classes: failure.classes,
+      stack,
+    };
+    this.host.appendLine(node.options.logPath, line);
+  }
+
+  /** Calls the callbacks for a failure that will not be retried. */
+  announce(node: Node, failure: Failure): void {
+    const own = node.body.graph;
+    const callbacks = [
+      node.options.onFailure,
+      own.onError,
+      own !== this.graph && this.graph.onError,
+      this.host.onError,
+    ];
+    if (!callbacks.some(Boolean)) return;
+    const call = async (callback: FailureCallback): Promise<void> => {
+      try {
+        await callback(copy(failure), { id: this.id, pipeline: this.graph.name });
+      } catch (error) {
+        const err = loggableError(error);
+        this.host.logger.error(
+          { runId: this.id, path: failure.path, err },
+          `A failure callback threw: ${error instanceof Error ? err.message : 'not an Error'}`,
+        );
+      }
+    };
+    // Outside the mailbox, so that a callback which cancels the run finds it at rest.
+    this.afterCommit(() => queueMicrotask(() => callbacks.forEach((callback) => callback && void call(callback))));
+  }
+}

@@ -1,0 +1,24 @@
+export { EngineError, isEngineError } from './engine.ts';
+export type {
+  Blobs,
+  Bus,
+  Consumer,
+  Consumption,
+  Engine,
+  EngineErrorCode,
+  IndexEntry,
+  Indexes,
+  IndexName,
+  Lease,
+  Liveness,
+  LogRecord,
+  Logs,
+  Presence,
+  Queues,
+  Receiver,
+  StoreClock,
+  Subscription,
+} from './engine.ts';
+export { formatVersion } from './message.ts';
+export { damageError, passOverDamage, withChecksum, withoutChecksum } from './damage.ts';
+export { decodeMessage, decodeReplaceable, encodeMessage, FormatError, isUnreadable } from './message.ts';

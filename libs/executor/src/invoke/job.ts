@@ -1,0 +1,62 @@
+import type { AnyFunction, Node } from '@spillway/graph';
+import type { Clock, Logger } from '@spillway/base';
+import type { Report, Reporter, Task } from '@spillway/history';
+import type { Guard } from '../protection/guard.ts';
+import type { Hedges } from '../protection/hedges.ts';
+
+interface Abortable {
+  abort(reason: Error): void;
+}
+
+/** What the calls of one task share. */
+export class Job {
+  /** Why it was stopped, if it was. */
+  reason: Error | undefined;
+  /** Set when the worker is draining: start no more rows. */
+  isWindingDown = false;
+  /** What became of the thread of one of its calls, if that died. */
+  crash: string | undefined;
+  /** Set if its node has a rate limit or a breaker. */
+  guard: Guard | undefined;
+  private controllers: Set<Abortable> | undefined;
+
+  constructor(
+    readonly task: Task,
+    readonly node: Node,
+    private readonly listener: { readonly report: Reporter },
+    readonly tools: Tools,
+  ) {}
+
+  report(news: Report): Promise<void> | undefined {
+    return this.listener.report(news);
+  }
+
+  abort(reason: Error): void {
+    this.reason ??= reason;
+    for (const controller of this.controllers ?? []) controller.abort(reason);
+  }
+
+  crashed(how: string): void {
+    this.crash ??= how;
+    this.abort(new DOMException('The thread of another call has died.', 'AbortError'));
+  }
+
+  watch(controller: Abortable): void {
+    if (this.reason) controller.abort(this.reason);
+    else (this.controllers ??= new Set()).add(controller);
+  }
+
+  unwatch(controller: Abortable): void {
+    this.controllers?.delete(controller);
+  }
+}
+
+export interface Tools {
+  readonly worker: string;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  /** Absent in a thread, whose calls are hedged from outside. */
+  readonly hedges?: Hedges;
+  /** The function behind the job's handler. It is a promise while a class is being opened. */
+  functionOf(job: Job): AnyFunction | Promise<AnyFunction>;
+}

@@ -1,0 +1,130 @@
+import type { AnyFunction } from '@spillway/graph';
+import { allOf, andThen, numbersIn, rangesOf, type Cancel, type Eventually } from '@spillway/base';
+import type { FailedCall, Report, RowWork } from '@spillway/history';
+import { rowsOf, valueOf, type Rows } from '@spillway/values';
+import { CallContext } from './call-context.ts';
+import { argumentMaker, handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
+import type { Job } from './job.ts';
+import { invokeProtected } from '../protection/protected-call.ts';
+import { rowCalls, type RowCalls } from './row-calls.ts';
+
+/** Slow rows are reported this often, so that a crash repeats little paid work. */
+const reportEveryMs = 1000;
+/** A failure is reported sooner, since it may stop the node. */
+const reportFailureMs = 50;
+/** Handlers that never wait give way to I/O this often. */
+const giveWayEveryMs = 20;
+
+/**
+ * Makes one attempt at each row of a chunk, and reports every outcome. It decides nothing.
+ * If nothing has to be waited for it returns at once, so that one chunk's rows are garbage before the next is decoded.
+ */
+export function performRows(job: Job, work: RowWork): Eventually<Report> {
+  const input = rowsOf(job.task.input) as Rows;
+  return andThen(allOf<unknown>([handlerOf(job), argumentMaker(job), input.prefetch()]), (loaded) => {
+    const [handler, argument] = loaded as [AnyFunction, (own: unknown) => unknown];
+    return andThen(input.load(), (rows) => new RowAttempt(job, work, handler, rows).run(rowCalls(job, argument)));
+  });
+}
+
+class RowAttempt {
+  private readonly places: number[];
+  private next = 0;
+  private answered = 0;
+  private done: { at: number; output: unknown }[] = [];
+  private failed: FailedCall[] = [];
+  private reportAt = Infinity;
+  private cancelReport: Cancel | undefined;
+  private giveWayAt = 0;
+  private isOver = false;
+
+  constructor(
+    private readonly job: Job,
+    private readonly work: RowWork,
+    private readonly handler: AnyFunction,
+    private readonly rows: readonly unknown[],
+  ) {
+    this.places = numbersIn(work.places);
+  }
+
+  run(calls: RowCalls): Eventually<Report> {
+    const { job, work, rows } = this;
+    this.giveWayAt = job.tools.clock.now() + giveWayEveryMs;
+    const lanes = calls.isBatched
+      ? [this.batch(calls)]
+      : Array.from({ length: Math.min(work.lanes, rows.length) }, () => this.lane(calls));
+    const isDone = this.answered === rows.length || job.reason !== undefined;
+    return andThen(isDone ? undefined : this.outlast(lanes), () => {
+      this.isOver = true;
+      return this.takeReport();
+    });
+  }
+
+  /** Resolves when the lanes have ended, the job is stopped, or the node's deadline has passed. */
+  private outlast(lanes: readonly Promise<void>[]): Promise<unknown> {
+    const { job, work } = this;
+    const expire = (): void => job.abort(new DOMException("The node's deadline has passed.", 'TimeoutError'));
+    const cancel = work.endsAt < Infinity ? job.tools.clock.at(work.endsAt, expire) : undefined;
+    return new Promise((resolve, reject) => {
+      job.watch({ abort: resolve });
+      Promise.all(lanes).then(resolve, reject);
+    }).finally(cancel);
+  }
+
+  private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
+    const { job, rows, places } = this;
+    if (job.reason) return;
+    const context = new CallContext(job, job.task.attempt, this.work.places, rows);
+    let outcome = (job.guard ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
+    if (outcome instanceof Promise) outcome = await outcome;
+    if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
+    if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
+    else this.done = outcome.map((output, at) => ({ at, output }));
+    this.answered = rows.length;
+  }
+
+  private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
+    const { job, rows, places, work } = this;
+    const { clock } = job.tools;
+    const isProtected = job.guard !== undefined || job.task.protection !== undefined;
+    while (this.next < rows.length && !job.reason && !job.isWindingDown) {
+      const at = this.next++;
+      const [row, place] = [rows[at], places[at] as number];
+      const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, row);
+      let outcome = isProtected
+        ? invokeProtected(job, this.handler, context, calls.of(row), { place, input: row })
+        : invoke(job, this.handler, context, calls.of(row));
+      if (outcome instanceof Promise) outcome = await outcome;
+      const now = clock.now();
+      if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
+      if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
+      else this.done.push({ at, output: outcome });
+      this.answered++;
+      this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
+      if (now < this.giveWayAt) continue;
+      await new Promise<void>((resolve) => clock.soon(resolve));
+      this.giveWayAt = clock.now() + giveWayEveryMs;
+    }
+  }
+
+  private isLate(now: number): boolean {
+    return this.job.reason !== undefined || now > this.work.endsAt;
+  }
+
+  private reportBy(time: number): void {
+    if (time >= this.reportAt) return;
+    this.cancelReport?.();
+    this.reportAt = time;
+    this.cancelReport = this.job.tools.clock.at(time, () => void this.job.report(this.takeReport()));
+  }
+
+  private takeReport(): Report {
+    const { failed } = this;
+    const done = this.done.sort((a, b) => a.at - b.at);
+    this.cancelReport?.();
+    [this.done, this.failed, this.reportAt] = [[], [], Infinity];
+    const places = rangesOf(done.map(({ at }) => this.places[at] as number));
+    failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
+    return { type: 'rows', places, value: valueOf(done.map(({ output }) => output)), failed, isLast: this.isOver };
+  }
+}

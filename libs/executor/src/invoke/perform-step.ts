@@ -1,0 +1,113 @@
+import { show, type AnyFunction } from '@spillway/graph';
+import { andThen, PipelineError, type Eventually } from '@spillway/base';
+import type { Report } from '@spillway/history';
+import { chunkRows, copy, Datum, inBatches, nothing, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
+import { CallContext } from './call-context.ts';
+import {
+  argumentMaker,
+  checked,
+  handlerOf,
+  invoke,
+  Thrown,
+  Withdrawn,
+  type ArgumentMaker,
+  type Invocation,
+} from './invoke.ts';
+import type { Job } from './job.ts';
+import { invokeProtected } from '../protection/protected-call.ts';
+
+const handedBack: Report = { type: 'lost', crashed: false };
+
+/** Makes the one call of a step, a source, a reduce or a partition. */
+export function performStep(job: Job): Eventually<Report> {
+  const { task, node } = job;
+  // The rows of a reduce need not fit in memory.
+  const input = node.kind === 'reduce' ? undefined : task.input.load();
+  const handler = handlerOf(job);
+  const argument = argumentMaker(job);
+  if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
+    return Promise.all([handler, input, argument]).then((loaded) =>
+      job.reason ? handedBack : callOnce(job, ...loaded),
+    );
+  return callOnce(job, handler, input, argument);
+}
+
+function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<Report> {
+  const { kind } = job.node;
+  const context = new CallContext(job, job.task.attempt, undefined, given);
+  const how =
+    kind === 'source' ? streaming(job, given) : kind === 'reduce' ? reducing(job) : new PlainCall(job, given, argument);
+  return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
+}
+
+function reportOf(outcome: Value | Thrown): Report {
+  if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
+  return outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure };
+}
+
+function taking(job: Job, result: unknown): Eventually<Value> {
+  if (job.node.kind === 'partition' && result !== null && !Array.isArray(result)) {
+    const message = `The handler returned ${show(result)}. A partition's handler must return an array of rows.`;
+    throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
+  }
+  return andThen(checked(job, result), valueOf);
+}
+
+class PlainCall implements Invocation<Value> {
+  constructor(
+    private readonly job: Job,
+    private readonly given: unknown,
+    private readonly argument: ArgumentMaker,
+  ) {}
+
+  call(handler: AnyFunction, context: CallContext): unknown {
+    return handler(this.argument(this.given), context);
+  }
+
+  take(result: unknown): Eventually<Value> {
+    return taking(this.job, result);
+  }
+}
+
+function reducing(job: Job): Invocation<Value> {
+  return {
+    async call(add, context) {
+      let total = copy(job.node.initial, 'initial');
+      let place = 0;
+      for await (const batch of (rowsOf(job.task.input) as Rows).batches()) {
+        context.signal.throwIfAborted();
+        for (const row of batch) {
+          CallContext.moveTo(context, place++, row);
+          total = add(total, copy(row), context);
+          if (typeof (total as PromiseLike<unknown> | undefined)?.then !== 'function') continue;
+          total = await total;
+          context.signal.throwIfAborted();
+        }
+      }
+      return total;
+    },
+    take: (result) => taking(job, result),
+  };
+}
+
+function streaming(job: Job, input: unknown): Invocation<Value> {
+  return {
+    async call(handler, context) {
+      const rows = await handler(copy(input), context);
+      if (typeof rows !== 'object' || rows === null || !(Symbol.asyncIterator in rows || Symbol.iterator in rows)) {
+        throw new PipelineError(`The handler returned ${show(rows)}. A source must yield rows.`, {
+          kind: 'schema',
+          code: 'WRONG_TYPE',
+        });
+      }
+      const { signal } = context;
+      const take = (row: unknown): unknown => (signal.throwIfAborted(), copy(row, 'row'));
+      for await (const batch of inBatches(rows as Iterable<unknown>, chunkRows, take)) {
+        if (job.node.options.output) for (const row of batch) await checked(job, row);
+        signal.throwIfAborted();
+        await job.report({ type: 'yielded', value: Datum.of(batch) });
+      }
+    },
+    take: () => nothing,
+  };
+}

@@ -1,0 +1,70 @@
+import type { Node } from '@spillway/graph';
+import type { Rostered } from '@spillway/base';
+import { recordFailure } from '@spillway/failures';
+import { isTracing, type Report, type Span } from '@spillway/history';
+import { endAttemptSpan, startAttemptSpan } from '../invoke/attempt-span.ts';
+import { placeOf } from '../invoke/invoke.ts';
+import { Job, type Tools } from '../invoke/job.ts';
+import { performRows } from '../invoke/perform-rows.ts';
+import { performStep } from '../invoke/perform-step.ts';
+import type { Ticket } from './ticket.ts';
+
+/** A job in an executor's slot, from its start to its last report. */
+export class Attempt extends Job implements Rostered {
+  rosterPlace = -1;
+  private span: Span | undefined;
+
+  constructor(
+    readonly ticket: Ticket,
+    node: Node,
+    tools: Tools,
+    private readonly slots: { free(attempt: Attempt): void },
+  ) {
+    super(ticket.task, node, ticket, tools);
+  }
+
+  start(): void {
+    const { worker } = this.tools;
+    const span = (this.span = isTracing() ? startAttemptSpan(this.task, worker) : undefined);
+    this.ticket.holder = this;
+    const allowed = this.report({ type: 'started', worker });
+    if (allowed) void allowed.then(() => this.performIn(span));
+    else this.performIn(span);
+  }
+
+  stop(): void {
+    this.slots.free(this);
+    this.span?.end('abandoned');
+    this.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
+  }
+
+  private performIn(span: Span | undefined): void {
+    if (span) span.within(this.perform.bind(this));
+    else this.perform();
+  }
+
+  private perform(): void {
+    if (this.ticket.isOver) return;
+    try {
+      const last = this.task.rows ? performRows(this, this.task.rows) : performStep(this);
+      if (last instanceof Promise) void last.then(this.finish.bind(this), this.fail.bind(this));
+      else this.finish(last);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  private fail(error: unknown): void {
+    this.finish({ type: 'failed', failure: recordFailure(error, placeOf(this, this.task.attempt)) });
+  }
+
+  private finish(last: Report): void {
+    this.slots.free(this);
+    // Rows that were finished before a thread died are kept.
+    if (this.crash !== undefined && last.type === 'rows') void this.report({ ...last, isLast: false });
+    const told: Report = this.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: this.crash };
+    if (this.span) endAttemptSpan(this.span, told);
+    void this.report(told);
+    this.ticket.isOver = true;
+  }
+}

@@ -1,0 +1,184 @@
+import { Fifo, type Cancel } from '@spillway/base';
+import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
+import { fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
+import type { Executor } from '../scheduler/executor.ts';
+import type { Service } from './job-receiver.ts';
+import type { JobSender } from './job-sender.ts';
+import { Outbox } from './outbox.ts';
+import type { Wire } from './peer-watch.ts';
+import { Ticket } from '../scheduler/ticket.ts';
+
+const explainAfterMs = 300;
+/** The bus picks who gets an offer, and may pick the worker that a hedge avoids. */
+const mostHedgeOffers = 20;
+/** How long it remembers that no other worker took a hedge. */
+const aloneForMs = 1000;
+
+export interface DispatcherOptions {
+  readonly wire: Wire;
+  readonly executor: Executor;
+  readonly sender: JobSender;
+  readonly blobs: BlobReader;
+  /** The pools whose tasks this worker takes. */
+  readonly pools: ReadonlySet<string>;
+  readonly version: string | undefined;
+  readonly placement: 'auto' | 'remote';
+}
+
+function taskSubject({
+  pool,
+  pipeline,
+  version,
+  isIsolated,
+}: Pick<Task, 'pool' | 'pipeline' | 'version' | 'isIsolated'>): string {
+  const subject = `${isIsolated ? 'isolated' : 'task'}/${pool}/${pipeline}`;
+  return version === undefined ? subject : `${subject}/${version}`;
+}
+
+/** Finds each task an executor: this worker's while it has room, otherwise whichever other has. */
+export class Dispatcher {
+  private readonly remote = new Map<string, { waiting: Fifo<Ticket>; outbox: Outbox<Ticket> }>();
+  private readonly overflow: Outbox<Ticket>;
+  private readonly aloneUntil = new Map<string, number>();
+
+  constructor(private readonly options: DispatcherOptions) {
+    const { wire, executor } = options;
+    this.overflow = new Outbox(wire.clock, {
+      next: () => executor.takeSpare(),
+      offer: (ticket) => this.offer(ticket, this.overflow),
+      refused: (ticket) => executor.add(ticket),
+    });
+  }
+
+  dispatch(task: Task, report: Reporter): Cancel {
+    const ticket = new Ticket(task, report, this.options.wire.engine.clustered);
+    this.place(ticket);
+    return ticket.cancel.bind(ticket);
+  }
+
+  /** As `dispatch`, to a worker other than `worker` if one will take it. */
+  dispatchAwayFrom(worker: string, task: Task, report: Reporter): Cancel {
+    const { wire, executor } = this.options;
+    const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.hasRoom();
+    const isAlone = wire.clock.now() < (this.aloneUntil.get(taskSubject(task)) ?? 0);
+    const ticket = new Ticket(task, report, false);
+    if (fitsHere || isAlone || !wire.engine.clustered) this.place(ticket);
+    else void this.offerToOthers(ticket, worker);
+    return ticket.cancel.bind(ticket);
+  }
+
+  /** Offers other workers the tasks that wait here. */
+  shed(): void {
+    this.overflow.pump();
+  }
+
+  /** Takes the tasks of `pipelines` from other supervisors: those that need a thread, or the rest. */
+  service(pipelines: readonly string[], isIsolated = false): Service {
+    const { wire, executor, blobs, pools, version } = this.options;
+    const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
+    return {
+      subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
+      hasRoom: (promised) => (isIsolated ? executor.hasThread(promised) : executor.hasRoom(promised)),
+      accepts: (payload) => {
+        const task = payload as Task<WireValue>;
+        return task.protection?.avoids !== wire.id && executor.fits(task);
+      },
+      isTakenOver: (payload) => (payload as Task<WireValue>).isDurable,
+      start(payload, line) {
+        const given = payload as Task<WireValue>;
+        const task = {
+          ...given,
+          deadlineAt: given.deadlineAt + line.aheadMs,
+          rows: given.rows && { ...given.rows, endsAt: given.rows.endsAt + line.aheadMs },
+          input: fromWire(given.input, blobs),
+          others: given.others && fromWire(given.others, blobs),
+        };
+        const report: Reporter = (news) => {
+          const wired = 'value' in news ? { ...news, value: toWire(news.value) } : news;
+          const mayBeLost =
+            news.type === 'progress' || (news.type === 'started' && !task.isQuarantined && !line.isStale);
+          if (!mayBeLost) return line.send(wired, endsTask(news));
+          line.mention(wired);
+          return undefined;
+        };
+        const ticket = new Ticket(task, report, false);
+        executor.add(ticket);
+        return ticket.cancel.bind(ticket);
+      },
+    };
+  }
+
+  close(): void {
+    this.overflow.close();
+    for (const { outbox } of this.remote.values()) outbox.close();
+  }
+
+  private mayRunHere(task: Task): boolean {
+    const { wire, pools, version, placement } = this.options;
+    // Without a cluster there is no other worker to wait for.
+    const fitsVersion = (task.version ?? version) === version || !wire.engine.clustered;
+    return placement === 'auto' && pools.has(task.pool) && fitsVersion;
+  }
+
+  private place(ticket: Ticket): void {
+    if (this.mayRunHere(ticket.task)) this.options.executor.add(ticket);
+    else this.sendAway(ticket);
+  }
+
+  private async offerToOthers(ticket: Ticket, avoids: string): Promise<void> {
+    const { wire, sender } = this.options;
+    const task = { ...ticket.task, protection: { isUrgent: true, ...ticket.task.protection, avoids } };
+    for (let offers = 0; offers < mostHedgeOffers && !sender.isClosed; offers++) {
+      if (await this.offer(ticket, this.overflow, task)) return;
+    }
+    this.aloneUntil.set(taskSubject(task), wire.clock.now() + aloneForMs);
+    this.place(ticket);
+  }
+
+  private sendAway(ticket: Ticket): void {
+    const { pool, version } = ticket.task;
+    const subject = taskSubject(ticket.task);
+    let lane = this.remote.get(subject);
+    if (!lane) {
+      const waiting = new Fifo<Ticket>();
+      const explained = new WeakSet<Ticket>();
+      const outbox: Outbox<Ticket> = new Outbox<Ticket>(this.options.wire.clock, {
+        next: () => waiting.shift(),
+        offer: (next) => this.offer(next, outbox),
+        refused: (refused, forMs) => {
+          if (refused.isOver) return;
+          waiting.push(refused);
+          if (forMs < explainAfterMs || explained.has(refused)) return;
+          explained.add(refused);
+          void refused.report({
+            type: 'unplaced',
+            waitingFor: `a worker of the pool '${pool}'${version === undefined ? '' : ` and version '${version}'`} that has '${refused.task.node}' and a free slot`,
+          });
+        },
+      });
+      this.remote.set(subject, (lane = { waiting, outbox }));
+    }
+    lane.waiting.push(ticket);
+    lane.outbox.pump();
+  }
+
+  private offer(ticket: Ticket, outbox: Outbox<Ticket>, task = ticket.task): Promise<boolean> {
+    if (ticket.isOver) return Promise.resolve(true);
+    const { accepted, cancel } = this.options.sender.offer({
+      subject: taskSubject(task),
+      payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
+      isRepeatable: true,
+      isLast: (report) => endsTask(report as Report<WireValue>),
+      hear: (given) => {
+        const report = given as Report<WireValue>;
+        if (endsTask(report)) outbox.hurry();
+        return ticket.report(
+          'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report,
+        );
+      },
+      lost: (worker) => void ticket.report({ type: 'lost', crashed: worker !== undefined, worker }),
+    });
+    ticket.holder = { stop: cancel };
+    return accepted;
+  }
+}

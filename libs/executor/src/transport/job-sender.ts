@@ -1,0 +1,153 @@
+import { addTo, type Cancel } from '@spillway/base';
+import { decodeMessage, encodeMessage, isEngineError, type Subscription } from '@spillway/engine';
+import { Bundles } from './bundles.ts';
+import { receiverSubject, senderSubject } from './job-messages.ts';
+import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
+import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
+import { Takers } from './takers.ts';
+
+const acceptWithinMs = 2000;
+const offersPerMessage = 16;
+
+export interface Outgoing {
+  readonly subject: string;
+  readonly payload: object;
+  /** Whether it is offered again when its worker is lost. */
+  readonly isRepeatable: boolean;
+  /** Whether it is the job's last report. */
+  isLast(report: unknown): boolean;
+  /** The worker waits for a promise before it sends more. */
+  hear(report: unknown): Promise<void> | undefined;
+  /** With `worker`, which had it and has died or been cut off. Otherwise it was handed back. */
+  lost(worker?: string): void;
+}
+
+interface Sent {
+  readonly outgoing: Outgoing;
+  worker?: string;
+  sequence: number;
+}
+
+/** Has other processes do jobs: offers each once, passes on its reports, and notices when its worker is lost. */
+export class JobSender {
+  isClosed = false;
+  private readonly sent = new Map<number, Sent>();
+  private lastJob = 0;
+  private readonly offers: Bundles<Offer, OfferReply>;
+  private readonly takers: Takers;
+  private readonly watch: PeerWatch;
+  private readonly subscription: Subscription;
+
+  constructor(private readonly wire: Wire) {
+    this.takers = new Takers(wire.clock);
+    this.offers = new Bundles(wire.engine.bus, {
+      mostItems: offersPerMessage,
+      answerWithinMs: acceptWithinMs,
+      spread: (subject) => this.takers.spread(subject),
+      defer: queueMicrotask,
+      message: (offers) => this.messageWith(offers),
+    });
+    this.watch = new PeerWatch(wire, {
+      shared: () => this.byWorker(),
+      ask: (peer, jobs) => [receiverSubject(peer), { type: 'stillHeld', from: wire.id, jobs }],
+      movable: (peer, jobs) => this.movable(peer, jobs),
+      lose: (peer, job, isDead) => {
+        const sent = this.sent.get(job);
+        if (this.sent.delete(job)) sent?.outgoing.lost(isDead ? peer : undefined);
+      },
+    });
+    const receive = receiving(wire.logger, (message, reply) => void this.receive(message as PeerMessage, reply));
+    this.subscription = wire.engine.bus.subscribe(senderSubject(wire.id), receive);
+  }
+
+  /** `accepted` resolves with false if no worker took it, in which case nothing more is heard of it. */
+  offer(outgoing: Outgoing): { accepted: Promise<boolean>; cancel: Cancel } {
+    const job = ++this.lastJob;
+    const sent: Sent = { outgoing, sequence: 0 };
+    this.sent.set(job, sent);
+    const cancel = (): void => {
+      if (this.sent.delete(job)) this.recall(job, sent);
+    };
+    return { accepted: this.place(job, sent), cancel };
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.watch.stop();
+    this.subscription.stop();
+    for (const [job, sent] of this.sent) {
+      this.sent.delete(job);
+      this.recall(job, sent);
+      sent.outgoing.lost();
+    }
+  }
+
+  private async place(job: number, sent: Sent): Promise<boolean> {
+    const { subject, payload } = sent.outgoing;
+    const reply = await this.offers.add(subject, { job, payload }).catch(() => undefined);
+    if (reply) this.takers.heard(subject, reply.worker);
+    sent.worker = reply?.taken.includes(job) ? reply.worker : undefined;
+    if (!this.sent.has(job)) this.recall(job, sent);
+    else if (sent.worker) this.watch.start();
+    else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost();
+    return sent.worker !== undefined || sent.sequence > 0;
+  }
+
+  private messageWith(offers: readonly Offer[]): Offers {
+    const { id, clock } = this.wire;
+    return { from: id, sentAt: clock.date(), senderTime: clock.now(), offers };
+  }
+
+  /** A job that no other worker would take loses nothing by waiting for its own, which may yet come back with the result. */
+  private async movable(worker: string, jobs: number[]): Promise<number[]> {
+    const bySubject = new Map<string, number[]>();
+    for (const job of jobs) {
+      const outgoing = this.sent.get(job)?.outgoing;
+      if (outgoing?.isRepeatable) addTo(bySubject, outgoing.subject, job);
+    }
+    const ifTaken = async ([subject, own]: [string, number[]]): Promise<number[]> =>
+      (await this.hasOtherTaker(subject, worker)) ? own : [];
+    return (await Promise.all([...bySubject].map(ifTaken))).flat();
+  }
+
+  /** Finds out by offering nothing. A worker that listens but is slow to answer counts. */
+  private hasOtherTaker(subject: string, worker: string): Promise<boolean> {
+    return this.wire.engine.bus
+      .request(subject, encodeMessage(this.messageWith([])), acceptWithinMs)
+      .then((reply) => (decodeMessage(reply) as OfferReply).worker !== worker)
+      .catch((error: unknown) => !isEngineError(error, 'noResponders'));
+  }
+
+  private recall(job: number, { worker, sequence }: Sent): void {
+    if (!worker || sequence === Infinity) return;
+    const message: PeerMessage = { type: 'cancel', from: this.wire.id, job };
+    this.wire.engine.bus.publish(receiverSubject(worker), encodeMessage(message));
+  }
+
+  private async receive(message: PeerMessage, reply: (content: object) => void): Promise<void> {
+    if ('jobs' in message) {
+      reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
+      return;
+    }
+    if (message.type !== 'reports') return;
+    const forgotten = message.reports.filter(({ job }) => !this.sent.has(job)).map(({ job }) => job);
+    const hearing = message.reports.map((report) => this.hear(report)).filter((heard) => heard !== undefined);
+    if (hearing.length > 0) await Promise.all(hearing);
+    reply({ forgotten });
+  }
+
+  private hear({ job, sequence, report }: NumberedReport): Promise<void> | undefined {
+    const sent = this.sent.get(job);
+    if (!sent || sequence <= sent.sequence) return undefined;
+    const isLast = sent.outgoing.isLast(report);
+    sent.sequence = isLast ? Infinity : sequence;
+    if (isLast) this.sent.delete(job);
+    return sent.outgoing.hear(report);
+  }
+
+  private byWorker(): Map<string, number[]> {
+    const shared = new Map<string, number[]>();
+    for (const [job, { worker }] of this.sent) if (worker) addTo(shared, worker, job);
+    return shared;
+  }
+}

@@ -1,0 +1,138 @@
+import type { MinSuccess, Policy } from '@spillway/policy';
+import type { Failure } from '@spillway/base';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Dynamic, Ref } from '../builder/ref.ts';
+
+/** Called after the failure is recorded. What it throws is logged and changes nothing. */
+export type FailureCallback = (failure: Failure, run: { readonly id: string; readonly pipeline: string }) => unknown;
+
+/** What every node takes. */
+export interface NodeOptions {
+  /** Refs to wait for without reading them. */
+  readonly after?: Ref | readonly Ref[];
+  /** Bounds the whole node, waits and retries included. */
+  readonly deadlineMs?: Dynamic<number>;
+  readonly onFailure?: FailureCallback;
+  /** Where the node was written, such as `recommend.sql:12`. Its failures carry it. */
+  readonly origin?: string;
+}
+
+/** Shared by every worker, run, retry and replay with the same key. */
+export interface RateLimit {
+  readonly key: string;
+  /** Calls of the handler: one for each row of a map, each batch, each partition. */
+  readonly perSecond: number;
+}
+
+/** Shared by every worker with the same key. */
+export interface Breaker {
+  readonly key: string;
+  /** It opens after this many transient failures in a row. */
+  readonly failures: number;
+  /** How long it stays open before one call probes the service. */
+  readonly resetMs: number;
+  /** Once probes have failed for this long, a call that keeps failing as the probe goes to its node's policy. Default 5 minutes. */
+  readonly giveUpAfterMs?: number;
+}
+
+/** What every node that runs a handler takes. */
+export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayMs' | 'maxDelayMs'> {
+  /** Default 100. */
+  readonly initialDelayMs?: Dynamic<number>;
+  /** Default 60000, or `initialDelayMs` if that is more. */
+  readonly maxDelayMs?: Dynamic<number>;
+  /** Bounds one call, from when it starts. Default `NODE_EXEC_TIMEOUT`; 0 is no limit. */
+  readonly timeoutMs?: Dynamic<number>;
+  /** A JSON Lines file for logged errors and retries. */
+  readonly logPath?: string;
+  /** What each call's result must meet. It checks the result and does not change it. */
+  readonly output?: StandardSchemaV1;
+  /** Only workers of this pool run it. Default `'default'`. */
+  readonly pool?: string;
+  /**
+   * Calls the handler in a thread, which is killed if it ignores a timeout or a cancellation. The thread loads the
+   * pipeline's module, so the runtime must have been given its path. Not for a source or a reduce.
+   */
+  readonly isolate?: boolean;
+  /** Waiting for it holds no slot and does not count against `timeoutMs`. */
+  readonly rateLimit?: RateLimit;
+  /** While it is open, work under a timein or in a run that is not durable fails at once, and other work waits. */
+  readonly breaker?: Breaker;
+  /** Makes a second call if the first takes this long; the first result wins. At most 10% of calls are hedged. */
+  readonly hedgeAfterMs?: Dynamic<number>;
+}
+
+export interface SideEffectOptions {
+  /** What a replay does if this node had succeeded and its input changes. With neither, the replay is refused. */
+  readonly onReplay?: 'rerun' | 'skip';
+}
+
+export interface StepOptions extends HandlerOptions, SideEffectOptions {}
+
+/** For a node that can go on with some of its parts. */
+export interface PartialOptions {
+  readonly ignoreFailures?: boolean;
+  readonly minSuccess?: MinSuccess;
+}
+
+export interface UnionOptions extends NodeOptions, PartialOptions {
+  /** Default `'interleave'`: round-robin, so that a later limit keeps every source. */
+  readonly order?: 'interleave' | 'concat';
+}
+
+export interface FanOutOptions extends HandlerOptions {
+  /** The most calls in flight, across all workers. */
+  readonly concurrency?: Dynamic<number>;
+}
+
+export interface PartitionOptions extends FanOutOptions, PartialOptions {
+  /** Rows in each partition; 0 or less makes one partition. */
+  readonly size: Dynamic<number>;
+  /** Also drop partitions that run past `timeoutMs` or `deadlineMs`. */
+  readonly ignoreTimeouts?: boolean;
+}
+
+export interface MapOptions extends FanOutOptions {
+  /** Rows sent to a worker at a time. */
+  readonly chunkSize?: Dynamic<number>;
+}
+
+export interface MapBatchesOptions extends FanOutOptions {
+  /** Default 100. */
+  readonly batchSize?: Dynamic<number>;
+  /** Halve a failed batch until the bad rows stand alone. */
+  readonly bisect?: boolean;
+}
+
+export interface JoinOptions extends FanOutOptions, PartialOptions {
+  /** Keys in each call of `getMany`. Default 100. */
+  readonly batchSize?: Dynamic<number>;
+}
+
+export interface VectorJoinOptions extends FanOutOptions, PartialOptions {
+  /** Passed to the search. Matches past the first `k` are left out. */
+  readonly k: Dynamic<number>;
+}
+
+export interface CallOptions extends NodeOptions, SideEffectOptions {
+  /** Start a child run and go on without it. The node's value is the child's id. */
+  readonly async?: boolean;
+}
+
+export interface LoopOptions extends NodeOptions {
+  readonly times?: Dynamic<number>;
+}
+
+export interface CaptureOptions extends NodeOptions {
+  /** Fail the run once the nodes that read `errors` have finished. */
+  readonly exitOnError?: boolean;
+}
+
+type OnErrorOf<P> = 'onError' extends keyof P ? P['onError'] : never;
+
+/** `null` if the options can turn a failure into it. */
+export type NullUnder<P, Nulling = 'ignore' | 'log' | 'deadLetter'> = [
+  Extract<keyof P, 'ignoreOn' | 'logOn'> | Extract<OnErrorOf<P>, Nulling>,
+] extends [never]
+  ? never
+  : null;

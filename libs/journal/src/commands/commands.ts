@@ -1,0 +1,164 @@
+import { cancelledEntry } from '@spillway/actors';
+import { addTo, UsageError, type Ranges } from '@spillway/base';
+import { decodeMessage, passOverDamage } from '@spillway/engine';
+import { isFinalState, type AnswerEntry, type Entry, type Params, type RunHistory } from '@spillway/history';
+import { BatchHistory } from '../log/batch-history.ts';
+import { listUnsettled, relist } from '../indexes/catalog.ts';
+import { moveOut } from '../ownership/moves.ts';
+import { commandLog, openRecord, sealRecord, type BatchHeader, type StoredRecord } from '../log/records.ts';
+import { callerPatienceMs, type Store } from '../store.ts';
+import { enqueue, nudge, queueOf } from '../ownership/work-queue.ts';
+
+/** A command with no answer is sent again, in case the store has lost it: after this long, and then twice as long each time. */
+const resendAfterMs = 15_000;
+
+export interface ReplayTerms {
+  /** In a list, since the input may be undefined. */
+  readonly edit?: readonly [unknown] | undefined;
+  readonly params?: Params | undefined;
+  readonly version?: string | undefined;
+  readonly rerunSteps?: boolean | undefined;
+  readonly freshKeys?: boolean | undefined;
+  readonly dryRun?: boolean | undefined;
+}
+
+export type Order =
+  | { readonly type: 'cancel'; readonly run: number }
+  | { readonly type: 'discard'; readonly run: number; readonly letters: Ranges }
+  | ({
+      readonly type: 'replay';
+      readonly run: number;
+      readonly letters: Ranges;
+      /** The last revision that the sender saw end. A letter that a later one has replayed is not replayed again. */
+      readonly seenRevision: number;
+    } & ReplayTerms);
+
+/** What someone other than a run's owner wants done to it. It has been done once the journal answers its id. */
+export type Command = Order & { readonly id: string };
+
+export async function readCommands(
+  store: Store,
+  { batch, start }: BatchHistory,
+  after: number,
+): Promise<{ commands: Command[]; sequence: number }> {
+  return store.persist(async () => {
+    const found = { commands: [] as Command[], sequence: after };
+    for await (const { sequence, bytes } of store.engine.logs.read(commandLog(batch), after)) {
+      try {
+        const record = decodeMessage(bytes, `Command ${sequence} for ${batch}`) as StoredRecord<Command>;
+        if (record.start === start) found.commands.push(...(await openRecord(store, record)).items);
+      } catch (error) {
+        passOverDamage(store.logger, error, 'Its sender, if it still waits, sends it again.');
+      }
+      found.sequence = sequence;
+    }
+    return found;
+  }, callerPatienceMs);
+}
+
+/** The entries that carry out a cancel or a discard on a run that nobody is supervising. They need none of its code. */
+export function entriesFor(
+  command: Command & { type: 'cancel' | 'discard' },
+  run: Pick<RunHistory, 'status' | 'pipeline'>,
+  worker: string,
+  at: number,
+): Entry[] {
+  const answer: Entry = { type: 'answer', run: command.run, command: command.id };
+  if (command.type === 'discard')
+    return [{ type: 'letterState', run: command.run, numbers: command.letters, state: 'discarded' }, answer];
+  return isFinalState(run.status)
+    ? [answer]
+    : [cancelledEntry(command.run, { path: run.pipeline, attempt: 1, worker, at }), answer];
+}
+
+/**
+ * Has `orders`, which are all of one type, carried out on runs of one batch. Resolves with the journal's answer to each.
+ * `wait` passes a little time between looks at the journal.
+ */
+export async function command(
+  store: Store,
+  history: BatchHistory,
+  orders: readonly Order[],
+  sender: string,
+  wait: () => Promise<void>,
+): Promise<AnswerEntry[]> {
+  const id = store.uniqueId();
+  const answerTo = ({ run }: Order): AnswerEntry | undefined => history.runs[run]?.answerTo(id);
+  const sentTo = new Map<Order, BatchHistory>();
+  for (const { run } of orders) history.track(run);
+  await history.catchUp();
+  const began = store.clock.now();
+  for (let resends = 0; ;) {
+    if (store.clock.now() - began > resendAfterMs * 2 ** resends) {
+      resends++;
+      // No worker will ever answer if the journal is damaged, which only reading all of it shows.
+      for (const { batch } of new Set(sentTo.values())) await BatchHistory.read(store, batch, 'outline');
+      sentTo.clear();
+    }
+    // A run that moves leaves its unanswered commands behind, so they are sent after it.
+    const unsent = new Map<BatchHistory, Command[]>();
+    for (const order of orders.filter((one) => !answerTo(one))) {
+      const { home, run } = history.homeOf(order.run);
+      if (!home.header) {
+        throw new UsageError(`Run ${history.runs[order.run]?.id ?? history.batch} has ended and is no longer kept.`, {
+          code: 'notFound',
+        });
+      }
+      if (sentTo.get(order) === home) continue;
+      sentTo.set(order, home);
+      addTo(unsent, home, { ...order, run, id });
+    }
+    await Promise.all([...unsent].map(([home, commands]) => send(store, home, commands, sender)));
+    if (orders.every(answerTo)) return orders.map(answerTo) as AnswerEntry[];
+    await wait();
+    await history.refresh();
+    if (!orders.every(answerTo)) await history.noticeRemoval();
+  }
+}
+
+/** A cancel or a discard is written at once if no living worker has the batch. Anything else is stored for the owner. */
+async function send(store: Store, history: BatchHistory, commands: readonly Command[], sender: string): Promise<void> {
+  const { batch, blobOwner, start } = history;
+  const first = commands[0] as Command;
+  if (first.type !== 'replay' && (await writeUnowned(store, history, commands, sender))) return;
+  const bytes = await sealRecord(store, blobOwner, { write: first.id, start, items: commands }, callerPatienceMs);
+  await store.persist(() => store.engine.logs.append(commandLog(batch), bytes), callerPatienceMs);
+  const queue = queueOf((history.header as BatchHeader).pipeline, first.type === 'replay' ? first.version : undefined);
+  await enqueue(store, queue, { batch, command: first.id });
+  await history.refresh();
+  if (history.holder) nudge(store, history.holder.worker, batch);
+}
+
+/** Resolves with false if a living worker has the batch. */
+async function writeUnowned(
+  store: Store,
+  history: BatchHistory,
+  commands: readonly Command[],
+  sender: string,
+): Promise<boolean> {
+  for (;;) {
+    const { header, holder } = history;
+    if (!header) return true;
+    if (holder && (await store.engine.presence.probe(holder.worker)) !== 'gone') return false;
+    if (!(await moveOut(store, history, []))) continue;
+    const items = commands.flatMap((one) =>
+      one.type === 'replay' || history.moves.has(one.run)
+        ? []
+        : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.date()),
+    );
+    if (history.holder?.worker !== holder?.worker) continue;
+    const hadLetters = history.openLetters > 0;
+    if (hadLetters) await listUnsettled(store, history);
+    if (!(await history.append(items))) continue;
+    // It may only have been reconnecting.
+    if (holder) nudge(store, holder.worker, history.batch);
+    if (hadLetters && history.unfinished.length > 0) await listUnsettled(store, history);
+    await relist(store, history);
+    return true;
+  }
+}
+
+/** The commands that are still to be carried out in this batch. */
+export function unanswered(history: BatchHistory, commands: readonly Command[]): Command[] {
+  return commands.filter(({ id, run }) => !history.moves.has(run) && !history.runs[run]?.answerTo(id));
+}

@@ -1,0 +1,85 @@
+import { misfitOf, misfitOfEdit, planReplay, type Recorder } from '@spillway/actors';
+import type { Registry } from '@spillway/graph';
+import { numbersIn, rangesOf } from '@spillway/base';
+import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/history';
+import { toForm, valueOf } from '@spillway/values';
+import type { Command } from './commands.ts';
+
+export type ReplayCommand = Command & { readonly type: 'replay' };
+
+/**
+ * Answers a replay of a run that has ended. If there is something to run, it records the next revision, applies it to
+ * `history`, and returns true.
+ */
+export function answerReplay(
+  command: ReplayCommand,
+  history: RunHistory,
+  registry: Registry,
+  recorder: Recorder,
+  at: number,
+): boolean {
+  const { run, edit, params, freshKeys, version, rerunSteps = false } = command;
+  const answer = (what?: Pick<AnswerEntry, 'refusal' | 'plan'>): void =>
+    recorder.append({ type: 'answer', run, command: command.id, ...what });
+  const cancelled = cancelledRefusal(history);
+  if (cancelled) {
+    answer({ refusal: cancelled });
+    return false;
+  }
+  const misfit = misfitOf(history, registry, history.revision + 1);
+  if (misfit) {
+    answer({
+      refusal: `Run ${history.id} does not fit this worker's code: ${misfit} there. Give the new node a new name, or replay on the old version.`,
+    });
+    return false;
+  }
+  const replayedSince = new Set(
+    history.replays.slice(command.seenRevision - 1).flatMap((replay) => numbersIn(replay.letters)),
+  );
+  const letters = numbersIn(command.letters).filter(
+    (number) => history.letters.stateOf(number) === 'open' && !replayedSince.has(number),
+  );
+  const badEdit = edit && letters[0] !== undefined && misfitOfEdit(history, registry, letters[0], edit[0]);
+  if (badEdit) {
+    answer({ refusal: `${badEdit}. Nothing was run.` });
+    return false;
+  }
+  const plan =
+    letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: edit !== undefined, rerunSteps }) : [];
+  const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
+  answer(command.dryRun ? { plan } : { refusal });
+  if (command.dryRun || refusal || letters.length === 0) return false;
+  const editRef = edit && toForm(valueOf(edit[0]), (datum) => (recorder.keep(run, history.adopt(datum)), datum.id));
+  const revision: RevisionEntry = {
+    type: 'revision',
+    run,
+    at,
+    letters: rangesOf(letters),
+    edit: editRef,
+    params,
+    freshKeys,
+    version,
+  };
+  recorder.append(revision);
+  history.apply(revision);
+  return true;
+}
+
+/** Why the plan must not be carried out; undefined if it may be. */
+export function refusalIn(runId: string, plan: readonly PlannedWork[]): string | undefined {
+  const paths = plan.filter((work) => work.action === 'refuse').map((work) => work.path);
+  if (paths.length === 0) return undefined;
+  return (
+    `Replaying run ${runId} would run ${paths.join(', ')} again, which had succeeded and may have side effects. Nothing was run. ` +
+    "Set onReplay: 'rerun' or 'skip' on a step, give a renamed node its old name, or replay with rerunSteps (--rerun-steps)." +
+    (paths.some((path) => path.includes('/*/'))
+      ? " In a partition that is cut again, 'skip' has no result to keep."
+      : '')
+  );
+}
+
+/** Cancelling a replay stops only that replay, so that it never costs the work that the run had done before. */
+export function cancelledRefusal({ id, status, revision }: RunHistory): string | undefined {
+  if (status !== 'cancelled' || revision > 1) return undefined;
+  return `Run ${id} was cancelled, so it cannot be replayed. Discard its letters, and submit a new run.`;
+}

@@ -1,0 +1,244 @@
+import { isEngineError, type LogRecord } from '@spillway/engine';
+import { isFinalState, RunHistory, runIdOf, type Entry, type MoveEntry } from '@spillway/history';
+import { isAddress } from '@spillway/values';
+import { JournalTip } from './journal-tip.ts';
+import { PackedEntries } from './packed-entries.ts';
+import {
+  appendAfter,
+  damagedJournal,
+  headOf,
+  journalLog,
+  openJournalRecord,
+  sealRecord,
+  type BatchHeader,
+  type Holder,
+  type Snapshot,
+} from './records.ts';
+import { readJournal } from './snapshots.ts';
+import { callerPatienceMs, type Store } from '../store.ts';
+
+/**
+ * An `outline` leaves out the actors under each run's own, which only supervising and inspecting need.
+ * With `entries`, each run also keeps the entries that it is the fold of.
+ */
+export type Depth = 'outline' | 'whole' | 'entries';
+
+/** Asking whether a journal is still there costs a read, so one who keeps looking at it asks once in this many looks. */
+const looksPerCheck = 8;
+
+/** The fold of one batch's journal, as far as it has been read. */
+export class BatchHistory {
+  /** Undefined if there is no such batch. */
+  header: BatchHeader | undefined;
+  holder: Holder | undefined;
+  /** The sequences of its first record and of the last one read. */
+  start = 0;
+  sequence = 0;
+  snapshot: Snapshot | undefined;
+  records = 0;
+  hasBlobs = false;
+  /** How often a worker has claimed it from one that had not handed it back. */
+  takeovers = 0;
+  readonly runs: RunHistory[] = [];
+  /** The runs that have left for batches of their own. */
+  readonly moves = new Map<number, MoveEntry['stage']>();
+  readonly tip: JournalTip;
+  private isClosed = false;
+  private looks = 0;
+  private readonly tracked = new Map<number, BatchHistory | undefined>();
+
+  /** `continued` is the history so far of the run that has moved to this batch. */
+  constructor(
+    private readonly store: Store,
+    readonly batch: string,
+    private readonly depth: Depth = 'whole',
+    private readonly continued?: RunHistory,
+  ) {
+    this.tip = new JournalTip(store, batch);
+  }
+
+  static async read(store: Store, batch: string, depth?: Depth): Promise<BatchHistory> {
+    const history = new BatchHistory(store, batch, depth);
+    await history.refresh();
+    return history;
+  }
+
+  get blobOwner(): string {
+    return this.header?.blobOwner ?? this.batch;
+  }
+
+  /** The numbers of the runs that have not moved out. */
+  get present(): number[] {
+    return [...this.runs.keys()].filter((number) => !this.moves.has(number));
+  }
+
+  get unfinished(): number[] {
+    return this.present.filter((number) => !isFinalState((this.runs[number] as RunHistory).status));
+  }
+
+  get openLetters(): number {
+    return this.runs.reduce((total, run, number) => total + (this.moves.has(number) ? 0 : run.openLetters), 0);
+  }
+
+  /** Has `refresh` keep `runs[number]` up to date wherever the run goes, also once this batch has been removed. */
+  track(number: number): void {
+    if (!this.tracked.has(number)) this.tracked.set(number, undefined);
+  }
+
+  /** The batch that has a tracked run now, and its number there. */
+  homeOf(number: number): { home: BatchHistory; run: number } {
+    const moved = this.tracked.get(number);
+    return moved?.header ? { home: moved, run: 0 } : { home: this, run: number };
+  }
+
+  /** Whether a tracked run was found to have been removed, or never to have been there. */
+  isGone(number: number): boolean {
+    return !this.homeOf(number).home.header;
+  }
+
+  /** Folds in what has been appended since. One call at a time. */
+  async refresh(): Promise<void> {
+    const isFirstRead = this.sequence === 0;
+    await this.store.persist(async () => {
+      if (!(await this.mayReadOn())) return;
+      for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
+    }, callerPatienceMs);
+    // A journal that is removed while it is being read seems to end early, as if its runs were still under way.
+    if (isFirstRead && this.header && !this.isClosed && (await this.isRemoved())) this.forget();
+    await this.catchUp();
+  }
+
+  /** As `refresh`, for one who waits: sooner or later it also notices a removal. */
+  poll(): Promise<void> {
+    return ++this.looks % looksPerCheck === 0 ? this.refresh().then(() => this.noticeRemoval()) : this.refresh();
+  }
+
+  /** Reading on finds nothing new in a journal that retention has removed, so whoever waits on one must ask. */
+  async noticeRemoval(): Promise<void> {
+    for (const moved of this.tracked.values()) await moved?.noticeRemoval();
+    if (!this.header || !(await this.isRemoved())) return;
+    this.header = undefined;
+    await this.catchUp();
+  }
+
+  /** Reads the batches that tracked runs have moved to. */
+  async catchUp(): Promise<void> {
+    const gone = [...this.tracked].filter(([number]) => !this.header || this.moves.has(number));
+    await Promise.all(
+      gone.map(async ([number, known]) => {
+        const moved = known ?? new BatchHistory(this.store, runIdOf(this.batch, number), this.depth, this.runs[number]);
+        this.tracked.set(number, moved);
+        await moved.refresh();
+        if (moved.runs[0]) this.runs[number] = moved.runs[0];
+      }),
+    );
+  }
+
+  async take({ sequence, bytes }: LogRecord): Promise<void> {
+    const record = await openJournalRecord(this.store, this.batch, bytes).catch((error: unknown) => {
+      if (!isEngineError(error, 'missing')) throw error;
+    });
+    if (!record) return this.noticeGap(headOf(this.batch, { bytes }).start ?? sequence, sequence, 'a part of');
+    const {
+      header,
+      start = sequence,
+      previous = this.sequence,
+      holder,
+      snapshot,
+      items,
+      isSpilled,
+      isClosed = false,
+    } = record;
+    if (this.start > 0 && start !== this.start) {
+      // The journal was removed, and this is of the key's next run.
+      [this.header, this.sequence] = [undefined, sequence];
+      return;
+    }
+    if (previous !== this.sequence) return this.noticeGap(start, sequence, 'the record before');
+    if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
+    if (header) [this.header, this.start] = [header, sequence];
+    this.holder = holder;
+    this.snapshot = snapshot;
+    this.sequence = sequence;
+    this.isClosed = isClosed;
+    this.tip.moveTo(sequence, record.write);
+    this.records++;
+    this.hasBlobs ||= isSpilled || items.some((entry) => entry.type === 'datum' && isAddress(entry.content));
+    if (header && this.continued) this.runs[0] = this.continued;
+    // The first record of a moved run repeats what is known of it, but for where its blobs are.
+    for (const entry of items) if (!header || !this.continued || entry.type === 'datum') this.apply(entry);
+  }
+
+  /**
+   * Becomes the owner for one write, for someone who is not supervising any run. Resolves with false if another writer got
+   * there first. A dead holder stays on record, so that the next owner still knows that it died.
+   */
+  async append(entries: readonly Entry[]): Promise<boolean> {
+    const { store, batch, blobOwner, start, holder, snapshot, sequence } = this;
+    if (!this.header) return false;
+    const write = store.uniqueId();
+    const items = PackedEntries.of(entries);
+    const bytes = await sealRecord(
+      store,
+      blobOwner,
+      { write, start, previous: sequence, holder, snapshot, items },
+      callerPatienceMs,
+    );
+    const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs, () =>
+      this.tip.confirm(),
+    ).catch((error: unknown) => {
+      // The refresh tells a removal from a loss.
+      if (!isEngineError(error, 'missing')) throw error;
+    });
+    await this.refresh();
+    if (this.sequence === sequence) await this.noticeRemoval();
+    return written !== undefined;
+  }
+
+  /** False if the journal has been removed during a disconnection. Rejects if it has gone back to an older state. */
+  private async mayReadOn(): Promise<boolean> {
+    try {
+      await this.tip.confirm();
+      return true;
+    } catch (error) {
+      if (!isEngineError(error, 'missing') || (this.header && !(await this.isRemoved()))) throw error;
+      this.header = undefined;
+      return false;
+    }
+  }
+
+  /** Something of the journal that begins at `start` is not there. That is damage, unless the journal is being removed. */
+  private async noticeGap(start: number, sequence: number, what: string): Promise<void> {
+    if (!(await this.store.removals.has(start)) && !(await this.isRemoved(start)))
+      throw damagedJournal(this.batch, `${what} its record ${sequence} has gone`);
+    this.forget();
+    // No later record matches this start, so the rest is passed over.
+    [this.start, this.sequence] = [Infinity, sequence];
+  }
+
+  private forget(): void {
+    this.header = this.holder = undefined;
+    this.runs.length = 0;
+    this.moves.clear();
+  }
+
+  private async isRemoved(start = this.start): Promise<boolean> {
+    const { store, batch } = this;
+    const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
+    return !last || (headOf(batch, last).start ?? last.sequence) !== start;
+  }
+
+  private apply(entry: Entry): void {
+    if (this.depth === 'outline' && entry.type === 'actor' && entry.kind !== 'run') return;
+    const { pipeline, at, isMoved } = this.header as BatchHeader;
+    if (entry.type === 'move') this.moves.set(entry.run, entry.stage);
+    const run = (this.runs[entry.run] ??= new RunHistory(
+      isMoved ? this.batch : runIdOf(this.batch, entry.run),
+      pipeline,
+      at,
+      this.store.blobs,
+    ));
+    if (this.depth === 'entries') (run.entries ??= []).push(entry);
+    run.apply(entry);
+  }
+}

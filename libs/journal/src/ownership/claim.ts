@@ -1,0 +1,130 @@
+import { misfitOf } from '@spillway/actors';
+import type { Registry } from '@spillway/graph';
+import { clockErrorMs } from '@spillway/base';
+import type { RunHistory } from '@spillway/history';
+import { BatchHistory } from '../log/batch-history.ts';
+import { relist } from '../indexes/catalog.ts';
+import { readCommands, unanswered, type Command } from '../commands/commands.ts';
+import { isMostlyOver, moveOut } from './moves.ts';
+import { headOf, journalLog, nameOfJournal, type Holder } from '../log/records.ts';
+import { finishRemoval } from '../retention/removal.ts';
+import { callerPatienceMs, type Store } from '../store.ts';
+import { nudge, type WorkMessage } from './work-queue.ts';
+
+/** Too short for a batch to be run and removed, and for a server to be killed and started after that. */
+const recentMs = 5000;
+
+/** What to do with a message of the work queue. */
+export type Verdict =
+  /** There is nothing left for it to do. */
+  | { readonly type: 'drop' }
+  /** It is for a living owner, or for a worker whose code fits. */
+  | { readonly type: 'forOwner' | 'commandForOwner' | 'forOtherCode' }
+  /** Its runs are delayed. */
+  | { readonly type: 'notYet'; readonly startAt: number }
+  | {
+      readonly type: 'claim';
+      readonly history: BatchHistory;
+      readonly afterCrash: boolean;
+      readonly commands: { commands: Command[]; sequence: number } | undefined;
+    };
+
+/** Reads the batch that a message names, and first moves out the runs that should not stay in it. */
+export async function examine(
+  store: Store,
+  registry: Registry,
+  { batch, first, command }: WorkMessage,
+  claimant: Holder,
+): Promise<Verdict> {
+  const { logs, presence } = store.engine;
+  if (first) {
+    // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
+    const fresh = new BatchHistory(store, batch);
+    await fresh.take(first);
+    if (!(await isBroughtBack(store, fresh, first.sequence)))
+      return { type: 'claim', history: fresh, afterCrash: false, commands: undefined };
+  }
+  const history = new BatchHistory(store, batch);
+  for (;;) {
+    const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
+    if (!last) {
+      const message = `${nameOfJournal(batch)} is queued, but not stored: retention has removed it, or the store has lost it.`;
+      store.logger.warn({ batch }, message);
+      return { type: 'drop' };
+    }
+    const { holder, header } = headOf(batch, last);
+    const isAlive =
+      holder !== undefined && (await store.persist(() => presence.probe(holder.worker), callerPatienceMs)) === 'alive';
+    // The same message delivered again is taken over, since its holder can no longer answer for it. That is no crash.
+    // So is a batch that the claimant itself let go without saying so.
+    if (isAlive && holder.lease !== claimant.lease && holder.worker !== claimant.worker && !header) {
+      if (command) nudge(store, holder.worker, batch);
+      return { type: command ? 'commandForOwner' : 'forOwner' };
+    }
+    await (header && !history.header ? history.take(last) : history.refresh());
+    if (!history.header || (await store.persist(() => finishRemoval(store, history), callerPatienceMs)))
+      return { type: 'drop' };
+    if (history.holder?.worker !== holder?.worker) continue;
+    const { startAt = 0 } = history.header;
+    if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'notYet', startAt };
+    const afterCrash = holder !== undefined && !isAlive;
+    if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
+    const commands = await readCommands(store, history, 0);
+    const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
+    if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
+  }
+}
+
+/** Whether the batch was removed, and a killed server has brought its message back. A recent batch is spared the read. */
+async function isBroughtBack(store: Store, { header }: BatchHistory, start: number): Promise<boolean> {
+  const ageMs = store.clock.date() - (header?.at ?? 0);
+  return ageMs > recentMs && store.persist(() => store.removals.has(start), callerPatienceMs);
+}
+
+/**
+ * Whether deadlines or timers of the batch seem to have been running for a while. Its claimant must then make sure of the date:
+ * if the store's clock has just been set back, it may be the last to know.
+ */
+export function hasOldTimers({ header, records, runs }: BatchHistory, date: number): boolean {
+  const isOld = date - (header?.at ?? date) > clockErrorMs;
+  return isOld && (records > 1 || runs.some(({ submitted }) => submitted?.deadlineAt !== undefined));
+}
+
+/** Undefined if another writer got in between. */
+async function prepare(
+  store: Store,
+  registry: Registry,
+  history: BatchHistory,
+  commands: readonly Command[],
+  afterCrash: boolean,
+): Promise<'claim' | 'drop' | 'forOtherCode' | undefined> {
+  const { unfinished, runs } = history;
+  const misfits = unfinished.flatMap((number) => {
+    const run = runs[number] as RunHistory;
+    const misfit = commands.some((one) => one.type === 'cancel' && one.run === number)
+      ? undefined
+      : misfitOf(run, registry, run.revision);
+    return misfit === undefined ? [] : [{ number, run, misfit }];
+  });
+  const [unfit] = misfits;
+  if (unfit?.run.root && runs.length === 1) {
+    const { path, state, detail } = unfit.run.root;
+    const waitingFor = `a worker whose code fits it: ${unfit.misfit} on the one that tried`;
+    if (detail.waitingFor === waitingFor) return 'forOtherCode';
+    store.logger.warn({ runId: unfit.run.id }, `Run ${unfit.run.id} waits for ${waitingFor}.`);
+    return (await history.append([
+      { type: 'actor', run: 0, path, kind: 'run', state, at: store.clock.date(), waitingFor },
+    ]))
+      ? 'forOtherCode'
+      : undefined;
+  }
+  // One crash is usually chance. After a second, the runs part, so that one which kills workers takes fewer with it.
+  const shouldPart =
+    (afterCrash && history.takeovers > 0) || isMostlyOver(history, unfinished.length, store.clock.date());
+  const leaving = runs.length === 1 ? [] : shouldPart ? unfinished : misfits.map(({ number }) => number);
+  if (!(await moveOut(store, history, leaving))) return undefined;
+  if (history.unfinished.length > 0 || history.holder || unanswered(history, commands).length > 0) return 'claim';
+  // Its last owner may have died between closing it and saying so in the indexes.
+  await relist(store, history);
+  return 'drop';
+}

@@ -1,0 +1,81 @@
+import type { RunEnd } from '@spillway/actors';
+import type { GuardLoads, ProtectionEvent } from '@spillway/executor';
+import type { Store } from '@spillway/journal';
+import { pathPattern, type FinalStatus, type LossKind } from '@spillway/history';
+import { ActivityCounter } from './activity.ts';
+import { addLatency, bucketOf, type Latencies } from './latency.ts';
+import { LossCounter } from './loss-totals.ts';
+import { addCount, type ProtectionCounts } from './protection-overview.ts';
+
+/** What one pipeline's runs have come to since the worker started. Paths have `*` for numbers. */
+export interface PipelineTally {
+  readonly runs: Record<FinalStatus, number>;
+  readonly latencies: Latencies;
+  totalMs: number;
+  readonly retries: Map<string, number>;
+  readonly losses: Map<string, Map<LossKind, number>>;
+  readonly protection: ProtectionCounts;
+}
+
+/** Counts what a worker supervises, durable or not: for its own metrics, and in the store for other processes. */
+export class Tally {
+  readonly pipelines = new Map<string, PipelineTally>();
+  readonly activity: ActivityCounter;
+  readonly losses: LossCounter;
+
+  constructor(
+    private readonly store: Store,
+    worker: string,
+    pipelines: readonly string[],
+    guardLoads: () => GuardLoads,
+  ) {
+    this.activity = new ActivityCounter(store, worker, guardLoads);
+    this.losses = new LossCounter(store, worker);
+    for (const pipeline of pipelines) {
+      const runs = { succeeded: 0, degraded: 0, failed: 0, cancelled: 0 };
+      this.pipelines.set(pipeline, {
+        runs,
+        latencies: {},
+        totalMs: 0,
+        retries: new Map(),
+        losses: new Map(),
+        protection: {},
+      });
+    }
+  }
+
+  /** A run counts once, so a replay does not. `beganAt` is a time of the steady clock. */
+  ended(pipeline: string, beganAt: number, { status, revision, losses }: RunEnd): void {
+    if (revision > 1) return;
+    const tally = this.pipelines.get(pipeline) as PipelineTally;
+    const now = this.store.clock.date();
+    const ms = Math.max(0, this.store.clock.now() - beganAt);
+    const bucket = bucketOf(ms);
+    tally.runs[status]++;
+    tally.totalMs += ms;
+    addLatency(tally.latencies, bucket, 1);
+    this.activity.count(status, bucket, now);
+    if (losses.length === 0) return;
+    this.losses.count(pipeline, losses, now);
+    for (const { path, kind, count } of losses) {
+      const pattern = pathPattern(path);
+      const kinds = tally.losses.get(pattern) ?? new Map<LossKind, number>();
+      tally.losses.set(pattern, kinds.set(kind, (kinds.get(kind) ?? 0) + count));
+    }
+  }
+
+  retried(pipeline: string, path: string): void {
+    const { retries } = this.pipelines.get(pipeline) as PipelineTally;
+    const pattern = pathPattern(path);
+    retries.set(pattern, (retries.get(pattern) ?? 0) + 1);
+  }
+
+  countProtection(pipeline: string, event: ProtectionEvent, name: string): void {
+    addCount((this.pipelines.get(pipeline) as PipelineTally).protection, event, name);
+    addCount((this.activity.stepAt(this.store.clock.date()).protection ??= {}), event, name);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.activity.writer.close(), this.losses.writer.close()]);
+  }
+}

@@ -1,0 +1,57 @@
+import type { Body, Graph, Node } from '@spillway/graph';
+import { describedPipelines, describePipeline, type Store } from '@spillway/journal';
+import type { ActorKind } from '@spillway/history';
+import type { NodeInfo, PipelineInfo } from '../insight-api.ts';
+import { defined } from './views.ts';
+
+const sides: Partial<Record<Node['kind'], readonly string[]>> = {
+  timein: ['primary', 'fallback'],
+  when: ['ifTrue', 'ifFalse'],
+};
+
+export function sideOf(container: Node, body: Body): string | undefined {
+  return sides[container.kind]?.[container.bodies.indexOf(body)];
+}
+
+/** What is stored of a node: also what it takes to check a path without the code. */
+export interface DescribedNode extends NodeInfo {
+  readonly hasHandler?: true;
+  readonly isAsync?: true;
+}
+
+export function nodesOf(body: Body, container?: string, side?: string): DescribedNode[] {
+  return body.nodes
+    .filter((node) => node.kind !== 'entry')
+    .flatMap((node) => [
+      defined<DescribedNode>({
+        key: node.key,
+        name: node.name,
+        kind: node.kind as ActorKind,
+        container,
+        side,
+        reads: [...new Set(node.needs.map((edge) => edge.node.key))],
+        callee: node.callee?.name ?? node.options.pipeline,
+        pool: node.options.pool,
+        hasHandler: node.handler && true,
+        isAsync: node.options.async || undefined,
+      }),
+      ...node.bodies.flatMap((inner) => nodesOf(inner, node.key, sideOf(node, inner))),
+    ]);
+}
+
+/** Stores the graphs, for processes that do not have the code. Resolves with a function that tells whether they still are. */
+export async function publishPipelines(store: Store, graphs: readonly Graph[]): Promise<() => Promise<boolean>> {
+  const describe = ({ name, body, nodes }: Graph): Promise<() => Promise<boolean>> => {
+    const guards = [...nodes.values()].map(({ options }) => [{ ...options.rateLimit }, { ...options.breaker }]);
+    return describePipeline(store, name, nodesOf(body), guards);
+  };
+  const checks = await Promise.all(graphs.map(describe));
+  return async () => (await Promise.all(checks.map((isStored) => isStored()))).every(Boolean);
+}
+
+export async function readPipelines(store: Store): Promise<PipelineInfo[]> {
+  return (await describedPipelines<DescribedNode>(store)).map(({ name, nodes }) => ({
+    name,
+    nodes: nodes.map((node) => defined({ ...node, hasHandler: undefined, isAsync: undefined })),
+  }));
+}

@@ -1,0 +1,83 @@
+import { isFinalState, lastName, type ActorHistory, type RunHistory } from '@spillway/history';
+import type { ActorView, RunSummary, RunView } from '../api.ts';
+
+/** Leaves out what is undefined, so that a view prints and compares as it reads. */
+export function defined<T extends object>(fields: T): T {
+  const kept: Partial<T> = {};
+  for (const name in fields) if (fields[name] !== undefined) kept[name] = fields[name];
+  return kept as T;
+}
+
+export function summaryOf(history: RunHistory): RunSummary {
+  const { id, pipeline, status, revision, submittedAt, submitted, openLetters, root } = history;
+  const endedAt = isFinalState(status) ? root?.updatedAt : undefined;
+  return defined({
+    id,
+    pipeline,
+    status,
+    revision,
+    submittedAt,
+    startAt: submitted?.startAt,
+    endedAt,
+    key: submitted?.key,
+    parent: submitted?.parent,
+    openLetters,
+  });
+}
+
+/** `isHeld` says whether some worker has the run's batch. */
+export function viewOf(history: RunHistory, isHeld: boolean, now: number): RunView {
+  const { root, pipeline, status, revision, submitted } = history;
+  const tree = root ? actorView(root, undefined) : { path: pipeline, kind: 'run' as const, children: [] };
+  return defined({
+    ...tree,
+    endedAt: undefined,
+    ...summaryOf(history),
+    state: status,
+    revision,
+    waitingFor: isHeld || isFinalState(status) ? undefined : awaitedBy(history, now),
+    faults: submitted?.faults,
+  });
+}
+
+function awaitedBy({ root, pipeline, submitted }: RunHistory, now: number): string {
+  const { startAt = 0 } = submitted ?? {};
+  if (startAt > now) return `its start time, ${new Date(startAt).toISOString()}`;
+  return root?.detail.waitingFor ?? `a worker that has '${pipeline}'`;
+}
+
+/** So that watching a wide run costs what has changed in it. */
+const lastViews = new WeakMap<ActorHistory, { readonly changes: number; readonly view: ActorView }>();
+
+/** An actor that its last worker left at work has been stopped all the same, if its supervisor has ended since. */
+function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): ActorView {
+  const { path, kind, revision, startedAt, updatedAt, detail } = actor;
+  const { attempt, restarts, worker, rowsIn, rowsOut, progress, timerAt, waitingFor } = detail;
+  const stopped = supervisorsEnd === 'cancelled' ? 'cancelled' : 'abandoned';
+  const state = supervisorsEnd && !isFinalState(actor.state) ? stopped : actor.state;
+  const hasEnded = isFinalState(state);
+  const children = actor.children.map((child) => actorView(child, hasEnded ? state : undefined));
+  if (children.length > 1 && /^\d+$/.test(lastName(children[0]?.path ?? '')))
+    children.sort((a, b) => a.path.length - b.path.length || (a.path < b.path ? -1 : 1));
+  const last = lastViews.get(actor);
+  const isSame = last?.changes === actor.changes && last.view.state === state;
+  if (isSame && children.every((child, at) => child === last.view.children[at])) return last.view;
+  const view = defined({
+    path,
+    kind,
+    state,
+    revision,
+    attempt,
+    restarts,
+    worker,
+    startedAt,
+    rowsIn,
+    rowsOut,
+    progress,
+    ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
+    failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
+    children,
+  });
+  lastViews.set(actor, { changes: actor.changes, view });
+  return view;
+}

@@ -1,0 +1,114 @@
+import { andThen, type Eventually } from '@spillway/base';
+import { decode, encode } from './codec.ts';
+import { copy } from './copy.ts';
+import { weigh } from './weigh.ts';
+
+export interface BlobAddress {
+  readonly owner: string;
+  readonly name: string;
+}
+
+/** Where a datum is in a blob, which it may share with others. */
+export interface DatumAddress extends BlobAddress {
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface BlobReader {
+  /** The decoded datum, shared between callers. `isInPart` says that its other rows will likely be asked for soon. */
+  read(address: DatumAddress, isInPart: boolean): Eventually<unknown>;
+  /** The bytes of the datum, which must not be changed. */
+  bytesOf(address: DatumAddress): Eventually<Uint8Array>;
+  /** Brings the blob into memory, undecoded. */
+  fetch(address: BlobAddress): Eventually<unknown>;
+}
+
+/** A datum in a record or a message: its bytes, where they are, or, if it is small, itself in a list of one. */
+export type DatumContent = Uint8Array | DatumAddress | readonly [unknown];
+
+export function isAddress(content: DatumContent): content is DatumAddress {
+  return !Array.isArray(content) && !(content instanceof Uint8Array);
+}
+
+/** Up to about this many bytes, encoding a value with its message costs less than encoding it once on its own. */
+export const smallBytes = 1024;
+
+const absent = Symbol('absent');
+
+/** One immutable value or chunk of rows: decoded, encoded or left in a blob. */
+export class Datum {
+  /** Its number in the journal of its run; 0 until it is recorded there. */
+  id = 0;
+  private bytes: Uint8Array | undefined;
+  private stored: { readonly address: DatumAddress; readonly reader: BlobReader } | undefined;
+
+  private constructor(
+    /** Its length if it is an array, otherwise -1. */
+    readonly rows: number,
+    private data: unknown,
+  ) {}
+
+  /** Takes over `data`, which nobody may change afterwards. */
+  static of(data: unknown): Datum {
+    return new Datum(Array.isArray(data) ? data.length : -1, data);
+  }
+
+  static fromBytes(bytes: Uint8Array, rows: number): Datum {
+    const datum = new Datum(rows, absent);
+    datum.bytes = bytes;
+    return datum;
+  }
+
+  static fromBlob(address: DatumAddress, rows: number, reader: BlobReader): Datum {
+    const datum = new Datum(rows, absent);
+    datum.moveTo(address, reader);
+    return datum;
+  }
+
+  /** Where it is, if it is not in memory. */
+  get blob(): DatumAddress | undefined {
+    return this.stored?.address;
+  }
+
+  /** The shared data: copy it before anyone can change it. */
+  load(isInPart = false): Eventually<unknown> {
+    if (this.stored) return this.stored.reader.read(this.stored.address, isInPart);
+    if (this.data === absent) this.data = decode(this.bytes as Uint8Array);
+    return this.data;
+  }
+
+  /** The caller's own copy of the data. */
+  take(): Eventually<unknown> {
+    if (this.stored) return andThen(this.stored.reader.bytesOf(this.stored.address), decode);
+    return this.data === absent ? decode(this.bytes as Uint8Array) : copy(this.data);
+  }
+
+  /** Once this is done, `load` will most likely not have to wait. */
+  prefetch(): Eventually<unknown> {
+    return this.stored?.reader.fetch(this.stored.address);
+  }
+
+  /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */
+  get content(): DatumContent {
+    if (this.stored) return this.stored.address;
+    return this.bytes ?? (weigh(this.data, smallBytes) <= smallBytes ? [this.data] : encode(this.data));
+  }
+
+  /** For a message. Many may carry it, so the bytes are kept. */
+  get sharedContent(): DatumContent {
+    const { content } = this;
+    if (content instanceof Uint8Array) this.bytes = content;
+    return content;
+  }
+
+  /** Frees its memory. */
+  moveTo(address: DatumAddress, reader: BlobReader): void {
+    this.stored = { address, reader };
+    this.data = absent;
+    this.bytes = undefined;
+  }
+}
+
+/** Null, in every run. It has a number of its own, so it is never recorded and never looks changed. */
+export const nothing = Datum.of(null);
+nothing.id = -1;

@@ -1,0 +1,182 @@
+import { allOf, andThen, type Eventually } from '@spillway/base';
+import { encode } from './codec.ts';
+import { copy, setField } from './copy.ts';
+import { Datum } from './datum.ts';
+
+/** The most rows in one stored chunk. */
+export const chunkRows = 1000;
+
+export interface Slice {
+  readonly datum: Datum;
+  readonly from: number;
+  readonly to: number;
+}
+
+function isInPart(datum: Datum, wanted: number): boolean {
+  return wanted < 0.9 * datum.rows;
+}
+
+/** Rows as slices of chunks. Cutting and merging move slices, never rows, so a row keeps its identity. */
+export class Rows {
+  readonly slices: Slice[] = [];
+  count = 0;
+
+  static concat(parts: Iterable<Rows>): Rows {
+    const rows = new Rows();
+    for (const part of parts) for (const { datum, from, to } of part.slices) rows.add(datum, from, to);
+    return rows;
+  }
+
+  /** Only while the rows are being put together. */
+  add(datum: Datum, from = 0, to = datum.rows): this {
+    if (to <= from) return this;
+    const last = this.slices.at(-1);
+    if (last?.datum === datum && last.to === from) this.slices[this.slices.length - 1] = { datum, from: last.from, to };
+    else this.slices.push({ datum, from, to });
+    this.count += to - from;
+    return this;
+  }
+
+  slice(start: number, end: number): Rows {
+    const rows = new Rows();
+    let position = 0;
+    for (const { datum, from, to } of this.slices) {
+      if (position >= end) break;
+      rows.add(datum, from + Math.max(0, start - position), Math.min(to, from + end - position));
+      position += to - from;
+    }
+    return rows;
+  }
+
+  /** Consecutive parts of `size` rows; the last may be shorter. */
+  *cut(size: number): Generator<Rows> {
+    let part = new Rows();
+    for (const { datum, from, to } of this.slices) {
+      for (let at = from; at < to;) {
+        const end = Math.min(to, at + size - part.count);
+        part.add(datum, at, end);
+        at = end;
+        if (part.count < size) continue;
+        yield part;
+        part = new Rows();
+      }
+    }
+    if (part.count > 0) yield part;
+  }
+
+  /** The shared rows: copy them before anyone can change them. */
+  load(): Eventually<unknown[]> {
+    const [first] = this.slices;
+    if (first && this.slices.length === 1) {
+      const { datum, from, to } = first;
+      return andThen(datum.load(isInPart(datum, to - from)), (chunk) => (chunk as unknown[]).slice(from, to));
+    }
+    const wanted = new Map<Datum, number>();
+    for (const { datum, from, to } of this.slices) wanted.set(datum, (wanted.get(datum) ?? 0) + to - from);
+    const datums = [...wanted.keys()];
+    return andThen(allOf(datums.map((datum) => datum.load(isInPart(datum, wanted.get(datum) as number)))), (chunks) => {
+      const loaded = new Map(datums.map((datum, index) => [datum, chunks[index] as unknown[]]));
+      const rows = new Array<unknown>(this.count);
+      let place = 0;
+      for (const { datum, from, to } of this.slices) {
+        const chunk = loaded.get(datum) as unknown[];
+        for (let index = from; index < to; index++) rows[place++] = chunk[index];
+      }
+      return rows;
+    });
+  }
+
+  /** The caller's own copy of the rows. */
+  take(): Eventually<unknown[]> {
+    if (this.slices.some(({ datum, from, to }) => to - from < datum.rows)) return andThen(this.load(), copy);
+    return andThen(allOf(this.slices.map(({ datum }) => datum.take())), (chunks) => {
+      const rows = new Array<unknown>(this.count);
+      let place = 0;
+      for (const chunk of chunks as unknown[][]) for (const row of chunk) rows[place++] = row;
+      return rows;
+    });
+  }
+
+  /** Once this is done, `load` will most likely not have to wait. */
+  prefetch(): Eventually<unknown> {
+    return allOf(this.slices.map(({ datum }) => datum.prefetch()));
+  }
+
+  /** The shared rows a chunk at a time. It fetches ahead, but decodes a chunk only when its turn comes. */
+  async *batches(): AsyncGenerator<unknown[]> {
+    const ahead: Rows[] = [];
+    for (const part of this.cut(chunkRows)) {
+      // A failure is met again, and thrown, when the part is loaded.
+      Promise.resolve(part.prefetch()).catch(() => undefined);
+      if (ahead.push(part) > 4) yield await (ahead.shift() as Rows).load();
+    }
+    for (const part of ahead) yield await part.load();
+  }
+}
+
+/** An object of values, as a node with several inputs or outputs has. */
+export class Fields {
+  constructor(readonly fields: ReadonlyMap<string, Value>) {}
+
+  load(): Eventually<Record<string, unknown>> {
+    return this.gather((value) => value.load());
+  }
+
+  take(): Eventually<Record<string, unknown>> {
+    return this.gather((value) => value.take());
+  }
+
+  private gather(read: (value: Value) => Eventually<unknown>): Eventually<Record<string, unknown>> {
+    const names = [...this.fields.keys()];
+    return andThen(allOf([...this.fields.values()].map(read)), (loaded) => {
+      const object: Record<string, unknown> = {};
+      names.forEach((name, index) => setField(object, name, loaded[index]));
+      return object;
+    });
+  }
+}
+
+/** What passes between nodes. Supervisors hold these, and load one only when they must look inside. */
+export type Value = Datum | Rows | Fields;
+
+function isLong(data: unknown): data is unknown[] {
+  return Array.isArray(data) && data.length > chunkRows;
+}
+
+function inChunks(all: readonly unknown[], datumOf: (chunk: unknown[], from: number) => Datum): Rows {
+  const rows = new Rows();
+  for (let from = 0; from < all.length; from += chunkRows) rows.add(datumOf(all.slice(from, from + chunkRows), from));
+  return rows;
+}
+
+/** Takes over `data`. A long array is cut into chunks, so that part of it can be loaded alone. */
+export function valueOf(data: unknown): Datum | Rows {
+  return isLong(data) ? inChunks(data, (chunk) => Datum.of(chunk)) : Datum.of(data);
+}
+
+/**
+ * A copy of `data`, for a value that is about to be stored. A long array is copied and encoded a chunk at a time, so that its
+ * copy is never in the heap whole. It throws as `copy` does.
+ */
+export function snapshotOf(data: unknown, name: string): Datum | Rows {
+  if (!isLong(data)) return Datum.of(copy(data, name));
+  return inChunks(data, (chunk, from) => {
+    for (let at = 0; at < chunk.length; at++) chunk[at] = copy(chunk[at], name, from + at);
+    return Datum.fromBytes(encode(chunk), chunk.length);
+  });
+}
+
+/** Undefined unless the value is an array. */
+export function rowsOf(value: Value): Rows | undefined {
+  if (value instanceof Rows) return value;
+  return value instanceof Datum && value.rows >= 0 ? new Rows().add(value) : undefined;
+}
+
+export function rowCount(value: Value | undefined): number | undefined {
+  if (value instanceof Rows) return value.count;
+  return value instanceof Datum && value.rows >= 0 ? value.rows : undefined;
+}
+
+export function isNothing(value: Value): boolean {
+  return value instanceof Datum && value.rows < 0 && !value.blob && (value.load() ?? null) === null;
+}
