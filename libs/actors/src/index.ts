@@ -1,7 +1,6 @@
 export { Chart, type Effects, type EventTypeOf, type StateOf } from './kernel/chart.ts';
 export { Machine } from './kernel/machine.ts';
 export { charts } from './kernel/charts.ts';
-export { breakerStates, guardCharts, limitStates, type BreakerState, type LimitState } from './guard-charts.ts';
 export { Ledger } from './run/ledger.ts';
 export { publicLoss } from './nodes/losses/actor.ts';
 export { noLosses } from './kernel/outcome.ts';

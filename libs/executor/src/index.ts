@@ -7,6 +7,8 @@ export { JobReceiver, type Service } from './transport/job-receiver.ts';
 export { JobSender } from './transport/job-sender.ts';
 export { receiving, type Wire } from './transport/peer-watch.ts';
 export { publishGuards, readGuards } from './protection/catalogue.ts';
+export { breakerChart, breakerStates, type BreakerState } from './protection/breakers/breaker-chart.ts';
+export { limitChart, limitStates, type LimitState } from './protection/limits/limit-chart.ts';
 export { Hedges } from './protection/hedges.ts';
 export { Protection, type GuardLoads } from './protection/protection.ts';
 export type { ProtectionEvent } from './protection/shared.ts';

@@ -1,5 +1,6 @@
-import type { BreakerState, LimitState, Statechart } from '@spillway/actors';
+import type { Statechart } from '@spillway/actors';
 import type { Failure } from '@spillway/base';
+import type { BreakerState, LimitState } from '@spillway/executor';
 import type { ActorKind } from '@spillway/history';
 
 export type { Statechart };

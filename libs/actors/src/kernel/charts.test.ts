@@ -3,7 +3,6 @@ import { describe, expect, it } from 'vitest';
 import { createActor } from 'xstate';
 import type { Chart } from './old-chart.ts';
 import { charts } from './charts.ts';
-import { guardCharts } from '../guard-charts.ts';
 
 /** For each state that can be reached, a shortest list of events that leads there. */
 function routesIn(chart: Chart) {
@@ -28,7 +27,7 @@ it.each(Object.entries(charts))('the chart of a %s is done in just the states th
     expect([state, snapshotAfter(chart, route).status]).toEqual([state, isFinalState(state) ? 'done' : 'active']);
 });
 
-describe.each(Object.entries({ ...charts, ...guardCharts }))('the chart of a %s', (_kind, chart) => {
+describe.each(Object.entries(charts))('the chart of a %s', (_kind, chart) => {
   const routes = routesIn(chart);
 
   it('can reach every state', () => {

@@ -1,7 +1,7 @@
-import type { LimitState } from '@spillway/actors';
 import type { Job } from '../invoke/job.ts';
 import { CircuitBreaker } from './breakers/circuit-breaker.ts';
 import { Guard } from './guard.ts';
+import type { LimitState } from './limits/limit-chart.ts';
 import { RateLimiter } from './limits/rate-limiter.ts';
 import type { Slots } from './seat.ts';
 import type { Dependencies } from './shared.ts';

@@ -1,5 +1,4 @@
-import { breakerStates, limitStates } from '@spillway/actors';
-import type { ProtectionEvent } from '@spillway/executor';
+import { breakerStates, limitStates, type ProtectionEvent } from '@spillway/executor';
 import { finalStatuses } from './activity.ts';
 import type { Overview } from '../insight-api.ts';
 import { boundsMs, countUpTo } from './latency.ts';

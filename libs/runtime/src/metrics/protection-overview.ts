@@ -1,5 +1,4 @@
-import type { LimitState } from '@spillway/actors';
-import { readGuards, type GuardLoads, type ProtectionEvent } from '@spillway/executor';
+import { readGuards, type GuardLoads, type LimitState, type ProtectionEvent } from '@spillway/executor';
 import type { Store } from '@spillway/journal';
 import type { BreakerStatus, HedgeTotal, LimitStatus, Overview } from '../insight-api.ts';
 import { defined } from '../queries/views.ts';

@@ -1,5 +1,5 @@
-import { breakerStates, limitStates } from '@spillway/actors';
 import { fatalKinds, ordinaryKinds } from '@spillway/base';
+import { breakerStates, limitStates } from '@spillway/executor';
 import type * as Api from 'spillway';
 import * as v from 'valibot';
 import { errorCodes } from '../errors/errors.ts';

@@ -1,6 +1,7 @@
-import { guardCharts, type BreakerState } from '@spillway/actors';
+import type { Effects } from '@spillway/actors';
 import type { Breaker } from '@spillway/graph';
 import { clockErrorMs } from '@spillway/base';
+import { breakerChart, type BreakerState } from './breaker-chart.ts';
 
 /** What the workers share of one breaker. Its times are dates. */
 export interface BreakerBook {
@@ -42,28 +43,15 @@ export function isSameProbe(a: Probe | undefined, b: Probe | undefined): boolean
   return a?.worker === b?.worker && a?.startedAt === b?.startedAt;
 }
 
-function moved({ state }: BreakerBook, event: string): BreakerState {
-  return guardCharts.breaker.next(state, event) as BreakerState;
+/** Returns `book` itself if the call changes nothing. */
+export function observed(book: BreakerBook, call: Observation, breaker: Breaker): BreakerBook {
+  if (call.openings !== book.openings) return book;
+  return new Change(book, breaker).after({ ...call, type: `${call.probe ? 'probe' : 'call'}.${call.end}` });
 }
 
-/** Returns `book` itself if the call changes nothing. */
-export function observed(book: BreakerBook, call: Observation, { failures, resetMs }: Breaker): BreakerBook {
-  const { openings } = book;
-  const probeAt = call.at + resetMs;
-  if (call.openings !== openings) return book;
-  if (call.probe) {
-    // A probe that was given up for dead still proves that the service is back.
-    const counts = call.end === 'succeeded' ? book.state !== 'closed' : isSameProbe(book.probe, call.probe);
-    if (!counts) return book;
-    const state = moved(book, `probe.${call.end}`);
-    if (state === 'closed') return { state, openings, probeAt, streak: 0, probedMs: 0 };
-    const probedMs = book.probedMs + (call.end === 'failed' ? (call.tookMs ?? 0) + resetMs : 0);
-    return { state, openings, probeAt, streak: book.streak, probedMs };
-  }
-  if (book.state !== 'closed' || call.end === 'lost') return book;
-  const streak = call.end === 'failed' ? book.streak + 1 : 0;
-  if (streak < failures) return streak === book.streak ? book : { ...book, streak };
-  return { state: moved(book, 'failures.mounted'), streak, openings: openings + 1, probeAt, probedMs: 0 };
+/** Gives `probe` the turn, if one is due and no other is under way but `lost`. */
+export function claimed(book: BreakerBook, probe: Probe, lost: Probe | undefined, breaker: Breaker): BreakerBook {
+  return new Change(book, breaker).after({ type: 'probe.claimed', at: probe.startedAt, probe, lost });
 }
 
 /** How long until a probe is due. A wait longer than `resetMs` means that the clock has been set back, and is over. */
@@ -71,10 +59,70 @@ export function probeDueInMs({ probeAt }: BreakerBook, date: number, { resetMs }
   return probeAt - date > resetMs + clockErrorMs ? 0 : probeAt - date;
 }
 
-/** Gives `probe` the turn, if one is due and no other is under way but `lost`. */
-export function claimed(book: BreakerBook, probe: Probe, lost: Probe | undefined, breaker: Breaker): BreakerBook {
-  const isDue = probeDueInMs(book, probe.startedAt, breaker) <= 0;
-  if (book.state === 'closed' || !isDue || !isSameProbe(book.probe, lost)) return book;
-  const open = book.probe ? { ...book, state: moved(book, 'probe.lost') } : book;
-  return { ...open, state: moved(open, 'probe.started'), probe, probeAt: probe.startedAt + breaker.resetMs };
+interface BreakerEvent extends Pick<Observation, 'at' | 'probe' | 'tookMs'> {
+  readonly type: `${'call' | 'probe'}.${CallEnd}` | 'probe.claimed';
+  readonly lost?: Probe | undefined;
+}
+
+/** Carries out one step of the chart on a copy of a book. */
+class Change implements Effects<typeof breakerChart.config> {
+  constructor(
+    private book: BreakerBook,
+    private readonly breaker: Breaker,
+  ) {}
+
+  after(event: BreakerEvent): BreakerBook {
+    const { before, target, after } = breakerChart.state(this.book.state).next(event, this);
+    for (const action of [...before, ...after]) this[action as keyof Effects<typeof breakerChart.config>](event);
+    if (target.name !== this.book.state) this.set({ state: target.name as BreakerState });
+    return this.book;
+  }
+
+  completesStreak(): boolean {
+    return this.book.streak + 1 >= this.breaker.failures;
+  }
+
+  isProbeDue({ at, lost }: BreakerEvent): boolean {
+    return probeDueInMs(this.book, at, this.breaker) <= 0 && isSameProbe(this.book.probe, lost);
+  }
+
+  isCurrentProbe({ probe }: BreakerEvent): boolean {
+    return isSameProbe(this.book.probe, probe);
+  }
+
+  extendStreak(): void {
+    this.set({ streak: this.book.streak + 1 });
+  }
+
+  endStreak(): void {
+    if (this.book.streak > 0) this.set({ streak: 0 });
+  }
+
+  countOpening(): void {
+    this.set({ openings: this.book.openings + 1 });
+  }
+
+  scheduleProbe({ at }: BreakerEvent): void {
+    this.set({ probeAt: at + this.breaker.resetMs });
+  }
+
+  recordProbe({ probe }: BreakerEvent): void {
+    this.set({ probe });
+  }
+
+  forgetProbe(): void {
+    this.set({ probe: undefined });
+  }
+
+  addProbeTime({ tookMs = 0 }: BreakerEvent): void {
+    this.set({ probedMs: this.book.probedMs + tookMs + this.breaker.resetMs });
+  }
+
+  forgetProbeTime(): void {
+    this.set({ probedMs: 0 });
+  }
+
+  private set(fields: Partial<BreakerBook>): void {
+    this.book = { ...this.book, ...fields };
+  }
 }

@@ -1,8 +1,9 @@
-import { guardCharts, type LimitState } from '@spillway/actors';
+import { Machine, type Effects, type EventTypeOf } from '@spillway/actors';
 import type { RateLimit } from '@spillway/graph';
 import type { Cancel } from '@spillway/base';
 import { FairLine } from '../fair-line.ts';
 import { blankLimit, paused, reserved, retimed, settled, type LimitBook } from './limit-book.ts';
+import { limitChart, type LimitState } from './limit-chart.ts';
 import { Permits, type Block } from './permits.ts';
 import { RecentCalls } from '../breakers/recent-calls.ts';
 import { Alarm, SharedKey, type Dependencies } from '../shared.ts';
@@ -15,16 +16,19 @@ const askAgainAfterMs = 250;
 /** Less is within the limit's margin. After more, the permit has been given out again. */
 const [leastLateMs, mostLateMs] = [20, 800];
 
+interface LimitEvent {
+  readonly type: EventTypeOf<typeof limitChart.config>;
+  readonly now: number;
+}
+
 /** One worker's side of a rate limit. It reserves permits in blocks, and hands them to its calls in turn. */
-export class RateLimiter {
-  state: LimitState = 'idle';
+export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effects<typeof limitChart.config> {
   readonly line = new FairLine();
   private readonly permits = new Permits();
   private readonly shared: SharedKey<LimitBook, { pausedForMs: number }>;
   private readonly alarm: Alarm;
   /** Blocks whose permits were granted, for calls that are about to be made. */
   private readonly granted = new WeakMap<Waiter, Block>();
-  private lastEvent = 'calls.ceased';
   private pausedUntil = 0;
   private hasPauseToTell = false;
   private readonly recent = new RecentCalls();
@@ -42,9 +46,10 @@ export class RateLimiter {
     private readonly dependencies: Dependencies,
     readonly limit: RateLimit,
   ) {
+    super(limitChart);
     this.alarm = new Alarm(dependencies.wire.clock, () => this.serve());
     const hear = ({ pausedForMs }: { pausedForMs: number }): void => {
-      this.pausedUntil = Math.max(this.pausedUntil, dependencies.wire.clock.now() + pausedForMs);
+      this.pauseUntil(dependencies.wire.clock.now() + pausedForMs);
       this.serve();
     };
     this.shared = new SharedKey(dependencies, { kind: 'rateLimit', key: limit.key }, blankLimit, hear, retimed);
@@ -90,7 +95,7 @@ export class RateLimiter {
 
   pause(until: number): void {
     if (until <= this.pausedUntil) return;
-    this.pausedUntil = until;
+    this.pauseUntil(until);
     this.hasPauseToTell = true;
     this.serve();
   }
@@ -98,25 +103,9 @@ export class RateLimiter {
   /** Lets through the calls that may go, and sees to permits for the rest. */
   serve(): void {
     if (this.isClosed) return;
-    const { line, permits } = this;
-    const now = this.dependencies.wire.clock.now();
-    while (line.size > 0 && now >= this.pausedUntil) {
-      const [block, waiter] = [permits.usableAt(now), line.next as Waiter];
-      if (!block || !waiter.takeSlot()) break;
-      this.grant(waiter, block, now);
-    }
-    const isIdle = line.size === 0 && now >= this.lastCallAt + idleAfterMs;
-    const writeAt = this.storeFailedAt === undefined ? now : this.storeFailedAt + askAgainAfterMs;
-    if (!this.writing && now >= writeAt) this.restock(now, isIdle);
-    this.enter(this.eventAt(now, isIdle));
-    const times = [
-      permits.nextChangeAfter(now),
-      this.pausedUntil,
-      writeAt,
-      this.sparesAt,
-      this.lastCallAt + idleAfterMs,
-    ];
-    this.alarm.set(Math.min(...times.filter((time) => time > now)), line.size > 0);
+    const before = this.state;
+    this.raise('limit.woken');
+    if (this.state !== 'idle' || before !== 'idle') this.dependencies.changed();
   }
 
   /** Gives back the permits that it has not used. */
@@ -127,6 +116,52 @@ export class RateLimiter {
     await this.writing;
     const gaveUp = this.permits.giveUp(this.dependencies.wire.clock.now(), () => true);
     if ((gaveUp || this.hasPauseToTell) && this.storeFailedAt === undefined) await this.write(false);
+  }
+
+  isUnused({ now }: LimitEvent): boolean {
+    return this.line.size === 0 && now >= this.lastCallAt + idleAfterMs;
+  }
+
+  isPaused({ now }: LimitEvent): boolean {
+    return now < this.pausedUntil;
+  }
+
+  isStoreLost(): boolean {
+    return this.storeFailedAt !== undefined;
+  }
+
+  grantPermits({ now }: LimitEvent): void {
+    const { line, permits } = this;
+    while (line.size > 0) {
+      const [block, waiter] = [permits.usableAt(now), line.next as Waiter];
+      if (!block || !waiter.takeSlot()) break;
+      this.grant(waiter, block, now);
+    }
+    this.raise(line.size > 0 ? 'permits.ranOut' : 'line.emptied');
+  }
+
+  reservePermits({ now }: LimitEvent): void {
+    const { line, permits } = this;
+    const mayKeepSpares = this.wantsSpares && now >= this.sparesAt;
+    this.settle(now, () => (line.size > 0 ? !permits.hasAny(now) : mayKeepSpares && permits.isRunningLow(now)));
+  }
+
+  returnPermits({ now }: LimitEvent): void {
+    this.settle(now, () => false);
+  }
+
+  refuseUrgentCalls({ now }: LimitEvent): void {
+    if (!this.permits.hasAny(now)) answerAll(this.line.urgentWaiters, 'refused');
+  }
+
+  setAlarm({ now }: LimitEvent): void {
+    const { permits, pausedUntil, mayWriteAt, sparesAt, lastCallAt } = this;
+    const times = [permits.nextChangeAfter(now), pausedUntil, mayWriteAt, sparesAt, lastCallAt + idleAfterMs];
+    this.alarm.set(Math.min(...times.filter((time) => time > now)), this.line.size > 0);
+  }
+
+  private raise(type: LimitEvent['type']): void {
+    this.handle({ type, now: this.dependencies.wire.clock.now() });
   }
 
   private serveSoon(): void {
@@ -149,13 +184,22 @@ export class RateLimiter {
     waiter.answer('granted');
   }
 
-  private restock(now: number, isIdle: boolean): void {
+  private pauseUntil(until: number): void {
+    this.pausedUntil = Math.max(this.pausedUntil, until);
+    if (until > this.dependencies.wire.clock.now()) this.raise('key.paused');
+  }
+
+  private get mayWriteAt(): number {
+    return (this.storeFailedAt ?? -Infinity) + askAgainAfterMs;
+  }
+
+  /** Tells the store what became of its permits, and asks for more if it `isShort`. */
+  private settle(now: number, isShort: () => boolean): void {
     const { line, permits, pausedUntil } = this;
+    if (this.writing || now < this.mayWriteAt) return;
     // A turn far ahead that nobody here waits for would hold up every worker behind it.
     const gaveUp = permits.giveUp(now, ({ from, until }) => until <= pausedUntil || (!line.size && from > now + 1000));
-    const mayKeepSpares = this.wantsSpares && !isIdle && now >= this.sparesAt;
-    const isShort = line.size > 0 ? !permits.hasAny(now) : mayKeepSpares && permits.isRunningLow(now);
-    const wantsMore = isShort && !permits.isLeaving && now >= pausedUntil;
+    const wantsMore = isShort() && !permits.isLeaving;
     if (!wantsMore && !gaveUp && !this.hasPauseToTell && !permits.hasCorrections) return;
     this.writing = this.write(wantsMore).then(() => {
       this.writing = undefined;
@@ -181,27 +225,13 @@ export class RateLimiter {
       const grant = value.grants.find((each) => each.id === id);
       if (grant) permits.add(grant);
       else if (wantsMore) [this.wantsSpares, this.sparesAt] = [false, clock.now() + askAgainAfterMs];
-      this.pausedUntil = Math.max(this.pausedUntil, value.pausedUntil);
+      this.pauseUntil(value.pausedUntil);
       this.storeFailedAt = undefined;
     } catch (error) {
       this.storeFailedAt = clock.now();
       this.hasPauseToTell ||= hasPauseToTell && this.pausedUntil > clock.now();
       this.shared.warn(error, 'it gives no new permits');
-      if (!permits.hasAny(clock.now())) answerAll(line.urgentWaiters, 'refused');
+      this.raise('store.lost');
     }
-  }
-
-  private eventAt(now: number, isIdle: boolean): string {
-    if (now < this.pausedUntil) return 'key.paused';
-    if (isIdle) return 'calls.ceased';
-    if (this.storeFailedAt !== undefined) return 'store.lost';
-    return this.line.size > 0 ? 'permits.ranOut' : 'line.emptied';
-  }
-
-  private enter(event: string): void {
-    const before = this.state;
-    if (event !== this.lastEvent) this.state = guardCharts.rateLimit.next(before, event) as LimitState;
-    this.lastEvent = event;
-    if (this.state !== 'idle' || before !== 'idle') this.dependencies.changed();
   }
 }
