@@ -62,6 +62,8 @@ export interface RowWork {
   readonly lanes: number;
   /** When to stop and report the rows that have settled so far. */
   readonly endsAt: number;
+  /** How long a finished row may wait to be reported. Default 1000. */
+  readonly reportEveryMs?: number | undefined;
   /** For a vector join. */
   readonly k?: number | undefined;
 }

@@ -46,11 +46,12 @@ export class Datum {
     /** Its length if it is an array, otherwise -1. */
     readonly rows: number,
     private data: unknown,
+    private weight?: number,
   ) {}
 
-  /** Takes over `data`, which nobody may change afterwards. */
-  static of(data: unknown): Datum {
-    return new Datum(Array.isArray(data) ? data.length : -1, data);
+  /** Takes over `data`, which nobody may change afterwards. A caller that has weighed it passes the `weight`. */
+  static of(data: unknown, weight?: number): Datum {
+    return new Datum(Array.isArray(data) ? data.length : -1, data, weight);
   }
 
   static fromBytes(bytes: Uint8Array, rows: number): Datum {
@@ -68,6 +69,12 @@ export class Datum {
   /** Where it is, if it is not in memory. */
   get blob(): DatumAddress | undefined {
     return this.stored?.address;
+  }
+
+  /** In bytes: exact once it is encoded or in a blob, and until then an estimate. It loads nothing. */
+  get size(): number {
+    if (this.stored) return this.stored.address.to - this.stored.address.from;
+    return this.bytes?.length ?? (this.weight ??= weigh(this.data, Infinity));
   }
 
   /** The shared data: copy it before anyone can change it. */
@@ -91,7 +98,8 @@ export class Datum {
   /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */
   get content(): DatumContent {
     if (this.stored) return this.stored.address;
-    return this.bytes ?? (weigh(this.data, smallBytes) <= smallBytes ? [this.data] : encode(this.data));
+    if (this.bytes) return this.bytes;
+    return (this.weight ?? weigh(this.data, smallBytes)) <= smallBytes ? [this.data] : encode(this.data);
   }
 
   /** For a message. Many may carry it, so the bytes are kept. */

@@ -1,4 +1,5 @@
-export { inBatches, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
+export { chunkBytes, Chunker, chunkRows } from './chunker.ts';
+export { feed, inBatches, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
 export {
@@ -15,12 +16,13 @@ export { interleave, weave } from './interleave.ts';
 export { fromWire, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
 export {
-  chunkRows,
   Fields,
   isNothing,
   rowCount,
   Rows,
   rowsOf,
+  rowsThatFit,
+  sizeOfSlice,
   snapshotOf,
   valueOf,
   type Slice,

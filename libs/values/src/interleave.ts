@@ -1,5 +1,6 @@
+import { chunkRows } from './chunker.ts';
 import { Datum } from './datum.ts';
-import { chunkRows, Rows, type Slice } from './value.ts';
+import { Rows, type Slice } from './value.ts';
 
 /** Round-robin, in parts of about one chunk. No branch may be empty. */
 export function* interleave(branches: readonly Rows[]): Generator<Rows> {

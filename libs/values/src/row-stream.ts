@@ -17,28 +17,26 @@ export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown>
   return typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
 }
 
+/** Gives each row to `add` before it asks for the next. It yields, and so pauses, whenever `add` returns true. */
+export async function* feed<Row>(
+  rows: AsyncIterable<Row> | Iterable<Row>,
+  add: (row: Row) => boolean,
+): AsyncIterable<void> {
+  if ('batches' in rows) {
+    for await (const batch of (rows as RowStream<Row>).batches()) for (const row of batch) if (add(row)) yield;
+  } else {
+    for await (const row of rows) if (add(row)) yield;
+  }
+}
+
 /** Regroups any rows into arrays of `size`; the last may be shorter. `take` sees each row before the next is asked for. */
 export async function* inBatches<Row>(
   rows: AsyncIterable<Row> | Iterable<Row>,
   size: number,
   take: (row: Row) => Row = (row) => row,
 ): AsyncIterable<Row[]> {
-  let batch: Row[] = [];
-  if ('batches' in rows) {
-    for await (const given of (rows as RowStream<Row>).batches()) {
-      for (const row of given) {
-        if (batch.push(take(row)) < size) continue;
-        yield batch;
-        batch = [];
-      }
-    }
-  } else {
-    for await (const row of rows) {
-      if (batch.push(take(row)) < size) continue;
-      yield batch;
-      batch = [];
-    }
-  }
+  const batch: Row[] = [];
+  for await (const _ of feed(rows, (row) => batch.push(take(row)) === size)) yield batch.splice(0);
   if (batch.length > 0) yield batch;
 }
 

@@ -1,15 +1,23 @@
 import { allOf, andThen, type Eventually } from '@spillway/base';
+import { chunkRows } from './chunker.ts';
 import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum } from './datum.ts';
-
-/** The most rows in one stored chunk. */
-export const chunkRows = 1000;
 
 export interface Slice {
   readonly datum: Datum;
   readonly from: number;
   readonly to: number;
+}
+
+/** About how many bytes the rows of a slice take, as their share of its chunk. It loads nothing. */
+export function sizeOfSlice({ datum, from, to }: Slice): number {
+  return (datum.size * (to - from)) / datum.rows;
+}
+
+/** How many rows from the start of a slice fit in `bytes`: at least one. It loads nothing. */
+export function rowsThatFit({ datum, from, to }: Slice, bytes: number): number {
+  return Math.max(1, Math.min(to - from, Math.floor((bytes * datum.rows) / Math.max(1, datum.size))));
 }
 
 function isInPart(datum: Datum, wanted: number): boolean {
@@ -25,6 +33,11 @@ export class Rows {
     const rows = new Rows();
     for (const part of parts) for (const { datum, from, to } of part.slices) rows.add(datum, from, to);
     return rows;
+  }
+
+  /** About how many bytes they take. It loads nothing. */
+  get size(): number {
+    return this.slices.reduce((total, slice) => total + sizeOfSlice(slice), 0);
   }
 
   /** Only while the rows are being put together. */

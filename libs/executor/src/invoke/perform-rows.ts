@@ -8,8 +8,8 @@ import type { Job } from './job.ts';
 import { invokeProtected } from '../protection/protected-call.ts';
 import { rowCalls, type RowCalls } from './row-calls.ts';
 
-/** Slow rows are reported this often, so that a crash repeats little paid work. */
-const reportEveryMs = 1000;
+/** Slow rows are reported this often unless the task says otherwise, so that a crash repeats little paid work. */
+const defaultReportEveryMs = 1000;
 /** A failure is reported sooner, since it may stop the node. */
 const reportFailureMs = 50;
 /** Handlers that never wait give way to I/O this often. */
@@ -86,6 +86,7 @@ class RowAttempt {
   private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
     const { job, rows, places, work } = this;
     const { clock } = job.tools;
+    const { reportEveryMs = defaultReportEveryMs } = work;
     const isProtected = job.guard !== undefined || job.task.protection !== undefined;
     while (this.next < rows.length && !job.reason && !job.isWindingDown) {
       const at = this.next++;

@@ -1,7 +1,7 @@
 import { show, type AnyFunction } from '@spillway/graph';
 import { andThen, PipelineError, type Eventually } from '@spillway/base';
 import type { Report } from '@spillway/history';
-import { chunkRows, copy, Datum, inBatches, nothing, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
+import { copy, nothing, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
 import { CallContext } from './call-context.ts';
 import {
   argumentMaker,
@@ -15,6 +15,7 @@ import {
 } from './invoke.ts';
 import type { Job } from './job.ts';
 import { invokeProtected } from '../protection/protected-call.ts';
+import { SourceOutput } from './source-output.ts';
 
 const handedBack: Report = { type: 'lost', crashed: false };
 
@@ -100,13 +101,7 @@ function streaming(job: Job, input: unknown): Invocation<Value> {
           code: 'WRONG_TYPE',
         });
       }
-      const { signal } = context;
-      const take = (row: unknown): unknown => (signal.throwIfAborted(), copy(row, 'row'));
-      for await (const batch of inBatches(rows as Iterable<unknown>, chunkRows, take)) {
-        if (job.node.options.output) for (const row of batch) await checked(job, row);
-        signal.throwIfAborted();
-        await job.report({ type: 'yielded', value: Datum.of(batch) });
-      }
+      await new SourceOutput(job, context.signal).reportAll(rows as Iterable<unknown>);
     },
     take: () => nothing,
   };
