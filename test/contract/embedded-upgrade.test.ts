@@ -1,11 +1,12 @@
 import { rmSync, statSync, writeFileSync } from 'node:fs';
 import type * as fs from 'node:fs';
 import type * as zlib from 'node:zlib';
+import { loadFileUpgrade } from '@spillway/migration';
 import { open as openLmdb } from 'lmdb';
 import { expect, it, vi } from 'vitest';
 import { archivePath, unpack } from '../storage/formats/archive.ts';
 import { all, numbers } from './contract-kit.ts';
-import { filesOf, flipped, newDir, open, pathIn } from './embedded-kit.ts';
+import { filesOf, flipped, newDir, open as openAsItIs, pathIn } from './embedded-kit.ts';
 
 const hooks = vi.hoisted(() => ({ atEachStep: (): void => undefined, bigRecordsUntilFullDisk: Infinity }));
 
@@ -31,6 +32,8 @@ vi.mock('node:zlib', async (original) => {
   };
   return { ...real, crc32 };
 });
+
+const open = async (dir: string) => openAsItIs(dir, { upgrade: await loadFileUpgrade() });
 
 function storeOfFormat1(): string {
   const dir = newDir();

@@ -11,6 +11,7 @@ import { EmbeddedLogs } from './ports/logs.ts';
 import { Members } from './processes/members.ts';
 import { EmbeddedPresence } from './ports/presence.ts';
 import { EmbeddedQueues } from './ports/queues.ts';
+import type { FileUpgrade } from './store/file-upgrade.ts';
 import { maxRecordBytes, type Store } from './store/store.ts';
 
 export interface EmbeddedOptions {
@@ -24,6 +25,8 @@ export interface EmbeddedOptions {
   readonly leaseMs?: number | undefined;
   /** Default true: a call resolves only once what it wrote or read is on disk. */
   readonly sync?: boolean | undefined;
+  /** Without it, a store of an older format is refused. */
+  readonly upgrade?: FileUpgrade | undefined;
   readonly logger: Logger;
 }
 
@@ -34,8 +37,8 @@ const pollEveryMs = 50;
  * for writes, requests and delayed messages, not to wait for other processes. Rejects with `UsageError` if `dir` is unusable.
  */
 export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engine> {
-  const { dir, namespace = 'default', maxBytes = Infinity, leaseMs = 20_000, sync = true, logger } = options;
-  const store = await openStore(dir, namespace, { maxBytes, sync, logger });
+  const { dir, namespace = 'default', maxBytes = Infinity, leaseMs = 20_000, sync = true, logger, upgrade } = options;
+  const store = await openStore(dir, namespace, { maxBytes, sync, logger, upgrade });
   const bus = new EmbeddedBus(store, logger);
   const members = new Members(store);
   const queues = new EmbeddedQueues({ store, logger, leaseMs }, members);

@@ -23,16 +23,16 @@ export function encodeMessage(content: object): Uint8Array {
 
 /** Throws a `FormatError`, or an `EngineError` that says that `what` is damaged (see `damageError`). */
 export function decodeMessage(bytes: Uint8Array, what = 'A message', remedy?: string): unknown {
-  // A MessagePack array of two, which starts with a small number. Format 1 has no checksum.
+  // A MessagePack array of two, which starts with a small number.
   const version = bytes[0] === 0x92 ? (bytes[1] ?? 0) : 0;
-  const checked = version === 1 ? bytes : withoutChecksum(bytes);
+  const checked = withoutChecksum(bytes);
   if (!checked) throw damageError(what, undefined, remedy);
   if (version > formatVersion) {
     throw new FormatError(
       `${what} has format version ${version}, and this Spillway reads up to ${formatVersion}. Upgrade Spillway.`,
     );
   }
-  const content = version > 0 && contentOf(checked);
+  const content = version === formatVersion && contentOf(checked);
   if (typeof content === 'object' && content !== null) return content;
   throw damageError(what, 'it cannot be decoded', remedy);
 }

@@ -89,7 +89,7 @@ export interface FailedRow {
   /** While it waits for a retry: the attempt to come, and when. */
   readonly attempt?: number;
   readonly dueAt?: number;
-  /** When `dueAt` was decided, which tells whether the clock has been set since. Format 1 does not have it. */
+  /** When `dueAt` was decided, which tells whether the clock has been set since. Without it, `dueAt` is trusted. */
   readonly scheduledAt?: number | undefined;
   /** Its dead letter, if it has had one. */
   readonly letter?: number | undefined;

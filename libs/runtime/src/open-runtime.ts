@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Registry } from '@spillway/graph';
-import { Store } from '@spillway/journal';
+import { callerPatienceMs, Store } from '@spillway/journal';
+import { loadFileUpgrade, refuseOldWorkers, upgradingEngine } from '@spillway/migration';
 import { clockOf, steadyClock, UsageError, type Logger } from '@spillway/base';
 import type { Engine } from '@spillway/engine';
 import type { Runtime, RuntimeOptions } from './api.ts';
@@ -21,7 +22,8 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const { pipelines = [], modules = [], leaseMs = 20_000, logger = defaultLogger() } = options;
   const registry = new Registry([...pipelines, ...(await loadPipelines(modules))]);
   const isolation = isolationFor(registry);
-  const engine = await openEngine(options, leaseMs, logger);
+  const stored = await openEngine(options, leaseMs, logger);
+  const engine = upgradingEngine(stored, logger);
   const clock = clockOf(steadyClock, () => engine.clock.date());
   const id = `${hostname().slice(0, 40)}-${process.pid}-${randomBytes(3).toString('hex')}`;
   const store = new Store({ engine, clock, logger, uniqueId: uniqueIds() });
@@ -34,6 +36,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     options,
   });
   try {
+    await store.persist(() => refuseOldWorkers(stored), callerPatienceMs);
     await client.start();
   } catch (error) {
     await client.close();
@@ -51,7 +54,8 @@ async function openEngine(
     throw new UsageError('openRuntime: jetstreamDomain is for NATS. Set nats too, or leave it out.');
   if (nats === undefined) {
     const { openEmbeddedEngine } = await import('@spillway/embedded');
-    return openEmbeddedEngine({ dir: dir ?? '.spillway', sync, namespace, maxBytes, leaseMs, logger });
+    const upgrade = await loadFileUpgrade();
+    return openEmbeddedEngine({ dir: dir ?? '.spillway', sync, namespace, maxBytes, leaseMs, logger, upgrade });
   }
   if (dir !== undefined)
     throw new UsageError('openRuntime: dir is for the embedded engine, and nats is set too. Leave out one of them.');

@@ -21,6 +21,8 @@ export interface Checkpoint {
 }
 
 export const formatVersion = 2;
+/** Holds the format's number, where other versions of Spillway look for it. */
+export const formatKey = encodeKey('', 0);
 export const checkpointKey = encodeKey('', 1);
 
 /** The store as of its last checkpoint, in LMDB. Its write lock is the lock of the whole store. */

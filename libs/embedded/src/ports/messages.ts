@@ -93,12 +93,12 @@ export class QueueReader {
 
 /**
  * The machine's clock is the only one that outlasts a restart, so it says how much of the delay is left. It is asked once,
- * and is not believed if it says that more than the whole delay is left. Spillway 0.1 did not store the delay.
+ * and is not believed if it says that more than the whole delay is left.
  */
 function timeReturn(id: number, value: Uint8Array): Return {
   const { number: storedDueAt, name: delayMs } = unpackEnvelope(value);
   // The clock counts whole milliseconds, so one more keeps a delay from ending early.
-  const leftMs = Math.min(storedDueAt - Date.now() + 1, delayMs === '' ? Infinity : Number(delayMs));
+  const leftMs = Math.min(storedDueAt - Date.now() + 1, Number(delayMs));
   return { id, storedDueAt, dueAt: performance.now() + leftMs, isLong: leftMs > longDelayMs };
 }
 

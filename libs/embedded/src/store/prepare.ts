@@ -2,11 +2,11 @@ import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import type { Logger } from '@spillway/base';
 import { isEngineError, type EngineError } from '@spillway/engine';
-import { Base, checkpointKey, formatVersion } from '../lmdb/base.ts';
+import { Base, checkpointKey, formatKey, formatVersion } from '../lmdb/base.ts';
 import { consentFile, damagedData } from '../errors.ts';
 import { packNumbers } from './fields.ts';
 import { syncDirectoryNow } from '../files.ts';
-import { beginUpgrade, continueUpgrade, oldCheckpointKey } from './format-1.ts';
+import type { FileUpgrade } from './file-upgrade.ts';
 import { checkPages } from '../lmdb/lmdb-pages.ts';
 import { openLmdb, type Lmdb } from '../lmdb/open-lmdb.ts';
 import { Tables } from './tables.ts';
@@ -17,7 +17,7 @@ import { logFile, logHeaderBytes, WriteAheadLog } from '../log/write-ahead-log.t
  * an old one or, if the user has asked for that, gives up what is damaged in the log. Each step is one transaction, and
  * the next process to open the store goes on from wherever this one was stopped.
  */
-export async function prepareStore(dir: string, logger: Logger): Promise<Base> {
+export async function prepareStore(dir: string, logger: Logger, upgrade: FileUpgrade | undefined): Promise<Base> {
   const db = await openLmdb(dir);
   const base = new Base(db, dir);
   try {
@@ -30,12 +30,13 @@ export async function prepareStore(dir: string, logger: Logger): Promise<Base> {
       if (!mayLose) checkPages(base.path);
       if (!db.doesExist(checkpointKey)) {
         if ([...db.getKeys({ limit: 1 })].length === 0) create(db, base, dir);
-        else beginUpgrade(db, base, dir, onDamage);
+        else if (upgrade && db.doesExist(formatKey)) upgrade.begin({ db, base, dir }, onDamage);
+        else throw new Error('it holds the database of another program, or its data.mdb is damaged');
       } else if (mayLose && base.checkpoint().hasLog) {
         salvage(base, dir, onDamage);
       }
     });
-    while (base.committed(() => continueUpgrade(db, base)));
+    while (base.committed(() => upgrade?.step({ db, base, dir })));
     base.committed(() => {
       // Consent is for one loss. The sync of the directory keeps a power cut from bringing it back.
       if (existsSync(join(dir, consentFile))) {
@@ -59,8 +60,7 @@ function create(db: Lmdb, base: Base, dir: string): void {
   if (log?.isFile() && log.size > logHeaderBytes) {
     throw damagedData(base.path, `was missing or empty, though ${logFile} shows that the store has been written to`);
   }
-  // Has Spillway 0.1 say that the store is from another version.
-  base.tree.put(oldCheckpointKey, packNumbers(formatVersion));
+  base.tree.put(formatKey, packNumbers(formatVersion));
   base.tree.addBounds();
   // Starting from the clock keeps the log of another store from being taken for this one's.
   base.setCheckpoint({ generation: Date.now(), lastKey: 0, usedBytes: 0, hasLog: false });

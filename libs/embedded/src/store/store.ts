@@ -3,6 +3,7 @@ import { EngineError } from '@spillway/engine';
 import type { Base, Entry } from '../lmdb/base.ts';
 import type { Direction } from '../lmdb/checked-tree.ts';
 import { closedError, failedSync, storageError } from '../errors.ts';
+import type { FileUpgrade } from './file-upgrade.ts';
 import { prepareStore } from './prepare.ts';
 import { Syncs } from '../log/syncs.ts';
 import { Tables } from './tables.ts';
@@ -22,6 +23,7 @@ export interface StoreOptions {
   /** Whether an operation waits until what it has written and read is on disk. */
   readonly sync: boolean;
   readonly logger: Logger;
+  readonly upgrade?: FileUpgrade | undefined;
 }
 
 /** Runs under the lock, and may be run again if its commit is given up. It may refuse by throwing an `EngineError`. */
@@ -74,7 +76,7 @@ export class Store {
   }
 
   static async open(dir: string, options: StoreOptions): Promise<Store> {
-    const base = await prepareStore(dir, options.logger);
+    const base = await prepareStore(dir, options.logger, options.upgrade);
     let log: WriteAheadLog | undefined;
     try {
       log = new WriteAheadLog(dir);

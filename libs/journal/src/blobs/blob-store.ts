@@ -8,8 +8,8 @@ const megabyte = 1024 * 1024;
 /** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
 const cacheBytes = { blobs: 12 * megabyte, decoded: 16 * megabyte };
 const mostDecoded = 4;
-/** Ends the name of a blob that has a checksum. Those of format 1 have none. */
-const checksummed = '.crc';
+/** Ends the name of every blob, and says how it is stored: with a checksum after it. */
+const nameSuffix = '.crc';
 
 /** Datums that are on their way into one blob. */
 export class Pack {
@@ -40,7 +40,7 @@ export class BlobStore implements BlobReader {
   constructor(private readonly store: Store) {}
 
   newAddress(owner: string): BlobAddress {
-    return { owner, name: this.store.uniqueId() + checksummed };
+    return { owner, name: this.store.uniqueId() + nameSuffix };
   }
 
   /** What is added to it can be read at once. It must be written or dropped. */
@@ -84,7 +84,7 @@ export class BlobStore implements BlobReader {
   /** Rejects with `missing` or `damaged`. */
   async bytesAt({ owner, name }: BlobAddress): Promise<Uint8Array> {
     const stored = await this.get({ owner, name });
-    const bytes = name.endsWith(checksummed) ? withoutChecksum(stored) : stored;
+    const bytes = withoutChecksum(stored);
     if (!bytes) throw damageError(`The stored value ${name} of ${owner}`);
     return bytes;
   }

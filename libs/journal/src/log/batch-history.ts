@@ -139,22 +139,13 @@ export class BatchHistory {
       if (!isEngineError(error, 'missing')) throw error;
     });
     if (!record) return this.noticeGap(headOf(this.batch, { bytes }).start ?? sequence, sequence, 'a part of');
-    const {
-      header,
-      start = sequence,
-      previous = this.sequence,
-      holder,
-      snapshot,
-      items,
-      isSpilled,
-      isClosed = false,
-    } = record;
+    const { header, start = sequence, previous, holder, snapshot, items, isSpilled, isClosed = false } = record;
     if (this.start > 0 && start !== this.start) {
       // The journal was removed, and this is of the key's next run.
       [this.header, this.sequence] = [undefined, sequence];
       return;
     }
-    if (previous !== this.sequence) return this.noticeGap(start, sequence, 'the record before');
+    if (!header && previous !== this.sequence) return this.noticeGap(start, sequence, 'the record before');
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;

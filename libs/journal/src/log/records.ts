@@ -41,7 +41,7 @@ export interface RecordHead {
    * that were removed, and a key that was used again must not meet those of its earlier run.
    */
   readonly start?: number | undefined;
-  /** The sequence of the record before it, so that a reader notices one that has gone. Format 1 does not have it. */
+  /** On all but a journal's first record: the sequence of the one before, so that a reader notices one that has gone. */
   readonly previous?: number | undefined;
   /** Absent while nobody has the batch. */
   readonly holder?: Holder | undefined;

@@ -48,13 +48,13 @@ async function* readWhole(store: Store, batch: string): AsyncGenerator<LogRecord
   const { logs } = store.engine;
   const last = await logs.last(journalLog(batch));
   if (!last) return;
-  const { start, previous, snapshot } = headOf(batch, last);
+  const { start, snapshot } = headOf(batch, last);
   if (start === undefined) return yield* [last];
   let isFirst = true;
   for await (const record of logs.read(journalLog(batch), start - 1)) {
     if (isFirst && record.sequence !== start) {
-      // Format 1 kept no record of removals. A journal that starts later is of the key's next run.
-      if (previous === undefined || record.sequence > last.sequence || (await store.removals.has(start))) return;
+      // A journal that starts later is of the key's next run.
+      if (record.sequence > last.sequence || (await store.removals.has(start))) return;
       throw damagedJournal(batch, 'its first record has gone');
     }
     isFirst = false;

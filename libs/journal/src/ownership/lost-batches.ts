@@ -88,7 +88,7 @@ export class LostBatches {
     const { header, holder, isClosed } = headOf(batch, last);
     const date = store.clock.date();
     if (header && (header.startAt ?? 0) > date) {
-      // A listing of format 1 does not say when its batch is due, so every sweep would come here.
+      // Its listing does not say when it is due, as after damage, so every sweep would come here.
       await listBatch(store, 'runs', batch, header);
       await settleListing(store, batch, last.sequence);
       return false;

@@ -1,16 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileLayout, type FileUpgrade, type UpgradedFiles } from '@spillway/embedded';
 import type { EngineError } from '@spillway/engine';
-import { requireFormat, type Base } from '../lmdb/base.ts';
-import { damagedLog } from '../errors.ts';
-import { numberAt, packNumbers } from './fields.ts';
-import { checksumOf, decodeFrame, frameHeaderBytes, generationAt, lengthAt } from '../log/frames.ts';
-import { encodeKey } from './keys.ts';
-import type { Lmdb } from '../lmdb/open-lmdb.ts';
-import { logFile } from '../log/write-ahead-log.ts';
 
-/** Where format 1, that of Spillway 0.1, has its checkpoint record, which starts with the format's number. */
-export const oldCheckpointKey = encodeKey('', 0);
+const { encodeKey, formatKey, numberAt, numberOf, packNumbers, packEnvelope, unpackEnvelope } = fileLayout;
+const { checksumOf, decodeFrame, frameHeaderBytes, generationAt, lengthAt } = fileLayout;
+const { damagedLog, logFile, requireFormat } = fileLayout;
 
 /** Exists during an upgrade, and holds the first key whose value has no checksum yet. */
 const progressKey = encodeKey('', 2);
@@ -19,19 +14,19 @@ const [firstKey, endKey] = [Buffer.of(0, 1), Buffer.of(0xff)];
 /** LMDB holds a transaction's pages in memory, and in the file beside those that they replace. */
 const stepBytes = 4 * 1024 * 1024;
 
-/**
- * Begins to bring a store of format 1, whose values have no checksums and whose log has no header, to the present one. It
- * only writes to LMDB's open transaction, so an interruption changes nothing. It goes on if `onDamage` returns.
- */
-export function beginUpgrade(db: Lmdb, base: Base, dir: string, onDamage: (error: EngineError) => void): void {
-  const record = db.getBinary(oldCheckpointKey);
-  if (!record) throw new Error('it holds the database of another program, or its data.mdb is damaged');
+/** Converts the files of an embedded store of format 1, whose values have no checksums and whose log has no header. */
+export const fileUpgrade: FileUpgrade = { begin, step };
+
+/** Moves the log's content into LMDB. */
+function begin({ db, base, dir }: UpgradedFiles, onDamage: (error: EngineError) => void): void {
+  // Format 1 has its whole checkpoint record here.
+  const record = db.getBinary(formatKey) as Buffer;
   requireFormat(numberAt(record, 0), 1);
   const generation = numberAt(record, 1);
   let totals = { lastKey: numberAt(record, 2), usedBytes: numberAt(record, 3) };
 
   // A process of 0.1 that is already running does not look at the format again. Only a missing record stops it.
-  db.removeSync(oldCheckpointKey);
+  db.removeSync(formatKey);
   db.putSync(progressKey, firstKey);
 
   const path = join(dir, logFile);
@@ -58,8 +53,8 @@ export function beginUpgrade(db: Lmdb, base: Base, dir: string, onDamage: (error
   base.setCheckpoint({ generation: generation + 1, ...totals, hasLog: false });
 }
 
-/** Adds checksums to the next few values, in LMDB's open transaction. Returns false if no upgrade is under way. */
-export function continueUpgrade(db: Lmdb, base: Base): boolean {
+/** Adds checksums to the next few values. */
+function step({ db, base }: UpgradedFiles): boolean {
   const start = db.getBinary(progressKey);
   if (!start) return false;
   const entries: { key: Buffer; value: Uint8Array }[] = [];
@@ -73,8 +68,24 @@ export function continueUpgrade(db: Lmdb, base: Base): boolean {
     entries.push(entry);
     bytes += entry.key.length + entry.value.length;
   }
-  for (const { key, value } of entries) base.tree.put(key, value);
+  const checkpoint = base.checkpoint();
+  let { usedBytes } = checkpoint;
+  for (const { key, value } of entries) {
+    const stored = isReturnedMessage(key) ? withDelay(value) : value;
+    base.tree.put(key, stored);
+    usedBytes += stored.length - value.length;
+  }
+  base.setCheckpoint({ ...checkpoint, usedBytes });
   if (next) db.putSync(progressKey, next);
   else db.removeSync(progressKey);
   return true;
+}
+
+function isReturnedMessage(key: Buffer): boolean {
+  return key.toString('latin1', 2, 3) === 'r' && numberOf(key) > 0;
+}
+
+/** Format 1 stored when a returned message is due, but not its delay, which is the most that can be left of the wait. */
+function withDelay(value: Uint8Array): Uint8Array {
+  return packEnvelope({ ...unpackEnvelope(value), name: String(Infinity) });
 }
