@@ -1,9 +1,7 @@
 import type { Edge } from '@spillway/graph';
 import type { ActorHistory, Finish } from '@spillway/history';
 import { digest } from '@spillway/values';
-
-/** What a reader takes from a node: its value, that or its absence, the rows that it had already, or what it lost. */
-export type Reading = 'value' | 'branch' | 'oldRows' | 'losses';
+import type { Reading } from '../rules/forecast.ts';
 
 /**
  * Whether what a node gives has changed after the revision `since`. A revision that fails stops short, so a reader that

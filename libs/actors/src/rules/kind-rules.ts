@@ -1,6 +1,8 @@
 import type { Body, Edge, Node, ResolvedOptions } from '@spillway/graph';
 import type { MinSuccess, Settings } from '@spillway/policy';
 import type { Failure } from '@spillway/base';
+import type { ActorHistory } from '@spillway/history';
+import type { Forecast, PlanBody, Reading } from './forecast.ts';
 
 /** A node with the options and the settings that are in force for it. */
 export interface ConfiguredNode {
@@ -11,9 +13,6 @@ export interface ConfiguredNode {
 
 /** What a node makes of a failure that it takes: a loss of that kind or, for `exit`, the end of the run. */
 export type TakenAs = 'partition' | 'key' | 'fallback' | 'captured' | 'exit';
-
-/** What a reader takes from a node: its value, that or its absence, the rows that it had already, or what it lost. */
-export type Reading = 'value' | 'branch' | 'oldRows' | 'losses';
 
 /** All that a node's result depends on. */
 export interface Dependencies {
@@ -67,6 +66,12 @@ export interface KindRules {
   dependsOn?(node: Node): Dependencies;
   /** Whether this failure of the node at `path` stands although what it reads has changed. Ask `reuseOf`. */
   keepsFailure?(failure: Failure, path: string): boolean;
+  /** Whether every row that it gave is sure to stay as it was in a replay. By default any may change. */
+  onlyAddsRows?(forecast: Forecast): boolean;
+  /** Plans the bodies that a replay may run. By default that is each of them, once. */
+  planBodies?(forecast: Forecast, planBody: PlanBody): void;
+  /** Whether it finished before it got to some of its units, which a replay will run. */
+  hasWorkLeft?(past: ActorHistory): boolean;
 }
 
 export type RulesOf = (kind: Node['kind']) => KindRules;

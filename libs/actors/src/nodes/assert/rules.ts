@@ -1,5 +1,7 @@
+import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const assertRules: KindRules = {
   sideEffects: () => 'none',
+  onlyAddsRows: (forecast) => keepsInputRows(forecast, forecast.since),
 };

@@ -1,8 +1,10 @@
+import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const mapRules: KindRules = {
   units: { areCaptured: true, isBatched: () => false },
   sideEffects: () => 'inside',
+  onlyAddsRows: (forecast) => keepsInputRows(forecast, forecast.since),
 };
 
 export const mapBatchesRules: KindRules = {

@@ -1,4 +1,6 @@
 import { isFatal } from '@spillway/base';
+import type { ActorHistory } from '@spillway/history';
+import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const partitionRules: KindRules = {
@@ -10,4 +12,14 @@ export const partitionRules: KindRules = {
   quorum: { of: 'partitions', fewest: ({ minSuccess }, hasDropped) => minSuccess ?? Number(hasDropped) },
   units: { areCaptured: true, isBatched: () => false },
   sideEffects: () => 'inside',
+  onlyAddsRows(forecast) {
+    // A part that ran a pipeline and gave rows may give other rows when it runs again.
+    const mayChange = (part: ActorHistory): boolean =>
+      (forecast.replaysInside(part.path) || part.hasRestarted) &&
+      (part.superseded !== undefined || !part.finished?.failed);
+    const { node, past, since } = forecast;
+    return keepsInputRows(forecast, since) && (node.handler !== undefined || !past.children.some(mayChange));
+  },
+  hasWorkLeft: ({ detail: { progress }, children }) =>
+    !progress || progress.done < progress.total || children.some((part) => part.detail.span && !part.finished),
 };
