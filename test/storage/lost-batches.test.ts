@@ -25,12 +25,12 @@ describe.each(engines)('On the %s engine', (kind) => {
     const own = await engine();
     const enqueue = vi.spyOn(own.queues, 'enqueue');
 
-    await new LostBatches(storeOn(own)).requeueIfLost(batchOf(id), 'p');
+    await LostBatches.of(storeOn(own)).requeueIfLost(batchOf(id), 'p');
     expect(enqueue).not.toHaveBeenCalled();
 
     vi.spyOn(own.queues, 'depth').mockResolvedValue(0);
     vi.spyOn(own.queues, 'leased').mockImplementation(async function* () {});
-    await new LostBatches(storeOn(own)).requeueIfLost(batchOf(id), 'p');
+    await LostBatches.of(storeOn(own)).requeueIfLost(batchOf(id), 'p');
     expect(enqueue.mock.calls.map(([queue]) => queue)).toEqual(['p/v2']);
   });
 

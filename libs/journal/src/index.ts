@@ -4,6 +4,7 @@ export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } fro
 export { command, type Order, type ReplayTerms } from './commands/commands.ts';
 export { removeIfDamaged } from './retention/damaged-batches.ts';
 export { deadlineOf, type Submission } from './submit/draft.ts';
+export { ownershipChart } from './ownership/chart.ts';
 export { Intake } from './ownership/intake.ts';
 export { LostBatches } from './ownership/lost-batches.ts';
 export {

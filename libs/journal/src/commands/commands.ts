@@ -36,11 +36,13 @@ export type Order =
 /** What someone other than a run's owner wants done to it. It has been done once the journal answers its id. */
 export type Command = Order & { readonly id: string };
 
-export async function readCommands(
-  store: Store,
-  { batch, start }: BatchHistory,
-  after: number,
-): Promise<{ commands: Command[]; sequence: number }> {
+/** A stretch of a batch's commands, and the sequence that it ends at. */
+export interface CommandsRead {
+  readonly commands: readonly Command[];
+  readonly sequence: number;
+}
+
+export async function readCommands(store: Store, { batch, start }: BatchHistory, after: number): Promise<CommandsRead> {
   return store.persist(async () => {
     const found = { commands: [] as Command[], sequence: after };
     for await (const { sequence, bytes } of store.engine.logs.read(commandLog(batch), after)) {

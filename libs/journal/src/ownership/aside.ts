@@ -3,7 +3,7 @@ import type { Lease } from '@spillway/engine';
 import { BatchHistory } from '../log/batch-history.ts';
 import { readCommands } from '../commands/commands.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
-import { readWorkMessage } from './work-queue.ts';
+import { afterErrorMs, readWorkMessage } from './work-queue.ts';
 
 /** A message of the work queue that a worker could not read, or whose journal it could not. */
 export interface SetAside {
@@ -14,8 +14,21 @@ export interface SetAside {
   readonly bytes: Uint8Array;
 }
 
-/** Moves the message out of the queue, so that it is neither lost nor delivered for ever. The caller acknowledges it. */
-export async function setAside(store: Store, queue: string, { id, bytes }: Lease, reason: string): Promise<void> {
+/** Moves a message out of the queue, so that it is neither lost nor delivered for ever. If that fails, it comes again later. */
+export function setAsideAndAck(store: Store, queue: string, lease: Lease, cause: unknown): void {
+  setAside(store, queue, lease, (cause as Error).message).then(
+    () => lease.ack(),
+    (error: unknown) => {
+      store.logger.error(
+        { queue },
+        `A batch could not be taken on, and will be tried again. ${(error as Error).message}`,
+      );
+      lease.release(afterErrorMs);
+    },
+  );
+}
+
+async function setAside(store: Store, queue: string, { id, bytes }: Lease, reason: string): Promise<void> {
   const { engine, clock, logger, blobs } = store;
   const { owner, name } = blobs.newAddress(`aside/${id}`);
   await blobs.write({ owner, name }, bytes, callerPatienceMs);

@@ -4,7 +4,7 @@ import { clockErrorMs } from '@spillway/base';
 import type { RunHistory } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
 import { relist } from '../indexes/catalog.ts';
-import { readCommands, unanswered, type Command } from '../commands/commands.ts';
+import { readCommands, unanswered, type Command, type CommandsRead } from '../commands/commands.ts';
 import { isMostlyOver, moveOut } from './moves.ts';
 import { headOf, journalLog, nameOfJournal, type Holder } from '../log/records.ts';
 import { finishRemoval } from '../retention/removal.ts';
@@ -14,19 +14,20 @@ import { nudge, type WorkMessage } from './work-queue.ts';
 /** Too short for a batch to be run and removed, and for a server to be killed and started after that. */
 const recentMs = 5000;
 
-/** What to do with a message of the work queue. */
+/** What the journal says of the batch that a message names. */
 export type Verdict =
-  /** There is nothing left for it to do. */
-  | { readonly type: 'drop' }
-  /** It is for a living owner, or for a worker whose code fits. */
-  | { readonly type: 'forOwner' | 'commandForOwner' | 'forOtherCode' }
-  /** Its runs are delayed. */
-  | { readonly type: 'notYet'; readonly startAt: number }
+  /** There is nothing left for the message to do. */
+  | { readonly type: 'found.finished' }
+  /** A living worker has it. */
+  | { readonly type: 'found.owned' }
+  /** This worker's code does not fit its run. */
+  | { readonly type: 'found.unfit' }
+  | { readonly type: 'found.delayed'; readonly startAt: number }
   | {
-      readonly type: 'claim';
+      readonly type: 'found.claimable';
       readonly history: BatchHistory;
       readonly afterCrash: boolean;
-      readonly commands: { commands: Command[]; sequence: number } | undefined;
+      readonly commands: CommandsRead | undefined;
     };
 
 /** Reads the batch that a message names, and first moves out the runs that should not stay in it. */
@@ -41,8 +42,7 @@ export async function examine(
     // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
     const fresh = new BatchHistory(store, batch);
     await fresh.take(first);
-    if (!(await isBroughtBack(store, fresh, first.sequence)))
-      return { type: 'claim', history: fresh, afterCrash: false, commands: undefined };
+    if (!(await isBroughtBack(store, fresh, first.sequence))) return claimable(store, fresh, false);
   }
   const history = new BatchHistory(store, batch);
   for (;;) {
@@ -50,7 +50,7 @@ export async function examine(
     if (!last) {
       const message = `${nameOfJournal(batch)} is queued, but not stored: retention has removed it, or the store has lost it.`;
       store.logger.warn({ batch }, message);
-      return { type: 'drop' };
+      return { type: 'found.finished' };
     }
     const { holder, header } = headOf(batch, last);
     const isAlive =
@@ -59,20 +59,32 @@ export async function examine(
     // So is a batch that the claimant itself let go without saying so.
     if (isAlive && holder.lease !== claimant.lease && holder.worker !== claimant.worker && !header) {
       if (command) nudge(store, holder.worker, batch);
-      return { type: command ? 'commandForOwner' : 'forOwner' };
+      return { type: 'found.owned' };
     }
     await (header && !history.header ? history.take(last) : history.refresh());
     if (!history.header || (await store.persist(() => finishRemoval(store, history), callerPatienceMs)))
-      return { type: 'drop' };
+      return { type: 'found.finished' };
     if (history.holder?.worker !== holder?.worker) continue;
     const { startAt = 0 } = history.header;
-    if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'notYet', startAt };
+    if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'found.delayed', startAt };
     const afterCrash = holder !== undefined && !isAlive;
-    if (header && !header.isMoved && !command) return { type: 'claim', history, afterCrash, commands: undefined };
+    if (header && !header.isMoved && !command) return claimable(store, history, afterCrash);
     const commands = await readCommands(store, history, 0);
     const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
-    if (verdict) return verdict === 'claim' ? { type: verdict, history, afterCrash, commands } : { type: verdict };
+    if (verdict)
+      return verdict === 'found.claimable' ? claimable(store, history, afterCrash, commands) : { type: verdict };
   }
+}
+
+async function claimable(
+  store: Store,
+  history: BatchHistory,
+  afterCrash: boolean,
+  commands?: CommandsRead,
+): Promise<Verdict> {
+  if (hasOldTimers(history, store.clock.date()))
+    await store.persist(() => store.engine.clock.check(), callerPatienceMs);
+  return { type: 'found.claimable', history, afterCrash, commands };
 }
 
 /** Whether the batch was removed, and a killed server has brought its message back. A recent batch is spared the read. */
@@ -85,7 +97,7 @@ async function isBroughtBack(store: Store, { header }: BatchHistory, start: numb
  * Whether deadlines or timers of the batch seem to have been running for a while. Its claimant must then make sure of the date:
  * if the store's clock has just been set back, it may be the last to know.
  */
-export function hasOldTimers({ header, records, runs }: BatchHistory, date: number): boolean {
+function hasOldTimers({ header, records, runs }: BatchHistory, date: number): boolean {
   const isOld = date - (header?.at ?? date) > clockErrorMs;
   return isOld && (records > 1 || runs.some(({ submitted }) => submitted?.deadlineAt !== undefined));
 }
@@ -97,7 +109,7 @@ async function prepare(
   history: BatchHistory,
   commands: readonly Command[],
   afterCrash: boolean,
-): Promise<'claim' | 'drop' | 'forOtherCode' | undefined> {
+): Promise<'found.claimable' | 'found.finished' | 'found.unfit' | undefined> {
   const { unfinished, runs } = history;
   const misfits = unfinished.flatMap((number) => {
     const run = runs[number] as RunHistory;
@@ -110,12 +122,12 @@ async function prepare(
   if (unfit?.run.root && runs.length === 1) {
     const { path, state, detail } = unfit.run.root;
     const waitingFor = `a worker whose code fits it: ${unfit.misfit} on the one that tried`;
-    if (detail.waitingFor === waitingFor) return 'forOtherCode';
+    if (detail.waitingFor === waitingFor) return 'found.unfit';
     store.logger.warn({ runId: unfit.run.id }, `Run ${unfit.run.id} waits for ${waitingFor}.`);
     return (await history.append([
       { type: 'actor', run: 0, path, kind: 'run', state, at: store.clock.date(), waitingFor },
     ]))
-      ? 'forOtherCode'
+      ? 'found.unfit'
       : undefined;
   }
   // One crash is usually chance. After a second, the runs part, so that one which kills workers takes fewer with it.
@@ -123,8 +135,9 @@ async function prepare(
     (afterCrash && history.takeovers > 0) || isMostlyOver(history, unfinished.length, store.clock.date());
   const leaving = runs.length === 1 ? [] : shouldPart ? unfinished : misfits.map(({ number }) => number);
   if (!(await moveOut(store, history, leaving))) return undefined;
-  if (history.unfinished.length > 0 || history.holder || unanswered(history, commands).length > 0) return 'claim';
+  if (history.unfinished.length > 0 || history.holder || unanswered(history, commands).length > 0)
+    return 'found.claimable';
   // Its last owner may have died between closing it and saying so in the indexes.
   await relist(store, history);
-  return 'drop';
+  return 'found.finished';
 }

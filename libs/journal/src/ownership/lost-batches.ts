@@ -5,6 +5,7 @@ import { listBatch, settleListing } from '../indexes/catalog.ts';
 import { headOf, journalLog } from '../log/records.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import type { Store } from '../store.ts';
+import { absenceIn, isUnattended, type Absence } from './attendance.ts';
 import { enqueue, queueOf, readWorkMessage } from './work-queue.ts';
 
 /** A batch that is younger than this may still be on its way to the queue. */
@@ -16,8 +17,7 @@ const lookHoldsMs = 1000;
 interface Look {
   readonly queue: string;
   readonly isEmpty: Promise<boolean>;
-  /** By worker. */
-  readonly isAlive: Map<string, Promise<boolean>>;
+  readonly isAbsent: Absence;
   isAnyAside?: Promise<boolean>;
   leased?: Promise<ReadonlySet<string>>;
   until: number;
@@ -28,9 +28,17 @@ interface Look {
  * message. A second message does no harm, so being wrong costs little.
  */
 export class LostBatches {
+  private static readonly byStore = new WeakMap<Store, LostBatches>();
   private readonly looks = new Map<string, Look>();
 
-  constructor(private readonly store: Store) {}
+  private constructor(private readonly store: Store) {}
+
+  /** A store has one, so that its sweeps and its waiters share their looks at the queues. */
+  static of(store: Store): LostBatches {
+    const lost = this.byStore.get(store) ?? new LostBatches(store);
+    this.byStore.set(store, lost);
+    return lost;
+  }
 
   /**
    * For one who waits for runs of a batch, to call as often as it likes. Now and then it checks the batch, since a sweep would do so
@@ -59,7 +67,7 @@ export class LostBatches {
   async requeueIfLost(batch: string, pipeline: string): Promise<void> {
     const { store } = this;
     const look = this.lookAt(queueOf(pipeline));
-    if (!(await look.isEmpty) || !(await this.isUnattended(batch, look)) || (await this.mayHold(look, batch))) return;
+    if (!(await look.isEmpty) || !(await this.needsMessage(batch, look)) || (await this.mayHold(look, batch))) return;
     // Read last, in case it has ended meanwhile.
     const history = await BatchHistory.read(store, batch, 'outline');
     const { header, runs, unfinished } = history;
@@ -81,11 +89,12 @@ export class LostBatches {
     await Promise.all([reread(), this.requeueIfLost(batch, pipeline)]);
   }
 
-  private async isUnattended(batch: string, look: Look): Promise<boolean> {
+  private async needsMessage(batch: string, look: Look): Promise<boolean> {
     const { store } = this;
     const last = await store.engine.logs.last(journalLog(batch));
     if (!last) return false;
-    const { header, holder, isClosed } = headOf(batch, last);
+    const head = headOf(batch, last);
+    const { header } = head;
     const date = store.clock.date();
     if (header && (header.startAt ?? 0) > date) {
       // Its listing does not say when it is due, as after damage, so every sweep would come here.
@@ -93,15 +102,8 @@ export class LostBatches {
       await settleListing(store, batch, last.sequence);
       return false;
     }
-    if (isClosed || (header && Math.abs(date - header.at) < queuedWithinMs)) return false;
-    return !holder || !(await this.isAlive(holder.worker, look));
-  }
-
-  private isAlive(worker: string, look: Look): Promise<boolean> {
-    const answer =
-      look.isAlive.get(worker) ?? this.store.engine.presence.probe(worker).then((liveness) => liveness === 'alive');
-    look.isAlive.set(worker, answer);
-    return answer;
+    const isOnItsWay = header !== undefined && Math.abs(date - header.at) < queuedWithinMs;
+    return !isOnItsWay && isUnattended(store, head, look.isAbsent);
   }
 
   /** Whether the queue has, or may have, a message for the batch. */
@@ -114,7 +116,15 @@ export class LostBatches {
     let look = this.looks.get(queue);
     if (!look || clock.now() > look.until) {
       const isEmpty = engine.queues.depth(queue).then((depth) => depth === 0);
-      this.looks.set(queue, (look = { queue, isEmpty, isAlive: new Map(), until: clock.now() + lookHoldsMs }));
+      this.looks.set(
+        queue,
+        (look = {
+          queue,
+          isEmpty,
+          isAbsent: absenceIn(this.store, { orSilent: true }),
+          until: clock.now() + lookHoldsMs,
+        }),
+      );
     }
     return look;
   }

@@ -2,6 +2,7 @@ import type { Cancel } from '@spillway/base';
 import type { Subscription } from '@spillway/engine';
 import { headOf, journalLog } from '../log/records.ts';
 import type { Store } from '../store.ts';
+import { absenceIn, isUnattended } from './attendance.ts';
 import { enqueue, readWorkMessage } from './work-queue.ts';
 
 const subject = 'holding';
@@ -44,7 +45,7 @@ export class Rescue {
   /** With `unclaimed`, also the batches that nobody has claimed, since a dead worker may have been about to. */
   async requeueOrphans(unclaimed: boolean): Promise<void> {
     const { store } = this;
-    const isGone = new Map<string, Promise<boolean>>();
+    const isAbsent = absenceIn(store);
     const seen = new Set<string>();
     const rescue = async (queue: string, bytes: Uint8Array): Promise<void> => {
       const { batch, command } = readWorkMessage(bytes);
@@ -54,15 +55,10 @@ export class Rescue {
       seen.add(work);
       const last = await store.engine.logs.last(journalLog(batch));
       if (!last) return;
-      const { holder, header, isClosed } = headOf(batch, last);
-      if ((header?.startAt ?? 0) > store.clock.date()) return;
-      if (holder && !isGone.has(holder.worker)) {
-        isGone.set(
-          holder.worker,
-          store.engine.presence.probe(holder.worker).then((liveness) => liveness === 'gone'),
-        );
-      }
-      const isOrphan = holder ? await isGone.get(holder.worker) : unclaimed && (!isClosed || command !== undefined);
+      const head = headOf(batch, last);
+      if (!head.holder && !unclaimed) return;
+      // A command has work to do in a closed batch too.
+      const isOrphan = await isUnattended(store, command ? { ...head, isClosed: false } : head, isAbsent);
       if (isOrphan && !this.isStopped) await enqueue(store, queue, { batch, command });
     };
     for (const queue of this.intake.queues) {

@@ -1,6 +1,9 @@
 import { damageError, decodeMessage, encodeMessage, type LogRecord } from '@spillway/engine';
 import { callerPatienceMs, type Store } from '../store.ts';
 
+/** How long a message stays away after an error. */
+export const afterErrorMs = 5000;
+
 /** Asks a worker to take a batch on. Its lease is the lease on the batch. Sending one twice does no harm. */
 export interface WorkMessage {
   readonly batch: string;

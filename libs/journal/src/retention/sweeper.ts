@@ -44,7 +44,6 @@ export class Sweeper {
   private readonly maxRuns: number;
   private readonly periodMs: number;
   private readonly listings: ListingCheck;
-  private readonly lost: LostBatches;
   private readonly turns: SweepTurns;
 
   constructor(
@@ -56,7 +55,6 @@ export class Sweeper {
     this.maxRuns = maxRuns;
     this.periodMs = Math.max(100, Math.min(sweepEveryMs, maxAgeMs / 4));
     this.listings = new ListingCheck(store, Math.max(maxAgeMs, youngMs));
-    this.lost = new LostBatches(store);
     this.turns = new SweepTurns(store, this.periodMs);
   }
 
@@ -123,7 +121,7 @@ export class Sweeper {
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
     await this.forAll(unfinished, ({ batch, uploadFor, pipeline }) =>
-      this.lost.requeueIfLost(uploadFor ?? batch, pipeline),
+      LostBatches.of(store).requeueIfLost(uploadFor ?? batch, pipeline),
     );
     await this.forAll(doubted, (listed) => this.listings.check(listed));
     await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleListing(store, batch));

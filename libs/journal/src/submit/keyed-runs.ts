@@ -2,6 +2,7 @@ import { listBatch } from '../indexes/catalog.ts';
 import { headOf, journalLog } from '../log/records.ts';
 import { firstRecord } from '../log/snapshots.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
+import { isUnattended } from '../ownership/attendance.ts';
 import { enqueue, queueOf } from '../ownership/work-queue.ts';
 
 /** A key either has a run, or is free: a new journal then goes after sequence `after`. */
@@ -12,11 +13,12 @@ export type KeyState = { readonly isTaken: true } | { readonly isTaken: false; r
  * it gets an answer: its submitter may have died before queueing it. One that was removed and has come back does not count.
  */
 export function rejoin(store: Store, batch: string, pipeline: string): Promise<KeyState> {
-  const { logs, blobs, presence } = store.engine;
+  const { logs, blobs } = store.engine;
   return store.persist(async (): Promise<KeyState> => {
     const last = await logs.last(journalLog(batch));
     if (!last) return { isTaken: false, after: 0 };
-    const { header, start = last.sequence, holder, isClosed } = headOf(batch, last);
+    const head = headOf(batch, last);
+    const { header, start = last.sequence } = head;
     const [first, wasRemoved] = await Promise.all([
       header ? last : firstRecord(store, batch),
       store.removals.has(start),
@@ -24,10 +26,10 @@ export function rejoin(store: Store, batch: string, pipeline: string): Promise<K
     // The next run takes over the listing, after which no sweep would find these.
     if (first && wasRemoved) await blobs.remove(headOf(batch, first).header?.blobOwner ?? batch);
     if (!first || wasRemoved) return { isTaken: false, after: last.sequence };
-    const isUnattended = holder ? (await presence.probe(holder.worker)) === 'gone' : !isClosed;
+    const needsMessage = await isUnattended(store, head);
     await Promise.all([
       header && listBatch(store, 'runs', batch, header),
-      isUnattended && enqueue(store, queueOf(pipeline), { batch }),
+      needsMessage && enqueue(store, queueOf(pipeline), { batch }),
     ]);
     return { isTaken: true };
   }, callerPatienceMs);

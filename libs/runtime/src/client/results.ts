@@ -64,7 +64,6 @@ export class Results {
   private readonly awaited = new Map<string, Awaited>();
   private readonly outgoing = new Map<string, Ends[]>();
   private readonly subscription: Subscription;
-  private readonly lost: LostBatches;
   private cancelTick: Cancel | undefined;
   private isClosed = false;
 
@@ -72,7 +71,6 @@ export class Results {
     private readonly store: Store,
     private readonly id: string,
   ) {
-    this.lost = new LostBatches(store);
     const receive = receiving(store.logger, (message) => {
       for (const { batch, runs, ends } of message as Ends[])
         runs.forEach((run, at) => this.settle(batch, run, endFromWire(ends[at] as WireEnd, store.blobs)));
@@ -231,6 +229,8 @@ export class Results {
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
     this.pollLater(awaited, history.header?.startAt);
-    (awaited.doubt ??= this.lost.doubter())(history, runs).catch((error: unknown) => this.fail(awaited, error));
+    (awaited.doubt ??= LostBatches.of(this.store).doubter())(history, runs).catch((error: unknown) =>
+      this.fail(awaited, error),
+    );
   }
 }

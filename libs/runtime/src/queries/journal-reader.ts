@@ -11,15 +11,12 @@ export interface OpenRun {
 
 /** Reads runs from their journals and follows them, for any process. */
 export class JournalReader {
-  private readonly lost: LostBatches;
   private isClosed = false;
 
   constructor(
     private readonly store: Store,
     private readonly id: string,
-  ) {
-    this.lost = new LostBatches(store);
-  }
+  ) {}
 
   /** `known` lets one call that names many runs read each batch once. */
   async open(id: string, depth: Depth = 'outline', known = new Map<string, BatchHistory>()): Promise<OpenRun> {
@@ -41,7 +38,7 @@ export class JournalReader {
 
   /** Keeps reading until the run has ended. Rejects if it is removed before its end was seen. */
   async followToEnd({ batch, number, run }: OpenRun): Promise<void> {
-    const [wait, doubt] = [this.pacer(), this.lost.doubter()];
+    const [wait, doubt] = [this.pacer(), LostBatches.of(this.store).doubter()];
     while (!isFinalState(run.status)) {
       if (batch.isGone(number)) throw unknownRun(run.id);
       await wait();

@@ -1,0 +1,70 @@
+import { Chart } from '@spillway/actors';
+
+/** Nothing more of this worker's gets into the journal. */
+const shutOut = [
+  { guard: 'hasClaimed', target: '.replaced' },
+  { guard: 'isDraining', target: '.handedBack', actions: 'stopRuns' },
+  { target: '.examining', actions: 'stopRuns' },
+] as const;
+
+const atWork = {
+  'command.announced': { actions: 'readCommands' },
+  'record.due': { guard: 'haveAllEnded', target: 'closing' },
+  'worker.drained': 'handingBack',
+} as const;
+
+/**
+ * What a worker does with a batch, from the arrival of a message for it until that message's lease is settled.
+ * Each final state settles the lease in one way, and returns any other messages for the batch to the queue.
+ *
+ * An ack can arrive late and delete a message that someone else has claimed the batch under. So a message is acknowledged only
+ * once its batch has been seen closed: the one that began the work under way, a submit or a replay, is then always queued.
+ */
+export const ownershipChart = new Chart({
+  id: 'ownership',
+  initial: 'queued',
+  on: {
+    // The claim may also be the last record, if the runs end or the worker drains before it is written.
+    'claim.stored': { actions: ['countRunsAsStarted', 'tellFormerOwner'] },
+    'journal.overtaken': shutOut,
+    'worker.gaveUp': shutOut,
+    'step.failed': '.broken',
+  },
+  states: {
+    queued: { on: { 'lease.arrived': 'examining' } },
+    examining: {
+      entry: 'examineJournal',
+      on: {
+        'found.claimable': [{ guard: 'isDraining', target: 'handedBack' }, { target: 'claiming' }],
+        'found.finished': 'finished',
+        'found.delayed': 'delayed',
+        'found.owned': 'leftToOthers',
+        'found.unfit': 'leftToOthers',
+        'step.failed': [{ guard: 'isUnreadable', target: 'unreadable' }, { target: 'broken' }],
+      },
+    },
+    // No handler is called until the claim is stored.
+    claiming: {
+      entry: ['writeClaim', 'startRuns'],
+      on: { ...atWork, 'claim.stored': { target: 'owning', actions: ['countRunsAsStarted', 'tellFormerOwner'] } },
+    },
+    owning: {
+      on: { ...atWork, 'review.due': { guard: 'hasStragglers', target: 'handingBack' } },
+    },
+    closing: { entry: ['stopCommands', 'markRecordClosed'], on: { 'lastRecord.stored': 'listing' } },
+    listing: { entry: 'listAsEnded', on: { 'batch.listed': 'finished' } },
+    handingBack: {
+      entry: ['stopCommands', 'relinquishRuns', 'writeHandBack'],
+      on: { 'lastRecord.stored': 'handedBack' },
+    },
+
+    finished: { type: 'final', entry: ['ackLease', 'leave'] },
+    handedBack: { type: 'final', entry: ['returnLeaseNow', 'leave'] },
+    delayed: { type: 'final', entry: ['returnLeaseAtStart', 'leave'] },
+    leftToOthers: { type: 'final', entry: ['returnLeaseSoon', 'leave'] },
+    // Its successor may hold the same message, so any answer would do harm.
+    replaced: { type: 'final', entry: ['stopRuns', 'forgetLease', 'leave'] },
+    broken: { type: 'final', entry: ['stopRuns', 'returnLeaseAfterError', 'leave'] },
+    unreadable: { type: 'final', entry: ['setAsideAndAckLease', 'leave'] },
+  },
+});
