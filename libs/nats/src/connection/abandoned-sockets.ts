@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
-import type { NatsConnection } from 'nats';
+import { DebugEvents, type NatsConnection } from 'nats';
 
+/** The client has no public way to its socket. This is only read, and the client is pinned to a version that has it. */
 interface ClientInternals {
-  readonly protocol: { readonly transport: { readonly socket?: Socket }; prepare(): unknown; disconnect(): void };
+  readonly protocol: { readonly transport: { readonly socket?: Socket } };
 }
 
 /**
@@ -12,16 +13,13 @@ interface ClientInternals {
  */
 export function destroyAbandonedSockets(connection: NatsConnection): () => void {
   const { protocol } = connection as unknown as ClientInternals;
-  const destroy = (): void => void protocol.transport.socket?.destroy();
-  const prepare = protocol.prepare.bind(protocol);
-  protocol.prepare = () => {
-    destroy();
-    return prepare();
-  };
-  const disconnect = protocol.disconnect.bind(protocol);
-  protocol.disconnect = () => {
-    disconnect();
-    destroy();
-  };
-  return destroy;
+  let { transport } = protocol;
+  void (async () => {
+    // Each attempt to connect has a new transport by the time that its event arrives.
+    for await (const { type } of connection.status()) {
+      if (type === DebugEvents.StaleConnection || transport !== protocol.transport) transport.socket?.destroy();
+      transport = protocol.transport;
+    }
+  })();
+  return () => void protocol.transport.socket?.destroy();
 }
