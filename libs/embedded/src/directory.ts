@@ -5,7 +5,7 @@ import { syncDirectory, UsageError } from '@spillway/base';
 import { isEngineError } from '@spillway/engine';
 import { codeOf, messageOf } from './errors.ts';
 import { fileNameOf } from './files.ts';
-import { Store, type StoreOptions } from './store/store.ts';
+import { TableStore, type StoreOptions } from './store/table-store.ts';
 
 export const blobsDirectory = 'blobs';
 
@@ -19,14 +19,14 @@ function homeOf(dir: string, namespace: string): string {
 }
 
 /** Opens a namespace's store under `dir`, making it if need be. Every failure is a `UsageError`. */
-export async function openStore(dir: string, namespace: string, options: StoreOptions): Promise<Store> {
+export async function openStore(dir: string, namespace: string, options: StoreOptions): Promise<TableStore> {
   const home = homeOf(dir, namespace);
   try {
     const made = makeDirectories(join(home, blobsDirectory));
     accessSync(home, constants.R_OK | constants.W_OK | constants.X_OK);
     // Inputs and results must not be committed with the project's code.
     if (!existsSync(join(home, '.gitignore'))) writeFileSync(join(home, '.gitignore'), '*\n', { mode: 0o600 });
-    const store = await Store.open(home, options);
+    const store = await TableStore.open(home, options);
     // A parent that cannot be read cannot be synced, and is no reason to refuse.
     await Promise.allSettled(made.map((path) => syncDirectory(dirname(path))));
     return store;

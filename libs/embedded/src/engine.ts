@@ -12,7 +12,7 @@ import { Members } from './processes/members.ts';
 import { EmbeddedPresence } from './ports/presence.ts';
 import { EmbeddedQueues } from './ports/queues.ts';
 import type { FileUpgrade } from './store/file-upgrade.ts';
-import { maxRecordBytes, type Store } from './store/store.ts';
+import { maxRecordBytes, type TableStore } from './store/table-store.ts';
 
 export interface EmbeddedOptions {
   /** Made if it is missing. It must be on a local file system. */
@@ -90,7 +90,7 @@ export async function openEmbeddedEngine(options: EmbeddedOptions): Promise<Engi
   };
 }
 
-async function fullness(store: Store, maxBytes: number, only?: 'maxBytes'): Promise<number> {
+async function fullness(store: TableStore, maxBytes: number, only?: 'maxBytes'): Promise<number> {
   const usedBytes = await store.later((tables) => tables.usedBytes);
   const disk = only ? undefined : await statfs(store.dir).catch(() => undefined);
   const capacity = Math.min(maxBytes, disk ? usedBytes + disk.bavail * disk.bsize : Infinity);

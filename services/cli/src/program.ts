@@ -200,21 +200,21 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .description('count the open letters by cause')
     .option('--letters', 'list single letters instead, as --limit and --cursor do')
     .addOption(new Option('--set-aside', 'list the queue messages that no worker could read').conflicts('letters'))
-    .action(lazily(async () => (await import('./commands/dlq-list.ts')).list));
+    .action(lazily(async () => (await import('./commands/dlq/list.ts')).list));
 
   dlq
     .command('show')
     .description("print a letter's input and failures")
     .argument('<id>', "the letter's id", letterId)
-    .action(lazily(async () => (await import('./commands/dlq-show.ts')).show));
+    .action(lazily(async () => (await import('./commands/dlq/show.ts')).show));
 
   withLetterFilters(dlq.command('export'))
     .description('print the open letters as JSON Lines')
-    .action(lazily(async () => (await import('./commands/dlq-export.ts')).exportLetters));
+    .action(lazily(async () => (await import('./commands/dlq/export.ts')).exportLetters));
 
   withLetterSelection(dlq.command('discard'))
     .description('close letters without running them')
-    .action(lazily(async () => (await import('./commands/dlq-discard.ts')).discard));
+    .action(lazily(async () => (await import('./commands/dlq/discard.ts')).discard));
 
   const replay = withLetterSelection(dlq.command('replay'))
     .description('run the work of letters again, and then what depends on it')
@@ -227,7 +227,7 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .addOption(new Option('--dry-run', 'list what would run, and run nothing').conflicts('output'))
     .addOption(outputOption())
     .addOption(allowDegradedOption())
-    .action(lazily(async () => (await import('./commands/dlq-replay.ts')).replay));
+    .action(lazily(async () => (await import('./commands/dlq/replay.ts')).replay));
   addReadingOptions(replay);
 
   return program;

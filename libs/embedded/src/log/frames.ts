@@ -8,7 +8,7 @@ export interface Write {
 }
 
 /** One atomic commit, with the store's totals after it. */
-export interface Frame {
+export interface LogFrame {
   readonly lastKey: number;
   readonly usedBytes: number;
   readonly writes: readonly Write[];
@@ -22,7 +22,7 @@ export const generationAt = 8;
 const writeHeaderBytes = 14;
 
 /** The checksum covers `previous`, that of the frame before, so that no frame counts after one that was lost. */
-export function encodeFrame({ lastKey, usedBytes, writes }: Frame, generation: number, previous: number): Buffer {
+export function encodeFrame({ lastKey, usedBytes, writes }: LogFrame, generation: number, previous: number): Buffer {
   let length = frameHeaderBytes;
   for (const { bucket, change } of writes) {
     length += writeHeaderBytes + Buffer.byteLength(bucket) + (change?.length ?? 0);
@@ -39,7 +39,7 @@ export function encodeFrame({ lastKey, usedBytes, writes }: Frame, generation: n
 }
 
 /** Returns nothing unless `bytes` are a whole frame that follows the one whose checksum is `previous`. */
-export function decodeFrame(bytes: Buffer, previous: number): Frame | undefined {
+export function decodeFrame(bytes: Buffer, previous: number): LogFrame | undefined {
   if (bytes.length < frameHeaderBytes || crc32(bytes.subarray(lengthAt), previous) !== checksumOf(bytes)) {
     return undefined;
   }

@@ -21,7 +21,7 @@ import {
   frameHeaderBytes,
   generationAt,
   lengthAt,
-  type Frame,
+  type LogFrame,
 } from './frames.ts';
 
 export const logFile = 'recent.wal';
@@ -101,7 +101,7 @@ export class WriteAheadLog {
   }
 
   /** The whole frames that this process has not seen. */
-  *unread(): Generator<Frame, void> {
+  *unread(): Generator<LogFrame, void> {
     while (this.#generationAt(this.#end.offset) === this.#end.generation) {
       const length = this.#scratch.readUInt32LE(lengthAt);
       // A torn header must not make us allocate gigabytes.
@@ -132,7 +132,7 @@ export class WriteAheadLog {
   }
 
   /** Once this returns, the frame survives the death of the process. */
-  append(frame: Frame): void {
+  append(frame: LogFrame): void {
     const bytes = encodeFrame(frame, this.#end.generation, this.#checksum);
     this.#growTo(this.#end.offset + bytes.length, bytes.length);
     writeAll(this.#fd, bytes, this.#end.offset);
@@ -166,7 +166,7 @@ export class WriteAheadLog {
     closeSync(this.#fd);
   }
 
-  #pass(bytes: Buffer, { lastKey }: Frame): void {
+  #pass(bytes: Buffer, { lastKey }: LogFrame): void {
     this.#checksum = checksumOf(bytes);
     this.#end = { generation: this.#end.generation, offset: this.#end.offset + bytes.length, lastKey };
   }

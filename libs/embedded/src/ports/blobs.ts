@@ -9,21 +9,21 @@ import { closedError, codeOf, storageError } from '../errors.ts';
 import { numberAt, packNumbers } from '../store/fields.ts';
 import { fileNameOf, readWhole, writeWhole } from '../files.ts';
 import type { Members } from '../processes/members.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 
 /** Keeps thousands of calls at once within the limit on open files. */
 const maxActiveCalls = 16;
 
 /** A file for each blob, in a directory for each owner. In LMDB, every blob read would stay in the process's memory map. */
 export class FileBlobs implements Blobs {
-  readonly #store: Store;
+  readonly #store: TableStore;
   readonly #members: Members;
   readonly #root: string;
   readonly #calls = new Set<Promise<unknown>>();
   readonly #inTurn = pLimit(maxActiveCalls);
   #state: 'open' | 'closed' = 'open';
 
-  constructor(store: Store, members: Members, root: string) {
+  constructor(store: TableStore, members: Members, root: string) {
     this.#store = store;
     this.#members = members;
     this.#root = root;

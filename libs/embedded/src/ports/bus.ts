@@ -2,7 +2,7 @@ import type { Logger } from '@spillway/base';
 import { EngineError, type Bus, type Receiver, type Subscription } from '@spillway/engine';
 import { Broadcasts, machineTime } from '../processes/broadcasts.ts';
 import { closedError } from '../errors.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 
 type Reply = (bytes: Uint8Array) => void;
 
@@ -25,7 +25,7 @@ const noReply: Reply = () => undefined;
 
 /** Delivers within this engine. Only broadcasts reach other engines, where each group gets them once more. */
 export class EmbeddedBus implements Bus {
-  readonly #store: Store;
+  readonly #store: TableStore;
   readonly #logger: Logger;
   readonly #broadcasts: Broadcasts;
   readonly #subjects = new Map<string, Groups>();
@@ -33,7 +33,7 @@ export class EmbeddedBus implements Bus {
   #outbox: Letter[] = [];
   #state: 'open' | 'closed' = 'open';
 
-  constructor(store: Store, logger: Logger) {
+  constructor(store: TableStore, logger: Logger) {
     this.#store = store;
     this.#logger = logger;
     this.#broadcasts = new Broadcasts(store);

@@ -3,7 +3,7 @@ import type { Consumer, Lease } from '@spillway/engine';
 import { buckets } from '../store/buckets.ts';
 import { messageOf } from '../errors.ts';
 import { QueueReader, returnMessage, type Message } from './messages.ts';
-import type { Operation, Store } from '../store/store.ts';
+import type { Operation, TableStore } from '../store/table-store.ts';
 
 /** How many messages are delivered before timers and I/O get a turn. */
 const burst = 64;
@@ -13,7 +13,7 @@ const maxTimerMs = 5000;
 const jitterMs = 10;
 
 export interface DeliveryOptions {
-  readonly store: Store;
+  readonly store: TableStore;
   readonly logger: Logger;
   readonly leaseMs: number;
 }

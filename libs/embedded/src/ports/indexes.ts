@@ -2,13 +2,13 @@ import type { IndexEntry, Indexes, IndexName } from '@spillway/engine';
 import { buckets } from '../store/buckets.ts';
 import { numberAt, packEnvelope, packNumbers, unpackEnvelope } from '../store/fields.ts';
 import { resize, sizeOf } from '../store/sizes.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 import type { Tables } from '../store/tables.ts';
 
 export class EmbeddedIndexes implements Indexes {
-  readonly #store: Store;
+  readonly #store: TableStore;
 
-  constructor(store: Store) {
+  constructor(store: TableStore) {
     this.#store = store;
   }
 

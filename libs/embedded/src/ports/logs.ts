@@ -1,13 +1,13 @@
 import { EngineError, type LogRecord, type Logs } from '@spillway/engine';
 import { buckets } from '../store/buckets.ts';
 import { copy, numberAt, packNumbers } from '../store/fields.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 import type { Tables } from '../store/tables.ts';
 
 export class EmbeddedLogs implements Logs {
-  readonly #store: Store;
+  readonly #store: TableStore;
 
-  constructor(store: Store) {
+  constructor(store: TableStore) {
     this.#store = store;
   }
 

@@ -2,14 +2,14 @@ import type { Liveness, Presence } from '@spillway/engine';
 import { buckets } from '../store/buckets.ts';
 import { packEnvelope, unpackEnvelope, type Envelope } from '../store/fields.ts';
 import type { Members } from '../processes/members.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 
 /** The kernel always knows whether a process exists, so no worker is ever `silent`. */
 export class EmbeddedPresence implements Presence {
-  readonly #store: Store;
+  readonly #store: TableStore;
   readonly #members: Members;
 
-  constructor(store: Store, members: Members) {
+  constructor(store: TableStore, members: Members) {
     this.#store = store;
     this.#members = members;
   }

@@ -1,6 +1,6 @@
 import { buckets } from '../store/buckets.ts';
 import { numberAt, packEnvelope, unpackEnvelope } from '../store/fields.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 
 /** Long enough for a process whose main thread was blocked to catch up. */
 const keepMs = 10 * 60_000;
@@ -19,12 +19,12 @@ export interface Broadcast {
 
 /** Carries broadcasts between processes, through the store. */
 export class Broadcasts {
-  readonly #store: Store;
+  readonly #store: TableStore;
   /** The sender's own subscribers have had these already. */
   readonly #own = new Set<number>();
   #from: number;
 
-  constructor(store: Store) {
+  constructor(store: TableStore) {
     this.#store = store;
     this.#from = store.now((tables) => tables.lastKey) + 1;
   }

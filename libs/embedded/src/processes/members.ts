@@ -3,18 +3,18 @@ import { buckets } from '../store/buckets.ts';
 import { storageError } from '../errors.ts';
 import { numberAt } from '../store/fields.ts';
 import { returnMessage } from '../ports/messages.ts';
-import type { Store } from '../store/store.ts';
+import type { TableStore } from '../store/table-store.ts';
 import type { Tables } from '../store/tables.ts';
 
 /** The open engines that hold leases, write blobs or have announced a worker. One that only inspects never joins. */
 export class Members {
-  readonly #store: Store;
+  readonly #store: TableStore;
   readonly #beacons: Beacons;
   #joining: Promise<number> | undefined;
   #id: number | undefined;
   #others: readonly { readonly id: number; readonly address: string }[] = [];
 
-  constructor(store: Store) {
+  constructor(store: TableStore) {
     this.#store = store;
     this.#beacons = new Beacons(store.dir);
   }

@@ -1,7 +1,7 @@
 import type { Base, Checkpoint, Entry } from '../lmdb/base.ts';
 import { buckets, mustLast } from './buckets.ts';
 import type { Direction } from '../lmdb/checked-tree.ts';
-import type { Frame, Write } from '../log/frames.ts';
+import type { LogFrame, Write } from '../log/frames.ts';
 import { Overlay } from './overlay.ts';
 import type { Position, WriteAheadLog } from '../log/write-ahead-log.ts';
 
@@ -146,7 +146,7 @@ export class Tables {
     return overlay;
   }
 
-  #setTotals({ lastKey, usedBytes }: Frame | Checkpoint): void {
+  #setTotals({ lastKey, usedBytes }: LogFrame | Checkpoint): void {
     this.#lastKey = lastKey;
     this.#usedBytes = usedBytes;
   }

@@ -1,7 +1,6 @@
 import { EngineError } from '@spillway/engine';
 import type { JetStreamAccountStats, StreamInfo } from 'nats';
 import { capacityOf } from './capacity.ts';
-import type { JetStream } from '../jetstream/jetstream.ts';
 import { turnsFor } from '../jetstream/turns.ts';
 
 export const WHEN_FULL = "Raise maxBytes or the account's or server's limit, or shorten the retention.";
@@ -14,9 +13,13 @@ const ACCOUNT_SHARE = 0.95;
 /** What the server stores beside a message's subject and bytes, with room for a header. */
 const OVERHEAD_BYTES = 100;
 
+interface JetStreamApi {
+  call<Response>(endpoint: string): Promise<Response>;
+}
+
 /** Refuses writes to a full stream, where the server cannot be left to. Each other process may overshoot by 1%. */
 export class Quota {
-  readonly #jetStream: JetStream;
+  readonly #jetStream: JetStreamApi;
   readonly #stream: string;
   readonly #mindsAccount: boolean;
   readonly #inTurn = turnsFor(1);
@@ -25,7 +28,7 @@ export class Quota {
   #allowedBytes = 0;
   #bytesInFlight = 0;
 
-  constructor(jetStream: JetStream, stream: string, mindsAccount: boolean) {
+  constructor(jetStream: JetStreamApi, stream: string, mindsAccount: boolean) {
     this.#jetStream = jetStream;
     this.#stream = stream;
     this.#mindsAccount = mindsAccount;

@@ -3,7 +3,7 @@ import { addTo, DefinitionError } from '@spillway/base';
 import type { External } from '../connectors/external.ts';
 import { builtIns, type BuiltIn } from '../functions/built-ins.ts';
 import type { Routine } from '../syntax/outline.ts';
-import { errorAt, locating, type Place } from '../syntax/place.ts';
+import { errorAt, locating, type SourceLocation } from '../syntax/location.ts';
 import { leavesOf, type Word } from '../syntax/statements.ts';
 import type { Columns } from '../tables/columns.ts';
 import { fold } from '../tables/names.ts';
@@ -94,13 +94,13 @@ export class Catalog {
   }
 
   /** Throws a located error if there is none. */
-  callee({ text, place }: Word): Callee {
-    const callee = locating(place, () => this.find(text));
+  callee({ text, location }: Word): Callee {
+    const callee = locating(location, () => this.find(text));
     if (callee) return callee;
     const hint =
       this.handlerNames.length > 0 ? '' : " For a TypeScript one, IMPORT './its-module.ts' or give it to loadSql.";
     throw errorAt(
-      place,
+      location,
       `There is no function '${text}'. ${suggest(
         text,
         this.all.map(({ name }) => name),
@@ -108,17 +108,17 @@ export class Catalog {
     );
   }
 
-  /** Compiles a function the first time that it is needed, at `place`. */
-  async compile(routine: Routine, place: Place): Promise<Compiled> {
+  /** Compiles a function the first time that it is needed, at `location`. */
+  async compile(routine: Routine, location: SourceLocation): Promise<Compiled> {
     const known = this.compiled.get(routine);
     if (known) return known;
     const { compiling } = this;
     if (compiling.includes(routine)) {
       const cycle = [...compiling.slice(compiling.indexOf(routine)), routine].map(({ name }) => name.text);
-      throw errorAt(place, `The calls form a cycle, ${cycle.join(' → ')}. Remove one of them.`);
+      throw errorAt(location, `The calls form a cycle, ${cycle.join(' → ')}. Remove one of them.`);
     }
     if (compiling.length >= deepestCalls)
-      throw errorAt(place, `Calls are nested over ${deepestCalls} deep. Flatten them.`);
+      throw errorAt(location, `Calls are nested over ${deepestCalls} deep. Flatten them.`);
     compiling.push(routine);
     const compiled = await this.compiler(routine, this);
     compiling.pop();

@@ -1,5 +1,5 @@
 import type { Flow, Ref } from '@spillway/graph';
-import { errorAt } from '../syntax/place.ts';
+import { errorAt } from '../syntax/location.ts';
 import { alwaysReturns, leavesOf, type If, type Statement, type Word } from '../syntax/statements.ts';
 import { align, combined } from '../tables/align.ts';
 import { describe, untyped, type Columns } from '../tables/columns.ts';
@@ -7,7 +7,7 @@ import { fold } from '../tables/names.ts';
 import { rowsIn } from '../tables/rows.ts';
 import { Block, type Work } from './block.ts';
 import { planCondition, planTime } from './conditions.ts';
-import type { Cached, Site } from './site.ts';
+import type { Cached, StatementBuilder } from './statement-builder.ts';
 
 /** Plans one side in its own block. Undefined is no rows, which fit any columns. */
 export type PlanSide = (statement: Statement | undefined, block: Block) => Promise<Cached | undefined>;
@@ -27,37 +27,37 @@ export function assignedBy(choice: If): Word | undefined {
   const odd = others.find((leaf) => fold(aimOf(leaf)) !== fold(aimOf(first)));
   if (odd)
     throw errorAt(
-      odd.place,
+      odd.location,
       `This side ${aimOf(odd)}, but the other ${aimOf(first)}. Assign the same table on both, or RETURN on both.`,
     );
-  if (choice.isTimed && !choice.otherwise) throw errorAt(choice.place, 'IF TIMEIN has no fallback. Add ELSE (…).');
+  if (choice.isTimed && !choice.otherwise) throw errorAt(choice.location, 'IF TIMEIN has no fallback. Add ELSE (…).');
   if (choice.isTimed && reachesOn(choice) && !alwaysReturns(choice)) {
-    throw errorAt(choice.place, 'A side of IF TIMEIN cannot SET, or RETURN only sometimes. Move that out of it.');
+    throw errorAt(choice.location, 'A side of IF TIMEIN cannot SET, or RETURN only sometimes. Move that out of it.');
   }
   return first.kind === 'cache' ? first.table : undefined;
 }
 
-export function emptyTable(site: Site): Work {
-  return site.step([], () => []);
+export function emptyTable(builder: StatementBuilder): Work {
+  return builder.step([], () => []);
 }
 
 /** Adds a `when` or a `timein`, whose value is that of the side that it takes. */
-export async function planChoice(site: Site, choice: If, planSide: PlanSide): Promise<Cached> {
-  if (site.block.depth >= deepest)
+export async function planChoice(builder: StatementBuilder, choice: If, planSide: PlanSide): Promise<Cached> {
+  if (builder.block.depth >= deepest)
     throw errorAt(
-      choice.place,
+      choice.location,
       `Over ${deepest} IFs enclose this one or may return before it. Move some to a function.`,
     );
-  const time = choice.isTimed ? await planTime(site.helper('time'), choice.condition) : undefined;
-  const conditions = time?.reads ?? [await planCondition(site.helper('condition'), choice.condition)];
+  const time = choice.isTimed ? await planTime(builder.helper('time'), choice.condition) : undefined;
+  const conditions = time?.reads ?? [await planCondition(builder.helper('condition'), choice.condition)];
   const names = new Set<string>();
-  const blocks = [new Block(site.block, names), new Block(site.block, names)] as const;
+  const blocks = [new Block(builder.block, names), new Block(builder.block, names)] as const;
   const given = [await planSide(choice.then, blocks[0]), await planSide(choice.otherwise, blocks[1])];
   const columns = sharedColumns(choice, given);
 
   const results = blocks.map((block, at) => {
     const side = given[at];
-    const inner = site.named(site.name, block);
+    const inner = builder.named(builder.name, block);
     if (!side) return emptyTable(inner.helper('empty'));
     const isAsNamed = side.columns?.every(({ name }) => columns?.some((shared) => shared.name === name));
     if (isAsNamed || !columns) return side.work;
@@ -66,9 +66,9 @@ export async function planChoice(site: Site, choice: If, planSide: PlanSide): Pr
     return inner.helper('check').step([side.work], ([rows]) => align(rowsIn(rows, what), wanted, 'names', what));
   });
   const imports = [...results, ...blocks.flatMap(({ works }) => works.flatMap(({ reads }) => reads))];
-  const work = site.add({
+  const work = builder.add({
     kind: 'container',
-    reads: [...conditions, ...imports.filter(({ block }) => block.depth <= site.block.depth)],
+    reads: [...conditions, ...imports.filter(({ block }) => block.depth <= builder.block.depth)],
     add({ flow, name, options, ref, inside }) {
       const side = (at: 0 | 1) => (inner: Flow) => (inside(blocks[at], inner), ref(results[at] as Work));
       if (time) return flow.timein(name, time.ms(ref), { ...options, primary: side(0), fallback: side(1) });
@@ -92,5 +92,5 @@ function sharedColumns({ then, otherwise }: If, [first, second]: (Cached | undef
   if (both) return both;
   const [here, there] = otherwise ? [second.columns, first.columns] : [first.columns, second.columns];
   const problem = `This side gives ${describe(here)}, but the other way gives ${describe(there)}. SELECT the same columns for both.`;
-  throw errorAt((otherwise ?? then).place, problem);
+  throw errorAt((otherwise ?? then).location, problem);
 }

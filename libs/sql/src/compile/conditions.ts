@@ -6,12 +6,12 @@ import { extractNodes } from '../query/plan-select.ts';
 import { prepare, type Prepared } from '../query/prepare.ts';
 import { Selection } from '../query/selection.ts';
 import { isBare, textOf, type Tree } from '../query/tree.ts';
-import { errorAt } from '../syntax/place.ts';
+import { errorAt } from '../syntax/location.ts';
 import type { Select } from '../syntax/statements.ts';
 import { describe, familyOf } from '../tables/columns.ts';
 import { misfit } from '../tables/rows.ts';
 import type { Work } from './block.ts';
-import type { Site } from './site.ts';
+import type { StatementBuilder } from './statement-builder.ts';
 
 const nouns = { boolean: 'true or false', number: 'a number of milliseconds' };
 
@@ -22,20 +22,20 @@ function loneExpression({ root }: Selection): Tree | undefined {
 }
 
 async function prepareCheck(
-  site: Site,
+  builder: StatementBuilder,
   selection: Selection,
   family: keyof typeof nouns,
   isSingle: boolean,
 ): Promise<Prepared> {
-  await extractNodes(site, selection, selection.root);
-  const prepared = await prepare(site, selection, selection.root);
+  await extractNodes(builder, selection, selection.root);
+  const prepared = await prepare(builder, selection, selection.root);
   const { columns } = prepared;
   if (
     columns &&
     ((isSingle && columns.length !== 1) || columns.some(({ type }) => type && familyOf(type) !== family))
   ) {
     throw errorAt(
-      selection.select.place,
+      selection.select.location,
       `This gives ${describe(columns)}. SELECT ${isSingle ? 'one value, ' : ''}${nouns[family]}.`,
     );
   }
@@ -63,23 +63,23 @@ function shortcutFor(test: Tree | undefined): ((ctx: Context) => boolean | undef
   return (ctx) => judge(ctx.get(variable.name)?.toString() ?? variable.fallback);
 }
 
-export async function planCondition(site: Site, select: Select): Promise<Work> {
-  const selection = await Selection.of(select, site);
+export async function planCondition(builder: StatementBuilder, select: Select): Promise<Work> {
+  const selection = await Selection.of(select, builder);
   const shortcut = shortcutFor(loneExpression(selection));
-  const prepared = await prepareCheck(site, selection, 'boolean', true);
-  return site.step(prepared.reads, (values, ctx) => shortcut?.(ctx) ?? prepared.run(values, ctx).then(single));
+  const prepared = await prepareCheck(builder, selection, 'boolean', true);
+  return builder.step(prepared.reads, (values, ctx) => shortcut?.(ctx) ?? prepared.run(values, ctx).then(single));
 }
 
 /** The time of an IF TIMEIN, as a node's option: a number, a param, or the ref of a step. */
 export async function planTime(
-  site: Site,
+  builder: StatementBuilder,
   select: Select,
 ): Promise<{ reads: Work[]; ms(ref: (work: Work) => Ref): Dynamic<number> }> {
-  const selection = await Selection.of(select, site);
+  const selection = await Selection.of(select, builder);
   const amount = amountOf(loneExpression(selection));
   if (amount !== undefined) return { reads: [], ms: () => amount };
-  const prepared = await prepareCheck(site, selection, 'number', true);
-  const work = site.step(prepared.reads, async (values, ctx) => {
+  const prepared = await prepareCheck(builder, selection, 'number', true);
+  const work = builder.step(prepared.reads, async (values, ctx) => {
     const time = single(await prepared.run(values, ctx));
     if (typeof time === 'number' || typeof time === 'bigint') return Number(time);
     throw misfit(`The time is ${show(time)}. SELECT ${nouns.number}, or 0 for no limit.`);
@@ -87,10 +87,10 @@ export async function planTime(
   return { reads: [work], ms: (ref) => ref(work) as Ref<number> };
 }
 
-export async function planAssert(site: Site, select: Select): Promise<void> {
-  const prepared = await prepareCheck(site, await Selection.of(select, site), 'boolean', false);
+export async function planAssert(builder: StatementBuilder, select: Select): Promise<void> {
+  const prepared = await prepareCheck(builder, await Selection.of(select, builder), 'boolean', false);
   const text = select.text.replace(/\s+/g, ' ').slice(0, 200).toWellFormed();
-  site.step(prepared.reads, async (values, ctx) => {
+  builder.step(prepared.reads, async (values, ctx) => {
     const { columns, count } = await prepared.run(values, ctx);
     const found = columns.flat().filter((value) => value !== true);
     if (count > 0 && found.length === 0) return null;

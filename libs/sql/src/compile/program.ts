@@ -7,7 +7,7 @@ import { redis } from '../connectors/redis.ts';
 import type { Connector } from '../connectors/table.ts';
 import type { SqlFunction, SqlOptions } from '../sql-function.ts';
 import { outlineOf, type Outline } from '../syntax/outline.ts';
-import { errorAt, type SqlFile } from '../syntax/place.ts';
+import { errorAt, type SqlFile } from '../syntax/location.ts';
 import { fold } from '../tables/names.ts';
 import { Catalog, type AnyHandler } from './catalog.ts';
 import { compileRoutine } from './routine.ts';
@@ -28,21 +28,21 @@ export async function compileProgram(files: readonly SqlFile[], dependencies: De
   for (const [name, table] of Object.entries(dependencies.tables ?? {}))
     externals.set(fold(name), givenTable(name, table));
   for (const [key, created] of outline.tables) {
-    const { text, place } = created.name;
+    const { text, location } = created.name;
     if (externals.has(key) && created.onConflict === 'keep') continue;
     if (externals.has(key) && created.onConflict === 'refuse') {
       throw errorAt(
-        place,
+        location,
         `loadSql was given a table ${text} too. To prefer that one, write CREATE TABLE IF NOT EXISTS.`,
       );
     }
-    externals.set(key, createdTable(created, connectors, dirname(resolve(place.file.name))));
+    externals.set(key, createdTable(created, connectors, dirname(resolve(location.file.name))));
   }
 
   const routines = [...outline.routines.values()];
   const catalog = new Catalog(externals, routines, functions, compileRoutine);
   const apis = apisIn(outline, catalog);
-  for (const routine of routines) await catalog.compile(routine, routine.place);
+  for (const routine of routines) await catalog.compile(routine, routine.location);
   return routines.map((routine) => {
     const pipeline = catalog.pipelineOf(routine);
     const own = apis.filter(([, callee]) => callee === pipeline.name).map(([name]) => name);
@@ -53,11 +53,11 @@ export async function compileProgram(files: readonly SqlFile[], dependencies: De
 function apisIn({ apis }: Outline, catalog: Catalog): [name: string, pipeline: string][] {
   return [...apis.values()].map(({ name, callee: word }) => {
     if (!/^[\p{L}\p{M}\p{N}_-]{1,100}$/u.test(name.text)) {
-      throw errorAt(name.place, "An API's name is part of a URL. Use up to 100 letters, digits, _ and -.");
+      throw errorAt(name.location, "An API's name is part of a URL. Use up to 100 letters, digits, _ and -.");
     }
     const callee = catalog.callee(word);
     if (callee.kind !== 'sql')
-      throw errorAt(word.place, `${word.text} is not a SQL function. Write one that calls it.`);
+      throw errorAt(word.location, `${word.text} is not a SQL function. Write one that calls it.`);
     return [name.text, callee.name];
   });
 }
@@ -67,15 +67,15 @@ async function namesFor(
   { functions: given = {}, connectors: ownConnectors = {}, modules = [], importModule }: Dependencies,
 ): Promise<{ functions: [string, AnyHandler | Pipeline][]; connectors: Map<string, Connector> }> {
   const imported: Exports[] = [];
-  for (const { path, place } of imports) {
+  for (const { path, location } of imports) {
     if (!importModule)
-      throw errorAt(place, 'IMPORT is for a .sql module. Give loadSql the functions in its options instead.');
-    const file = resolve(dirname(place.file.name), path.text);
+      throw errorAt(location, 'IMPORT is for a .sql module. Give loadSql the functions in its options instead.');
+    const file = resolve(dirname(location.file.name), path.text);
     if (!existsSync(file))
-      throw errorAt(path.place, `There is no module ${file}. Check the path; it is relative to the SQL file.`);
+      throw errorAt(path.location, `There is no module ${file}. Check the path; it is relative to the SQL file.`);
     const loading = importModule(file);
     imported.push(
-      await loading.catch((error: unknown) => Promise.reject(errorAt(path.place, (error as Error).message))),
+      await loading.catch((error: unknown) => Promise.reject(errorAt(path.location, (error as Error).message))),
     );
   }
 

@@ -2,7 +2,7 @@ import { pipeline, show, suggest, type Pipeline, type Ref } from '@spillway/grap
 import { PipelineError } from '@spillway/base';
 import { declaredColumns } from '../connectors/external.ts';
 import type { Routine } from '../syntax/outline.ts';
-import { errorAt, locating } from '../syntax/place.ts';
+import { errorAt, locating } from '../syntax/location.ts';
 import { conform } from '../tables/conform.ts';
 import { fold, spellingIn } from '../tables/names.ts';
 import { rowsIn } from '../tables/rows.ts';
@@ -12,34 +12,35 @@ import type { Catalog, Compiled, Parameter } from './catalog.ts';
 import { emptyTable } from './choices.ts';
 import { Effects } from './ordering.ts';
 import { Sequence } from './sequence.ts';
-import { Site, type Scope, type Unit } from './site.ts';
+import { StatementBuilder, type CachedTables, type Unit } from './statement-builder.ts';
 
 /** Throws a `DefinitionError` with the place, for whatever can be known to be wrong before a run. */
 export async function compileRoutine(routine: Routine, catalog: Catalog): Promise<Compiled> {
   const name = routine.name.text;
   const unit: Unit = { name, catalog, works: [], uses: [] };
-  const [block, scope, effects] = [new Block(), new Map() as Scope, new Effects()];
+  const [block, cachedTables, effects] = [new Block(), new Map() as CachedTables, new Effects()];
   // It stands for the pipeline's input, and is in no block's entries.
   const entry = { name: '', origin: '', block, reads: [], after: [] } as unknown as Work;
   const names = routine.inputs.map((input) => input.name.text);
 
-  const parameters = routine.inputs.map(({ name: { text, place }, shape }, at): Parameter => {
-    if (scope.has(fold(text))) throw errorAt(place, `There are two inputs called ${text}. Rename one.`);
-    const site = new Site(unit, block, scope, effects, place, text);
-    const columns = Array.isArray(shape) ? declaredColumns(shape) : site.table(shape).columns;
+  const parameters = routine.inputs.map(({ name: { text, location }, shape }, at): Parameter => {
+    if (cachedTables.has(fold(text))) throw errorAt(location, `There are two inputs called ${text}. Rename one.`);
+    const builder = new StatementBuilder(unit, block, cachedTables, effects, location, text);
+    const columns = Array.isArray(shape) ? declaredColumns(shape) : builder.table(shape).columns;
     const what = `The input ${text}`;
-    const work = site.step([entry], ([input]) => {
+    const work = builder.step([entry], ([input]) => {
       const rows = inputAt(input, names, at);
       return columns ? conform(rows, columns, { what, refuse: badInput }) : rowsIn(rows, what, badInput);
     });
-    scope.set(fold(text), { name: text, work, columns });
+    cachedTables.set(fold(text), { name: text, work, columns });
     return { name: text, columns };
   });
 
-  const result = await new Sequence(unit, block, scope, effects).plan(routine.body);
-  const work = result?.work ?? emptyTable(new Site(unit, block, scope, effects, routine.place, 'return'));
+  const result = await new Sequence(unit, block, cachedTables, effects).plan(routine.body);
+  const work =
+    result?.work ?? emptyTable(new StatementBuilder(unit, block, cachedTables, effects, routine.location, 'return'));
   const uses = (): Pipeline[] => unit.uses.map((used) => used());
-  const built = locating(routine.name.place, () =>
+  const built = locating(routine.name.location, () =>
     pipeline({ name, uses }, (flow, input: Ref) => build(flow, block, work, unit.works, new Map([[entry, input]]))),
   );
   return { pipeline: built, parameters, columns: result?.columns, effects };

@@ -1,7 +1,7 @@
 import { resolveSettings } from '@spillway/policy';
 import { planQuery } from '../query/plan-select.ts';
 import { Selection } from '../query/selection.ts';
-import { locating } from '../syntax/place.ts';
+import { locating } from '../syntax/location.ts';
 import { callIn, leavesOf, type Call, type If, type Named, type Select, type Statement } from '../syntax/statements.ts';
 import { fold } from '../tables/names.ts';
 import type { Block } from './block.ts';
@@ -10,7 +10,7 @@ import { assignedBy, planChoice, reachesOn } from './choices.ts';
 import { planAssert } from './conditions.ts';
 import { cachedOf, planInsert } from './external-tables.ts';
 import { Effects, Ordering } from './ordering.ts';
-import { Site, type Cached, type Scope, type Unit } from './site.ts';
+import { StatementBuilder, type Cached, type CachedTables, type Unit } from './statement-builder.ts';
 
 function isBarrier(leaf: Statement): boolean {
   return ['set', 'assert', 'return'].includes(leaf.kind) || callIn(leaf)?.callee.kind === 'variable';
@@ -23,7 +23,7 @@ export class Sequence {
   constructor(
     private readonly unit: Unit,
     private readonly block: Block,
-    private readonly scope: Scope,
+    private readonly cachedTables: CachedTables,
     /** Takes in what the statements read and write. */
     private readonly effects: Effects,
   ) {}
@@ -32,67 +32,82 @@ export class Sequence {
   async plan(statements: readonly Statement[], last?: Cached): Promise<Cached | undefined> {
     for (const [at, statement] of statements.entries()) {
       const { block } = this;
-      const site = new Site(this.unit, block, this.scope, new Effects(), statement.place, statement.kind);
+      const builder = new StatementBuilder(
+        this.unit,
+        block,
+        this.cachedTables,
+        new Effects(),
+        statement.location,
+        statement.kind,
+      );
       const before = block.entries.length;
       const takesRest = statement.kind === 'if' && reachesOn(statement);
       const made = takesRest
-        ? await this.planWithRest(site, statement, statements.slice(at + 1), last)
-        : await this.planOne(site, statement);
+        ? await this.planWithRest(builder, statement, statements.slice(at + 1), last)
+        : await this.planOne(builder, statement);
       const works = block.entries.slice(before).filter((entry) => 'add' in entry);
-      this.ordering.add(works, site.effects, leavesOf(statement).some(isBarrier));
-      this.effects.include(site.effects);
+      this.ordering.add(works, builder.effects, leavesOf(statement).some(isBarrier));
+      this.effects.include(builder.effects);
       if (takesRest || statement.kind === 'return') return made;
       last = made ?? last;
     }
     return last;
   }
 
-  private async planOne(site: Site, statement: Statement): Promise<Cached | undefined> {
+  private async planOne(builder: StatementBuilder, statement: Statement): Promise<Cached | undefined> {
     switch (statement.kind) {
       case 'select':
-        return planSource(site, statement);
+        return planSource(builder, statement);
       case 'call': {
         const { callee, isAsync } = statement;
-        const called = await planCall(callee.kind === 'name' ? site.named(callee.text) : site, statement, false);
+        const called = await planCall(callee.kind === 'name' ? builder.named(callee.text) : builder, statement, false);
         return isAsync ? undefined : called;
       }
       case 'cache':
-        return this.assign(statement.table.text, await planSource(site.named(statement.table.text), statement.source));
+        return this.assign(
+          statement.table.text,
+          await planSource(builder.named(statement.table.text), statement.source),
+        );
       case 'return':
-        return statement.source && planSource(site, statement.source);
+        return statement.source && planSource(builder, statement.source);
       case 'if':
-        return this.planAssignment(site, statement);
+        return this.planAssignment(builder, statement);
       case 'insert': {
-        const insert = site.named(`insert ${statement.table.text}`);
+        const insert = builder.named(`insert ${statement.table.text}`);
         planInsert(insert, statement, await planSource(insert.helper('rows'), statement.source));
         return undefined;
       }
       case 'assert':
-        await planAssert(site, statement.condition);
+        await planAssert(builder, statement.condition);
         return undefined;
       case 'set': {
         const { name, value } = statement;
-        locating(value.place, () => resolveSettings({ [name]: value.text }, undefined));
+        locating(value.location, () => resolveSettings({ [name]: value.text }, undefined));
         this.block.entries.push({ variable: name, value: value.text });
         return undefined;
       }
     }
   }
 
-  private async planAssignment(site: Site, choice: If): Promise<Cached | undefined> {
+  private async planAssignment(builder: StatementBuilder, choice: If): Promise<Cached | undefined> {
     const table = assignedBy(choice);
-    const chosen = await planChoice(table ? site.named(table.text) : site, choice, async (statement, block) => {
-      const scope = new Map(this.scope);
-      if (statement) await new Sequence(this.unit, block, scope, site.effects).plan([statement]);
-      return table && scope.get(fold(table.text));
+    const chosen = await planChoice(table ? builder.named(table.text) : builder, choice, async (statement, block) => {
+      const cachedTables = new Map(this.cachedTables);
+      if (statement) await new Sequence(this.unit, block, cachedTables, builder.effects).plan([statement]);
+      return table && cachedTables.get(fold(table.text));
     });
     return table && this.assign(table.text, chosen);
   }
 
-  private planWithRest(site: Site, choice: If, rest: readonly Statement[], last: Cached | undefined): Promise<Cached> {
+  private planWithRest(
+    builder: StatementBuilder,
+    choice: If,
+    rest: readonly Statement[],
+    last: Cached | undefined,
+  ): Promise<Cached> {
     assignedBy(choice);
-    return planChoice(site, choice, (statement, block) =>
-      new Sequence(this.unit, block, new Map(this.scope), site.effects).plan(
+    return planChoice(builder, choice, (statement, block) =>
+      new Sequence(this.unit, block, new Map(this.cachedTables), builder.effects).plan(
         statement ? [statement, ...rest] : rest,
         last,
       ),
@@ -100,14 +115,14 @@ export class Sequence {
   }
 
   private assign(name: string, { work, columns }: Cached): Cached {
-    this.scope.set(fold(name), { name, work, columns });
+    this.cachedTables.set(fold(name), { name, work, columns });
     return { work, columns };
   }
 }
 
-async function planSource(site: Site, source: Named | Select | Call): Promise<Cached> {
-  if (source.kind === 'name') return cachedOf(site, site.table(source), source.place);
-  if (source.kind === 'call') return planCall(site, source, true);
-  const selection = await Selection.of(source, site);
-  return planQuery(site, selection, selection.root);
+async function planSource(builder: StatementBuilder, source: Named | Select | Call): Promise<Cached> {
+  if (source.kind === 'name') return cachedOf(builder, builder.table(source), source.location);
+  if (source.kind === 'call') return planCall(builder, source, true);
+  const selection = await Selection.of(source, builder);
+  return planQuery(builder, selection, selection.root);
 }

@@ -1,12 +1,12 @@
 import type { Context } from '@spillway/graph';
-import { errorAt, type Place } from '../syntax/place.ts';
+import { errorAt, type SourceLocation } from '../syntax/location.ts';
 import { align, combined, lineUp, observe, renamed, spelled, type Lining } from '../tables/align.ts';
 import { areCompatible, describe, untyped, type Column, type Columns } from '../tables/columns.ts';
 import { rowsIn, type Row } from '../tables/rows.ts';
-import type { Cached, Site } from './site.ts';
+import type { Cached, StatementBuilder } from './statement-builder.ts';
 
 export interface Branch extends Cached {
-  readonly place: Place;
+  readonly location: SourceLocation;
 }
 
 export interface Merging {
@@ -19,14 +19,14 @@ export interface Merging {
 }
 
 /** Adds a union. Branches that are declared are checked now, and the others when they arrive. */
-export function planUnion(site: Site, branches: readonly Branch[], merging: Merging): Cached {
+export function planUnion(builder: StatementBuilder, branches: readonly Branch[], merging: Merging): Cached {
   let known: readonly Column[] | undefined;
-  for (const { columns, place } of branches) {
+  for (const { columns, location } of branches) {
     if (!columns) continue;
     const both = known ? combined(known, columns, merging.by) : columns;
     if (!both)
       throw errorAt(
-        place,
+        location,
         `This branch has ${describe(columns)}, but the one before has ${describe(known ?? [])}. SELECT the same columns from each.`,
       );
     known = both;
@@ -64,7 +64,7 @@ export function planUnion(site: Site, branches: readonly Branch[], merging: Merg
   const isNative = merging.isPlain === true && branches.every(fitsAsItIs);
   // A union only takes the failures of its own block, so one in an IF goes beside the tables that it merges.
   const home = reads.map(({ block }) => block).reduce((a, b) => (b.depth > a.depth ? b : a));
-  const work = site.named(site.name, home).add({
+  const work = builder.named(builder.name, home).add({
     kind: 'union',
     reads,
     add: ({ flow, name, options, ref }) =>

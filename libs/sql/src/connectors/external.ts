@@ -1,6 +1,6 @@
 import { suggest } from '@spillway/graph';
 import { DefinitionError, PipelineError } from '@spillway/base';
-import { errorAt, locating } from '../syntax/place.ts';
+import { errorAt, locating } from '../syntax/location.ts';
 import type { ColumnSyntax, CreateTable } from '../syntax/statements.ts';
 import { namesOf, parseType, type Column, type Columns } from '../tables/columns.ts';
 import { conform } from '../tables/conform.ts';
@@ -20,10 +20,10 @@ export interface External {
 export function declaredColumns(syntax: readonly ColumnSyntax[]): Column[] {
   const seen = new Set<string>();
   return syntax.map(({ name, type }) => {
-    if (name.text === '') throw errorAt(name.place, 'A column has no name. Give it one.');
+    if (name.text === '') throw errorAt(name.location, 'A column has no name. Give it one.');
     if (seen.size === seen.add(fold(name.text)).size)
-      throw errorAt(name.place, `The column ${name.text} is declared twice. Remove one.`);
-    return { name: name.text, type: locating(type.place, () => parseType(type.text)) };
+      throw errorAt(name.location, `The column ${name.text} is declared twice. Remove one.`);
+    return { name: name.text, type: locating(type.location, () => parseType(type.text)) };
   });
 }
 
@@ -37,22 +37,23 @@ export function createdTable(
   const columns = declaredColumns(created.columns);
   const primaryKey = key && spellingIn(namesOf(columns), key.text);
   if (key && !primaryKey)
-    throw errorAt(key.place, `There is no column '${key.text}'. ${suggest(key.text, namesOf(columns))}`);
+    throw errorAt(key.location, `There is no column '${key.text}'. ${suggest(key.text, namesOf(columns))}`);
 
   const { connector: kind, ...options } = Object.fromEntries(
     created.options.map(([option, value]) => [
       fold(option.text),
-      locating(value.place, () => withEnvironment(value.text)),
+      locating(value.location, () => withEnvironment(value.text)),
     ]),
   );
   const connector = connectors.get(fold(kind ?? ''));
   if (!connector) {
-    const place = created.options.find(([option]) => fold(option.text) === 'connector')?.[1].place ?? name.place;
+    const location =
+      created.options.find(([option]) => fold(option.text) === 'connector')?.[1].location ?? name.location;
     const problem = kind === undefined ? "The option 'connector' is missing." : `There is no connector '${kind}'.`;
-    throw errorAt(place, `${problem} ${suggest(kind ?? '', [...connectors.keys()])}`);
+    throw errorAt(location, `${problem} ${suggest(kind ?? '', [...connectors.keys()])}`);
   }
   const types = Object.fromEntries(columns.map((column) => [column.name, column.type ?? '']));
-  const table = locating(name.place, () =>
+  const table = locating(name.location, () =>
     connector.openTable({ name: name.text, columns: types, primaryKey, options, directory }),
   );
   return { name: name.text, columns, primaryKey, table };

@@ -26,15 +26,15 @@ export function layOut(rows: readonly Row[], columns: Columns, what: string): La
   const given = isTyped(columns) ? [] : namesIn(rows);
   const declared = namesOf(columns ?? []);
   // An object lists a field such as `2024` first, wherever the query had it.
-  const placeOf = (name: string): number => declared.indexOf(spellingIn(declared, name) ?? '');
-  const names = given.length === 0 ? declared : given.toSorted((a, b) => placeOf(a) - placeOf(b));
+  const locationOf = (name: string): number => declared.indexOf(spellingIn(declared, name) ?? '');
+  const names = given.length === 0 ? declared : given.toSorted((a, b) => locationOf(a) - locationOf(b));
   const clash = unusableName(given);
   if (clash !== undefined)
     throw misfit(`${what} has a column '${clash}', which is empty or differs from another only in case. Rename it.`);
 
   const vectors: Vector[] = [];
   const projection = names.map((name) => {
-    const type = columns?.[placeOf(name)]?.type;
+    const type = columns?.[locationOf(name)]?.type;
     const vector = vectorOf(rows, name, type, what);
     const stored = vector.shape === 'null' ? 'NULL' : `c${vectors.push(vector) - 1}`;
     return `${typed(stored, vector, type)} AS ${sqlName(name)}`;

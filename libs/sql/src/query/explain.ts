@@ -2,7 +2,7 @@ import { suggest } from '@spillway/graph';
 import { PipelineError } from '@spillway/base';
 import type { Problem } from '../duckdb/problem.ts';
 import { macros } from '../duckdb/sessions.ts';
-import { errorAt } from '../syntax/place.ts';
+import { errorAt } from '../syntax/location.ts';
 import { fold, hidden } from '../tables/names.ts';
 import type { Selection } from './selection.ts';
 import { functionOf, partsOf, type Tree } from './tree.ts';
@@ -29,19 +29,19 @@ export function explain(
     );
     const table = /"([^"]+)" does not have/.exec(message)?.[1];
     return errorAt(
-      selection.placeOf(use),
+      selection.locationOf(use),
       `There is no ${what} '${name}'${table ? ` in ${table}` : ''}. ${suggest(name, others)}`,
     );
   }
   if (message.startsWith('Referenced table')) {
     const fix = 'Check the alias. A subquery with a handler, a lookup or a union cannot read the query around it.';
-    return errorAt(selection.select.place, `${message} ${fix}`);
+    return errorAt(selection.select.location, `${message} ${fix}`);
   }
   if (message.startsWith(`column "${hidden}`)) {
     const problem = 'A handler is called before rows are grouped. Put its call in the GROUP BY, or in an aggregate.';
-    return errorAt(selection.select.place, problem);
+    return errorAt(selection.select.location, problem);
   }
-  if (definitionErrors.includes(type)) return errorAt(selection.select.place, `The SELECT cannot run. ${message}`);
+  if (definitionErrors.includes(type)) return errorAt(selection.select.location, `The SELECT cannot run. ${message}`);
   const kind = type === 'Out of Memory' ? 'outOfMemory' : /INTERNAL|FATAL/.test(type) ? 'unknown' : 'invalidData';
   return new PipelineError(message, { kind, code: `SQL_${type.toUpperCase().replaceAll(' ', '_')}` });
 }

@@ -1,6 +1,6 @@
 import { suggest } from '@spillway/graph';
 import { isFunctionOfKind, treeOf } from '../duckdb/syntax.ts';
-import { errorAt, type Place } from '../syntax/place.ts';
+import { errorAt, type SourceLocation } from '../syntax/location.ts';
 import type { Select } from '../syntax/statements.ts';
 import { argumentsOf, childrenOf, depthOf, functionOf, partsOf, textOf, type Tree } from './tree.ts';
 
@@ -16,27 +16,27 @@ const tooDeep = 'This nests or chains its parts too deep. Move some of it to a t
 /** Throws a located error for a syntax error, and for what a SELECT may not do here. */
 export async function parseSelect(select: Select): Promise<Tree> {
   const parsed = await treeOf(select.text);
-  if (parsed.error) throw errorAt(placeAt(select, Number(parsed.position)), syntaxProblem(parsed.error_message));
+  if (parsed.error) throw errorAt(locationAt(select, Number(parsed.position)), syntaxProblem(parsed.error_message));
   const [first, second] = parsed.statements;
-  if (!first || second) throw errorAt(select.place, 'This must be one SELECT. Check its quotes.');
+  if (!first || second) throw errorAt(select.location, 'This must be one SELECT. Check its quotes.');
   const { node } = first;
-  if (depthOf(node) > deepestTree) throw errorAt(select.place, tooDeep);
+  if (depthOf(node) > deepestTree) throw errorAt(select.location, tooDeep);
   for (const part of partsOf(node)) {
     const problem = problemWith(part);
-    if (problem) throw errorAt(placeOf(select, part), problem);
+    if (problem) throw errorAt(locationOf(select, part), problem);
   }
-  if (await nestsMacros(node)) throw errorAt(select.place, tooDeep);
+  if (await nestsMacros(node)) throw errorAt(select.location, tooDeep);
   return node;
 }
 
-export function placeOf(select: Select, tree: Tree | undefined): Place {
+export function locationOf(select: Select, tree: Tree | undefined): SourceLocation {
   const located = partsOf(tree).find(({ query_location: at }) => at !== undefined && at < 2 ** 53);
-  return placeAt(select, located?.query_location ?? 0);
+  return locationAt(select, located?.query_location ?? 0);
 }
 
-function placeAt({ place, text }: Select, bytes: number): Place {
+function locationAt({ location, text }: Select, bytes: number): SourceLocation {
   const before = Buffer.from(text).subarray(0, bytes || 0);
-  return { ...place, offset: Math.min(place.offset + before.toString().length, place.file.text.length) };
+  return { ...location, offset: Math.min(location.offset + before.toString().length, location.file.text.length) };
 }
 
 function syntaxProblem(message: string): string {

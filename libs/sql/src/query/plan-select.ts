@@ -1,9 +1,9 @@
 import { cachedOf } from '../compile/external-tables.ts';
-import type { Cached, Site } from '../compile/site.ts';
+import type { Cached, StatementBuilder } from '../compile/statement-builder.ts';
 import { planUnion, type Branch, type Merging } from '../compile/unions.ts';
 import { jsonOf } from '../duckdb/syntax.ts';
 import { weightedMerge } from '../functions/weighted-merge.ts';
-import { errorAt } from '../syntax/place.ts';
+import { errorAt } from '../syntax/location.ts';
 import { distinct } from '../tables/identity.ts';
 import { fold } from '../tables/names.ts';
 import { isKeyJoin, planKeyJoins } from './lookups/key-join.ts';
@@ -16,42 +16,44 @@ import { spellOutUsing } from './lookups/using.ts';
 import { planVectorJoin, vectorJoinOf } from './lookups/vector-join.ts';
 
 /** Plans a query as few nodes as will do. */
-export async function planQuery(site: Site, selection: Selection, query: Tree): Promise<Cached> {
+export async function planQuery(builder: StatementBuilder, selection: Selection, query: Tree): Promise<Cached> {
   if (selection.isUnion(query) && !query.modifiers) {
-    await planCtes(site, selection, query);
-    return planBranches(site, selection, query);
+    await planCtes(builder, selection, query);
+    return planBranches(builder, selection, query);
   }
-  await extractNodes(site, selection, query);
+  await extractNodes(builder, selection, query);
   const whole = isWholeTable(query) ? selection.sourceOf(query.from_table) : undefined;
-  return whole ? cachedOf(site, whole, selection.placeOf(query.from_table)) : planQueryStep(site, selection, query);
+  return whole
+    ? cachedOf(builder, whole, selection.locationOf(query.from_table))
+    : planQueryStep(builder, selection, query);
 }
 
 /** Makes nodes of the unions, lookups and handlers in a query, and leaves in its place what DuckDB can run. */
-export async function extractNodes(site: Site, selection: Selection, query: Tree): Promise<void> {
-  if (!hasNodes(site, selection, query)) return;
-  await planCtes(site, selection, query);
+export async function extractNodes(builder: StatementBuilder, selection: Selection, query: Tree): Promise<void> {
+  if (!hasNodes(builder, selection, query)) return;
+  await planCtes(builder, selection, query);
   if (selection.isUnion(query)) {
     orderByPosition(query);
-    const merged = await planBranches(site.helper('union'), selection, query);
+    const merged = await planBranches(builder.helper('union'), selection, query);
     become(query, select([star()], table(selection.register(merged)), { modifiers: query.modifiers }));
   }
   for (const inner of nestedIn(query)) {
-    if (!hasNodes(site, selection, inner)) continue;
-    const planned = await planQuery(site.helper(selection.isUnion(inner) ? 'union' : 'subquery'), selection, inner);
+    if (!hasNodes(builder, selection, inner)) continue;
+    const planned = await planQuery(builder.helper(selection.isUnion(inner) ? 'union' : 'subquery'), selection, inner);
     become(inner, select([star()], table(selection.register(planned))));
   }
-  if (hasOwnNodes(site, selection, query)) spellOutUsing(selection, query);
+  if (hasOwnNodes(builder, selection, query)) spellOutUsing(selection, query);
   const hasStar = query.select_list?.some((item) => item.class === 'STAR' && !item.relation_name);
   const merging = ownPartsOf(query.from_table).filter((part) => part.using_columns ?? part.ref_type === 'NATURAL');
-  await planKeyJoins(site, selection, query, query.from_table);
-  await planVectorJoin(site, selection, query);
-  await planScalarCalls(site, selection, query);
+  await planKeyJoins(builder, selection, query, query.from_table);
+  await planVectorJoin(builder, selection, query);
+  await planScalarCalls(builder, selection, query);
   // Once its tables have passed through a node, they stand side by side, each with all its columns.
   const parted = merging.find((join) => !ownPartsOf(query.from_table).includes(join));
   if (hasStar && parted) {
     const problem =
       'Beside a handler or a lookup, * cannot merge the columns of USING or NATURAL. Put this join in a subquery.';
-    throw errorAt(selection.placeOf(parted), problem);
+    throw errorAt(selection.locationOf(parted), problem);
   }
 }
 
@@ -60,30 +62,30 @@ function nestedIn(query: Tree): Tree[] {
   return ownPartsOf(query).filter((part) => part !== query && isQuery(part) && part.cte_name === undefined);
 }
 
-function hasNodes(site: Site, selection: Selection, query: Tree): boolean {
+function hasNodes(builder: StatementBuilder, selection: Selection, query: Tree): boolean {
   return (
     selection.isUnion(query) ||
-    hasOwnNodes(site, selection, query) ||
-    nestedIn(query).some((inner) => hasNodes(site, selection, inner))
+    hasOwnNodes(builder, selection, query) ||
+    nestedIn(query).some((inner) => hasNodes(builder, selection, inner))
   );
 }
 
 /** Whether the tables of its FROM pass through a node. */
-function hasOwnNodes(site: Site, selection: Selection, query: Tree): boolean {
+function hasOwnNodes(builder: StatementBuilder, selection: Selection, query: Tree): boolean {
   return (
-    scalarCallsIn(site, query).length > 0 ||
+    scalarCallsIn(builder, query).length > 0 ||
     vectorJoinOf(query, selection) !== undefined ||
     ownPartsOf(query.from_table).some((part) => isKeyJoin(part, selection))
   );
 }
 
 /** Once a query is cut into nodes, its CTEs must be nodes too, for any of them to read. */
-async function planCtes(site: Site, selection: Selection, query: Tree): Promise<void> {
+async function planCtes(builder: StatementBuilder, selection: Selection, query: Tree): Promise<void> {
   const entries = ctesOf(query);
   query.cte_map = {};
   for (const entry of entries) {
     const { query_node: node, aliases } = entry.value;
-    const inner = site.helper('with');
+    const inner = builder.helper('with');
     const renamed = (): Tree =>
       select([star()], { type: 'SUBQUERY', alias: entry.key, subquery: { node }, column_name_alias: aliases });
     const planned =
@@ -94,18 +96,21 @@ async function planCtes(site: Site, selection: Selection, query: Tree): Promise<
   }
 }
 
-async function planBranches(site: Site, selection: Selection, union: Tree): Promise<Cached> {
+async function planBranches(builder: StatementBuilder, selection: Selection, union: Tree): Promise<Cached> {
   const branches: Branch[] = [];
   for (const child of union.children ?? []) {
-    const place = selection.placeOf(child.select_list?.[0] ?? child);
-    branches.push({ ...(await planQuery(site.helper(`branch ${branches.length + 1}`), selection, child)), place });
+    const location = selection.locationOf(child.select_list?.[0] ?? child);
+    branches.push({
+      ...(await planQuery(builder.helper(`branch ${branches.length + 1}`), selection, child)),
+      location,
+    });
   }
   const isPlain = union.setop_all === true;
   const merge: Merging['merge'] = (tables, _, columns) => {
     const rows = weightedMerge('', Array<number>(tables.length).fill(1), Infinity, tables);
     return isPlain ? rows : distinct(rows, columns);
   };
-  return planUnion(site, branches, { by: 'position', merge, isPlain });
+  return planUnion(builder, branches, { by: 'position', merge, isPlain });
 }
 
 /** A union's ORDER BY may repeat an item of any branch, which the merged table knows only by its position. */

@@ -2,7 +2,7 @@ import { toRows } from '@spillway/connectors/duckdb';
 import type { Context } from '@spillway/graph';
 import type { Work } from '../compile/block.ts';
 import { cachedOf } from '../compile/external-tables.ts';
-import type { Cached, Site } from '../compile/site.ts';
+import type { Cached, StatementBuilder } from '../compile/statement-builder.ts';
 import type { Result } from '../duckdb/execute.ts';
 import { Query } from '../duckdb/query.ts';
 import { sqlOf } from '../duckdb/syntax.ts';
@@ -28,7 +28,7 @@ export interface Prepared {
 }
 
 /** Checks a query against the columns that are known, and plans the reading of its outside tables. */
-export async function prepare(site: Site, selection: Selection, given: Tree): Promise<Prepared> {
+export async function prepare(builder: StatementBuilder, selection: Selection, given: Tree): Promise<Prepared> {
   const node = structuredClone(given);
   const variables = await translate(node);
   const uses = new Map(
@@ -38,16 +38,16 @@ export async function prepare(site: Site, selection: Selection, given: Tree): Pr
     const name = use.alias ?? '';
     const source = selection.sourceOf(use) as Cached | Picked;
     const cached = cachedOf(
-      site.helper(`read ${'name' in source ? String(source.name) : name}`),
+      builder.helper(`read ${'name' in source ? String(source.name) : name}`),
       source,
-      selection.placeOf(use),
+      selection.locationOf(use),
     );
     const what = `The table ${name.startsWith(hidden) || !name ? cached.work.name : name}`;
     const rowsOf = (value: unknown): Row[] =>
       'pick' in source ? source.pick(rowsIn(value, what)) : rowsIn(value, what);
     return { ...cached, id, what, rowsOf, asked: askedOf(node, id) };
   });
-  const handlers = site.unit.catalog.handlerNames;
+  const handlers = builder.unit.catalog.handlerNames;
   const query = new Query({
     sql: await sqlOf(node),
     tables,
@@ -66,11 +66,11 @@ export async function prepare(site: Site, selection: Selection, given: Tree): Pr
 }
 
 /** Adds the step that runs a query. */
-export async function planQueryStep(site: Site, selection: Selection, node: Tree): Promise<Cached> {
-  const prepared = await prepare(site, selection, node);
+export async function planQueryStep(builder: StatementBuilder, selection: Selection, node: Tree): Promise<Cached> {
+  const prepared = await prepare(builder, selection, node);
   const columns = prepared.columns && distinctColumns(prepared.columns.filter(({ name }) => isShown(name)));
   const project = projectionOf(node, prepared.tables, columns);
-  const work = site.step(
+  const work = builder.step(
     prepared.reads,
     (values, ctx) =>
       project?.(prepared.rowsOf(values)) ?? prepared.run(values, ctx).then((result) => rowsOfResult(result, isShown)),

@@ -1,12 +1,12 @@
-import type { Cached, Site } from '../compile/site.ts';
+import type { Cached, StatementBuilder } from '../compile/statement-builder.ts';
 import type { External } from '../connectors/external.ts';
-import type { Place } from '../syntax/place.ts';
+import type { SourceLocation } from '../syntax/location.ts';
 import type { Select } from '../syntax/statements.ts';
 import { namesOf } from '../tables/columns.ts';
 import { fold, hidden, spellingIn } from '../tables/names.ts';
 import type { Row } from '../tables/rows.ts';
 import { table } from './make.ts';
-import { parseSelect, placeOf } from './parse-select.ts';
+import { parseSelect, locationOf } from './parse-select.ts';
 import { testedIn } from './tested-queries.ts';
 import { become, childrenOf, ctesOf, partsOf, type Tree } from './tree.ts';
 
@@ -26,15 +26,15 @@ export class Selection {
   private constructor(
     readonly select: Select,
     readonly root: Tree,
-    site: Site,
+    builder: StatementBuilder,
   ) {
-    this.resolve(root, new Map(), site, new Map());
+    this.resolve(root, new Map(), builder, new Map());
     this.tested = testedIn(root);
   }
 
   /** Throws a located error for a syntax error or an unknown table. */
-  static async of(select: Select, site: Site): Promise<Selection> {
-    return new Selection(select, await parseSelect(select), site);
+  static async of(select: Select, builder: StatementBuilder): Promise<Selection> {
+    return new Selection(select, await parseSelect(select), builder);
   }
 
   /** Whether a query is a union that may go on without a branch. One of constants has none that could fail. */
@@ -43,8 +43,8 @@ export class Selection {
     return query.setop_type === 'UNION' && !this.tested.has(query) && readsTable();
   }
 
-  placeOf(tree: Tree | undefined): Place {
-    return placeOf(this.select, tree);
+  locationOf(tree: Tree | undefined): SourceLocation {
+    return locationOf(this.select, tree);
   }
 
   /** Undefined for anything but a table of the run, or an outside one. */
@@ -75,12 +75,17 @@ export class Selection {
     return `${hidden}${++this.ids}`;
   }
 
-  private resolve(tree: Tree, outer: ReadonlyMap<string, string>, site: Site, ids: Map<Source, string>): void {
+  private resolve(
+    tree: Tree,
+    outer: ReadonlyMap<string, string>,
+    builder: StatementBuilder,
+    ids: Map<Source, string>,
+  ): void {
     if (tree.type === 'BASE_TABLE') {
       const text = tree.qualified_name?.path.join('.') ?? '';
       let id = outer.get(fold(text));
       if (id === undefined) {
-        const source = site.table({ text, place: this.placeOf(tree) });
+        const source = builder.table({ text, location: this.locationOf(tree) });
         ids.set(source, (id = ids.get(source) ?? this.register(source)));
       }
       return become(tree, { ...tree, ...table(id, tree.alias ?? tree.table_name) });
@@ -92,9 +97,9 @@ export class Selection {
       const withIt = new Map(visible).set(fold(entry.key), id);
       entry.key = id;
       if (query.cte_name !== undefined) query.cte_name = id;
-      this.resolve(query, query.cte_name === undefined ? visible : withIt, site, ids);
+      this.resolve(query, query.cte_name === undefined ? visible : withIt, builder, ids);
       visible = withIt;
     }
-    for (const child of childrenOf(tree)) if (child !== tree.cte_map) this.resolve(child, visible, site, ids);
+    for (const child of childrenOf(tree)) if (child !== tree.cte_map) this.resolve(child, visible, builder, ids);
   }
 }

@@ -1,5 +1,5 @@
 import type { Work } from '../compile/block.ts';
-import type { Site } from '../compile/site.ts';
+import type { StatementBuilder } from '../compile/statement-builder.ts';
 import { namesOf, type Columns } from '../tables/columns.ts';
 import { fold, hidden } from '../tables/names.ts';
 import { cell, columnIn, rowsIn, type Row } from '../tables/rows.ts';
@@ -33,7 +33,7 @@ export interface Staging {
  * Adds a step that gives a row for each row of a FROM, for a join or a map to work on. It holds the row of each table under
  * `tables`, and the fields made from `values`.
  */
-export async function stage(site: Site, selection: Selection, staging: Staging): Promise<Staged> {
+export async function stage(builder: StatementBuilder, selection: Selection, staging: Staging): Promise<Staged> {
   const { from, where, sample, values } = staging;
   const sources = sourcesOf(from);
   const aliases = sources.map((source) => (source.alias ??= selection.newId()));
@@ -49,7 +49,7 @@ export async function stage(site: Site, selection: Selection, staging: Staging):
     name === undefined || only?.columns?.some((each) => fold(each.name) === fold(name)) === false;
   if (only && 'work' in only && !('pick' in only) && !where && !sample && !names.some(lacks)) {
     const what = `The table ${aliases[0]}`;
-    const work = site.step([only.work], ([value]) => {
+    const work = builder.step([only.work], ([value]) => {
       const rows = rowsIn(value, what);
       const keys = names.map((name) => columnIn(rows, name as string, what));
       return rows.map((row, at) => ({
@@ -68,8 +68,8 @@ export async function stage(site: Site, selection: Selection, staging: Staging):
     marker(`${hidden}values`),
     ...values.map((value) => ({ ...value, alias: `${hidden}value` })),
   ];
-  const prepared = await prepare(site, selection, select(list, from, { where_clause: where, sample }));
-  const work = site.step(prepared.reads, async (given, ctx) => {
+  const prepared = await prepare(builder, selection, select(list, from, { where_clause: where, sample }));
+  const work = builder.step(prepared.reads, async (given, ctx) => {
     const result = await prepared.run(given, ctx);
     const tables = rangesIn(result.names).map(([start, end]) =>
       rowsOfResult(result, (name, at) => at >= start && at < end && name !== `${hidden}none`),

@@ -1,7 +1,7 @@
 import { parse as parsePath } from 'node:path';
 import { fold } from '../tables/names.ts';
 import { parse } from './parser.ts';
-import { errorAt, originOf, type SqlFile } from './place.ts';
+import { errorAt, originOf, type SqlFile } from './location.ts';
 import { alwaysReturns } from './statements.ts';
 import type { CreateApi, CreateFunction, CreateTable, Import, Input, Item, Statement, Word } from './statements.ts';
 
@@ -47,14 +47,14 @@ function addItems(outline: Outline, items: readonly Item[], file: SqlFile): Rout
     }
     const before = items[at - 1];
     if (item.kind === 'return' && !item.source && before?.kind === 'if' && alwaysReturns(before)) return;
-    const { place } = item;
-    const name = { text: parsePath(file.name).name, place };
+    const { location } = item;
+    const name = { text: parsePath(file.name).name, location };
     const routine =
       current ??
-      (script ??= { kind: 'function', place, name, onConflict: 'refuse', isScript: true, inputs: [], body: [] });
+      (script ??= { kind: 'function', location, name, onConflict: 'refuse', isScript: true, inputs: [], body: [] });
     if (alwaysReturns(routine.body.at(-1))) {
       throw errorAt(
-        place,
+        location,
         'This comes after the RETURN of the script, so it would never run. Move it up, or remove it.',
       );
     }
@@ -62,26 +62,26 @@ function addItems(outline: Outline, items: readonly Item[], file: SqlFile): Rout
       routine.body.push(item);
       if (alwaysReturns(item)) current = undefined;
     } else if (routine.body.length === 0) routine.inputs.push(item);
-    else throw errorAt(place, 'An input is defined after other statements. Move it up, above them.');
+    else throw errorAt(location, 'An input is defined after other statements. Move it up, above them.');
   });
   if (current) throw unfinished(current.name);
   return script;
 }
 
-function unfinished({ text, place }: Word): Error {
+function unfinished({ text, location }: Word): Error {
   return errorAt(
-    place,
+    location,
     `The function ${text} does not always RETURN. End it with RETURN and a table, or with a bare RETURN.`,
   );
 }
 
 function define<T extends Routine | CreateApi | CreateTable>(known: Map<string, T>, item: T): void {
-  const { text, place } = item.name;
+  const { text, location } = item.name;
   const earlier = known.get(fold(text));
   if (earlier && item.onConflict === 'refuse') {
     throw errorAt(
-      place,
-      `${text} is already defined, at ${originOf(earlier.place)}. Rename one, or use CREATE OR REPLACE.`,
+      location,
+      `${text} is already defined, at ${originOf(earlier.location)}. Rename one, or use CREATE OR REPLACE.`,
     );
   }
   if (!earlier || item.onConflict === 'replace') known.set(fold(text), item);

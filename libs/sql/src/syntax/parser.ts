@@ -1,5 +1,5 @@
 import { EmbeddedActionsParser, EOF, type IToken, type ParserMethod, type TokenType } from 'chevrotain';
-import { errorAt, type Place, type SqlFile } from './place.ts';
+import { errorAt, type SourceLocation, type SqlFile } from './location.ts';
 import { selectText } from './select-text.ts';
 import type * as S from './statements.ts';
 import { syntaxMessages } from './syntax-messages.ts';
@@ -35,7 +35,7 @@ class Parser extends EmbeddedActionsParser {
     const item = this.OR<S.Item>([
       { ALT: () => this.SUBRULE(this.creation) },
       { ALT: () => this.SUBRULE(this.definedInput) },
-      { ALT: () => ({ kind: 'import', place: this.keyword(K.IMPORT), path: this.word(Text) }) },
+      { ALT: () => ({ kind: 'import', location: this.keyword(K.IMPORT), path: this.word(Text) }) },
       { ALT: () => this.SUBRULE(this.statement) },
     ]);
     if (this.RECORDING_PHASE || this.LA(1).tokenType !== EOF) this.CONSUME(semicolon);
@@ -43,13 +43,13 @@ class Parser extends EmbeddedActionsParser {
   });
 
   private readonly creation: Rule<S.Item> = this.RULE('creation', () => {
-    const place = this.keyword(K.CREATE);
+    const location = this.keyword(K.CREATE);
     const onConflict = this.OPTION(() => this.keyword(K.OR, K.REPLACE)) ? 'replace' : 'refuse';
     return this.OR<S.Item>([
       {
         ALT: () => {
           this.keyword(K.SQL, K.FUNCTION);
-          return { kind: 'function', place, onConflict, name: this.word(Name) };
+          return { kind: 'function', location, onConflict, name: this.word(Name) };
         },
       },
       {
@@ -57,20 +57,20 @@ class Parser extends EmbeddedActionsParser {
           this.keyword(K.API);
           const name = this.word(Name, 1);
           this.keyword(K.WITH);
-          return { kind: 'api', place, onConflict, name, callee: this.word(Name, 2) };
+          return { kind: 'api', location, onConflict, name, callee: this.word(Name, 2) };
         },
       },
       {
         ALT: () => {
           this.keyword(K.TABLE);
           const keeps = this.OPTION1(() => this.keyword(K.IF, K.NOT, K.EXISTS));
-          return { ...this.SUBRULE(this.table), place, onConflict: keeps ? 'keep' : onConflict };
+          return { ...this.SUBRULE(this.table), location, onConflict: keeps ? 'keep' : onConflict };
         },
       },
     ]);
   });
 
-  private readonly table: Rule<Omit<S.CreateTable, 'place' | 'onConflict'>> = this.RULE('table', () => {
+  private readonly table: Rule<Omit<S.CreateTable, 'location' | 'onConflict'>> = this.RULE('table', () => {
     const name = this.word(Name);
     const columns: S.ColumnSyntax[] = [];
     let primaryKey: S.Word | undefined;
@@ -101,23 +101,23 @@ class Parser extends EmbeddedActionsParser {
 
   private readonly column: Rule<S.ColumnSyntax> = this.RULE('column', () => {
     const name = this.word(Name);
-    const place = this.here();
+    const location = this.here();
     let depth = 0;
     this.MANY(() => (this.keyword(K.ARRAY, less), depth++));
     const item = this.word(Name, 1);
     if (this.RECORDING_PHASE) this.OPTION(() => this.keyword(greater));
     else for (let closed = 0; closed < depth; closed++) this.keyword(greater);
-    return { name, type: { place, text: `${'ARRAY<'.repeat(depth)}${item.text}${'>'.repeat(depth)}` } };
+    return { name, type: { location, text: `${'ARRAY<'.repeat(depth)}${item.text}${'>'.repeat(depth)}` } };
   });
 
   private readonly definedInput: Rule<S.Input> = this.RULE('definedInput', () => {
-    const place = this.keyword(K.DEFINE, K.INPUT, K.TABLE);
+    const location = this.keyword(K.DEFINE, K.INPUT, K.TABLE);
     const name = this.word(Name);
     const shape = this.OR<S.Input['shape']>([
       { ALT: () => this.list(0, () => this.SUBRULE(this.column)) },
       { ALT: () => (this.keyword(K.LIKE), this.word(Name, 1)) },
     ]);
-    return { kind: 'input', place, name, shape } as const;
+    return { kind: 'input', location, name, shape } as const;
   });
 
   private readonly statement: Rule<S.Statement> = this.RULE('statement', () =>
@@ -125,24 +125,24 @@ class Parser extends EmbeddedActionsParser {
       { ALT: () => this.SUBRULE(this.cache) },
       { ALT: () => this.SUBRULE(this.choice) },
       { ALT: () => this.SUBRULE(this.insert) },
-      { ALT: () => ({ kind: 'assert', place: this.keyword(K.ASSERT), condition: this.SUBRULE(this.select) }) },
+      { ALT: () => ({ kind: 'assert', location: this.keyword(K.ASSERT), condition: this.SUBRULE(this.select) }) },
       {
         ALT: () => {
-          const place = this.keyword(K.SET);
+          const location = this.keyword(K.SET);
           const setting = this.SUBRULE(this.setting);
-          return this.ACTION(() => ({ kind: 'set', place, name: setting[0].text, value: setting[1] }));
+          return this.ACTION(() => ({ kind: 'set', location, name: setting[0].text, value: setting[1] }));
         },
       },
       {
         ALT: () => {
-          const place = this.keyword(K.RETURN);
+          const location = this.keyword(K.RETURN);
           const source = this.OPTION(() =>
             this.OR1<S.Named | S.Select | S.Call>([
               { ALT: () => ({ kind: 'name', ...this.word(Name) }) },
               { ALT: () => this.SUBRULE(this.source) },
             ]),
           );
-          return { kind: 'return', place, source };
+          return { kind: 'return', location, source };
         },
       },
       { ALT: () => this.SUBRULE1(this.source) },
@@ -154,21 +154,21 @@ class Parser extends EmbeddedActionsParser {
   );
 
   private readonly cache: Rule<S.Statement> = this.RULE('cache', () => {
-    const place = this.keyword(K.CACHE, K.TABLE);
+    const location = this.keyword(K.CACHE, K.TABLE);
     const table = this.word(Name);
     this.keyword(K.AS);
-    return { kind: 'cache', place, table, source: this.SUBRULE(this.source) } as const;
+    return { kind: 'cache', location, table, source: this.SUBRULE(this.source) } as const;
   });
 
   private readonly choice: Rule<S.If> = this.RULE('choice', () => {
-    const place = this.keyword(K.IF);
+    const location = this.keyword(K.IF);
     const isTimed = this.OPTION(() => this.keyword(K.TIMEIN)) !== undefined;
     this.keyword(open);
     const condition = this.SUBRULE(this.select);
     this.keyword(close, K.THEN);
     const then = this.SUBRULE(this.branch);
     const otherwise = this.OPTION1(() => (this.keyword(K.ELSE), this.SUBRULE1(this.branch)));
-    return { kind: 'if', place, isTimed, condition, then, otherwise } as const;
+    return { kind: 'if', location, isTimed, condition, then, otherwise } as const;
   });
 
   private readonly branch: Rule<S.Statement> = this.RULE('branch', () => {
@@ -182,14 +182,14 @@ class Parser extends EmbeddedActionsParser {
   });
 
   private readonly insert: Rule<S.Insert> = this.RULE('insert', () => {
-    const place = this.keyword(K.INSERT, K.INTO);
+    const location = this.keyword(K.INSERT, K.INTO);
     const table = this.word(Name);
     const columns = this.OPTION(() => this.list(0, () => this.word(Name, 1)));
-    return { kind: 'insert', place, table, columns, source: this.SUBRULE(this.select) } as const;
+    return { kind: 'insert', location, table, columns, source: this.SUBRULE(this.select) } as const;
   });
 
   private readonly call: Rule<S.Call> = this.RULE('call', () => {
-    const place = this.keyword(K.CALL);
+    const location = this.keyword(K.CALL);
     const callee = this.OR<S.Call['callee']>([
       { ALT: () => ({ kind: 'name', ...this.word(Name) }) },
       { ALT: () => this.SUBRULE(this.variable) },
@@ -212,7 +212,7 @@ class Parser extends EmbeddedActionsParser {
       return { table, size: this.SUBRULE(this.amount) };
     });
     const isAsync = this.OPTION2(() => this.keyword(K.ASYNC)) !== undefined;
-    return { kind: 'call', place, callee, args, like, partition, isAsync } as const;
+    return { kind: 'call', location, callee, args, like, partition, isAsync } as const;
   });
 
   private readonly argument: Rule<S.Call['args'][number]> = this.RULE('argument', () =>
@@ -227,9 +227,9 @@ class Parser extends EmbeddedActionsParser {
     this.OR<S.Literal | S.Variable>([
       {
         ALT: () => {
-          const place = this.here();
+          const location = this.here();
           const sign = this.OPTION(() => this.keyword(minus)) ? '-' : '';
-          return { kind: 'literal', place, text: sign + this.word(Digits).text };
+          return { kind: 'literal', location, text: sign + this.word(Digits).text };
         },
       },
       { ALT: () => this.SUBRULE(this.variable) },
@@ -237,7 +237,7 @@ class Parser extends EmbeddedActionsParser {
   );
 
   private readonly variable: Rule<S.Variable> = this.RULE('variable', () => {
-    const place = this.here();
+    const location = this.here();
     const words = this.OR<[S.Word, S.Word?]>([
       { ALT: () => (this.keyword(K.GET), this.consume(1, open), [this.word(Text)]) },
       {
@@ -250,19 +250,19 @@ class Parser extends EmbeddedActionsParser {
       },
     ]);
     this.keyword(close);
-    return this.ACTION(() => ({ kind: 'variable', place, name: words[0].text, fallback: words[1]?.text }) as const);
+    return this.ACTION(() => ({ kind: 'variable', location, name: words[0].text, fallback: words[1]?.text }) as const);
   });
 
   /** Only finds where a SELECT ends. DuckDB parses it. */
   private readonly select: Rule<S.Select> = this.RULE('select', () => {
-    const place = this.here();
+    const location = this.here();
     const tokens: IToken[] = [];
     this.OR([
       ...[K.SELECT, K.WITH, K.VALUES, K.FROM].map((first) => ({ ALT: () => void tokens.push(this.CONSUME(first)) })),
       { ALT: () => this.SUBRULE(this.group, { ARGS: [tokens] }) },
     ]);
     this.SUBRULE(this.balanced, { ARGS: [tokens] });
-    return { kind: 'select', place, text: this.ACTION(() => selectText(this.file, tokens)) } as const;
+    return { kind: 'select', location, text: this.ACTION(() => selectText(this.file, tokens)) } as const;
   });
 
   private readonly balanced: ParserMethod<[IToken[]], void> = this.RULE('balanced', (tokens: IToken[] = []) => {
@@ -280,21 +280,21 @@ class Parser extends EmbeddedActionsParser {
     tokens.push(this.CONSUME(close));
   });
 
-  private here(): Place {
-    return this.placeOf(this.LA(1));
+  private here(): SourceLocation {
+    return this.locationOf(this.LA(1));
   }
 
   /** Takes these tokens, and gives the place of the first. */
-  private keyword(...types: TokenType[]): Place {
-    const place = this.here();
+  private keyword(...types: TokenType[]): SourceLocation {
+    const location = this.here();
     for (const type of types) this.CONSUME(type);
-    return place;
+    return location;
   }
 
   /** `index` tells apart the uses of one token in one rule. */
   private word(type: TokenType, index = 0): S.Word {
     const token = this.consume(index, type);
-    return { text: unquoted(token), place: this.placeOf(token) };
+    return { text: unquoted(token), location: this.locationOf(token) };
   }
 
   private list<T>(index: 0 | 1, item: () => T): T[] {
@@ -306,7 +306,7 @@ class Parser extends EmbeddedActionsParser {
     return items;
   }
 
-  placeOf({ startOffset, tokenType }: IToken): Place {
+  locationOf({ startOffset, tokenType }: IToken): SourceLocation {
     return { file: this.file, offset: tokenType === EOF ? this.file.text.trimEnd().length : startOffset };
   }
 }
@@ -325,6 +325,6 @@ export function parse(file: SqlFile): S.Item[] {
   parser.input = tokenize(file);
   const items = parser.items();
   const [error] = parser.errors;
-  if (error) throw errorAt(parser.placeOf(error.token), error.message);
+  if (error) throw errorAt(parser.locationOf(error.token), error.message);
   return items;
 }

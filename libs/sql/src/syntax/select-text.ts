@@ -1,6 +1,6 @@
 import { sqlName } from '@spillway/connectors/duckdb';
 import type { IToken } from 'chevrotain';
-import { errorAt, type SqlFile } from './place.ts';
+import { errorAt, type SqlFile } from './location.ts';
 import { keywords, Quoted, unquoted } from './tokens.ts';
 
 /** DuckDB's parser cannot be interrupted, and recurses on long chains of operators. */

@@ -1,9 +1,9 @@
-import type { Place } from './place.ts';
+import type { SourceLocation } from './location.ts';
 
 /** A name or a text, without its quotes. */
 export interface Word {
   readonly text: string;
-  readonly place: Place;
+  readonly location: SourceLocation;
 }
 
 export interface ColumnSyntax {
@@ -14,14 +14,14 @@ export interface ColumnSyntax {
 
 export interface Select {
   readonly kind: 'select';
-  readonly place: Place;
+  readonly location: SourceLocation;
   /** In DuckDB's spelling, with each token about where it is in the file. */
   readonly text: string;
 }
 
 export interface Variable {
   readonly kind: 'variable';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly name: string;
   readonly fallback: string | undefined;
 }
@@ -36,7 +36,7 @@ export interface Named extends Word {
 
 export interface Call {
   readonly kind: 'call';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly callee: Named | Variable;
   readonly args: readonly (Named | Literal | Variable)[];
   readonly like: { readonly of: 'table' | 'function'; readonly name: Word } | undefined;
@@ -46,7 +46,7 @@ export interface Call {
 
 export interface If {
   readonly kind: 'if';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly isTimed: boolean;
   readonly condition: Select;
   readonly then: Statement;
@@ -55,7 +55,7 @@ export interface If {
 
 export interface Insert {
   readonly kind: 'insert';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly table: Word;
   readonly columns: readonly Word[] | undefined;
   readonly source: Select;
@@ -66,21 +66,21 @@ export type Statement =
   | Call
   | If
   | Insert
-  | { readonly kind: 'cache'; readonly place: Place; readonly table: Word; readonly source: Select | Call }
-  | { readonly kind: 'assert'; readonly place: Place; readonly condition: Select }
-  | { readonly kind: 'set'; readonly place: Place; readonly name: string; readonly value: Word }
-  | { readonly kind: 'return'; readonly place: Place; readonly source: Named | Select | Call | undefined };
+  | { readonly kind: 'cache'; readonly location: SourceLocation; readonly table: Word; readonly source: Select | Call }
+  | { readonly kind: 'assert'; readonly location: SourceLocation; readonly condition: Select }
+  | { readonly kind: 'set'; readonly location: SourceLocation; readonly name: string; readonly value: Word }
+  | { readonly kind: 'return'; readonly location: SourceLocation; readonly source: Named | Select | Call | undefined };
 
 export interface Input {
   readonly kind: 'input';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly name: Word;
   /** Its columns, or the table that it is like. */
   readonly shape: ColumnSyntax[] | Word;
 }
 
 interface Creation {
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly name: Word;
   /** What happens if there is one of that name already. */
   readonly onConflict: 'refuse' | 'replace' | 'keep';
@@ -104,7 +104,7 @@ export interface CreateTable extends Creation {
 
 export interface Import {
   readonly kind: 'import';
-  readonly place: Place;
+  readonly location: SourceLocation;
   readonly path: Word;
 }
 

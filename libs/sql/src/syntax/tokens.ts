@@ -1,5 +1,5 @@
 import { createToken, Lexer, type IToken, type TokenType } from 'chevrotain';
-import { errorAt, type SqlFile } from './place.ts';
+import { errorAt, type SqlFile } from './location.ts';
 
 const maxDepth = 40;
 

@@ -1,6 +1,6 @@
-import type { Cancel } from '@spillway/base';
+import type { Cancel, SteadyClock } from '@spillway/base';
 import { engineError } from './errors.ts';
-import type { Server } from './server.ts';
+import type { Weather } from './weather.ts';
 
 /** Runs a callback in a process: later if that is frozen, never if it is dead. */
 export type Enter = (callback: () => void) => void;
@@ -9,6 +9,13 @@ export type Enter = (callback: () => void) => void;
 type State = 'connected' | 'cut' | 'reconnecting' | 'ended';
 
 type Way = 'up' | 'down';
+
+/** What a link needs of the server at its other end. */
+interface FarEnd {
+  readonly clock: SteadyClock;
+  readonly weather: Weather;
+  readonly queues: { dispatch(): void };
+}
 
 /** One process's connection to the server. */
 export class Link {
@@ -25,7 +32,7 @@ export class Link {
 
   constructor(
     readonly name: string,
-    private readonly server: Server,
+    private readonly server: FarEnd,
     private readonly enter: Enter,
   ) {}
 

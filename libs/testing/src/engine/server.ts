@@ -31,7 +31,7 @@ export class Server {
   readonly clock: SteadyClock;
   readonly weather: Weather;
   readonly storage: Storage;
-  readonly queues = new WorkQueues(this);
+  readonly queues: WorkQueues = new WorkQueues(this);
   readonly subscribers = new Map<string, Set<Subscriber>>();
   readonly workers = new Map<string, { link: Link; bytes: Uint8Array }>();
   private downUntil = 0;

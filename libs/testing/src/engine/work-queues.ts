@@ -1,6 +1,6 @@
-import type { Cancel } from '@spillway/base';
+import type { Cancel, SteadyClock } from '@spillway/base';
 import type { Link } from './link.ts';
-import type { Server } from './server.ts';
+import type { Weather } from './weather.ts';
 
 export interface Message {
   readonly id: string;
@@ -25,6 +25,14 @@ export interface Puller {
   take(message: Message): void;
 }
 
+/** What the queues need of their server. */
+interface QueueServer {
+  readonly clock: SteadyClock;
+  readonly weather: Weather;
+  readonly isStoreDown: boolean;
+  observe(process: string, event: string): void;
+}
+
 /** The server's side of the queues. A word about a message counts whoever says it, however stale. */
 export class WorkQueues {
   readonly messages = new Set<Message>();
@@ -36,7 +44,7 @@ export class WorkQueues {
   onChange: (undo: () => void) => void = () => undefined;
   private lastId = 0;
 
-  constructor(private readonly server: Server) {}
+  constructor(private readonly server: QueueServer) {}
 
   add(queue: string, bytes: Uint8Array): string {
     const id = `m${++this.lastId}`;

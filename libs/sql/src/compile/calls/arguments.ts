@@ -3,7 +3,7 @@ import { DefinitionError } from '@spillway/base';
 import type { Literal, Named, Variable } from '../../syntax/statements.ts';
 import type { Work } from '../block.ts';
 import type { AnyHandler } from '../catalog.ts';
-import type { Cached } from '../site.ts';
+import type { Cached } from '../statement-builder.ts';
 
 export type TableArgument = Named & Cached;
 export type Argument = TableArgument | Literal | Variable;

@@ -1,6 +1,6 @@
 import { suggest, type Dynamic, type Flow, type NodeOptions, type Pipeline, type Ref } from '@spillway/graph';
 import { paramOf } from '../../query/amount.ts';
-import { errorAt } from '../../syntax/place.ts';
+import { errorAt } from '../../syntax/location.ts';
 import type { Call, Named, Variable } from '../../syntax/statements.ts';
 import { asDeclared, type Columns } from '../../tables/columns.ts';
 import { conform } from '../../tables/conform.ts';
@@ -10,7 +10,7 @@ import { claim, type Rows, type Work } from '../block.ts';
 import { checkArguments, checkFit } from './call-checks.ts';
 import { cachedOf } from '../external-tables.ts';
 import { possibleEffects } from '../possible-effects.ts';
-import type { Cached, Site } from '../site.ts';
+import type { Cached, StatementBuilder } from '../statement-builder.ts';
 import { dynamicTarget, generated, mismatchOf, runBuiltIn, targetOf, type Target } from './targets.ts';
 import { planUnion } from '../unions.ts';
 
@@ -20,72 +20,83 @@ interface Cutting {
 }
 
 /** Adds a CALL. `isRead` says whether its result is used. */
-export async function planCall(site: Site, call: Call, isRead: boolean): Promise<Cached> {
+export async function planCall(builder: StatementBuilder, call: Call, isRead: boolean): Promise<Cached> {
   if (call.isAsync && isRead)
-    throw errorAt(call.place, 'An ASYNC call has no result. Make it a statement of its own, or leave out ASYNC.');
+    throw errorAt(call.location, 'An ASYNC call has no result. Make it a statement of its own, or leave out ASYNC.');
   const args = call.args.map((arg): Argument => {
     return arg.kind === 'name'
-      ? { ...cachedOf(site.helper(`read ${arg.text}`), site.table(arg), arg.place), ...arg }
+      ? { ...cachedOf(builder.helper(`read ${arg.text}`), builder.table(arg), arg.location), ...arg }
       : arg;
   });
-  const like = asDeclared(await likeOf(site, call));
+  const like = asDeclared(await likeOf(builder, call));
   const called =
     call.callee.kind === 'name'
-      ? await planNamed(site, call, call.callee, args)
-      : planDynamic(site, call, call.callee, args, isRead);
+      ? await planNamed(builder, call, call.callee, args)
+      : planDynamic(builder, call, call.callee, args, isRead);
   if (!like || !isRead) return called;
 
   const what = `The result of ${call.callee.kind === 'name' ? call.callee.text : 'the call'}`;
-  checkFit(what, called.columns, like, call.like?.name.place ?? call.place);
-  return { work: site.helper('like').step([called.work], ([rows]) => conform(rows, like, { what })), columns: like };
+  checkFit(what, called.columns, like, call.like?.name.location ?? call.location);
+  return { work: builder.helper('like').step([called.work], ([rows]) => conform(rows, like, { what })), columns: like };
 }
 
-async function planNamed(site: Site, call: Call, name: Named, args: readonly Argument[]): Promise<Cached> {
-  const { catalog } = site.unit;
+async function planNamed(
+  builder: StatementBuilder,
+  call: Call,
+  name: Named,
+  args: readonly Argument[],
+): Promise<Cached> {
+  const { catalog } = builder.unit;
   const callee = catalog.callee(name);
-  checkArguments(callee, name.place, args, catalog);
+  checkArguments(callee, name.location, args, catalog);
   const tables = tablesIn(args);
   if (callee.kind === 'sql') {
-    const { pipeline, parameters, columns, effects } = await catalog.compile(callee.routine, name.place);
+    const { pipeline, parameters, columns, effects } = await catalog.compile(callee.routine, name.location);
     tables.forEach((table, at) =>
-      checkFit(`The table ${table.text}`, table.columns, parameters[at]?.columns, table.place),
+      checkFit(`The table ${table.text}`, table.columns, parameters[at]?.columns, table.location),
     );
-    if (!call.isAsync) site.effects.include(effects);
-    return { work: addCall(site, call, args, pipeline), columns };
+    if (!call.isAsync) builder.effects.include(effects);
+    return { work: addCall(builder, call, args, pipeline), columns };
   }
   const builtIn = callee.kind === 'builtIn' ? callee.builtIn : undefined;
   if (builtIn?.nature === 'union' && !call.partition && !call.isAsync) {
-    return planUnion(site, tables, {
+    return planUnion(builder, tables, {
       by: 'either',
       merge: (branches, ctx) => runBuiltIn(builtIn, args, branches, catalog, ctx),
     });
   }
-  const work = addCall(site, call, args, targetOf(site, callee, args));
+  const work = addCall(builder, call, args, targetOf(builder, callee, args));
   return { work, columns: builtIn?.nature === 'filter' ? tables[0]?.columns : undefined };
 }
 
-function planDynamic(site: Site, call: Call, variable: Variable, args: readonly Argument[], isRead: boolean): Cached {
+function planDynamic(
+  builder: StatementBuilder,
+  call: Call,
+  variable: Variable,
+  args: readonly Argument[],
+  isRead: boolean,
+): Cached {
   if (isRead && !call.like) {
     throw errorAt(
-      variable.place,
+      variable.location,
       "A function that a variable names has no known result. Add LIKE and a table, or LIKE FUNCTION 'name'.",
     );
   }
-  const { catalog } = site.unit;
+  const { catalog } = builder.unit;
   const fitting = catalog.all.filter((callee) => !mismatchOf(callee, args));
-  if (!call.isAsync) site.effects.include(possibleEffects(fitting, catalog));
-  const name = site.helper('function').step([], dynamicTarget(site, variable, args, fitting));
-  return { work: addCall(site, call, args, name), columns: undefined };
+  if (!call.isAsync) builder.effects.include(possibleEffects(fitting, catalog));
+  const name = builder.helper('function').step([], dynamicTarget(builder, variable, args, fitting));
+  return { work: addCall(builder, call, args, name), columns: undefined };
 }
 
 /** `target` is a handler, a pipeline, or the step that names one. */
-function addCall(site: Site, call: Call, args: readonly Argument[], target: Target | Work): Work {
+function addCall(builder: StatementBuilder, call: Call, args: readonly Argument[], target: Target | Work): Work {
   const tables = worksIn(args);
   const cutting = cuttingOf(call, args);
   const naming = 'block' in target ? target : undefined;
   const reads = naming ? [...tables, naming] : tables;
   if (!call.isAsync) {
-    return site.add({
+    return builder.add({
       reads,
       add: ({ flow, name, options, ref }) =>
         invoke(flow, name, naming ? ref(naming) : (target as Target), tables.map(ref), cutting, options),
@@ -95,7 +106,7 @@ function addCall(site: Site, call: Call, args: readonly Argument[], target: Targ
   const isDirect = !cutting && typeof target !== 'function';
   const child = isDirect
     ? undefined
-    : generated(site, site.name, (flow, input, origin) => {
+    : generated(builder, builder.name, (flow, input, origin) => {
         const part = (at: number): Ref =>
           flow.step(`(input ${at + 1})`, input, (all) => unpacked(all, reads.length)[at], {
             origin,
@@ -104,14 +115,14 @@ function addCall(site: Site, call: Call, args: readonly Argument[], target: Targ
         const refs = reads.length === 1 ? [input] : reads.map((_, at) => part(at));
         return invoke(
           flow,
-          claim(new Set(), site.name),
+          claim(new Set(), builder.name),
           naming ? (refs.pop() as Ref) : (target as Target),
           refs,
           cutting,
           { origin },
         );
       });
-  return site.add({
+  return builder.add({
     reads,
     add({ flow, name, options, ref }) {
       const callee = child ?? (naming ? ref(naming) : target);
@@ -148,23 +159,23 @@ function cuttingOf({ partition }: Call, args: readonly Argument[]): Cutting | un
   const names = tablesIn(args).map(({ text }) => text);
   const at = names.findIndex((name) => fold(name) === fold(table.text));
   if (at < 0)
-    throw errorAt(table.place, `${table.text} is not among the tables of this call. ${suggest(table.text, names)}`);
+    throw errorAt(table.location, `${table.text} is not among the tables of this call. ${suggest(table.text, names)}`);
   const written = size.kind === 'literal' ? size.text : size.fallback;
   if (written !== undefined && !/^-?\d{1,15}$/.test(written))
-    throw errorAt(size.place, `The size is '${written}'. Give a whole number of rows.`);
+    throw errorAt(size.location, `The size is '${written}'. Give a whole number of rows.`);
   return {
     size: size.kind === 'literal' ? Number(size.text) : paramOf(size),
     by: names.length > 1 ? String(at) : undefined,
   };
 }
 
-async function likeOf(site: Site, { like }: Call): Promise<Columns> {
-  if (like?.of !== 'function') return like && site.table(like.name).columns;
-  const { catalog } = site.unit;
+async function likeOf(builder: StatementBuilder, { like }: Call): Promise<Columns> {
+  if (like?.of !== 'function') return like && builder.table(like.name).columns;
+  const { catalog } = builder.unit;
   const callee = catalog.callee(like.name);
-  if (callee.kind === 'sql') return (await catalog.compile(callee.routine, like.name.place)).columns;
+  if (callee.kind === 'sql') return (await catalog.compile(callee.routine, like.name.location)).columns;
   throw errorAt(
-    like.name.place,
+    like.name.location,
     `${callee.name} is not a SQL function, so it declares no result. Use LIKE and a table.`,
   );
 }

@@ -1,7 +1,7 @@
 import type { Context } from '@spillway/graph';
 import { DefinitionError } from '@spillway/base';
 import { withEnvironment } from '../../connectors/options.ts';
-import { locating } from '../../syntax/place.ts';
+import { locating } from '../../syntax/location.ts';
 import type { Literal, Variable, Word } from '../../syntax/statements.ts';
 import { textOf } from './arguments.ts';
 import type { Catalog } from '../catalog.ts';
@@ -10,12 +10,12 @@ import type { Catalog } from '../catalog.ts';
 function writtenFor(arg: Literal | Variable, catalog: Catalog): Word[] {
   if (arg.kind === 'literal') return [arg];
   const set = catalog.settings.get(arg.name) ?? [];
-  return arg.fallback === undefined ? set : [{ text: arg.fallback, place: arg.place }, ...set];
+  return arg.fallback === undefined ? set : [{ text: arg.fallback, location: arg.location }, ...set];
 }
 
 /** Throws a located error if a URL needs an environment variable that is not set. */
 export function checkServiceUrl(arg: Literal | Variable, catalog: Catalog): void {
-  for (const { text, place } of writtenFor(arg, catalog)) locating(place, () => withEnvironment(text));
+  for (const { text, location } of writtenFor(arg, catalog)) locating(location, () => withEnvironment(text));
 }
 
 /**

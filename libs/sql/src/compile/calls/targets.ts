@@ -1,14 +1,14 @@
 import { pipeline, suggest, wrap, type Context, type Flow, type Pipeline, type Ref } from '@spillway/graph';
 import { DefinitionError } from '@spillway/base';
 import type { BuiltIn } from '../../functions/built-ins.ts';
-import { originOf } from '../../syntax/place.ts';
+import { originOf } from '../../syntax/location.ts';
 import type { Variable } from '../../syntax/statements.ts';
 import { rowsIn, type Row } from '../../tables/rows.ts';
 import { adapted, isOneTable, tablesIn, textOf, unpacked, valueFor, type Argument } from './arguments.ts';
 import { claim } from '../block.ts';
 import type { AnyHandler, Callee, Catalog } from '../catalog.ts';
 import { serviceUrl } from './service-url.ts';
-import type { Site } from '../site.ts';
+import type { StatementBuilder } from '../statement-builder.ts';
 
 /** What takes the packed tables of a call. */
 export type Target = AnyHandler | Pipeline<unknown>;
@@ -40,27 +40,31 @@ export function runBuiltIn(
 
 /** A pipeline made for one call, for the nodes that can only run a pipeline. */
 export function generated(
-  site: Site,
+  builder: StatementBuilder,
   role: string,
   build: (flow: Flow, input: Ref, origin: string) => Ref,
 ): Pipeline<unknown> {
-  const name = claim(site.unit.catalog.pipelineNames, `${site.unit.name}: ${role}`);
-  return pipeline(name, (flow, input: Ref) => build(flow, input, originOf(site.place)));
+  const name = claim(builder.unit.catalog.pipelineNames, `${builder.unit.name}: ${role}`);
+  return pipeline(name, (flow, input: Ref) => build(flow, input, originOf(builder.location)));
 }
 
-export function targetOf(site: Site, callee: Exclude<Callee, { kind: 'sql' }>, args: readonly Argument[]): Target {
+export function targetOf(
+  builder: StatementBuilder,
+  callee: Exclude<Callee, { kind: 'sql' }>,
+  args: readonly Argument[],
+): Target {
   if (callee.kind === 'handler') return adapted(callee.handler, args);
   if (callee.kind === 'builtIn') {
     const { builtIn } = callee;
     const tables = tablesIn(args);
     const run = (input: unknown, ctx: Context): unknown => {
       const rows = unpacked(input, tables.length).map((value, at) => rowsIn(value, `The table ${tables[at]?.text}`));
-      return runBuiltIn(builtIn, args, rows, site.unit.catalog, ctx);
+      return runBuiltIn(builtIn, args, rows, builder.unit.catalog, ctx);
     };
     return builtIn.nature === 'service' ? run : wrap(run, { onReplay: 'rerun' });
   }
   if (isOneTable(args)) return callee.pipeline;
-  return generated(site, callee.name, (flow, input, origin) => {
+  return generated(builder, callee.name, (flow, input, origin) => {
     const value = flow.step('(arguments)', input, (tables, ctx) => valueFor(args, tables, ctx), {
       origin,
       onReplay: 'rerun',
@@ -71,12 +75,12 @@ export function targetOf(site: Site, callee: Exclude<Callee, { kind: 'sql' }>, a
 
 /** Registers whatever a variable could name, and gives the step that turns its value into a pipeline's name. */
 export function dynamicTarget(
-  site: Site,
+  builder: StatementBuilder,
   variable: Variable,
   args: readonly Argument[],
   fitting: readonly Callee[],
 ): (value: unknown, ctx: Context) => string {
-  const { catalog, uses } = site.unit;
+  const { catalog, uses } = builder.unit;
 
   const pipelines = new Map<Callee, () => Pipeline<unknown>>();
   for (const callee of fitting) {
@@ -84,10 +88,10 @@ export function dynamicTarget(
       pipelines.set(callee, () => catalog.pipelineOf(callee.routine));
       continue;
     }
-    const target = targetOf(site, callee, args);
+    const target = targetOf(builder, callee, args);
     const made =
       typeof target === 'function'
-        ? generated(site, callee.name, (flow, input, origin) =>
+        ? generated(builder, callee.name, (flow, input, origin) =>
             flow.step(claim(new Set(), callee.name), input, target, { origin }),
           )
         : target;

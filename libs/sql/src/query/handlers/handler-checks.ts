@@ -1,4 +1,4 @@
-import { errorAt } from '../../syntax/place.ts';
+import { errorAt } from '../../syntax/location.ts';
 import { fold } from '../../tables/names.ts';
 import { aggregateIn } from './guards.ts';
 import type { Selection } from '../selection.ts';
@@ -7,7 +7,7 @@ import { argumentsOf, functionOf, ownPartsOf, type Tree } from '../tree.ts';
 /** Throws a located error for arguments that cannot be worked out for each row, before the rest of the query. */
 export async function checkHandlerCall(selection: Selection, query: Tree, call: Tree): Promise<void> {
   const refuse = (part: Tree, problem: string): never => {
-    throw errorAt(selection.placeOf(part), `${call.function_name} is a handler, and ${problem}`);
+    throw errorAt(selection.locationOf(part), `${call.function_name} is a handler, and ${problem}`);
   };
   for (const argument of argumentsOf(call)) {
     const part = await aggregateIn(argument);

@@ -1,6 +1,6 @@
 import { show, type BatchedLookup, type Ref } from '@spillway/graph';
 import { PipelineError } from '@spillway/base';
-import type { Site } from '../../compile/site.ts';
+import type { StatementBuilder } from '../../compile/statement-builder.ts';
 import { storedRows, type External } from '../../connectors/external.ts';
 import { castTo } from '../../tables/cast.ts';
 import { areCompatible, familyOf, familyOfValue, isTyped, namesOf } from '../../tables/columns.ts';
@@ -58,22 +58,22 @@ function keyJoinOf(join: Tree, selection: Selection): KeyJoin | undefined {
 
 /** Turns each join on a keyed table, in the FROM of `query`, into a join node. */
 export async function planKeyJoins(
-  site: Site,
+  builder: StatementBuilder,
   selection: Selection,
   query: Tree,
   from: Tree | undefined,
 ): Promise<void> {
   if (from?.type !== 'JOIN') return;
-  await planKeyJoins(site, selection, query, from.left);
-  await planKeyJoins(site, selection, query, from.right);
+  await planKeyJoins(builder, selection, query, from.left);
+  await planKeyJoins(builder, selection, query, from.right);
   const found = keyJoinOf(from, selection);
   if (!found) return;
   const { external, type, others } = found;
-  site.effects.read(external);
+  builder.effects.read(external);
 
-  const left = await keyedRows(site.helper(`keys for ${external.name}`), selection, from.left as Tree, found);
+  const left = await keyedRows(builder.helper(`keys for ${external.name}`), selection, from.left as Tree, found);
   const lookup = lookupIn(external);
-  let work = site.helper(`join ${external.name}`).add({
+  let work = builder.helper(`join ${external.name}`).add({
     reads: [left.work],
     add: ({ flow, name, options, ref }) =>
       flow.join(name, ref(left.work) as Ref<Record<string, Key>[]>, lookup, {
@@ -87,8 +87,8 @@ export async function planKeyJoins(
   if (type === 'inner' && keepsItsRows(from, query)) {
     query.where_clause = allOf([...others, ...conjunctsOf(query.where_clause)]);
   } else if (others.length > 0) {
-    refuseScalarCalls(site, selection, allOf(others));
-    const filter = site.helper(`filter for ${external.name}`);
+    refuseScalarCalls(builder, selection, allOf(others));
+    const filter = builder.helper(`filter for ${external.name}`);
     work = await planMatchFilter(filter, selection, { ...left, work }, matches, { right, conditions: others });
   }
   const matchedIn = (rows: Row[]): Matched[] =>
@@ -110,7 +110,7 @@ function keepsItsRows(join: Tree, query: Tree): boolean {
 
 /** The left rows, with their keys in the column `on`. A table whose types are known, and fit, has them already. */
 async function keyedRows(
-  site: Site,
+  builder: StatementBuilder,
   selection: Selection,
   left: Tree,
   { key, external }: KeyJoin,
@@ -123,7 +123,7 @@ async function keyedRows(
     return { work: table.work, parts: [{ alias: left.alias ?? '', columns, of: (row) => row }], on };
   }
   const checked = keyCheck(external);
-  const staged = await stage(site, selection, {
+  const staged = await stage(builder, selection, {
     from: left,
     values: [key],
     fields: ([value]) => ({ key: checked(value) }),

@@ -1,5 +1,5 @@
 import type { Work } from '../../compile/block.ts';
-import type { Site } from '../../compile/site.ts';
+import type { StatementBuilder } from '../../compile/statement-builder.ts';
 import type { Row } from '../../tables/rows.ts';
 import { allOf, select } from '../make.ts';
 import { pairedParts } from './matches.ts';
@@ -17,24 +17,29 @@ export interface PairTest {
 }
 
 /** A query that gets rows `{ left, match, at }` as the value of `left.work`. Its first column is the `at` of those that pass. */
-export function preparePairTest(site: Site, selection: Selection, left: Staged, test: PairTest): Promise<Prepared> {
+export function preparePairTest(
+  builder: StatementBuilder,
+  selection: Selection,
+  left: Staged,
+  test: PairTest,
+): Promise<Prepared> {
   const { right, conditions, aliased = [] } = test;
   const number = numbering(selection);
   const pairs = unstage(selection, left.work, [...pairedParts(selection, left.parts, right), number.part]);
-  return prepare(site, selection, select([number.column, ...aliased], pairs, { where_clause: allOf(conditions) }));
+  return prepare(builder, selection, select([number.column, ...aliased], pairs, { where_clause: allOf(conditions) }));
 }
 
 /** Adds a step that leaves each row of a join node the matches, under `field`, that pass a test. */
 export async function planMatchFilter(
-  site: Site,
+  builder: StatementBuilder,
   selection: Selection,
   join: Staged,
   field: string,
   test: PairTest,
 ): Promise<Work> {
-  const prepared = await preparePairTest(site, selection, join, test);
+  const prepared = await preparePairTest(builder, selection, join, test);
   const matchesOf = (row: Row): Row[] => (row[field] as Row[] | null) ?? [];
-  return site.step([join.work, ...prepared.reads], async ([given, ...values], ctx) => {
+  return builder.step([join.work, ...prepared.reads], async ([given, ...values], ctx) => {
     const rows = given as Row[];
     let count = 0;
     const pairs = rows.flatMap((left) => matchesOf(left).map((match) => ({ left, match, at: count++ })));

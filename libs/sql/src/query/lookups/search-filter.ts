@@ -1,16 +1,16 @@
 import type { Context } from '@spillway/graph';
 import { PipelineError } from '@spillway/base';
 import type { Work } from '../../compile/block.ts';
-import type { Site } from '../../compile/site.ts';
+import type { StatementBuilder } from '../../compile/statement-builder.ts';
 import { jsonOf } from '../../duckdb/syntax.ts';
-import { errorAt } from '../../syntax/place.ts';
+import { errorAt } from '../../syntax/location.ts';
 import { namesOf } from '../../tables/columns.ts';
 import { fold, spellingIn } from '../../tables/names.ts';
 import { misfit, type Row } from '../../tables/rows.ts';
 import { allOf } from '../make.ts';
 import { preparePairTest } from './match-filter.ts';
 import { scalarCallsIn } from '../handlers/scalar-calls.ts';
-import type { Search } from './search.ts';
+import type { Search } from './search-shape.ts';
 import type { Selection } from '../selection.ts';
 import { conjunctsOf, partsOf, type Tree } from '../tree.ts';
 
@@ -30,7 +30,7 @@ export interface SearchFilter {
 
 /** Takes the conditions of a WHERE that a wider search could satisfy. Undefined if it has none. */
 export async function planSearchFilter(
-  site: Site,
+  builder: StatementBuilder,
   selection: Selection,
   query: Tree,
   search: Search,
@@ -40,17 +40,17 @@ export async function planSearchFilter(
   const conditions = all.filter((each) => readsMatch(each, search) && !isScoreFloor(each, search));
   if (conditions.length === 0) return undefined;
   const aliased = [...new Set(conditions.flatMap((condition) => itemsNamedIn(condition, query)))];
-  const [call] = [...conditions, ...aliased].flatMap((tree) => scalarCallsIn(site, tree));
+  const [call] = [...conditions, ...aliased].flatMap((tree) => scalarCallsIn(builder, tree));
   if (call) {
     const problem = `${call.function_name} is a handler, which cannot filter a search. Cache the join, and filter that table.`;
-    throw errorAt(selection.placeOf(call), problem);
+    throw errorAt(selection.locationOf(call), problem);
   }
   // A left join's WHERE must also judge the rows that have no match.
   if (type === 'inner') query.where_clause = allOf(all.filter((each) => !conditions.includes(each)));
 
-  const prepared = await preparePairTest(site, selection, left, { right: join.right as Tree, conditions, aliased });
+  const prepared = await preparePairTest(builder, selection, left, { right: join.right as Tree, conditions, aliased });
   const others = prepared.reads.filter((work) => work !== left.work);
-  const probes = site.step([left.work, ...others], ([rows, ...values]) =>
+  const probes = builder.step([left.work, ...others], ([rows, ...values]) =>
     (rows as Row[]).map((row) => ({ ...row, probe: row.vector === null ? null : { left: row, others: values } })),
   );
 

@@ -1,39 +1,37 @@
 import type { Context } from '@spillway/graph';
 import { PipelineError } from '@spillway/base';
-import type { Site } from '../../compile/site.ts';
-import { closing, storedRows, type External } from '../../connectors/external.ts';
-import { errorAt } from '../../syntax/place.ts';
+import type { StatementBuilder } from '../../compile/statement-builder.ts';
+import { closing, storedRows } from '../../connectors/external.ts';
+import { errorAt } from '../../syntax/location.ts';
 import type { Row } from '../../tables/rows.ts';
 import { amountOf } from '../amount.ts';
 import { joined, type Matched } from './matches.ts';
 import { planSearchFilter, type Probe } from './search-filter.ts';
 import type { Selection } from '../selection.ts';
-import type { Staged } from '../stage.ts';
 import type { Tree } from '../tree.ts';
-import type { VectorJoin } from './vector-join.ts';
-
-/** A vector join on a table that has `search`. Each left row has its `vector`. */
-export interface Search extends VectorJoin {
-  readonly external: External;
-  readonly left: Staged;
-}
+import type { Search } from './search-shape.ts';
 
 /** The most rows that a search is widened to. Vector stores refuse much more. */
 const widest = 16_384;
 const growth = 4;
 
 /** Adds the node that finds, for each left row, the nearest rows that pass the WHERE. */
-export async function planSearch(site: Site, selection: Selection, query: Tree, search: Search): Promise<void> {
+export async function planSearch(
+  builder: StatementBuilder,
+  selection: Selection,
+  query: Tree,
+  search: Search,
+): Promise<void> {
   const { external, left, join, type, limit } = search;
   const k = amountOf(limit);
   if (k === undefined || k === 0) {
     throw errorAt(
-      selection.placeOf(limit),
+      selection.locationOf(limit),
       "The LIMIT of a search must be 1 or more. Write a whole number, or get('name').",
     );
   }
-  site.effects.read(external);
-  const filter = await planSearchFilter(site.helper(`filter for ${external.name}`), selection, query, search);
+  builder.effects.read(external);
+  const filter = await planSearchFilter(builder.helper(`filter for ${external.name}`), selection, query, search);
 
   const nearest = async (vector: unknown, most: number, ctx: Context): Promise<Row[]> =>
     storedRows(external, await external.table.search?.(Array.from(vector as number[]), most, ctx), true);
@@ -60,7 +58,7 @@ export async function planSearch(site: Site, selection: Selection, query: Tree, 
     return rows.length > 0 ? [rows] : [];
   });
   const [probes, on] = filter ? [filter.probes, 'probe'] : [left.work, 'vector'];
-  const work = site.helper(`search ${external.name}`).add({
+  const work = builder.helper(`search ${external.name}`).add({
     reads: [probes],
     add: ({ flow, name, options, ref }) =>
       flow.vectorJoin(name, ref(probes), handler, { ...options, on, as: 'matches', type, k }),

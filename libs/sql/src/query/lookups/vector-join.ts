@@ -1,22 +1,13 @@
-import type { Site } from '../../compile/site.ts';
+import type { StatementBuilder } from '../../compile/statement-builder.ts';
 import { jsonOf } from '../../duckdb/syntax.ts';
 import { fold } from '../../tables/names.ts';
 import { allOf, expression, template } from '../make.ts';
 import { joinTypeOf } from './matches.ts';
 import { planSearch } from './search.ts';
+import type { VectorJoin } from './search-shape.ts';
 import type { Selection } from '../selection.ts';
 import { hideFromStars, numbering, stage, unstage, type Staged } from '../stage.ts';
 import { argumentsOf, conjunctsOf, functionOf, type Tree } from '../tree.ts';
-
-export interface VectorJoin {
-  readonly join: Tree;
-  readonly type: 'inner' | 'left';
-  /** The call of `ip`. */
-  readonly score: Tree;
-  /** Its argument from the left. */
-  readonly vector: Tree;
-  readonly limit: Tree;
-}
 
 function isAlwaysTrue(condition: Tree | undefined): boolean {
   if (condition?.literal) return condition.literal.text === 'true';
@@ -58,19 +49,19 @@ export function vectorJoinOf(query: Tree, selection: Selection): VectorJoin | un
 }
 
 /** Gives each left row its nearest rows: by the right table's own search if it has one, and otherwise by comparing all. */
-export async function planVectorJoin(site: Site, selection: Selection, query: Tree): Promise<void> {
+export async function planVectorJoin(builder: StatementBuilder, selection: Selection, query: Tree): Promise<void> {
   const found = vectorJoinOf(query, selection);
   if (!found) return;
   const { left: from, right = {} } = found.join;
   const source = selection.wholeSourceOf(right);
   const external = source && 'table' in source && source.table.search ? source : undefined;
-  const left = await stage(site.helper(`vectors for ${right.alias ?? 'search'}`), selection, {
+  const left = await stage(builder.helper(`vectors for ${right.alias ?? 'search'}`), selection, {
     from,
     values: external ? [found.vector] : [],
     fields: ([vector = null], at) => (external ? { vector } : { at }),
   });
   query.modifiers = query.modifiers?.filter((modifier) => !modifier.orders && !modifier.limit);
-  if (external) await planSearch(site, selection, query, { ...found, external, left });
+  if (external) await planSearch(builder, selection, query, { ...found, external, left });
   else await rankAllPairs(selection, query, found, left);
 }
 

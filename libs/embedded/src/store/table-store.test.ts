@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { EngineError } from '@spillway/engine';
 import fc from 'fast-check';
 import { afterEach, expect, it } from 'vitest';
-import { Store } from './store.ts';
+import { TableStore } from './table-store.ts';
 
 const fail = (fields: unknown, message: string) => expect.unreachable(message);
 const logger = { debug: fail, info: fail, warn: fail, error: fail };
@@ -20,13 +20,13 @@ afterEach(() => {
   for (const dir of dirs.splice(0)) rmSync(dir, { recursive: true });
 });
 
-const open = (dir: string) => Store.open(dir, { maxBytes: Infinity, sync: true, logger });
-const add = (store: Store, text: string) => {
+const open = (dir: string) => TableStore.open(dir, { maxBytes: Infinity, sync: true, logger });
+const add = (store: TableStore, text: string) => {
   store.now((tables) => {
     tables.put('a', tables.newKey(), Buffer.from(text));
   });
 };
-const texts = (store: Store) =>
+const texts = (store: TableStore) =>
   store.now((tables) => Array.from(tables.entries('a'), ({ value }) => Buffer.from(value).toString()));
 
 it('reads like a sorted map, whichever of two handles writes and wherever checkpoints fall', async () => {
@@ -39,7 +39,7 @@ it('reads like a sorted map, whichever of two handles writes and wherever checkp
   });
   const property = fc.asyncProperty(fc.array(step, { maxLength: 60, size: 'max' }), async (steps) => {
     const dir = newDir();
-    const stores: [Store, Store] = [await open(dir), await open(dir)];
+    const stores: [TableStore, TableStore] = [await open(dir), await open(dir)];
     const model = new Map<number, { bucket: string; value: number[] }>();
     for (const { action, handle, bucket, pick, value } of steps) {
       const keys = () => [...model].filter(([, entry]) => entry.bucket === bucket).map(([key]) => key);

@@ -41,7 +41,7 @@ interface Pending {
  * A commit of LMDB syncs twice, and writes every page on the way to each key. So a commit is one write to a log, whose
  * sync is shared by all who wait, and LMDB takes the log's content in one transaction when it has grown.
  */
-export class Store {
+export class TableStore {
   readonly dir: string;
   readonly #options: StoreOptions;
   readonly #base: Base;
@@ -75,12 +75,12 @@ export class Store {
     });
   }
 
-  static async open(dir: string, options: StoreOptions): Promise<Store> {
+  static async open(dir: string, options: StoreOptions): Promise<TableStore> {
     const base = await prepareStore(dir, options.logger, options.upgrade);
     let log: WriteAheadLog | undefined;
     try {
       log = new WriteAheadLog(dir);
-      const store = new Store(dir, options, base, log);
+      const store = new TableStore(dir, options, base, log);
       store.now(() => {
         store.#log.rewriteUnsynced();
       });

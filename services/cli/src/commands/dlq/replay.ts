@@ -8,19 +8,19 @@ import {
   type RunOutcome,
   type Runtime,
 } from 'spillway';
-import { editedInput, whole } from '../input/edited-input.ts';
-import { exitStatus, statusOf } from '../output/exit-status.ts';
-import { following } from '../output/follow.ts';
-import { inputFrom, type InputOptions } from '../input/input.ts';
-import { selectionIn, type SelectionOptions } from '../input/letter-selection.ts';
-import { summarise, writeOutput, type OutcomeOptions } from '../output/outcome.ts';
-import { checkOutputFile } from '../output/output.ts';
-import { untilAborted, withSession, type Session } from '../session.ts';
-import { printJson } from '../terminal/json.ts';
-import { printListing, type Listing } from '../terminal/listing.ts';
-import { note } from '../terminal/streams.ts';
-import { counted, number } from '../terminal/text.ts';
-import { announceResumed, finishOthers } from '../unfinished-runs.ts';
+import { editedInput, whole } from '../../input/edited-input.ts';
+import { exitStatus, statusOf } from '../../output/exit-status.ts';
+import { following } from '../../output/follow.ts';
+import { inputFrom, type InputOptions } from '../../input/input.ts';
+import { selectionIn, type SelectionOptions } from '../../input/letter-selection.ts';
+import { summarise, writeOutput, type OutcomeOptions } from '../../output/outcome.ts';
+import { checkOutputFile } from '../../output/output.ts';
+import { untilAborted, withSession, type Session } from '../../session.ts';
+import { printJson } from '../../terminal/json.ts';
+import { printListing, type Listing } from '../../terminal/listing.ts';
+import { note } from '../../terminal/streams.ts';
+import { counted, number } from '../../terminal/text.ts';
+import { announceResumed, finishOthers } from '../../unfinished-runs.ts';
 
 interface ReplayOptions extends OutcomeOptions, SelectionOptions, InputOptions {
   readonly param?: Params;

@@ -1,10 +1,10 @@
 import type { LetterFilter } from 'spillway';
 import { toJson } from 'spillway/connectors';
-import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../output/exit-status.ts';
-import { filterIn } from '../input/letter-selection.ts';
-import { withRuntime } from '../session.ts';
-import { print } from '../terminal/streams.ts';
+import type { GlobalOptions } from '../../connection.ts';
+import { exitStatus } from '../../output/exit-status.ts';
+import { filterIn } from '../../input/letter-selection.ts';
+import { withRuntime } from '../../session.ts';
+import { print } from '../../terminal/streams.ts';
 
 const lettersPerPage = 1000;
 

@@ -1,14 +1,14 @@
 import { inspect } from 'node:util';
 import type { DeadLetter, ErrorRecord } from 'spillway';
-import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../output/exit-status.ts';
-import { withRuntime } from '../session.ts';
-import { hint } from '../terminal/hint.ts';
-import { printJson } from '../terminal/json.ts';
-import { handlerStack } from '../terminal/stack.ts';
-import { print, stdoutWidth } from '../terminal/streams.ts';
-import { table } from '../terminal/table.ts';
-import { causeOf, plain } from '../terminal/text.ts';
+import type { GlobalOptions } from '../../connection.ts';
+import { exitStatus } from '../../output/exit-status.ts';
+import { withRuntime } from '../../session.ts';
+import { hint } from '../../terminal/hint.ts';
+import { printJson } from '../../terminal/json.ts';
+import { handlerStack } from '../../terminal/stack.ts';
+import { print, stdoutWidth } from '../../terminal/streams.ts';
+import { table } from '../../terminal/table.ts';
+import { causeOf, plain } from '../../terminal/text.ts';
 
 export async function show(id: string, options: GlobalOptions): Promise<number> {
   const letter = await withRuntime(options, ({ deadLetters }) => deadLetters.get(id));

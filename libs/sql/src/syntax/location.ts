@@ -7,7 +7,7 @@ export interface SqlFile {
   readonly text: string;
 }
 
-export interface Place {
+export interface SourceLocation {
   readonly file: SqlFile;
   readonly offset: number;
 }
@@ -16,7 +16,7 @@ export interface Place {
 const reach = 80;
 const lineStarts = new WeakMap<SqlFile, number[]>();
 
-function lineOf({ file, offset }: Place): { line: number; start: number } {
+function lineOf({ file, offset }: SourceLocation): { line: number; start: number } {
   let starts = lineStarts.get(file);
   if (!starts) {
     starts = [0, ...Array.from(file.text.matchAll(/\r\n?|\n/g), (match) => match.index + match[0].length)];
@@ -27,8 +27,8 @@ function lineOf({ file, offset }: Place): { line: number; start: number } {
 }
 
 /** Such as `recommend.sql:12`. */
-export function originOf(place: Place): string {
-  return `${place.file.name}:${lineOf(place).line}`;
+export function originOf(location: SourceLocation): string {
+  return `${location.file.name}:${lineOf(location).line}`;
 }
 
 function printable(text: string): string {
@@ -36,9 +36,9 @@ function printable(text: string): string {
 }
 
 /** A `DefinitionError` whose message has the file, line and column, the problem, and the line with a caret under it. */
-export function errorAt(place: Place, problem: string): DefinitionError {
-  const { file, offset } = place;
-  const { line, start } = lineOf(place);
+export function errorAt(location: SourceLocation, problem: string): DefinitionError {
+  const { file, offset } = location;
+  const { line, start } = lineOf(location);
   const column = Array.from(file.text.slice(start, offset)).length + 1;
   const isCut = offset - start > reach;
   const before = (isCut ? '…' : '') + printable(file.text.slice(isCut ? offset - reach : start, offset));
@@ -48,10 +48,10 @@ export function errorAt(place: Place, problem: string): DefinitionError {
 }
 
 /** Gives whatever `work` throws this place. */
-export function locating<T>(place: Place, work: () => T): T {
+export function locating<T>(location: SourceLocation, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw errorAt(place, error instanceof Error ? error.message : String(error));
+    throw errorAt(location, error instanceof Error ? error.message : String(error));
   }
 }

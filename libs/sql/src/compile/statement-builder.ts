@@ -1,6 +1,6 @@
 import { suggest, type Context, type Pipeline } from '@spillway/graph';
 import type { External } from '../connectors/external.ts';
-import { errorAt, originOf, type Place } from '../syntax/place.ts';
+import { errorAt, originOf, type SourceLocation } from '../syntax/location.ts';
 import type { Word } from '../syntax/statements.ts';
 import type { Columns } from '../tables/columns.ts';
 import { fold } from '../tables/names.ts';
@@ -24,34 +24,37 @@ export interface Unit {
 }
 
 /** Cached tables, by folded name. */
-export type Scope = Map<string, Cached & { readonly name: string }>;
+export type CachedTables = Map<string, Cached & { readonly name: string }>;
 
 const mostWorks = 2000;
 
-/** Where one statement is planned. Its main node gets `name`, and the others a role after it. */
-export class Site {
+/** Adds the nodes of one statement. Its main node gets `name`, and the others a role after it. */
+export class StatementBuilder {
   constructor(
     readonly unit: Unit,
     readonly block: Block,
-    readonly scope: Scope,
+    readonly cachedTables: CachedTables,
     readonly effects: Effects,
-    readonly place: Place,
+    readonly location: SourceLocation,
     readonly name: string,
   ) {}
 
-  named(name: string, block = this.block): Site {
-    return new Site(this.unit, block, this.scope, this.effects, this.place, name);
+  named(name: string, block = this.block): StatementBuilder {
+    return new StatementBuilder(this.unit, block, this.cachedTables, this.effects, this.location, name);
   }
 
-  helper(role: string): Site {
+  helper(role: string): StatementBuilder {
     return this.named(`${this.name} (${role})`);
   }
 
   add(draft: Draft): Work {
     if (this.unit.works.length >= mostWorks) {
-      throw errorAt(this.place, `${this.unit.name} has over ${mostWorks} nodes. Move part of it to another function.`);
+      throw errorAt(
+        this.location,
+        `${this.unit.name} has over ${mostWorks} nodes. Move part of it to another function.`,
+      );
     }
-    const work = this.block.add(this.name, originOf(this.place), draft);
+    const work = this.block.add(this.name, originOf(this.location), draft);
     this.unit.works.push(work);
     return work;
   }
@@ -94,13 +97,13 @@ export class Site {
   }
 
   /** A cached table, or else a declared one. Throws a located error if there is neither. */
-  table({ text, place }: Word): Cached | External {
+  table({ text, location }: Word): Cached | External {
     const { externals } = this.unit.catalog;
-    const found = this.scope.get(fold(text)) ?? externals.get(fold(text));
+    const found = this.cachedTables.get(fold(text)) ?? externals.get(fold(text));
     if (found) return found;
-    const known = [...this.scope.values(), ...externals.values()].map(({ name }) => name);
+    const known = [...this.cachedTables.values(), ...externals.values()].map(({ name }) => name);
     throw errorAt(
-      place,
+      location,
       `There is no table '${text}'. ${known.length > 0 ? suggest(text, known) : 'Define, cache or create it first.'}`,
     );
   }

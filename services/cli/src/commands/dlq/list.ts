@@ -1,14 +1,14 @@
 import type { DeadLetter, LetterFilter, LetterGroup, Page, PageOptions, Runtime, SetAside } from 'spillway';
 import { toJson } from 'spillway/connectors';
-import type { GlobalOptions } from '../connection.ts';
-import { exitStatus } from '../output/exit-status.ts';
-import { filterIn } from '../input/letter-selection.ts';
-import { readPage } from '../session.ts';
-import { hint } from '../terminal/hint.ts';
-import { printListing, type Listing } from '../terminal/listing.ts';
-import { note, stdoutWidth } from '../terminal/streams.ts';
-import { brief, causeOf } from '../terminal/text.ts';
-import { ago } from '../terminal/time.ts';
+import type { GlobalOptions } from '../../connection.ts';
+import { exitStatus } from '../../output/exit-status.ts';
+import { filterIn } from '../../input/letter-selection.ts';
+import { readPage } from '../../session.ts';
+import { hint } from '../../terminal/hint.ts';
+import { printListing, type Listing } from '../../terminal/listing.ts';
+import { note, stdoutWidth } from '../../terminal/streams.ts';
+import { brief, causeOf } from '../../terminal/text.ts';
+import { ago } from '../../terminal/time.ts';
 
 interface ListOptions extends GlobalOptions, LetterFilter, PageOptions {
   readonly letters?: boolean;
