@@ -29,7 +29,7 @@ async function sizesWith(count: number): Promise<number[]> {
 
   await worker.end('SIGTERM');
   await observer.flush();
-  // Snapshots of the journal are the largest blobs. Each ends with the record that takes it past 16 MiB.
+  // Checkpoints are the largest blobs.
   expect(Math.max(0, ...blobs)).toBeLessThan(17 * 1024 * 1024);
   return sizes.sort((a, b) => b - a);
 }

@@ -42,6 +42,8 @@ export class Process {
       clock,
       logger,
       uniqueId: () => `${id}x${(count++).toString(36)}`.padStart(14, '0'),
+      // Its runs are short, so most processes make checkpoints far more often than a real one does.
+      recordsPerCheckpoint: dice.pick([1, 2, 5, undefined]),
     });
     this.runtime = new Client({
       wire: { id, engine, clock, logger, leaseMs },

@@ -2,7 +2,7 @@ import { pipeline, type Ref } from 'spillway';
 import { expect, vi } from 'vitest';
 import { onBothEngines } from '../support/harness.ts';
 
-onBothEngines('A journal long enough for snapshots', (it) => {
+onBothEngines('A journal long enough for checkpoints', (it) => {
   it('is read whole by the next worker, which repeats no finished round', async ({ site }) => {
     const calls: number[] = [];
     let hangsAt = 1200;

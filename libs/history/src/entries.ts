@@ -253,7 +253,7 @@ export interface MoveEntry {
   readonly stage: 'moving' | 'moved';
 }
 
-/** A run's state is the fold of its entries. `run` is its number in its batch. */
+/** A run's state is the fold of its entries. `run` is its number in its batch. `datumsIn` must know each field that holds a value. */
 export type Entry =
   | SubmittedEntry
   | DatumEntry

@@ -1,6 +1,7 @@
 import type { Failure } from '@spillway/base';
 import { nothing, weave, datumFrom, fromForm } from '@spillway/values';
 import type { BlobReader, Datum, ValueRef, Rows, Value } from '@spillway/values';
+import { datumsIn } from './datum-refs.ts';
 import type {
   ActorDetail,
   ActorEntry,
@@ -96,6 +97,8 @@ export class RunHistory {
   changes = 0;
   /** Kept only for a reader that asks. */
   entries: Entry[] | undefined;
+  /** Set if it starts from a checkpoint. It is then enough to go on in the same revision, but not to inspect or to replay. */
+  isCompacted = false;
   private known: Map<string, ActorHistory> | undefined;
   /** By id, which starts at 1. */
   private readonly data: (DatumEntry | WovenEntry | Datum | undefined)[] = [undefined, undefined];
@@ -169,6 +172,16 @@ export class RunHistory {
       case 'answer':
         (this.answered ??= new Map()).set(entry.command, entry);
     }
+  }
+
+  /** Whether `entry` refers to a datum that a checkpoint has left out. */
+  lacksDatumOf(entry: Entry): boolean {
+    return datumsIn(entry).some((id) => id > 0 && id <= this.lastDatum && !this.data[id]);
+  }
+
+  /** Takes over the state of another fold of the same run, for the sake of those who hold this one. */
+  become(other: RunHistory): this {
+    return Object.assign(this, other, { changes: this.changes + 1 });
   }
 
   /** The same object for the same number, which is how rows are recognised from one revision to the next. */

@@ -1,3 +1,4 @@
+export { compact } from './compact.ts';
 export type {
   ActorDetail,
   ActorEntry,

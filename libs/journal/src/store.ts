@@ -12,6 +12,8 @@ export interface StoreOptions {
   readonly logger: Logger;
   /** Lower-case letters and digits, different at every call in any process. */
   readonly uniqueId: () => string;
+  /** A journal gets a checkpoint after at least this many records. */
+  readonly recordsPerCheckpoint?: number | undefined;
 }
 
 /** The engine, as the journal uses it. */
@@ -20,6 +22,7 @@ export class Store {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly uniqueId: () => string;
+  readonly recordsPerCheckpoint: number;
   readonly blobs: BlobStore;
   readonly removals: Removals;
   /** How often the engine has reconnected. What was read before the last time may no longer be in the store. */
@@ -32,6 +35,7 @@ export class Store {
     this.clock = options.clock;
     this.logger = options.logger;
     this.uniqueId = options.uniqueId;
+    this.recordsPerCheckpoint = options.recordsPerCheckpoint ?? 128;
     this.blobs = new BlobStore(this);
     this.removals = new Removals(this);
     this.engine.onReconnect(() => this.reconnections++);

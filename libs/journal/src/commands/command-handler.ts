@@ -122,8 +122,8 @@ export class CommandHandler {
     const isDue = (command: Command): command is ReplayCommand =>
       command.type === 'replay' && isFinalState(owner.statusOf(command.run));
     const due = this.pending.filter(isDue);
-    if (due.some(({ run }) => owner.hasStarted(run))) {
-      // The actors do not keep the history up to date, so it is read again.
+    if (due.some(({ run }) => owner.hasStarted(run) || history.runs[run]?.isCompacted)) {
+      // A replay needs the whole history, which the actors do not keep up to date and a checkpoint does not have.
       await new Promise<void>((resolve) => writer.afterCommit(resolve));
       const { runs } = await BatchHistory.read(store, history.batch);
       for (const { run } of due) owner.replaceHistory(run, runs[run] as RunHistory);

@@ -94,7 +94,7 @@ export async function command(
     if (store.clock.now() - began > resendAfterMs * 2 ** resends) {
       resends++;
       // No worker will ever answer if the journal is damaged, which only reading all of it shows.
-      for (const { batch } of new Set(sentTo.values())) await BatchHistory.read(store, batch, 'outline');
+      for (const { batch } of new Set(sentTo.values())) await BatchHistory.read(store, batch);
       sentTo.clear();
     }
     // A run that moves leaves its unanswered commands behind, so they are sent after it.

@@ -3,7 +3,7 @@ import type { RunHistory, RunStatus } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
 import { CauseTotals, listCauses } from './causes.ts';
 import { headOf, journalLog, type BatchHeader } from '../log/records.ts';
-import { firstRecord } from '../log/snapshots.ts';
+import { firstRecord } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 
 /** Enough of a batch to pass over it in a listing or a sweep. Its journal has the truth. */

@@ -1,27 +1,32 @@
 import { isEngineError, type LogRecord } from '@spillway/engine';
-import { isFinalState, RunHistory, runIdOf, type Entry, type MoveEntry } from '@spillway/history';
+import { compact, isFinalState, RunHistory, runIdOf, type Entry, type MoveEntry } from '@spillway/history';
 import { isAddress } from '@spillway/values';
+import { loadCheckpoint, type Checkpoint } from './checkpoint.ts';
 import { JournalTip } from './journal-tip.ts';
 import { PackedEntries } from './packed-entries.ts';
 import {
   appendAfter,
   damagedJournal,
-  headOf,
   journalLog,
   openJournalRecord,
   sealRecord,
+  startOf,
   type BatchHeader,
+  type CheckpointRef,
   type Holder,
-  type Snapshot,
 } from './records.ts';
-import { readJournal } from './snapshots.ts';
+import { readJournal } from './reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 
 /**
- * An `outline` leaves out the actors under each run's own, which only supervising and inspecting need.
- * With `entries`, each run also keeps the entries that it is the fold of.
+ * How much of each run a reader needs. The first two start from the journal's checkpoint, so they notice no damage before it.
+ *
+ * - `outline`: its status, result, letters and answers.
+ * - `resumable`: also the actors that a worker needs to go on with it.
+ * - `whole`: every actor, to inspect it or to replay it.
+ * - `entries`: also the entries that it is the fold of.
  */
-export type Depth = 'outline' | 'whole' | 'entries';
+export type Depth = 'outline' | 'resumable' | 'whole' | 'entries';
 
 /** Asking whether a journal is still there costs a read, so one who keeps looking at it asks once in this many looks. */
 const looksPerCheck = 8;
@@ -34,7 +39,9 @@ export class BatchHistory {
   /** The sequences of its first record and of the last one read. */
   start = 0;
   sequence = 0;
-  snapshot: Snapshot | undefined;
+  /** The latest that a record has named, and how much has been written since the first that did. */
+  checkpoint: CheckpointRef | undefined;
+  sinceCheckpoint = { records: 0, bytes: 0 };
   records = 0;
   hasBlobs = false;
   /** How often a worker has claimed it from one that had not handed it back. */
@@ -45,6 +52,9 @@ export class BatchHistory {
   readonly tip: JournalTip;
   private isClosed = false;
   private looks = 0;
+  private keepsEntries: boolean;
+  /** Set while its runs are folded from a checkpoint. */
+  private isCompacted = false;
   private readonly tracked = new Map<number, BatchHistory | undefined>();
 
   /** `continued` is the history so far of the run that has moved to this batch. */
@@ -55,12 +65,23 @@ export class BatchHistory {
     private readonly continued?: RunHistory,
   ) {
     this.tip = new JournalTip(store, batch);
+    this.keepsEntries = depth === 'entries';
   }
 
   static async read(store: Store, batch: string, depth?: Depth): Promise<BatchHistory> {
     const history = new BatchHistory(store, batch, depth);
     await history.refresh();
     return history;
+  }
+
+  /** A new checkpoint, made from the last one and the records since. Undefined if there is no such batch. */
+  static async checkpointOf(store: Store, batch: string): Promise<Checkpoint | undefined> {
+    const history = new BatchHistory(store, batch, 'resumable');
+    history.keepsEntries = true;
+    await history.refresh();
+    const { header, start, tip, holder, records, takeovers, runs } = history;
+    const items = runs.flatMap((run) => compact(run, run.entries ?? []));
+    return header && tip.last && { header, start, tip: tip.last, holder, records, takeovers, items };
   }
 
   get blobOwner(): string {
@@ -101,11 +122,30 @@ export class BatchHistory {
     const isFirstRead = this.sequence === 0;
     await this.store.persist(async () => {
       if (!(await this.mayReadOn())) return;
-      for await (const record of readJournal(this.store, this.batch, this.sequence)) await this.take(record);
+      for await (const record of this.unread()) await this.take(record);
     }, callerPatienceMs);
     // A journal that is removed while it is being read seems to end early, as if its runs were still under way.
     if (isFirstRead && this.header && !this.isClosed && (await this.isRemoved())) this.forget();
     await this.catchUp();
+  }
+
+  /** Folds its runs again from the journal's first record, if they start from a checkpoint. It reads no further than before. */
+  async readWhole(): Promise<void> {
+    if (!this.isCompacted) return;
+    const { store, batch, start, sequence } = this;
+    const whole = await store.persist(async () => {
+      const history = new BatchHistory(store, batch, this.depth);
+      history.keepsEntries = this.keepsEntries;
+      for await (const record of readJournal(store, batch)) {
+        if (record.sequence > sequence) break;
+        await history.take(record);
+      }
+      return history;
+    }, callerPatienceMs);
+    if (whole.header && whole.sequence === sequence)
+      for (const number of this.present) this.runs[number]?.become(whole.runs[number] as RunHistory);
+    else await this.noticeGap(start, sequence, 'a record before');
+    this.isCompacted = false;
   }
 
   /** As `refresh`, for one who waits: sooner or later it also notices a removal. */
@@ -138,26 +178,32 @@ export class BatchHistory {
     const record = await openJournalRecord(this.store, this.batch, bytes).catch((error: unknown) => {
       if (!isEngineError(error, 'missing')) throw error;
     });
-    if (!record) return this.noticeGap(headOf(this.batch, { bytes }).start ?? sequence, sequence, 'a part of');
-    const { header, start = sequence, previous, holder, snapshot, items, isSpilled, isClosed = false } = record;
+    if (!record) return this.noticeGap(startOf(this.batch, { sequence, bytes }), sequence, 'a part of');
+    const { header, start = sequence, previous, holder, checkpoint, items, isSpilled, isClosed = false } = record;
     if (this.start > 0 && start !== this.start) {
       // The journal was removed, and this is of the key's next run.
       [this.header, this.sequence] = [undefined, sequence];
       return;
     }
     if (!header && previous !== this.sequence) return this.noticeGap(start, sequence, 'the record before');
+    if (this.isCompacted && items.some((entry) => this.needsWhole(entry))) {
+      await this.readWhole();
+      if (!this.header) return;
+    }
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;
-    this.snapshot = snapshot;
+    if (checkpoint?.sequence !== this.checkpoint?.sequence) this.sinceCheckpoint = { records: 0, bytes: 0 };
+    this.checkpoint = checkpoint;
+    this.sinceCheckpoint.records++;
+    this.sinceCheckpoint.bytes += bytes.length;
     this.sequence = sequence;
     this.isClosed = isClosed;
     this.tip.moveTo(sequence, record.write);
     this.records++;
     this.hasBlobs ||= isSpilled || items.some((entry) => entry.type === 'datum' && isAddress(entry.content));
-    if (header && this.continued) this.runs[0] = this.continued;
-    // The first record of a moved run repeats what is known of it, but for where its blobs are.
-    for (const entry of items) if (!header || !this.continued || entry.type === 'datum') this.apply(entry);
+    for (const entry of items) this.apply(entry);
+    if (header) this.keepIdentity();
   }
 
   /**
@@ -165,14 +211,14 @@ export class BatchHistory {
    * there first. A dead holder stays on record, so that the next owner still knows that it died.
    */
   async append(entries: readonly Entry[]): Promise<boolean> {
-    const { store, batch, blobOwner, start, holder, snapshot, sequence } = this;
+    const { store, batch, blobOwner, start, holder, checkpoint, sequence } = this;
     if (!this.header) return false;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
     const bytes = await sealRecord(
       store,
       blobOwner,
-      { write, start, previous: sequence, holder, snapshot, items },
+      { write, start, previous: sequence, holder, checkpoint, items },
       callerPatienceMs,
     );
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs, () =>
@@ -184,6 +230,38 @@ export class BatchHistory {
     await this.refresh();
     if (this.sequence === sequence) await this.noticeRemoval();
     return written !== undefined;
+  }
+
+  private unread(): AsyncIterable<LogRecord> {
+    const { store, batch, sequence, depth } = this;
+    if (sequence > 0) return store.engine.logs.read(journalLog(batch), sequence);
+    const mayUseCheckpoint = depth === 'outline' || depth === 'resumable';
+    return readJournal(store, batch, mayUseCheckpoint ? (checkpoint) => this.startFrom(checkpoint) : undefined);
+  }
+
+  /** Resolves with false if the checkpoint cannot be read. */
+  private async startFrom(ref: CheckpointRef): Promise<boolean> {
+    const checkpoint = await loadCheckpoint(this.store, this.batch, ref);
+    if (!checkpoint) return false;
+    const { header, start, tip, holder, records, takeovers, items } = checkpoint;
+    Object.assign(this, { header, start, sequence: tip.sequence, holder, records, takeovers });
+    this.tip.moveTo(tip.sequence, tip.write);
+    this.hasBlobs = this.isCompacted = true;
+    for (const entry of items) this.apply(entry);
+    for (const run of this.runs) run.isCompacted = true;
+    this.keepIdentity();
+    return true;
+  }
+
+  /** A replay may use any earlier result. And now and then an actor holds on to a datum that no entry has said it needs. */
+  private needsWhole(entry: Entry): boolean {
+    if (entry.type === 'revision' && this.depth === 'resumable') return true;
+    return this.wants(entry) && this.runs[entry.run]?.lacksDatumOf(entry) === true;
+  }
+
+  /** Whoever follows a run that has moved here holds the history that it had in its old batch. */
+  private keepIdentity(): void {
+    if (this.continued) this.runs[0] = this.continued.become(this.runs[0] as RunHistory);
   }
 
   /** False if the journal has been removed during a disconnection. Rejects if it has gone back to an older state. */
@@ -216,11 +294,15 @@ export class BatchHistory {
   private async isRemoved(start = this.start): Promise<boolean> {
     const { store, batch } = this;
     const last = await store.persist(() => store.engine.logs.last(journalLog(batch)), callerPatienceMs);
-    return !last || (headOf(batch, last).start ?? last.sequence) !== start;
+    return !last || startOf(batch, last) !== start;
+  }
+
+  private wants(entry: Entry): boolean {
+    return this.depth !== 'outline' || entry.type !== 'actor' || entry.kind === 'run';
   }
 
   private apply(entry: Entry): void {
-    if (this.depth === 'outline' && entry.type === 'actor' && entry.kind !== 'run') return;
+    if (!this.wants(entry)) return;
     const { pipeline, at, isMoved } = this.header as BatchHeader;
     if (entry.type === 'move') this.moves.set(entry.run, entry.stage);
     const run = (this.runs[entry.run] ??= new RunHistory(
@@ -229,7 +311,7 @@ export class BatchHistory {
       at,
       this.store.blobs,
     ));
-    if (this.depth === 'entries') (run.entries ??= []).push(entry);
+    if (this.keepsEntries) (run.entries ??= []).push(entry);
     run.apply(entry);
   }
 }

@@ -16,6 +16,10 @@ export class JournalTip {
     private confirmedAt = store.reconnections,
   ) {}
 
+  get last(): Tip | undefined {
+    return this.tip;
+  }
+
   copy(): JournalTip {
     const copy = new JournalTip(this.store, this.batch, this.confirmedAt);
     copy.tip = this.tip;

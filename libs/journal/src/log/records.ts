@@ -24,10 +24,11 @@ export interface BatchHeader {
   readonly blobOwner?: string;
 }
 
-/** A blob with a stretch of the journal's records, up to `sequence`, and the snapshot before it. */
-export interface Snapshot {
+/** Where a checkpoint is, the sequence of the last record that it stands for, and its size. */
+export interface CheckpointRef {
   readonly address: BlobAddress;
   readonly sequence: number;
+  readonly bytes: number;
 }
 
 /** What a record says besides its items. It can be read without fetching them. */
@@ -45,7 +46,8 @@ export interface RecordHead {
   readonly previous?: number | undefined;
   /** Absent while nobody has the batch. */
   readonly holder?: Holder | undefined;
-  readonly snapshot?: Snapshot | undefined;
+  /** The journal's latest. */
+  readonly checkpoint?: CheckpointRef | undefined;
   /** Set if every run had ended. */
   readonly isClosed?: boolean | undefined;
 }
@@ -104,6 +106,11 @@ function remedyFor(batch: string): string {
 /** Of a record of the batch's journal. */
 export function headOf(batch: string, record: Pick<LogRecord, 'bytes'>): RecordHead {
   return decodeMessage(record.bytes, nameOfJournal(batch), remedyFor(batch)) as RecordHead;
+}
+
+/** The sequence of the first record of the journal that `record` is in. */
+export function startOf(batch: string, record: LogRecord): number {
+  return headOf(batch, record).start ?? record.sequence;
 }
 
 export async function openRecord<Item>(

@@ -4,6 +4,8 @@ import { isEngineError } from '@spillway/engine';
 import type { ActorDetail, ActorEntry, Entry } from '@spillway/history';
 import type { Datum } from '@spillway/values';
 import { DatumKeeper } from '../blobs/datum-keeper.ts';
+import type { BatchHistory } from './batch-history.ts';
+import { Checkpointer } from './checkpointer.ts';
 import type { JournalTip } from './journal-tip.ts';
 import { PackedEntries } from './packed-entries.ts';
 import { appendAfter, journalLog, sealRecord, type RecordHead } from './records.ts';
@@ -22,7 +24,13 @@ export interface WriterOwner {
 /** Appends a batch's entries in groups, one write at a time, each only if nobody else has written since the last. */
 export class JournalWriter implements Recorder {
   hasBlobs = false;
+  /** Of the last record that it knows to be stored. */
+  sequence: number;
+  readonly tip: JournalTip;
+  private readonly batch: string;
+  private readonly blobOwner: string;
   private readonly keeper: DatumKeeper;
+  private readonly checkpoints: Checkpointer;
   private entries: PackedEntries | undefined;
   /** What waits for the entries not yet sent, and for those being written. */
   private effects: (() => void)[] = [];
@@ -33,16 +41,18 @@ export class JournalWriter implements Recorder {
   private notes: (() => void)[] = [];
   private cancelNotes: Cancel | undefined;
 
+  /** It goes on after the last record that `history` has read. */
   constructor(
     private readonly store: Store,
-    private readonly batch: string,
-    private readonly blobOwner: string,
-    /** Of the last record that it knows to be stored. */
-    public sequence: number,
-    readonly tip: JournalTip,
+    history: BatchHistory,
     private readonly owner: WriterOwner,
   ) {
-    this.keeper = new DatumKeeper(store, blobOwner, Infinity);
+    this.batch = history.batch;
+    this.blobOwner = history.blobOwner;
+    this.sequence = history.sequence;
+    this.tip = history.tip.copy();
+    this.keeper = new DatumKeeper(store, this.blobOwner, Infinity);
+    this.checkpoints = new Checkpointer(store, history);
   }
 
   get isIdle(): boolean {
@@ -139,6 +149,7 @@ export class JournalWriter implements Recorder {
       }
       this.sequence = sequence;
       this.tip.moveTo(sequence, head.write);
+      if (head.holder) this.checkpoints.countRecord();
     }
     this.effectsInFlight = undefined;
     for (const effect of effects) effect();
@@ -151,10 +162,13 @@ export class JournalWriter implements Recorder {
     const items = this.entries?.cells ?? [];
     [this.entries, this.isForced] = [undefined, false];
     const prepared = this.owner.head();
-    const head = { write: this.store.uniqueId(), previous: this.sequence, ...prepared.head };
     const blobs = this.keeper.written();
     if (blobs ?? prepared.before) await Promise.all([blobs, prepared.before]);
-    this.hasBlobs ||= blobs !== undefined;
+    // A record with no holder is this writer's last, and so the only one left to name the checkpoint.
+    if (!prepared.head.holder && this.checkpoints.making) await this.checkpoints.making;
+    const checkpoint = this.checkpoints.latest;
+    const head = { write: this.store.uniqueId(), previous: this.sequence, checkpoint, ...prepared.head };
+    this.hasBlobs ||= blobs !== undefined || checkpoint !== undefined;
     const onSpill = (): boolean => (this.hasBlobs = true);
     return { head, bytes: await sealRecord(this.store, this.blobOwner, { items, ...head }, Infinity, onSpill) };
   }

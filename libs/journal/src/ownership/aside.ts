@@ -59,7 +59,7 @@ export async function takeBack(store: Store, queues: readonly string[]): Promise
     if (!queues.includes(queue)) continue;
     try {
       const { batch } = readWorkMessage(bytes);
-      await readCommands(store, await BatchHistory.read(store, batch, 'outline'), 0);
+      await readCommands(store, await BatchHistory.read(store, batch), 0);
     } catch (error) {
       if (isUnreadable(error)) continue;
       throw error;

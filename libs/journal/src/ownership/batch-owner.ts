@@ -9,7 +9,6 @@ import { deadlineOf } from '../submit/draft.ts';
 import { LetterLister } from '../indexes/letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
 import type { BatchHeader, RecordHead } from '../log/records.ts';
-import { recordsPerSnapshot, takeSnapshot } from '../log/snapshots.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { JournalWriter, type WriterOwner } from '../log/writer.ts';
 
@@ -44,7 +43,6 @@ export class BatchOwner implements WriterOwner, Commanded {
   /** A run whose end is stored leaves only its status, since its batch may stay open for long. */
   private readonly actors: (RunActor | FinalStatus | undefined)[] = [];
   private recordsWritten = 0;
-  private recordsSinceSnapshot: number;
   private readonly letters: LetterLister;
 
   /** `chart` is told nothing after `dispose`. */
@@ -56,15 +54,7 @@ export class BatchOwner implements WriterOwner, Commanded {
     this.header = history.header as BatchHeader;
     this.runs = history.runs;
     this.letters = new LetterLister(tools.store, history);
-    this.recordsSinceSnapshot = history.records % recordsPerSnapshot;
-    this.writer = new JournalWriter(
-      tools.store,
-      history.batch,
-      history.blobOwner,
-      history.sequence,
-      history.tip.copy(),
-      this,
-    );
+    this.writer = new JournalWriter(tools.store, history, this);
   }
 
   /** Whether a handler's result, or anything else, is on its way to the journal. */
@@ -112,11 +102,11 @@ export class BatchOwner implements WriterOwner, Commanded {
   /** Brings the indexes up to date with the closing record. */
   async listAsEnded(): Promise<void> {
     const { store } = this.tools;
-    const { batch, present, records, snapshot, moves, hasBlobs } = this.history;
+    const { batch, present, records, moves, hasBlobs } = this.history;
     const { sequence } = this.writer;
     const runs = present.map((number) => ({ history: this.runs[number] as RunHistory, status: this.statusOf(number) }));
     const mayBeLettered = this.letters.isListed || moves.size > 0;
-    const isPlain = records === 1 && !snapshot && !hasBlobs && !this.writer.hasBlobs && this.commands.sequence === 0;
+    const isPlain = records === 1 && !hasBlobs && !this.writer.hasBlobs && this.commands.sequence === 0;
     await this.letters.stop();
     await listEnded(store, { batch, header: this.header, runs, mayBeLettered, isPlain, sequence });
     // A backup may have come back since, in which the batch is open and still needs its message.
@@ -147,15 +137,15 @@ export class BatchOwner implements WriterOwner, Commanded {
   }
 
   head(): ReturnType<WriterOwner['head']> {
-    const { start, snapshot } = this.history;
+    const { start } = this.history;
     const before = this.letters.beforeRecord();
     this.chart?.handle({ type: 'record.due' });
-    return { head: { start, ...this.standing, snapshot }, before };
+    return { head: { start, ...this.standing }, before };
   }
 
   written({ holder }: RecordHead): void {
     if (++this.recordsWritten === 1) this.chart?.handle({ type: 'claim.stored' });
-    if (holder) return this.countRecord();
+    if (holder) return;
     this.writer.stop();
     this.chart?.handle({ type: 'lastRecord.stored' });
   }
@@ -209,17 +199,5 @@ export class BatchOwner implements WriterOwner, Commanded {
     });
     this.actors[number] = actor;
     actor.start(history.value(input));
-  }
-
-  private countRecord(): void {
-    const { history } = this;
-    if (++this.recordsSinceSnapshot !== recordsPerSnapshot) return;
-    // It only makes reading faster, so one that fails is left to the next.
-    void takeSnapshot(this.tools.store, history)
-      .then(
-        (snapshot) => (history.snapshot = snapshot),
-        () => undefined,
-      )
-      .then(() => (this.recordsSinceSnapshot = 0));
   }
 }

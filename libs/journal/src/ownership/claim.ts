@@ -44,7 +44,7 @@ export async function examine(
     await fresh.take(first);
     if (!(await isBroughtBack(store, fresh, first.sequence))) return claimable(store, fresh, false);
   }
-  const history = new BatchHistory(store, batch);
+  const history = new BatchHistory(store, batch, 'resumable');
   for (;;) {
     const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
     if (!last) {
@@ -70,7 +70,10 @@ export async function examine(
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return claimable(store, history, afterCrash);
     const commands = await readCommands(store, history, 0);
-    const verdict = await prepare(store, registry, history, unanswered(history, commands.commands), afterCrash);
+    const open = unanswered(history, commands.commands);
+    // Read before the claim, so that a journal which is damaged before its checkpoint is set aside like any other.
+    if (open.some(({ type }) => type === 'replay')) await history.readWhole();
+    const verdict = await prepare(store, registry, history, open, afterCrash);
     if (verdict)
       return verdict === 'found.claimable' ? claimable(store, history, afterCrash, commands) : { type: verdict };
   }

@@ -85,7 +85,7 @@ export class LostBatches {
     const look = this.lookAt(queueOf(pipeline));
     // Workers set aside a batch that they cannot read. The damage may be in a record that the waiter has read already.
     look.isAnyAside ??= store.engine.indexes.size('aside').then((size) => size > 0);
-    const reread = async (): Promise<unknown> => (await look.isAnyAside) && BatchHistory.read(store, batch, 'outline');
+    const reread = async (): Promise<unknown> => (await look.isAnyAside) && BatchHistory.read(store, batch);
     await Promise.all([reread(), this.requeueIfLost(batch, pipeline)]);
   }
 

@@ -6,7 +6,7 @@ import { listBatch, listEnded } from '../indexes/catalog.ts';
 import { listCauses } from '../indexes/causes.ts';
 import { PackedEntries } from '../log/packed-entries.ts';
 import { appendAfter, openJournalRecord, sealRecord, type BatchHeader } from '../log/records.ts';
-import { readJournal } from '../log/snapshots.ts';
+import { readJournal } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
 
@@ -37,7 +37,7 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
     return true;
   await store.persist(async () => {
     for (const entries of copies.values()) entries.length = 0;
-    for await (const { bytes } of readJournal(store, history.batch, 0)) {
+    for await (const { bytes } of readJournal(store, history.batch)) {
       for (const entry of (await openJournalRecord(store, history.batch, bytes)).items)
         if (entry.type !== 'move') copies.get(entry.run)?.push({ ...entry, run: 0 });
     }

@@ -1,7 +1,7 @@
 import { isEngineError } from '@spillway/engine';
 import { BatchHistory } from '../log/batch-history.ts';
 import { listedBatches, unlistLetters } from '../indexes/catalog.ts';
-import { commandLog, headOf, journalLog } from '../log/records.ts';
+import { commandLog, headOf, journalLog, startOf } from '../log/records.ts';
 import { removeJournal, restoreListings } from './removal.ts';
 import type { Store } from '../store.ts';
 
@@ -14,7 +14,7 @@ function unlessDamaged(error: unknown): undefined {
  * a worker that has it stops at its next write, and its queue messages are dropped when they are next delivered.
  */
 export async function removeIfDamaged(store: Store, batch: string): Promise<boolean> {
-  if (await BatchHistory.read(store, batch, 'outline').catch(unlessDamaged)) return false;
+  if (await BatchHistory.read(store, batch).catch(unlessDamaged)) return false;
   const { logs, blobs, indexes } = store.engine;
   const { start, blobOwner = await listedOwnerOf(store, batch) } = await salvage(store, batch);
   // The journal goes last, so that a removal which is cut short can be asked for again.
@@ -32,8 +32,8 @@ async function salvage(store: Store, batch: string): Promise<{ start?: number; b
     for await (const record of store.engine.logs.read(journalLog(batch), 0)) {
       found.start ??= record.sequence;
       try {
-        const { header, start = record.sequence } = headOf(batch, record);
-        found.start = start;
+        const { header } = headOf(batch, record);
+        found.start = startOf(batch, record);
         if (header) found.blobOwner = header.blobOwner ?? batch;
       } catch (error) {
         unlessDamaged(error);

@@ -3,7 +3,7 @@ import type { RunHistory } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
 import { listBatch, listUnsettled, relist, settleListing, unlistLetters, type Listed } from '../indexes/catalog.ts';
 import { moveOut } from '../ownership/moves.ts';
-import { commandLog, headOf, journalLog } from '../log/records.ts';
+import { commandLog, journalLog, startOf } from '../log/records.ts';
 import type { Store } from '../store.ts';
 
 type Removable = Pick<Listed, 'batch' | 'blobOwner' | 'ended'>;
@@ -33,7 +33,7 @@ export async function removeBatch(store: Store, listed: Removable): Promise<void
  */
 async function startToRecord({ engine }: Store, batch: string): Promise<number | undefined> {
   const last = engine.clustered ? await engine.logs.last(journalLog(batch)) : undefined;
-  return last && (headOf(batch, last).start ?? last.sequence);
+  return last && startOf(batch, last);
 }
 
 /** Removes a journal again if it had been removed, and the store has brought it back. Resolves with whether that is so. */
@@ -67,7 +67,7 @@ async function removeKeyed(store: Store, { batch, ended }: Removable, blobOwner:
   const { logs, blobs, indexes } = store.engine;
   const last = await logs.last(journalLog(batch));
   if (last && ended?.isPlain && last.sequence === ended.sequence) {
-    await removeJournal(store, batch, headOf(batch, last).start, last.sequence);
+    await removeJournal(store, batch, startOf(batch, last), last.sequence);
   } else {
     const lastCommand = await logs.last(commandLog(batch));
     const history = await BatchHistory.read(store, batch, 'outline');

@@ -1,6 +1,6 @@
 import { listBatch } from '../indexes/catalog.ts';
-import { headOf, journalLog } from '../log/records.ts';
-import { firstRecord } from '../log/snapshots.ts';
+import { headOf, journalLog, startOf } from '../log/records.ts';
+import { firstRecord } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { isUnattended } from '../ownership/attendance.ts';
 import { enqueue, queueOf } from '../ownership/work-queue.ts';
@@ -18,10 +18,10 @@ export function rejoin(store: Store, batch: string, pipeline: string): Promise<K
     const last = await logs.last(journalLog(batch));
     if (!last) return { isTaken: false, after: 0 };
     const head = headOf(batch, last);
-    const { header, start = last.sequence } = head;
+    const { header } = head;
     const [first, wasRemoved] = await Promise.all([
       header ? last : firstRecord(store, batch),
-      store.removals.has(start),
+      store.removals.has(startOf(batch, last)),
     ]);
     // The next run takes over the listing, after which no sweep would find these.
     if (first && wasRemoved) await blobs.remove(headOf(batch, first).header?.blobOwner ?? batch);

@@ -1,7 +1,7 @@
 import { encodeMessage } from '@spillway/engine';
 import type { BatchListing } from '../indexes/catalog.ts';
 import { headOf } from '../log/records.ts';
-import { firstRecord } from '../log/snapshots.ts';
+import { firstRecord } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 
 interface Upload {
