@@ -9,7 +9,7 @@ import ts from 'typescript-eslint';
 const layers = [
   ['testing'],
   ['runtime'],
-  ['sql', 'migration'],
+  ['sql', 'explain', 'migration'],
   ['connectors', 'nats', 'embedded'],
   ['journal'],
   ['executor'],

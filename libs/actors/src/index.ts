@@ -10,12 +10,6 @@ export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run/ru
 export { statechartOf, type Statechart } from './kernel/statechart.ts';
 export { misfitOfEdit } from './replay/edit-fit.ts';
 export { misfitOf } from './replay/fit.ts';
-export {
-  dropsPartition,
-  fewestBranches,
-  fewestLookups,
-  fewestPartitions,
-  ignoresBranches,
-  isCatchable,
-  skipsKey,
-} from './nodes/tolerance.ts';
+export { rulesOf } from './nodes/all-rules.ts';
+export { fateOfUnit, isTakenAsBranch, shortfallOf, takerOf, toleratesMissingInputs } from './rules/failure.ts';
+export type { KindRules } from './rules/kind-rules.ts';

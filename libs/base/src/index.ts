@@ -1,4 +1,5 @@
 export { addTo } from './add-to.ts';
+export { defined } from './defined.ts';
 export {
   DefinitionError,
   PipelineError,

@@ -77,6 +77,8 @@ export interface Node {
   readonly needs: readonly Edge[];
   /** `needs`, and what its bodies read from outside, which it waits for only if it runs them. */
   readonly uses: readonly Edge[];
+  /** Whether it may never run some of its bodies, and so waits for what one of them reads only when it gets there. */
+  readonly startsEarly: boolean;
   /** The nodes of the same body that use it. */
   readonly users: Node[];
   /** The nodes of the same body that need it. */
@@ -95,6 +97,8 @@ export interface Node {
 /** Nodes that start and end together: a pipeline, or one side of a container. Each comes after those that it uses. */
 export interface Body {
   readonly parent: Body | undefined;
+  /** What it is called, if its container has several. */
+  readonly side: string | undefined;
   readonly graph: Graph;
   readonly nodes: Node[];
   result: Wiring;

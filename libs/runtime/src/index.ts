@@ -78,8 +78,8 @@ export type {
   WatchOptions,
   WorkerInfo,
 } from './api.ts';
-export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from './explain/explanation.ts';
-export { explain } from './explain/index.ts';
+export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from '@spillway/explain';
+export { explain } from './explain.ts';
 export type {
   Activity,
   ActorEvent,

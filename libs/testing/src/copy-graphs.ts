@@ -31,6 +31,7 @@ export function copyGraphs(graphs: readonly Graph[], change: (node: Node) => Par
     body.nodes.forEach(fillNode);
     const links: Body = {
       parent: body.parent && twin(body.parent),
+      side: body.side,
       graph: twin(body.graph),
       nodes: body.nodes.map(twin),
       result: wiring(body.result),

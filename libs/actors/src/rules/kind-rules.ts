@@ -1,6 +1,6 @@
 import type { Body, Edge, Node, ResolvedOptions } from '@spillway/graph';
 import type { MinSuccess, Settings } from '@spillway/policy';
-import type { Failure } from '@spillway/base';
+import type { Failure, FailureKind } from '@spillway/base';
 import type { ActorHistory } from '@spillway/history';
 import type { Forecast, PlanBody, Reading } from './forecast.ts';
 
@@ -39,6 +39,13 @@ export interface Units {
   isBatched(node: Node): boolean;
 }
 
+export interface PrimaryLimits {
+  /** From when the primary starts. `Infinity` if there is no limit. */
+  readonly ms: number;
+  /** How long before the run's deadline it is given up. */
+  readonly reserveMs: number | undefined;
+}
+
 /**
  * What sets one kind of node apart. A run, `explain` and the plan of a replay all ask these, and they change nothing.
  * A kind that leaves a rule out takes no failure, and is cancelled when one of its inputs is lost.
@@ -56,6 +63,12 @@ export interface KindRules {
   /** Ask `shortfallOf`. */
   readonly quorum?: Quorum;
   readonly units?: Units;
+  /** For a node that runs its body again and again: how often at most, which may be `Infinity`. */
+  rounds?(options: ResolvedOptions): number;
+  /** For a node that runs its second body if the first fails or is late: when it is late. */
+  primaryLimits?(options: ResolvedOptions): PrimaryLimits;
+  /** For a node that exists to fail when its input is wrong. */
+  readonly check?: { readonly failsAs: FailureKind; readonly callsUserCode: boolean };
 
   /**
    * `own`: running it again repeats a side effect, so a replay does that only if it is told to.

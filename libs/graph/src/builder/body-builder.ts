@@ -16,6 +16,7 @@ export interface NodeDraft extends Pick<Node, 'handler' | 'initial' | 'callee'> 
   readonly rules?: Rules;
   readonly required?: readonly string[];
   readonly bodies?: readonly Body[];
+  readonly startsEarly?: boolean;
 }
 
 function isEdge(value: unknown): value is Edge {
@@ -32,8 +33,9 @@ export class BodyBuilder {
     private readonly key: string,
     private readonly parent?: BodyBuilder,
     private variables?: Params,
+    side?: string,
   ) {
-    this.body = { parent: parent?.body, graph, nodes: [], result: new Map(), imports: [] };
+    this.body = { parent: parent?.body, side, graph, nodes: [], result: new Map(), imports: [] };
     if (key.split('/').length > maxNesting)
       this.refuse('', `containers nest more than ${maxNesting} deep. Flatten them.`);
   }
@@ -55,9 +57,9 @@ export class BodyBuilder {
   }
 
   /** Builds a body inside the container `name`. */
-  inside(name: string, build: (inner: BodyBuilder) => unknown): Body {
+  inside(name: string, build: (inner: BodyBuilder) => unknown, side?: string): Body {
     this.checkName(name);
-    const inner = new BodyBuilder(this.body.graph, `${this.key}/${name}`, this, this.variables);
+    const inner = new BodyBuilder(this.body.graph, `${this.key}/${name}`, this, this.variables, side);
     this.phase = 'buildingInside';
     try {
       return inner.finish(build(inner));
@@ -127,13 +129,11 @@ export class BodyBuilder {
   }
 
   private link(name: string, draft: NodeDraft, options: object, dynamic: Node['dynamic'], after: Edge[]): Node {
-    const { kind, input, bodies = [] } = draft;
+    const { kind, input, bodies = [], startsEarly = false } = draft;
     const imports = bodies.flatMap((body) => body.imports);
     const sources = dynamic.map(([, source]) => source).filter(isEdge);
-    // A timein or a choice may never run one of its bodies, so it waits for a body's imports only when it gets there.
-    const isLazy = kind === 'timein' || kind === 'when';
-    const needs = [...edgesOf(input), ...sources, ...after, ...(isLazy ? [] : imports)];
-    const uses = isLazy ? [...needs, ...imports] : needs;
+    const needs = [...edgesOf(input), ...sources, ...after, ...(startsEarly ? [] : imports)];
+    const uses = startsEarly ? [...needs, ...imports] : needs;
     const local = (edges: Edge[]): Node[] => [...new Set(edges.map((e) => e.node))].filter((n) => n.body === this.body);
     const needed = local(needs);
     const wires = input && 'node' in input ? [['', input] as const] : [...(input ?? [])];
@@ -156,6 +156,7 @@ export class BodyBuilder {
       after,
       needs,
       uses,
+      startsEarly,
       users: [],
       waiters: [],
       waits: needed.length,

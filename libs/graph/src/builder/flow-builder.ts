@@ -83,10 +83,11 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
 
   timein(name: string, ms: unknown, sides: Options): Edge {
     const { primary, fallback, ...options } = sides ?? {};
-    const bodies = [this.body(name, 'primary', primary), this.body(name, 'fallback', fallback)];
+    const bodies = [this.body(name, primary, 'primary'), this.body(name, fallback, 'fallback')];
     return this.add(name, {
       kind: 'timein',
       bodies,
+      startsEarly: true,
       options: { ...options, ms },
       rules: nodeRules.timein,
       required: ['ms'],
@@ -96,8 +97,8 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   when(name: string, condition: unknown, sides: Options): Edge {
     const { ifTrue, ifFalse, ...options } = sides ?? {};
     const input = this.builder.edge(name, condition, 'the condition');
-    const bodies = [this.body(name, 'ifTrue', ifTrue), this.body(name, 'ifFalse', ifFalse)];
-    return this.add(name, { kind: 'when', input, bodies, options, rules: nodeRules.node });
+    const bodies = [this.body(name, ifTrue, 'ifTrue'), this.body(name, ifFalse, 'ifFalse')];
+    return this.add(name, { kind: 'when', input, bodies, startsEarly: true, options, rules: nodeRules.node });
   }
 
   assert(name: string, input: unknown, predicate: unknown, message?: string): Edge {
@@ -131,7 +132,7 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   }
 
   capture(name: string, build: unknown, options: Options): Record<'value' | 'errors', Edge> {
-    const bodies = [this.body(name, 'the body', build)];
+    const bodies = [this.body(name, build)];
     const { node } = this.add(name, { kind: 'capture', bodies, options, rules: nodeRules.capture });
     return { value: { node, port: 'value' }, errors: { node, port: 'errors' } };
   }
@@ -184,9 +185,9 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
     return { input, options };
   }
 
-  private body(name: string, side: string, build: unknown): Body {
-    const given = this.callable(name, side, build);
-    return this.builder.inside(name, (inner) => given(flowOn(inner)));
+  private body(name: string, build: unknown, side?: string): Body {
+    const given = this.callable(name, side ?? 'the body', build);
+    return this.builder.inside(name, (inner) => given(flowOn(inner)), side);
   }
 
   private callable(name: string, what: string, value: unknown): AnyFunction {

@@ -1,9 +1,8 @@
 import { problemIn, rule, show, type Rules } from '@spillway/graph';
-import { UsageError } from '@spillway/base';
+import { defined, UsageError } from '@spillway/base';
 import type { Fault } from '@spillway/history';
 import { NodePaths, type Descriptions } from '../queries/node-paths.ts';
 import { delay, failureKind } from '../option-rules.ts';
-import { defined } from '../queries/views.ts';
 
 /** Each travels with the tasks that it reaches. */
 const mostFaults = 100;

@@ -1,10 +1,10 @@
+import { defined } from '@spillway/base';
 import type { GuardLoads, ProtectionEvent } from '@spillway/executor';
 import { readSummaries, SummaryWriter, type Store } from '@spillway/journal';
 import type { FinalStatus } from '@spillway/history';
 import type { Activity, Overview } from '../insight-api.ts';
 import { addLatency, percentileMs, type Latencies } from './latency.ts';
 import { addCount, type ProtectionActivity, type ProtectionCounts } from './protection-overview.ts';
-import { defined } from '../queries/views.ts';
 
 const shortestStepMs = 5000;
 const mostSteps = 180;

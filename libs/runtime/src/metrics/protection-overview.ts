@@ -1,7 +1,7 @@
+import { defined } from '@spillway/base';
 import { readGuards, type GuardLoads, type LimitState, type ProtectionEvent } from '@spillway/executor';
 import type { Store } from '@spillway/journal';
 import type { BreakerStatus, HedgeTotal, LimitStatus, Overview } from '../insight-api.ts';
-import { defined } from '../queries/views.ts';
 
 /** How often each thing happened, by the key of the limit or breaker, or by the node that is hedged. */
 export type ProtectionCounts = Partial<Record<ProtectionEvent, Map<string, number>>>;

@@ -1,5 +1,5 @@
 import { CauseTotals, type CauseTotal, type LetterSummary, type Store } from '@spillway/journal';
-import type { Failure } from '@spillway/base';
+import { defined, type Failure } from '@spillway/base';
 import { isEngineError } from '@spillway/engine';
 import { recordFailure } from '@spillway/failures';
 import { isInside, letterIdOf, loadFailedRows, pathPattern } from '@spillway/history';
@@ -9,7 +9,6 @@ import type { DeadLetter, LetterFilter, LetterGroup } from '../api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
 import type { LetterSummaries } from './letter-summaries.ts';
 import { batchesFor, listingsFrom, runsIn, type Cursor, type FoundRun } from './paging.ts';
-import { defined } from './views.ts';
 
 export interface LetterSources {
   readonly store: Store;

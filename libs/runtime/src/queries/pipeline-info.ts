@@ -1,17 +1,8 @@
-import type { Body, Graph, Node } from '@spillway/graph';
+import { defined } from '@spillway/base';
+import type { Body, Graph } from '@spillway/graph';
 import { describedPipelines, describePipeline, type Store } from '@spillway/journal';
 import type { ActorKind } from '@spillway/history';
 import type { NodeInfo, PipelineInfo } from '../insight-api.ts';
-import { defined } from './views.ts';
-
-const sides: Partial<Record<Node['kind'], readonly string[]>> = {
-  timein: ['primary', 'fallback'],
-  when: ['ifTrue', 'ifFalse'],
-};
-
-export function sideOf(container: Node, body: Body): string | undefined {
-  return sides[container.kind]?.[container.bodies.indexOf(body)];
-}
 
 /** What is stored of a node: also what it takes to check a path without the code. */
 export interface DescribedNode extends NodeInfo {
@@ -19,7 +10,7 @@ export interface DescribedNode extends NodeInfo {
   readonly isAsync?: true;
 }
 
-export function nodesOf(body: Body, container?: string, side?: string): DescribedNode[] {
+export function nodesOf(body: Body, container?: string): DescribedNode[] {
   return body.nodes
     .filter((node) => node.kind !== 'entry')
     .flatMap((node) => [
@@ -28,14 +19,14 @@ export function nodesOf(body: Body, container?: string, side?: string): Describe
         name: node.name,
         kind: node.kind as ActorKind,
         container,
-        side,
+        side: body.side,
         reads: [...new Set(node.needs.map((edge) => edge.node.key))],
         callee: node.callee?.name ?? node.options.pipeline,
         pool: node.options.pool,
         hasHandler: node.handler && true,
         isAsync: node.options.async || undefined,
       }),
-      ...node.bodies.flatMap((inner) => nodesOf(inner, node.key, sideOf(node, inner))),
+      ...node.bodies.flatMap((inner) => nodesOf(inner, node.key)),
     ]);
 }
 

@@ -1,7 +1,6 @@
-import { numbersIn } from '@spillway/base';
+import { defined, numbersIn } from '@spillway/base';
 import { isFinalState, parentPath, type ActorEntry, type ActorKind, type RunHistory } from '@spillway/history';
 import type { ActorEvent, RevisionInfo, Timeline, TimelineOptions } from '../insight-api.ts';
-import { defined } from './views.ts';
 
 const unitKinds = new Set<ActorKind>(['part', 'chunk', 'round']);
 

@@ -1,12 +1,6 @@
+import { defined } from '@spillway/base';
 import { isFinalState, lastName, type ActorHistory, type RunHistory } from '@spillway/history';
 import type { ActorView, RunSummary, RunView } from '../api.ts';
-
-/** Leaves out what is undefined, so that a view prints and compares as it reads. */
-export function defined<T extends object>(fields: T): T {
-  const kept: Partial<T> = {};
-  for (const name in fields) if (fields[name] !== undefined) kept[name] = fields[name];
-  return kept as T;
-}
 
 export function summaryOf(history: RunHistory): RunSummary {
   const { id, pipeline, status, revision, submittedAt, submitted, openLetters, root } = history;

@@ -2,6 +2,7 @@ import type { Body, Edge } from '@spillway/graph';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const loopRules: KindRules = {
+  rounds: ({ times = 0 }) => (times >= 1 ? times : Infinity),
   sideEffects: () => 'inside',
   planBodies({ node, past: { path, children }, inputMayChange }, planBody) {
     const [body] = node.bodies as [Body];

@@ -1,5 +1,6 @@
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const raiseRules: KindRules = {
+  check: { failsAs: 'raised', callsUserCode: false },
   sideEffects: () => 'none',
 };

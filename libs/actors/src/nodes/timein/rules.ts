@@ -5,6 +5,7 @@ import { isOwnMissedDeadline } from '../../rules/reuse.ts';
 
 export const timeinRules: KindRules = {
   takes: (failure, { node }, body) => (body === node.bodies[0] && !isFatal(failure) ? 'fallback' : undefined),
+  primaryLimits: ({ ms = 0, reserveMs }) => ({ ms: ms > 0 ? ms : Infinity, reserveMs }),
   sideEffects: () => 'inside',
   keepsFailure: isOwnMissedDeadline,
   // A primary that was given up stays so, for as long as it would read the same.

@@ -1,7 +1,7 @@
 import type { Body, Edge, Graph, Node } from '@spillway/graph';
 import type { Params } from '@spillway/history';
 import { longestUnder } from './attempts.ts';
-import { configure, isFanOut, mayHang, paramsInside, someTime, type Configured, type Premises } from './configure.ts';
+import { configure, mayHang, paramsInside, someTime, type Configured, type Premises } from './configure.ts';
 import type { WorstCase } from './explanation.ts';
 import { timedOut } from './supposed.ts';
 
@@ -42,20 +42,20 @@ export class Durations {
   }
 
   private ofWork(configured: Configured, waitFor: (body: Body) => WorstCase): WorstCase {
-    const { node, params, options, callee, unknown, timeoutMs, timeinMs } = configured;
+    const { node, rules, params, options, callee, unknown, timeoutMs, timeinMs } = configured;
     const unbounded = (why: string): WorstCase => ({ unbounded: `${node.key} ${why}` });
     const side = (body: Body): WorstCase => this.ofBody(body, params);
     const [first, second] = node.bodies as [Body, Body];
-    if (isFanOut(node)) return unbounded('has any number of rows, and no deadlineMs');
-    if (node.kind === 'timein') {
+    if (rules.units) return unbounded('has any number of rows, and no deadlineMs');
+    if (rules.primaryLimits) {
       const givenUp = sum(waitFor(first), capped(side(first), timeinMs));
       return sum(longest([givenUp, waitFor(second)]), side(second));
     }
-    if (node.kind === 'loop') {
-      const { times = 0 } = options;
+    if (rules.rounds) {
+      const times = rules.rounds(options);
       const round = side(first);
       if (round.ms === undefined) return round;
-      return times >= 1 ? { ms: round.ms * times } : unbounded('has any number of rounds, and no deadlineMs');
+      return times < Infinity ? { ms: round.ms * times } : unbounded('has any number of rounds, and no deadlineMs');
     }
     if (node.bodies.length > 0) return longest(node.bodies.map((body) => sum(waitFor(body), side(body))));
     if (callee) return this.ofPipeline(callee, params);

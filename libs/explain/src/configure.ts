@@ -1,3 +1,4 @@
+import { rulesOf, type KindRules } from '@spillway/actors';
 import { paramIn, resolveOptions, type Graph, type Node, type Registry, type ResolvedOptions } from '@spillway/graph';
 import { resolveSettings, type Settings } from '@spillway/policy';
 import type { Params } from '@spillway/history';
@@ -15,6 +16,7 @@ export interface Premises {
 /** A node as a run would configure it. Times with no limit are `Infinity`. */
 export interface Configured {
   readonly node: Node;
+  readonly rules: KindRules;
   readonly params: Params;
   readonly settings: Settings;
   readonly options: ResolvedOptions;
@@ -43,16 +45,19 @@ export function configure(node: Node, outer: Params, { registry, environment, de
     ),
   };
   const isInline = !options.async && (node.callee ?? options.pipeline) !== undefined;
-  const reserveAtMs = options.reserveMs === undefined ? Infinity : Math.max(0, deadlineMs - options.reserveMs);
+  const rules = rulesOf(node.kind);
+  const { ms: primaryMs = Infinity, reserveMs } = rules.primaryLimits?.(options) ?? {};
+  const reserveAtMs = reserveMs === undefined ? Infinity : Math.max(0, deadlineMs - reserveMs);
   return {
     node,
+    rules,
     params,
     settings,
     options,
     unknown,
     timeoutMs: limit(options.timeoutMs ?? settings.NODE_EXEC_TIMEOUT),
     deadlineMs: limit(options.deadlineMs),
-    timeinMs: Math.min(limit(options.ms), reserveAtMs),
+    timeinMs: Math.min(primaryMs, reserveAtMs),
     reserveAtMs,
     callee: isInline ? registry.calleeOf(node, options.pipeline) : undefined,
   };
@@ -63,19 +68,14 @@ export function paramsInside(graph: Graph, outer: Params): Params {
   return { ...graph.params, ...outer };
 }
 
-/** The kind of failure that a check exists to make; undefined for any other node. */
-export function checkKind({ kind, name }: Node): 'assertion' | 'raised' | 'schema' | undefined {
-  if (kind === 'assert') return 'assertion';
-  return kind === 'raise' ? 'raised' : name === '(input)' ? 'schema' : undefined;
+/** Undefined unless the node exists to fail when its input is wrong, as the check of a pipeline's input does. */
+export function checkOf({ kind, name }: Node): KindRules['check'] {
+  return name === '(input)' ? { failsAs: 'schema', callsUserCode: false } : rulesOf(kind).check;
 }
 
 /** Whether it calls code of the user's that may take any time. */
 export function mayHang(node: Node): boolean {
-  return node.handler !== undefined && (node.kind === 'assert' || checkKind(node) === undefined);
-}
-
-export function isFanOut({ kind }: Node): boolean {
-  return ['partition', 'map', 'mapBatches', 'join', 'vectorJoin'].includes(kind);
+  return node.handler !== undefined && (checkOf(node)?.callsUserCode ?? true);
 }
 
 function limit(ms = 0): number {

@@ -1,0 +1,2 @@
+export { describe } from './describe.ts';
+export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from './explanation.ts';
