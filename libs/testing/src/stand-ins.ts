@@ -1,3 +1,4 @@
+import { rulesOf } from '@spillway/actors';
 import { Handlers } from '@spillway/executor';
 import { show, type AnyFunction, type AnyHandler, type Context, type Node, type Registry } from '@spillway/graph';
 import { andThen, UsageError, type Logger } from '@spillway/base';
@@ -34,7 +35,7 @@ export class StandIns {
       const found = (): ReturnType<Handlers['functionOf']> =>
         this.handlers.functionOf(standIn ? { ...node, handler: standIn.handler } : node);
       const result = this.work.watch(() => andThen(found(), (handler) => handler(...args)), context);
-      if (node.kind !== 'source') return result;
+      if (rulesOf(node.kind).handlerStyle !== 'stream') return result;
       return andThen(result, (rows) => (isAsyncIterable(rows) ? this.work.watchRows(rows, context) : rows));
     };
     return typeof node.handler === 'object' ? ({ getMany: call } as AnyHandler) : call;
@@ -47,7 +48,7 @@ export class StandIns {
     const node = this.registry.find(pipeline)?.nodes.get(described?.key ?? '');
     const refuse = (problem: string): UsageError => new UsageError(`Cannot replace: ${path} ${problem}`);
     if (!node?.handler) throw refuse(`has no handler of its own. ${this.paths.offer(path.split('/', 1), path)}`);
-    if (node.kind === 'assert' || node.kind === 'raise') throw refuse('is a check. To make it fail, use faults.');
+    if (rulesOf(node.kind).check) throw refuse('is a check. To make it fail, use faults.');
     const isBatched = typeof node.handler === 'object';
     if (typeof (isBatched ? (handler as { getMany?: unknown } | undefined)?.getMany : handler) !== 'function')
       throw refuse(`needs ${isBatched ? '{ getMany }' : 'a function or a class'}, and was given ${show(handler)}.`);

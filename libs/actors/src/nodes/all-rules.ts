@@ -1,4 +1,3 @@
-import type { Node } from '@spillway/graph';
 import type { KindRules } from '../rules/kind-rules.ts';
 import { assertRules } from './assert/rules.ts';
 import { callRules } from './call/rules.ts';
@@ -16,8 +15,7 @@ import { whenRules } from './when/rules.ts';
 import { joinRules, vectorJoinRules } from './join/rules.ts';
 import { mapBatchesRules, mapRules } from './map/rules.ts';
 
-const rules: Readonly<Record<Node['kind'], KindRules>> = {
-  entry: { sideEffects: () => 'none' },
+const rules: Readonly<Partial<Record<string, KindRules>>> = {
   step: stepRules,
   source: sourceRules,
   reduce: reduceRules,
@@ -37,6 +35,9 @@ const rules: Readonly<Record<Node['kind'], KindRules>> = {
   losses: lossesRules,
 };
 
-export function rulesOf(kind: Node['kind']): KindRules {
-  return rules[kind];
+/** For the entry of a body, and for a kind that only a newer worker has. */
+const noRules: KindRules = { sideEffects: () => 'own' };
+
+export function rulesOf(kind: string): KindRules {
+  return rules[kind] ?? noRules;
 }

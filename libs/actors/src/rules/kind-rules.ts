@@ -69,6 +69,13 @@ export interface KindRules {
   primaryLimits?(options: ResolvedOptions): PrimaryLimits;
   /** For a node that exists to fail when its input is wrong. */
   readonly check?: { readonly failsAs: FailureKind; readonly callsUserCode: boolean };
+  /** Without a handler, it runs another pipeline. */
+  readonly runsPipeline?: true;
+  /**
+   * Set unless its handler is given the input, a row or a batch, and returns the result. A `stream` yields rows. A `fold` adds
+   * each row to a total. A `lookup` finds the matches of a key, and a `search` its nearest `k`.
+   */
+  readonly handlerStyle?: 'stream' | 'fold' | 'lookup' | 'search';
 
   /**
    * `own`: running it again repeats a side effect, so a replay does that only if it is told to.

@@ -1,3 +1,4 @@
+import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { andThen, PipelineError, type Eventually } from '@spillway/base';
 import type { Report } from '@spillway/history';
@@ -23,7 +24,7 @@ const handedBack: Report = { type: 'lost', crashed: false };
 export function performStep(job: Job): Eventually<Report> {
   const { task, node } = job;
   // The rows of a reduce need not fit in memory.
-  const input = node.kind === 'reduce' ? undefined : task.input.load();
+  const input = rulesOf(node.kind).handlerStyle === 'fold' ? undefined : task.input.load();
   const handler = handlerOf(job);
   const argument = argumentMaker(job);
   if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
@@ -34,10 +35,10 @@ export function performStep(job: Job): Eventually<Report> {
 }
 
 function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<Report> {
-  const { kind } = job.node;
+  const style = rulesOf(job.node.kind).handlerStyle;
   const context = new CallContext(job, job.task.attempt, undefined, given);
   const how =
-    kind === 'source' ? streaming(job, given) : kind === 'reduce' ? reducing(job) : new PlainCall(job, given, argument);
+    style === 'stream' ? streaming(job, given) : style === 'fold' ? reducing(job) : new PlainCall(job, given, argument);
   return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
 }
 
@@ -47,7 +48,7 @@ function reportOf(outcome: Value | Thrown): Report {
 }
 
 function taking(job: Job, result: unknown): Eventually<Value> {
-  if (job.node.kind === 'partition' && result !== null && !Array.isArray(result)) {
+  if (rulesOf(job.node.kind).units && result !== null && !Array.isArray(result)) {
     const message = `The handler returned ${show(result)}. A partition's handler must return an array of rows.`;
     throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
   }

@@ -1,3 +1,4 @@
+import { rulesOf } from '@spillway/actors';
 import { show } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
 import { copy, withField } from '@spillway/values';
@@ -11,20 +12,22 @@ export type RowCalls =
   | { readonly isBatched: true; of(rows: readonly unknown[]): Invocation<unknown[]> };
 
 export function rowCalls(job: Job, argument: (own: unknown) => unknown): RowCalls {
-  const { kind, handler } = job.node;
-  if (kind === 'map' || kind === 'mapBatches') return mapCalls(job, argument);
-  if (typeof handler === 'object') return { isBatched: true, of: (keys) => lookingUpMany(job, keys) };
+  const { handlerStyle, units } = rulesOf(job.node.kind);
+  const isBatched = units?.isBatched(job.node) ?? false;
+  if (!handlerStyle) return mapCalls(job, isBatched, argument);
+  if (isBatched) return { isBatched: true, of: (keys) => lookingUpMany(job, keys) };
   const { k } = job.task.rows ?? {};
   return {
     isBatched: false,
     of: (key) => ({
-      call: (lookup, context) => (kind === 'join' ? lookup(copy(key), context) : lookup(copy(key), k, context)),
+      call: (lookup, context) =>
+        handlerStyle === 'lookup' ? lookup(copy(key), context) : lookup(copy(key), k, context),
       take: (found) => matchesIn(job, found),
     }),
   };
 }
 
-function mapCalls(job: Job, argument: (own: unknown) => unknown): RowCalls {
+function mapCalls(job: Job, isBatched: boolean, argument: (own: unknown) => unknown): RowCalls {
   const { on, as } = job.node.options;
   const read = (row: unknown): unknown =>
     on === undefined
@@ -40,7 +43,7 @@ function mapCalls(job: Job, argument: (own: unknown) => unknown): RowCalls {
       { kind: 'schema', code: 'WRONG_TYPE' },
     );
   };
-  if (job.node.kind === 'map') {
+  if (!isBatched) {
     return {
       isBatched: false,
       of: (row) => ({
@@ -83,7 +86,7 @@ function lookingUpMany(job: Job, keys: readonly unknown[]): Invocation<unknown[]
 /** Whatever a lookup gives becomes a list of matches. */
 function matchesIn(job: Job, found: unknown): Eventually<unknown[]> {
   if (found === null || found === undefined) return [];
-  const { as, many = job.node.kind === 'vectorJoin' } = job.node.options;
+  const { as, many = rulesOf(job.node.kind).handlerStyle === 'search' } = job.node.options;
   const misfit = (what: unknown, fix: string): PipelineError =>
     new PipelineError(`The lookup gave ${show(what)}. ${fix}`, { kind: 'schema', code: 'WRONG_TYPE' });
   if (many && !Array.isArray(found)) throw misfit(found, 'It must give a list of rows.');

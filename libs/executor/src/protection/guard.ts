@@ -1,3 +1,4 @@
+import { rulesOf } from '@spillway/actors';
 import { isTransient, type Cancel, type Eventually, type Failure } from '@spillway/base';
 import { makeFailure } from '@spillway/failures';
 import { CallContext } from '../invoke/call-context.ts';
@@ -69,7 +70,7 @@ export class Guard {
       const { failure } = outcome;
       if (this.endOf(failure, context) !== 'failed' || failure.retryable === false) return outcome;
       if (isUrgent) return breaker.isOpen ? new Thrown({ ...failure, retryable: false }) : outcome;
-      const isSource = job.node.kind === 'source';
+      const isSource = rulesOf(job.node.kind).handlerStyle === 'stream';
       const isToBlame = admission.probe
         ? (++probes >= mostProbes || isSource) && breaker.mayGiveUp
         : ++outages > mostOutages;

@@ -3,7 +3,6 @@ import { DefinitionError } from '@spillway/base';
 import type { Params } from '@spillway/history';
 import { digest } from '@spillway/values';
 import { edgesOf, type Body, type Edge, type Graph, type Node, type NodeKind, type Wiring } from '../graph.ts';
-import { dynamicOptions } from '../options/node-rules.ts';
 import { problemIn, rule, show, type Rules } from '../options/option-rules.ts';
 import { isParam, type Param } from './ref.ts';
 
@@ -111,9 +110,10 @@ export class BodyBuilder {
     const given = isObject
       ? Object.entries<unknown>(options as Record<string, unknown>).filter(([, value]) => value !== undefined)
       : [];
-    const dynamic = given.filter(
-      ([option, value]) => option in rules && dynamicOptions.has(option) && (isParam(value) || isEdge(value)),
-    ) as [string, Param | Edge][];
+    const dynamic = given.filter(([option, value]) => rules[option]?.[2] && (isParam(value) || isEdge(value))) as [
+      string,
+      Param | Edge,
+    ][];
     const fixed = Object.fromEntries(given.filter(([option]) => !dynamic.some(([taken]) => taken === option)));
     const missing = required.find((option) => !given.some(([key]) => key === option));
     const problem =

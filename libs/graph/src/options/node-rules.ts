@@ -5,7 +5,12 @@ const matchers = rule.listOf([v.union([v.function(), rule.text[0]]), 'an error c
 const percentage = v.pipe(v.string(), v.regex(/^(100|\d{1,2}(\.\d+)?)%$/));
 const minSuccess: Rule = [v.union([rule.count[0], percentage]), "a count, or a share such as '95%'"];
 
-const node: Rules = { after: rule.anything, deadlineMs: rule.time, onFailure: rule.callback, origin: rule.text };
+const node: Rules = {
+  after: rule.anything,
+  deadlineMs: rule.dynamic(rule.time),
+  onFailure: rule.callback,
+  origin: rule.text,
+};
 
 const handler: Rules = {
   ...node,
@@ -15,10 +20,10 @@ const handler: Rules = {
   retryOn: matchers,
   maxRetries: rule.count,
   backoff: rule.oneOf('fixed', 'linear', 'exponential'),
-  initialDelayMs: rule.time,
-  maxDelayMs: rule.time,
+  initialDelayMs: rule.dynamic(rule.time),
+  maxDelayMs: rule.dynamic(rule.time),
   jitter: [v.pipe(v.number(), v.minValue(0), v.maxValue(1)), 'a number from 0 to 1'],
-  timeoutMs: rule.time,
+  timeoutMs: rule.dynamic(rule.time),
   logPath: rule.text,
   output: rule.schema,
   pool: rule.name,
@@ -36,7 +41,7 @@ const handler: Rules = {
     }),
     '{ key, failures, resetMs }: a name, and two whole numbers of 1 or more; it may also have giveUpAfterMs, of 0 or more',
   ],
-  hedgeAfterMs: rule.time,
+  hedgeAfterMs: rule.dynamic(rule.time),
 };
 
 /** A stream cannot cross to a thread in one call, nor be read twice at once. */
@@ -51,15 +56,15 @@ const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
 const onReplay = rule.oneOf('rerun', 'skip');
 const parts: Rules = {
   ...partial,
-  size: rule.whole,
+  size: rule.dynamic(rule.whole),
   by: rule.text,
-  concurrency: rule.positive,
+  concurrency: rule.dynamic(rule.positive),
   ignoreTimeouts: rule.flag,
 };
-const rows: Rules = { ...handler, on: rule.text, as: rule.text, concurrency: rule.positive };
+const rows: Rules = { ...handler, on: rule.text, as: rule.text, concurrency: rule.dynamic(rule.positive) };
 const join: Rules = { ...rows, ...partial, type: rule.oneOf('inner', 'left') };
 
-/** The options of each way to add a node. */
+/** The options of each way to add a node. Every node takes those of `node`, and every node with a handler those of `handler`. */
 export const nodeRules = {
   node,
   handler,
@@ -69,19 +74,17 @@ export const nodeRules = {
   union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
   merge: { ...handler, ...partial, merge: rule.callback },
   partition: { ...handler, ...parts },
-  partitionByPipeline: { ...node, ...parts, pipeline: rule.name },
-  map: { ...rows, by: rule.text, chunkSize: rule.positive },
-  mapBatches: { ...rows, by: rule.text, batchSize: rule.positive, bisect: rule.flag },
-  join: { ...join, many: rule.flag, batchSize: rule.positive },
-  vectorJoin: { ...join, k: rule.positive },
-  timein: { ...node, ms: [v.number(), 'a number of milliseconds, or 0 for no limit'], reserveMs: rule.time },
-  call: { ...node, pipeline: rule.name, async: rule.flag, onReplay },
-  loop: { ...node, times: rule.whole },
+  partitionByPipeline: { ...node, ...parts, pipeline: rule.dynamic(rule.name) },
+  map: { ...rows, by: rule.text, chunkSize: rule.dynamic(rule.positive) },
+  mapBatches: { ...rows, by: rule.text, batchSize: rule.dynamic(rule.positive), bisect: rule.flag },
+  join: { ...join, many: rule.flag, batchSize: rule.dynamic(rule.positive) },
+  vectorJoin: { ...join, k: rule.dynamic(rule.positive) },
+  timein: {
+    ...node,
+    ms: rule.dynamic([v.number(), 'a number of milliseconds, or 0 for no limit']),
+    reserveMs: rule.dynamic(rule.time),
+  },
+  call: { ...node, pipeline: rule.dynamic(rule.name), async: rule.flag, onReplay },
+  loop: { ...node, times: rule.dynamic(rule.whole) },
   capture: { ...node, exitOnError: rule.flag },
 } as const satisfies Record<string, Rules>;
-
-/** The options that may be a param or a ref. All but `pipeline` are numbers. */
-export const dynamicOptions = new Set([
-  ...['size', 'chunkSize', 'batchSize', 'concurrency', 'k', 'times', 'pipeline'],
-  ...['ms', 'reserveMs', 'timeoutMs', 'deadlineMs', 'initialDelayMs', 'maxDelayMs', 'hedgeAfterMs'],
-]);

@@ -2,8 +2,8 @@ import { inspect } from 'node:util';
 import * as v from 'valibot';
 import { suggest } from './suggest.ts';
 
-/** A check, and the words for what passes it. */
-export type Rule = readonly [schema: v.GenericSchema, wanted: string];
+/** A check, and the words for what passes it. The option of a node that is `dynamic` may also be a param or a ref. */
+export type Rule = readonly [schema: v.GenericSchema, wanted: string, dynamic?: true];
 export type Rules = Readonly<Record<string, Rule>>;
 
 const isSchema = (value: unknown): boolean => Object(value) === value && '~standard' in (value as object);
@@ -28,6 +28,7 @@ export const rule = {
   anything: [v.unknown(), 'anything'],
   oneOf: (...choices: string[]): Rule => [v.picklist(choices), choices.map((choice) => `'${choice}'`).join(' or ')],
   listOf: ([schema, wanted]: Rule): Rule => [v.array(schema), `a list, each item ${wanted}`],
+  dynamic: ([schema, wanted]: Rule): Rule => [schema, wanted, true],
   instanceOf: (Class: v.Class, wanted: string): Rule => [v.instance(Class), wanted],
 } as const;
 

@@ -1,3 +1,4 @@
+import { rulesOf } from '@spillway/actors';
 import { addTo } from '@spillway/base';
 import { lastName } from '@spillway/history';
 import { distance } from 'fastest-levenshtein';
@@ -6,15 +7,6 @@ import type { DescribedNode } from './pipeline-info.ts';
 /** The nodes of each pipeline, by its name. */
 export type Descriptions = ReadonlyMap<string, readonly DescribedNode[]>;
 
-/** The kinds whose actors are numbered, and the first number. */
-const firstNumber: Partial<Record<DescribedNode['kind'], number>> = {
-  partition: 0,
-  map: 0,
-  mapBatches: 0,
-  join: 0,
-  vectorJoin: 0,
-  loop: 1,
-};
 /** Pipelines that call one another many times over have more paths than are worth comparing. */
 const mostCompared = 2000;
 const mostOffered = 5;
@@ -79,7 +71,7 @@ export class NodePaths {
       const found = node.name === name && this.follow({ path, node }, rest);
       if (found) return found;
     }
-    const first = from.node && firstNumber[from.node.kind];
+    const first = from.node && firstNumberIn(from.node);
     if (first === undefined || isNumbered) return undefined;
     if (name === '*') return this.follow(from, rest, true);
     return /^(0|[1-9]\d*)$/.test(name) && Number(name) >= first
@@ -90,7 +82,7 @@ export class NodePaths {
   private inside({ path, node }: Found): readonly DescribedNode[] {
     if (!node) return this.members.get(path) ?? [];
     if (node.hasHandler || node.isAsync) return [];
-    if (node.kind !== 'call' && node.kind !== 'partition') return this.members.get(node.key) ?? [];
+    if (!rulesOf(node.kind).runsPipeline) return this.members.get(node.key) ?? [];
     // One that is picked at run time can be any.
     const callees = node.callee === undefined ? [...this.pipelines.keys()] : [node.callee];
     return callees.flatMap((callee) => (node.key.startsWith(`${callee}/`) ? [] : (this.members.get(callee) ?? [])));
@@ -104,4 +96,10 @@ export class NodePaths {
     }
     return found.flatMap((one) => (one.node && this.hasHandler(one) ? [one.path] : []));
   }
+}
+
+/** The number of its first unit or round. Undefined if it has neither. */
+function firstNumberIn({ kind }: DescribedNode): number | undefined {
+  const rules = rulesOf(kind);
+  return rules.units ? 0 : rules.rounds && 1;
 }

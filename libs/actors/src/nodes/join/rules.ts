@@ -3,6 +3,7 @@ import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const joinRules: KindRules = {
+  handlerStyle: 'lookup',
   takes: (failure, { options, settings }) =>
     !isFatal(failure) && (options.ignoreFailures ?? settings.IGNORE_JOIN_QUERY_EXCEPTION) ? 'key' : undefined,
   quorum: { of: 'lookups', fewest: ({ minSuccess, type }) => minSuccess ?? Number(type === 'inner') },
@@ -12,4 +13,4 @@ export const joinRules: KindRules = {
   onlyAddsRows: (forecast) => forecast.node.options.type !== 'left' && keepsInputRows(forecast, forecast.since),
 };
 
-export const vectorJoinRules: KindRules = joinRules;
+export const vectorJoinRules: KindRules = { ...joinRules, handlerStyle: 'search' };

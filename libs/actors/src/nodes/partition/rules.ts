@@ -4,6 +4,7 @@ import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const partitionRules: KindRules = {
+  runsPipeline: true,
   takes(failure, { options, settings }) {
     const { ignoreFailures = settings.IGNORE_PARTITION_EXCEPTION, ignoreTimeouts = false } = options;
     return !isFatal(failure) && (failure.imposed ? ignoreTimeouts : ignoreFailures) ? 'partition' : undefined;

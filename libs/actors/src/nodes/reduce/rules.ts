@@ -1,5 +1,6 @@
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const reduceRules: KindRules = {
+  handlerStyle: 'fold',
   sideEffects: () => 'none',
 };

@@ -1,5 +1,6 @@
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const sourceRules: KindRules = {
+  handlerStyle: 'stream',
   sideEffects: () => 'own',
 };
