@@ -141,7 +141,7 @@ export interface IndexEntry {
   readonly bytes: Uint8Array;
 }
 
-export type IndexName = 'runs' | 'letters' | 'causes' | 'losses' | 'activity' | 'aside';
+export type IndexName = 'runs' | 'delayed' | 'letters' | 'causes' | 'losses' | 'activity' | 'aside';
 
 /** The latest value of each key, in the order of writing. */
 export interface Indexes {

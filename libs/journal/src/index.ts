@@ -15,6 +15,8 @@ export {
   queuedBatches,
   registerPipelines,
 } from './indexes/pipelines.ts';
+export { park } from './parking/park.ts';
+export { Waker } from './parking/waker.ts';
 export type { BatchHeader } from './log/records.ts';
 export { cancelledRefusal, refusalIn } from './commands/replay.ts';
 export { Rescue } from './ownership/rescue.ts';

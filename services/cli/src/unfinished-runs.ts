@@ -5,6 +5,7 @@ import { untilAborted, whyNoStore, withRuntime, type Session } from './session.t
 import { note } from './terminal/streams.ts';
 
 const mostNamed = 5;
+const mostPendingRead = 200;
 const askForWorkersAfterMs = 100;
 
 /**
@@ -15,14 +16,16 @@ export async function announceResumed(pipelines: readonly Pipeline[], options: G
   if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return [];
   const orphans = await withRuntime(options, async (runtime) => {
     const served = new Set((await runtime.workers()).items.flatMap((worker) => worker.pipelines));
+    const unserved = pipelines.map(({ name }) => name).filter((name) => !served.has(name));
     const found: RunSummary[] = [];
-    for (const { name: pipeline } of pipelines.filter(({ name }) => !served.has(name))) {
-      for (const status of ['running', 'pending'] as const) {
-        const { items } = await runtime.runs({ pipeline, status, limit: mostNamed + 1 });
-        found.push(...items.filter(({ startAt = 0 }) => startAt <= Date.now()));
-      }
-    }
-    return found;
+    for (const pipeline of unserved)
+      found.push(...(await runtime.runs({ pipeline, status: 'running', limit: mostNamed + 1 })).items);
+    // Of all pipelines, since a search for those of one would pass over every delayed run of the others.
+    const { items } = await runtime.runs({ status: 'pending', limit: mostPendingRead });
+    return [
+      ...found,
+      ...items.filter(({ pipeline, startAt = 0 }) => unserved.includes(pipeline) && startAt <= Date.now()),
+    ];
   });
   for (const { id, pipeline } of orphans.slice(0, mostNamed)) {
     note(`Resuming run ${id} of ${pipeline}, which an earlier process left unfinished.`);

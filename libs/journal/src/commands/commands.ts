@@ -6,6 +6,7 @@ import { BatchHistory } from '../log/batch-history.ts';
 import { listUnsettled, relist } from '../indexes/catalog.ts';
 import { moveOut } from '../ownership/moves.ts';
 import { commandLog, openRecord, sealRecord, type BatchHeader, type StoredRecord } from '../log/records.ts';
+import { noteCancelled } from '../parking/delayed-batches.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { enqueue, nudge, queueOf } from '../ownership/work-queue.ts';
 
@@ -156,6 +157,7 @@ async function writeUnowned(
     if (holder) nudge(store, holder.worker, history.batch);
     if (hadLetters && history.unfinished.length > 0) await listUnsettled(store, history);
     await relist(store, history);
+    if (commands[0]?.type === 'cancel') await noteCancelled(store, history);
     return true;
   }
 }

@@ -11,6 +11,8 @@ export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
   readonly startAt?: number | undefined;
+  /** When this was written, unless `ended` says so. */
+  readonly listedAt?: number | undefined;
   readonly blobOwner?: string | undefined;
   /** Set while a large input is being stored for that batch. The listing is then under the owner of its blobs. */
   readonly uploadFor?: string;
@@ -25,6 +27,9 @@ export interface BatchListing {
     readonly sequence?: number | undefined;
   };
 }
+
+/** A batch is in `delayed` in place of `runs` while all its runs wait for their start. */
+export type BatchIndex = 'runs' | 'delayed' | 'letters';
 
 export interface Listed extends BatchListing {
   readonly batch: string;
@@ -45,12 +50,13 @@ export interface EndedBatch {
 
 export function listBatch(
   store: Store,
-  index: 'runs' | 'letters',
+  index: BatchIndex,
   batch: string,
   { pipeline, at, startAt, blobOwner }: BatchHeader,
   ended?: BatchListing['ended'],
 ): Promise<void> {
-  const bytes = encodeMessage({ pipeline, at, startAt, blobOwner, ended } satisfies BatchListing);
+  const listedAt = ended ? undefined : store.clock.date();
+  const bytes = encodeMessage({ pipeline, at, startAt, listedAt, blobOwner, ended } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
 }
 
@@ -113,7 +119,7 @@ export async function settleListing(store: Store, batch: string, listedAt?: numb
 }
 
 /** Newest first. */
-export async function* listedBatches(store: Store, index: 'runs' | 'letters', before?: number): AsyncGenerator<Listed> {
+export async function* listedBatches(store: Store, index: BatchIndex, before?: number): AsyncGenerator<Listed> {
   for await (const { key, position, bytes } of store.engine.indexes.scan(index, before)) {
     const listing = decodeReplaceable(bytes, `The listing of ${key}`, store.logger) as BatchListing | undefined;
     yield { ...(listing ?? (await listingFromJournal(store, key))), batch: key, position };

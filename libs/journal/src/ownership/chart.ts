@@ -37,12 +37,14 @@ export const ownershipChart = new Chart({
       on: {
         'found.claimable': [{ guard: 'isDraining', target: 'handedBack' }, { target: 'claiming' }],
         'found.finished': 'finished',
-        'found.delayed': 'delayed',
+        'found.delayed': 'delaying',
         'found.owned': 'leftToOthers',
         'found.unfit': 'leftToOthers',
         'step.failed': [{ guard: 'isUnreadable', target: 'unreadable' }, { target: 'broken' }],
       },
     },
+    // Its message came early: Spillway 0.1 queued it, or the store's clock has been set back.
+    delaying: { entry: 'parkUntilStart', on: { 'start.scheduled': 'finished' } },
     // No handler is called until the claim is stored.
     claiming: {
       entry: ['writeClaim', 'startRuns'],
@@ -60,7 +62,6 @@ export const ownershipChart = new Chart({
 
     finished: { type: 'final', entry: ['ackLease', 'leave'] },
     handedBack: { type: 'final', entry: ['returnLeaseNow', 'leave'] },
-    delayed: { type: 'final', entry: ['returnLeaseAtStart', 'leave'] },
     leftToOthers: { type: 'final', entry: ['returnLeaseSoon', 'leave'] },
     // Its successor may hold the same message, so any answer would do harm.
     replaced: { type: 'final', entry: ['stopRuns', 'forgetLease', 'leave'] },

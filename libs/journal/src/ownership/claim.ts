@@ -6,7 +6,8 @@ import { BatchHistory } from '../log/batch-history.ts';
 import { relist } from '../indexes/catalog.ts';
 import { readCommands, unanswered, type Command, type CommandsRead } from '../commands/commands.ts';
 import { isMostlyOver, moveOut } from './moves.ts';
-import { headOf, journalLog, nameOfJournal, type Holder } from '../log/records.ts';
+import { headOf, journalLog, nameOfJournal, type BatchHeader, type Holder } from '../log/records.ts';
+import { isDelayed } from '../parking/delayed-batches.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
@@ -22,7 +23,7 @@ export type Verdict =
   | { readonly type: 'found.owned' }
   /** This worker's code does not fit its run. */
   | { readonly type: 'found.unfit' }
-  | { readonly type: 'found.delayed'; readonly startAt: number }
+  | { readonly type: 'found.delayed'; readonly header: BatchHeader }
   | {
       readonly type: 'found.claimable';
       readonly history: BatchHistory;
@@ -65,8 +66,8 @@ export async function examine(
     if (!history.header || (await store.persist(() => finishRemoval(store, history), callerPatienceMs)))
       return { type: 'found.finished' };
     if (history.holder?.worker !== holder?.worker) continue;
-    const { startAt = 0 } = history.header;
-    if (startAt > store.clock.date() && history.unfinished.length > 0) return { type: 'found.delayed', startAt };
+    if (isDelayed(store, history.header) && history.unfinished.length > 0)
+      return { type: 'found.delayed', header: history.header };
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return claimable(store, history, afterCrash);
     const commands = await readCommands(store, history, 0);

@@ -1,8 +1,10 @@
 import { isUnreadable } from '@spillway/engine';
 import type { RunHistory } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
-import { listBatch, settleListing } from '../indexes/catalog.ts';
+import { listBatch } from '../indexes/catalog.ts';
 import { headOf, journalLog } from '../log/records.ts';
+import { isDelayed, parkDelayed } from '../parking/delayed-batches.ts';
+import { pendingWakes } from '../parking/timetable.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import type { Store } from '../store.ts';
 import { absenceIn, isUnattended, type Absence } from './attendance.ts';
@@ -96,13 +98,14 @@ export class LostBatches {
     const head = headOf(batch, last);
     const { header } = head;
     const date = store.clock.date();
-    if (header && (header.startAt ?? 0) > date) {
+    if (header && isDelayed(store, header)) {
       // Its listing does not say when it is due, as after damage, so every sweep would come here.
-      await listBatch(store, 'runs', batch, header);
-      await settleListing(store, batch, last.sequence);
+      await parkDelayed(store, batch, header);
       return false;
     }
-    const isOnItsWay = header !== undefined && Math.abs(date - header.at) < queuedWithinMs;
+    if (header?.startAt !== undefined && (await pendingWakes(store))(header.startAt)) return false;
+    const isOnItsWay =
+      header !== undefined && Math.abs(date - Math.max(header.at, header.startAt ?? 0)) < queuedWithinMs;
     return !isOnItsWay && isUnattended(store, head, look.isAbsent);
   }
 
@@ -129,7 +132,7 @@ export class LostBatches {
     return look;
   }
 
-  /** The queue may hold very many delayed batches, so the look holds for as long as they are being read. */
+  /** Very many batches may be leased, so the look holds for as long as they are being read. */
   private async leasedIn(look: Look): Promise<ReadonlySet<string>> {
     const { engine, clock } = this.store;
     const batches = new Set<string>();

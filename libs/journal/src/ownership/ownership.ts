@@ -1,5 +1,6 @@
 import { Machine, type Effects, type StateOf } from '@spillway/actors';
 import { isUnreadable, type Lease } from '@spillway/engine';
+import { parkDelayed } from '../parking/delayed-batches.ts';
 import { setAsideAndAck } from './aside.ts';
 import { BatchOwner, type OwnerEvent, type OwnerTools } from './batch-owner.ts';
 import { ownershipChart } from './chart.ts';
@@ -8,12 +9,11 @@ import { afterErrorMs, nudge, type WorkMessage } from './work-queue.ts';
 
 /** How soon a message that is left to other workers comes again. */
 const comeBackMs = { command: 200, other: 1000 };
-/** A delayed batch is looked at this often, so that the message of one that was cancelled does not stay for years. */
-const longestDelayMs = 3_600_000;
 
 type OwnershipEvent =
   | Verdict
   | OwnerEvent
+  | { readonly type: 'start.scheduled' }
   | {
       readonly type:
         'lease.arrived' | 'command.announced' | 'review.due' | 'batch.listed' | 'worker.drained' | 'worker.gaveUp';
@@ -108,6 +108,11 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     this.await(examine(store, host.registry, message, { worker: host.worker, lease: this.lease.id }));
   }
 
+  parkUntilStart({ header }: Event<'found.delayed'>): void {
+    const parked = parkDelayed(this.worker.tools.store, this.message.batch, header);
+    this.await(parked.then(() => ({ type: 'start.scheduled' })));
+  }
+
   writeClaim({ history, afterCrash }: Event<'found.claimable'>): void {
     const { tools } = this.worker;
     if (afterCrash)
@@ -184,10 +189,6 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     const longestMs = type === 'found.owned' && this.message.command ? comeBackMs.command : comeBackMs.other;
     // At a steady pace it could keep in step with this worker's own polling, and never reach another.
     this.lease.release(Math.ceil((0.5 + this.worker.tools.host.random() / 2) * longestMs));
-  }
-
-  returnLeaseAtStart({ startAt }: Event<'found.delayed'>): void {
-    this.lease.release(Math.max(1, Math.min(longestDelayMs, startAt - this.worker.tools.store.clock.date())));
   }
 
   returnLeaseAfterError({ error }: Event<'step.failed'>): void {

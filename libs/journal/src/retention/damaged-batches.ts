@@ -2,6 +2,7 @@ import { isEngineError } from '@spillway/engine';
 import { BatchHistory } from '../log/batch-history.ts';
 import { listedBatches, unlistLetters } from '../indexes/catalog.ts';
 import { commandLog, headOf, journalLog, startOf } from '../log/records.ts';
+import { unlistDelayed } from '../parking/delayed-batches.ts';
 import { removeJournal, restoreListings } from './removal.ts';
 import type { Store } from '../store.ts';
 
@@ -20,7 +21,7 @@ export async function removeIfDamaged(store: Store, batch: string): Promise<bool
   // The journal goes last, so that a removal which is cut short can be asked for again.
   await Promise.all([logs.remove(commandLog(batch)), blobs.remove(blobOwner), unlistLetters(store, batch)]);
   await removeJournal(store, batch, start);
-  await indexes.remove('runs', batch);
+  await Promise.all([indexes.remove('runs', batch), unlistDelayed(store, batch)]);
   await restoreListings(store, batch);
   return true;
 }
@@ -45,6 +46,8 @@ async function salvage(store: Store, batch: string): Promise<{ start?: number; b
 }
 
 async function listedOwnerOf(store: Store, batch: string): Promise<string> {
-  for await (const listed of listedBatches(store, 'runs')) if (listed.batch === batch) return listed.blobOwner ?? batch;
+  for (const index of ['runs', 'delayed'] as const)
+    for await (const listed of listedBatches(store, index))
+      if (listed.batch === batch) return listed.blobOwner ?? batch;
   return batch;
 }

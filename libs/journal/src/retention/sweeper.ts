@@ -5,6 +5,7 @@ import { takeBack } from '../ownership/aside.ts';
 import { listedBatches, settleListing, type Listed } from '../indexes/catalog.ts';
 import { ListingCheck, unsettledBatches } from './listing-check.ts';
 import { LostBatches } from '../ownership/lost-batches.ts';
+import { overdueBatches, startOverdue } from '../parking/overdue-batches.ts';
 import { removeBatch } from './removal.ts';
 import type { Store } from '../store.ts';
 import { activityKeptMs, summariesBefore, type SummaryIndex } from '../indexes/summaries.ts';
@@ -31,7 +32,7 @@ const mostChecked = 1000;
 const mostRemembered = 200_000;
 
 /** What needs room is left to a later sweep, so that this one gets to make some. */
-function unlessFull(error: unknown): void {
+function unlessFull(error: unknown): undefined {
   if (!isEngineError(error, 'full')) throw error;
 }
 
@@ -123,6 +124,8 @@ export class Sweeper {
     await this.forAll(unfinished, ({ batch, uploadFor, pipeline }) =>
       LostBatches.of(store).requeueIfLost(uploadFor ?? batch, pipeline),
     );
+    const overdue = (await overdueBatches(store).catch(unlessFull)) ?? [];
+    await this.forAll(overdue, (listed) => startOverdue(store, listed));
     await this.forAll(doubted, (listed) => this.listings.check(listed));
     await this.forAll(await unsettledBatches(store, lettered, mostChecked), (batch) => settleListing(store, batch));
     const isCrowded = (await store.engine.fullness('maxBytes')) > crowdedAt;

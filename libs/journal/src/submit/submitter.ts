@@ -6,6 +6,8 @@ import { listBatch } from '../indexes/catalog.ts';
 import { Draft, type Submission } from './draft.ts';
 import { rejoin } from './keyed-runs.ts';
 import { appendAfter, sealRecord, type BatchHeader } from '../log/records.ts';
+import { isDelayed, listDelayed, wakeOf } from '../parking/delayed-batches.ts';
+import { park } from '../parking/park.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { settleUpload } from './uploads.ts';
 import { enqueue, queueOf } from '../ownership/work-queue.ts';
@@ -15,14 +17,15 @@ const batchLimit = { runs: 256, bytes: 256 * 1024 };
 const batchesInFlight = 32;
 /** While a pipeline's last batch is being written, the next gathers runs for up to this long. */
 const gatherMs = 2;
-/** Delayed runs share a batch only if they are due within the same stretch of this length. */
-const dueTogetherMs = 20;
+/** Delayed runs share a batch only if they are due within the same stretch of time, which is longer for those far off. */
+const dueTogetherMs = { near: 20, far: 200 };
+const farMs = 10_000;
 /** Reading goes on while this much of a streamed input is being written. */
 const writeAheadBytes = 2 * 1024 * 1024;
 
 export interface Submitted extends RunAddress {
   readonly id: string;
-  /** Resolves once the run is stored and queued: with false if its key had been submitted before. */
+  /** Resolves once the run is stored, and queued or parked: with false if its key had been submitted before. */
   readonly stored: Promise<boolean>;
 }
 
@@ -66,7 +69,7 @@ export class Submitter {
   submit(pipeline: string, input: Value, submission: Submission): Submitted {
     if (submission.key !== undefined) return this.submitAlone(pipeline, input, submission);
     const { startAt } = submission;
-    const group = startAt === undefined ? pipeline : `${pipeline}/${Math.floor(startAt / dueTogetherMs)}`;
+    const group = startAt === undefined ? pipeline : `${pipeline}/${this.stretchOf(startAt)}`;
     const { draft, stored, hurry } =
       this.gatherings.get(group) ?? this.gather(group, new Draft(this.store, pipeline, submission));
     const run = draft.add(input, submission);
@@ -109,6 +112,11 @@ export class Submitter {
   /** Resolves when the runs submitted so far are stored, or have failed to be. */
   async flush(): Promise<void> {
     await Promise.allSettled(this.writing);
+  }
+
+  private stretchOf(startAt: number): string {
+    const lengthMs = dueTogetherMs[startAt - this.store.clock.date() < farMs ? 'near' : 'far'];
+    return `${lengthMs}/${Math.floor(startAt / lengthMs)}`;
   }
 
   private submitAlone(pipeline: string, input: Value, submission: Submission): Submitted {
@@ -208,19 +216,25 @@ export class Submitter {
     }
     // The listing goes first where it can, so that a sweep finds a journal that was never queued. A key's listing may be that
     // of an earlier run, and an upload has one already.
+    const index = isDelayed(store, header) ? 'delayed' : 'runs';
     const early =
-      blobOwner === batch && !draft.hasBlobs ? failureOf(listBatch(store, 'runs', batch, header)) : undefined;
+      blobOwner === batch && !draft.hasBlobs ? failureOf(listBatch(store, index, batch, header)) : undefined;
+    let isKeyReused = false;
     let sequence = await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
     while (sequence === undefined) {
       const key = await rejoin(store, batch, pipeline);
       if (key.isTaken) return this.clearUp(draft).then(() => false);
+      isKeyReused = true;
       sequence = await appendAfter(store, batch, { expected: key.after, write, bytes }, callerPatienceMs);
     }
     const goesAlong = store.engine.clustered && startAt === undefined && bytes.length < store.engine.maxRecordBytes / 2;
     const first = goesAlong ? { sequence, bytes } : undefined;
+    const isInWrongIndex = index === 'delayed' && (isKeyReused || (blobOwner === batch && draft.hasBlobs));
     const [unlisted, unqueued] = await Promise.all([
-      early ?? failureOf(listBatch(store, 'runs', batch, header)),
-      failureOf(enqueue(store, queueOf(pipeline), { batch, first })),
+      early ?? failureOf(isInWrongIndex ? listDelayed(store, batch, header) : listBatch(store, index, batch, header)),
+      failureOf(
+        index === 'delayed' ? park(store, wakeOf(batch, header)) : enqueue(store, queueOf(pipeline), { batch, first }),
+      ),
     ]);
     // With either of them the runs will be run, so the caller must not be told to submit them again.
     if (unlisted && unqueued) throw unqueued;

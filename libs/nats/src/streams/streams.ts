@@ -15,10 +15,11 @@ interface Shape {
 const SHAPES: Record<StreamKind, Shape> = {
   logs: { share: 0.4, retention: 'limits', perSubject: -1 },
   blobs: { share: 0.4, retention: 'limits', perSubject: 1 },
-  queues: { share: 0.05, retention: 'workqueue', perSubject: -1 },
+  queues: { share: 0.03, retention: 'workqueue', perSubject: -1 },
   runs: { share: 0.05, retention: 'limits', perSubject: 1 },
+  delayed: { share: 0.03, retention: 'limits', perSubject: 1 },
   letters: { share: 0.02, retention: 'limits', perSubject: 1 },
-  causes: { share: 0.04, retention: 'limits', perSubject: 1 },
+  causes: { share: 0.03, retention: 'limits', perSubject: 1 },
   losses: { share: 0.02, retention: 'limits', perSubject: 1 },
   activity: { share: 0.01, retention: 'limits', perSubject: 1 },
   aside: { share: 0.01, retention: 'limits', perSubject: 1 },

@@ -45,30 +45,30 @@ const mostBatchesAtOnce = 32;
 type Batch = Pick<Listed, 'batch' | 'position'>;
 
 /** The listings of an index, newest first, from where a cursor points. */
-export function listingsFrom(store: Store, index: 'runs' | 'letters', from: Cursor | undefined): AsyncIterable<Listed> {
+export function listingsFrom(store: Store, index: 'letters', from: Cursor | undefined): AsyncIterable<Listed> {
   return listedBatches(store, index, from && from[0] + 1);
 }
 
 /** The batches that may have runs that match. `since` is on when they were submitted. */
-export async function* batchesFor(listings: AsyncIterable<Listed>, filter: RunFilter): AsyncGenerator<Batch> {
+export async function* batchesFor<T extends Listed>(listings: AsyncIterable<T>, filter: RunFilter): AsyncGenerator<T> {
   const { pipeline, status } = filter;
   const since = Number(filter.since ?? -Infinity);
   for await (const listed of listings) {
-    // Entries are in the order of writing, so once an ending is too early, so is every submission further on.
-    if ((listed.ended?.at ?? Infinity) < since - 60_000) break;
+    // Entries are in the order of writing, so once one was written too early, so is every submission further on.
+    if ((listed.ended?.at ?? listed.listedAt ?? Infinity) < since - 60_000) break;
     const mayMatch = listed.at >= since && (pipeline ?? listed.pipeline) === listed.pipeline;
     if (mayMatch && (status === undefined || listed.ended?.statuses.includes(status) !== false)) yield listed;
   }
 }
 
 /** Their runs, the last of each batch first. It reads ever more journals at once, since the first may fill a page. */
-export async function* runsIn(
+export async function* runsIn<T extends Batch>(
   store: Store,
-  batches: AsyncIterable<Batch> | Iterable<Batch>,
+  batches: AsyncIterable<T> | Iterable<T>,
   from?: Cursor,
   status?: RunStatus,
-): AsyncGenerator<FoundRun> {
-  async function* read(group: Batch[]): AsyncGenerator<FoundRun> {
+): AsyncGenerator<FoundRun & { listed: T }> {
+  async function* read(group: T[]): AsyncGenerator<FoundRun & { listed: T }> {
     const leaveOut = (error: unknown): undefined =>
       passOverDamage(store.logger, error, 'Its runs are left out of listings.');
     const histories = await Promise.all(
@@ -76,16 +76,17 @@ export async function* runsIn(
     );
     for (const [at, batch] of histories.entries()) {
       if (!batch) continue;
-      const { position } = group[at] as Batch;
+      const listed = group[at] as T;
+      const { position } = listed;
       const last = batch.runs.length - 1;
       for (let number = position === from?.[0] ? Math.min(from[1], last) : last; number >= 0; number--) {
         const run = batch.runs[number];
         if (run && batch.moves.get(number) !== 'moved' && (status ?? run.status) === run.status)
-          yield { position, batch, number, run };
+          yield { listed, position, batch, number, run };
       }
     }
   }
-  const group: Batch[] = [];
+  const group: T[] = [];
   let atOnce = 1;
   for await (const listed of batches) {
     if (group.push(listed) < atOnce) continue;

@@ -3,7 +3,7 @@ import type { Host } from '@spillway/actors';
 import { Dispatcher, Executor, Hedges, JobReceiver, Protection } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { callerPatienceMs, Intake, Rescue, Sweeper, type Store } from '@spillway/journal';
+import { callerPatienceMs, Intake, Rescue, Sweeper, Waker, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { sleep, type Cancel } from '@spillway/base';
 import { encodeMessage, type Subscription } from '@spillway/engine';
@@ -51,6 +51,7 @@ export class Worker {
   private readonly reconnections: Subscription;
   private readonly rescue: Rescue | undefined;
   private readonly sweeper: Sweeper;
+  private readonly waker: Waker;
   private receiver: JobReceiver | undefined;
   /** The tasks of this worker's runs, wherever they are. */
   private readonly tasks = { waiting: 0, running: 0 };
@@ -121,6 +122,7 @@ export class Worker {
     });
     this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
     this.sweeper = new Sweeper(store, this.intake.queues, options.retention);
+    this.waker = new Waker(store, clock);
     results.isLocal = (batch) => this.intake.owns(batch);
     this.reconnections = engine.onReconnect(() => {
       this.publication.renew();
@@ -148,12 +150,17 @@ export class Worker {
     await Promise.all([this.intake.start(), store.persist(() => wire.engine.bus.flush(), callerPatienceMs)]);
     // Their leases run out in any case, so failing here only costs time.
     await this.rescue?.requeueOrphans(false).catch(() => undefined);
+    await this.waker.start();
     this.sweeper.start();
   }
 
   /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
   async idle(isClosed: () => boolean): Promise<void> {
-    for (let quiet = 0; quiet < 3 && !isClosed(); quiet = this.intake.size + this.online.size > 0 ? 0 : quiet + 1) {
+    for (
+      let quiet = 0;
+      quiet < 3 && !isClosed();
+      quiet = this.intake.size + this.online.size + this.waker.size > 0 ? 0 : quiet + 1
+    ) {
       await sleep(this.parts.wire.clock, quiet > 0 ? lookEveryMs : 4 * lookEveryMs);
     }
   }
@@ -166,7 +173,7 @@ export class Worker {
       this.tasks.running + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
     this.reconnections.stop();
     this.publication.close();
-    const swept = this.sweeper.stop();
+    const swept = Promise.all([this.sweeper.stop(), this.waker.stop()]);
     this.receiver?.stopTaking();
     await this.intake.stopTaking();
     await this.waitWhile(() => isWorking() || this.tasks.waiting > 0, began + Math.min(drainMs, finishWithinMs));
