@@ -19,26 +19,47 @@ export function forAll<T>(
   check: (given: T, site: Site) => Promise<void>,
 ): void {
   for (const engine of engines.filter((name) => runs[name])) {
-    const numRuns = Math.ceil((runs[engine] ?? 0) * (Number(PROPERTY_RUNS ?? runs.embedded) / runs.embedded));
+    const numRuns = Math.ceil((runs[engine] ?? 0) * (runsFor(runs.embedded) / runs.embedded));
     describe(`(${engine})`, () => {
       const newSite = useEngine(engine);
-      it(title, { timeout: 120_000 + numRuns * 2000 }, async () => {
-        let shrinkUntil = Infinity;
-        const property = fc.asyncProperty(cases, async (given) => {
-          if (Date.now() > shrinkUntil) return;
+      it(title, { timeout: timeoutFor(numRuns) }, () =>
+        checkCases(numRuns, cases, async (given) => {
           const site = newSite();
           try {
             await check(given, site);
-          } catch (error) {
-            shrinkUntil = Math.min(shrinkUntil, Date.now() + shrinkForMs);
-            throw error;
           } finally {
             await site.close();
           }
-        });
-        const seed = Number(PROPERTY_SEED);
-        await fc.assert(property, { seed, path: PROPERTY_PATH, numRuns, unbiased: true, includeErrorInReport: true });
-      });
+        }),
+      );
     });
   }
+}
+
+export function runsFor(byDefault: number): number {
+  return Number(PROPERTY_RUNS ?? byDefault);
+}
+
+export function timeoutFor(numRuns: number): number {
+  return 120_000 + numRuns * 2000;
+}
+
+/** Rejects with the seed, and the smallest failing case that it finds in time. */
+export async function checkCases<T>(
+  numRuns: number,
+  cases: fc.Arbitrary<T>,
+  check: (given: T) => Promise<void>,
+): Promise<void> {
+  let shrinkUntil = Infinity;
+  const property = fc.asyncProperty(cases, async (given) => {
+    if (Date.now() > shrinkUntil) return;
+    try {
+      await check(given);
+    } catch (error) {
+      shrinkUntil = Math.min(shrinkUntil, Date.now() + shrinkForMs);
+      throw error;
+    }
+  });
+  const seed = Number(PROPERTY_SEED);
+  await fc.assert(property, { seed, path: PROPERTY_PATH, numRuns, unbiased: true, includeErrorInReport: true });
 }

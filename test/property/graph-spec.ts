@@ -32,6 +32,8 @@ export interface NodeSpec {
   readonly after?: string;
   /** What a step computes; by default, new rows. */
   readonly does?: 'flag' | 'few' | 'mend' | 'count' | 'tally';
+  /** A source that yields a row for each that it is given, and fails midway. With `others`, a failing attempt's rows differ. */
+  readonly streams?: 'same' | 'others';
   readonly fault?: Fault;
   readonly onError?: 'ignore' | 'log' | 'deadLetter';
   readonly retries?: number;

@@ -13,7 +13,8 @@ export async function outcomeOf(run: Promise<RunResult>): Promise<RunOutcome> {
     return await run;
   } catch (error) {
     if (!(error instanceof RunError)) throw error;
-    return { id: error.runId, status: error.status, failure: error.failure, revision: 1, value: undefined, losses: [] };
+    const { runId: id, status, failure, losses } = error;
+    return { id, status, failure, losses, revision: 1, value: undefined };
   }
 }
 
@@ -26,6 +27,11 @@ export async function openLetters(runtime: Runtime, run: string): Promise<DeadLe
     cursor = page.next;
   } while (cursor);
   return letters;
+}
+
+/** Mending a handler does not change the rows that a raise, a misfit or a quorum has already been given. */
+export function isIncurable({ failure }: DeadLetter): boolean {
+  return ['STOP', 'WRONG_TYPE', 'TOO_FEW_SUCCEEDED'].includes(String(failure.code)) || failure.kind === 'definition';
 }
 
 export async function actorsOf(runtime: Runtime, run: string): Promise<ActorView[]> {
@@ -49,7 +55,7 @@ export function expectAllowed(
     },
   ) => {
     const losses: Record<string, number> = {};
-    for (const { path, kind, count } of end.losses ?? []) {
+    for (const { path, kind, count } of end.status === 'failed' ? [] : (end.losses ?? [])) {
       const key = `${pathOf(withoutChunk(path))} ${kind}`;
       losses[key] = (losses[key] ?? 0) + count;
     }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { handlerKinds, otherKinds, print, type BodySpec, type Fault, type NodeSpec, type Row } from './graph-spec.ts';
 
 /** A node whose refs are counted back from the latest, so that it stays valid however the graph around it shrinks. */
-interface Draft extends Omit<NodeSpec, 'name' | 'from' | 'after' | 'bodies'> {
+export interface Draft extends Omit<NodeSpec, 'name' | 'from' | 'after' | 'bodies'> {
   readonly picks: { own: number; other?: number; after?: number; result: number };
   /** Chooses among the forms that its kind has. */
   readonly form: number;
@@ -99,7 +99,7 @@ class Drafting {
     switch (kind) {
       case 'step':
       case 'source':
-        return put(both, { ...policy, onReplay });
+        return put(both, { ...policy, onReplay, streams: kind === 'source' ? draft.streams : undefined });
       case 'reduce':
         return put([own], policy);
       case 'assert':
@@ -203,17 +203,22 @@ export function printable(scenario: Scenario): Scenario {
   return Object.assign(scenario, { [fc.toStringMethod]: () => `\n${print(graph)}\nk: ${rows}, pace: ${pace}\n` });
 }
 
-/** Graphs of every kind of node, nested up to three deep, with faults planted in most of the handlers. */
-export const scenarios: fc.Arbitrary<Scenario> = fc
-  .record({
-    list: fc.array(drafts(3), { minLength: 1, maxLength: 4 }),
-    input: fc.array(fc.option(fc.nat(12), { freq: 10 }), { maxLength: 8 }),
-    pace: fc.nat(6),
-  })
-  .map(({ list, input, pace }) =>
+/** A null in the input is a null row. */
+export function scenariosOf(
+  list: fc.Arbitrary<Draft[]>,
+  input: fc.Arbitrary<(number | null)[]>,
+): fc.Arbitrary<Scenario> {
+  return fc.record({ list, input, pace: fc.nat(6) }).map((given) =>
     printable({
-      graph: new Drafting().body(list, [], 'input').body,
-      input: input.map((k) => (k === null ? null : { k })),
-      pace,
+      graph: new Drafting().body(given.list, [], 'input').body,
+      input: given.input.map((k) => (k === null ? null : { k })),
+      pace: given.pace,
     }),
   );
+}
+
+/** Graphs of every kind of node, nested up to three deep, with faults planted in most of the handlers. */
+export const scenarios = scenariosOf(
+  fc.array(drafts(3), { minLength: 1, maxLength: 4 }),
+  fc.array(fc.option(fc.nat(12), { freq: 10 }), { maxLength: 8 }),
+);

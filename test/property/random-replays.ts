@@ -1,12 +1,18 @@
 import fc from 'fast-check';
 import type { DeadLetter } from 'spillway';
 import { allMended } from './behaviour.ts';
+import { withoutChunk } from './graph-spec.ts';
 
 export interface PartialReplay {
   /** How far the faults are mended by then. It never goes back. */
   readonly stage: number;
   /** At least one of the open letters. */
   readonly choose: (letters: DeadLetter[]) => DeadLetter[];
+}
+
+/** The same in every run of a scenario, which a letter's id and the number of its chunk are not. */
+function placeOf({ path, input }: DeadLetter): string {
+  return `${withoutChunk(path)} ${JSON.stringify(input)}`;
 }
 
 /** Replays of some letters, made before every fault is mended, so that some fail again. */
@@ -19,7 +25,7 @@ export const partialReplays: fc.Arbitrary<PartialReplay[]> = fc
       const text = `stage ${stage}: one letter in ${oneIn} from ${from}`;
       const choose = (letters: DeadLetter[]) =>
         letters
-          .toSorted((a, b) => a.path.localeCompare(b.path))
+          .toSorted((a, b) => placeOf(a).localeCompare(placeOf(b)))
           .filter((_, at) => at % oneIn === from % Math.min(oneIn, letters.length));
       return { stage, choose, [fc.toStringMethod]: () => text };
     });

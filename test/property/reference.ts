@@ -150,7 +150,14 @@ class Interpreter {
     switch (node.kind) {
       case 'step':
       case 'source':
-        return this.whole(node, path, [sumOf(rows)], stepped(node, rows, shift));
+        return node.streams
+          ? this.whole(
+              node,
+              path,
+              (rows ?? []).map(numberOf),
+              (rows ?? []).map((row) => mapped(row, shift)),
+            )
+          : this.whole(node, path, [sumOf(rows)], stepped(node, rows, shift));
       case 'assert':
         return this.fails(node, [sumOf(rows)]) ? failure(path, 'fatal') : { value: rows, losses: [] };
       case 'raise':

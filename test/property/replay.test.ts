@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { allMended } from './behaviour.ts';
 import { forAll } from './for-all.ts';
 import { nodesIn, pattern, withoutChunk } from './graph-spec.ts';
-import { actorsOf, expectAllowed, openLetters, outcomeOf } from './observe.ts';
+import { actorsOf, expectAllowed, isIncurable, openLetters, outcomeOf } from './observe.ts';
 import { scenarios, sometimes } from './random-graphs.ts';
 import { partialReplays } from './random-replays.ts';
 import { Subject, type Call } from './subject.ts';
@@ -47,14 +47,12 @@ forAll(
     let outcome = await outcomeOf(worker.run('p', scenario.input));
     let letters = await openLetters(runtime, outcome.id);
     const [started, succeeded] = [new Set<string>(), new Set<string>()];
-    // Mending a handler does not change the rows that a raise, a misfit or a quorum has already been given.
-    const isIncurable = () =>
-      letters.some(
-        ({ failure }) =>
-          ['STOP', 'WRONG_TYPE', 'TOO_FEW_SUCCEEDED'].includes(String(failure.code)) || failure.kind === 'definition',
-      );
 
-    for (let round = 0; letters.length > 0 && round < partial.length + (isIncurable() ? 2 : mostReplays); round++) {
+    for (
+      let round = 0;
+      letters.length > 0 && round < partial.length + (letters.some(isIncurable) ? 2 : mostReplays);
+      round++
+    ) {
       const { stage, choose } = partial[round] ?? { stage: allMended, choose: (all: typeof letters) => all };
       const ids = choose(letters).map(({ id }) => id);
       const before = await actorsOf(runtime, outcome.id);
@@ -113,7 +111,7 @@ forAll(
       }
     }
 
-    if (isIncurable()) return;
+    if (letters.some(isIncurable)) return;
     expect(
       letters.map(({ path, failure }) => `${path}: ${failure.message}`),
       'letters left open',

@@ -12,6 +12,9 @@ export interface Call {
   readonly succeeds: boolean;
 }
 
+/** Resolves when a call is to answer. `number` is that of its first row or key. */
+export type Wait = (call: Call, number: number, ctx: Context) => Promise<void>;
+
 type Refs = Map<string, Ref>;
 /** Generated graphs have no static types to check. */
 type LooseFlow = Record<keyof Flow, (name: unknown, ...rest: unknown[]) => Ref>;
@@ -29,7 +32,7 @@ export class Subject {
   /** `pace` decides which handlers answer at once and which later, and so varies the order of events. */
   constructor(
     graph: BodySpec,
-    private readonly pace = 0,
+    private readonly pace: number | Wait = 0,
   ) {
     this.pipeline = this.pipelineOf('p', graph);
   }
@@ -98,7 +101,8 @@ export class Subject {
         const stream = async function* (given: unknown, ctx: Context) {
           yield* (await whole(given, ctx)) as Row[];
         };
-        return flow.source(name, input, stream, { ...policy, onReplay });
+        const rowByRow = (given: unknown, ctx: Context) => this.stream(node, given, ctx);
+        return flow.source(name, input, node.streams ? rowByRow : stream, { ...policy, onReplay });
       }
       case 'reduce': {
         const add = (total: Row[], row: Row, ctx: Context) =>
@@ -163,6 +167,20 @@ export class Subject {
     }
   }
 
+  private async *stream(node: NodeSpec, given: unknown, ctx: Context): AsyncIterable<Row> {
+    const [own, shift] = unpack<Row[] | null>(given);
+    const rows = own ?? [];
+    const differs = node.streams === 'others' && hits(node.fault, rows.map(numberOf), ctx.attempt, this.stage);
+    for (const [at, row] of rows.entries())
+      yield await this.call(
+        node,
+        ctx,
+        [row],
+        [numberOf(row)],
+        mapped(row, differs && at % 3 === 2 ? shift + 1 : shift),
+      );
+  }
+
   private note(
     node: NodeSpec,
     { path, attempt, revision }: Context,
@@ -187,6 +205,7 @@ export class Subject {
       if (succeeds) return result;
       throw new PipelineError('A planted fault.', { kind: node.fault?.kind ?? 'unknown' });
     };
+    if (typeof this.pace === 'function') return this.pace(this.calls.at(-1) as Call, numbers[0] ?? 0, ctx).then(answer);
     const wait = (this.pace * (Number(/\d+/.exec(node.name)) + (numbers[0] ?? 0))) % 7;
     if (wait < 4) return answer();
     return (wait < 6 ? setImmediate() : setTimeout(2)).then(answer);

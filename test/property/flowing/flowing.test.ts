@@ -1,0 +1,159 @@
+import fc from 'fast-check';
+import type { DeadLetter, RunOutcome, Runtime } from 'spillway';
+import { expect, it } from 'vitest';
+import { allMended } from '../behaviour.ts';
+import { checkCases, runsFor, timeoutFor } from '../for-all.ts';
+import { nodesIn, pattern, withoutChunk } from '../graph-spec.ts';
+import { actorsOf, expectAllowed, isIncurable, openLetters, outcomeOf } from '../observe.ts';
+import type { Scenario } from '../random-graphs.ts';
+import { partialReplays, type PartialReplay } from '../random-replays.ts';
+import { committed, countByRow, hasOverlap, repeated, stopsAmong } from './calls.ts';
+import { chains, trees, waiting } from './random-flows.ts';
+import { conditions, VirtualCluster, type Conditions, type TimedCall } from './virtual-cluster.ts';
+
+/** With every fault mended, each replay gets past at least one more failure that no fault caused. */
+const mostReplays = 4;
+
+/** Defines a test whose `check` gives the calls that it saw. */
+function forAllFlows<T>(
+  title: string,
+  runs: number,
+  cases: fc.Arbitrary<T>,
+  check: (given: T) => Promise<TimedCall[]>,
+) {
+  const numRuns = runsFor(runs);
+  it(title, { timeout: timeoutFor(numRuns) }, async () => {
+    await checkCases(numRuns, cases, async (given) => void (await check(given)));
+  });
+}
+
+interface Revision {
+  readonly outcome: RunOutcome;
+  readonly letters: DeadLetter[];
+}
+
+interface History {
+  readonly revisions: Revision[];
+  readonly calls: TimedCall[];
+  /** When a worker or an actor was stopped. */
+  readonly stops: number[];
+}
+
+/** Runs the scenario, makes the `partial` replays, and then mends every fault and replays what is left. */
+async function runAndHeal(
+  scenario: Scenario,
+  given: Conditions,
+  partial: readonly PartialReplay[],
+  among = ({ letters }: Revision) => letters,
+): Promise<History> {
+  const cluster = new VirtualCluster(scenario, given);
+  const [revisions, stops] = [[] as Revision[], [] as number[]];
+  const note = async (client: Runtime, outcome: RunOutcome): Promise<Revision> => {
+    stops.push(...stopsAmong(await actorsOf(client, outcome.id)));
+    revisions.push({ outcome, letters: await openLetters(client, outcome.id) });
+    return revisions.at(-1) as Revision;
+  };
+  await cluster.play(async (client) => {
+    let last = await note(client, await outcomeOf(client.run('p', scenario.input)));
+    for (let round = 0; last.letters.length > 0 && round < partial.length + mostReplays; round++) {
+      const { stage, choose } = partial[round] ?? { stage: allMended, choose: (all: DeadLetter[]) => all };
+      cluster.mend(stage);
+      const ids = choose(among(last)).map(({ id }) => id);
+      last = await note(client, (await client.deadLetters.replay(ids))[0] as RunOutcome);
+    }
+  });
+  return { revisions, calls: cluster.calls, stops: [...stops, ...cluster.stoppedAt] };
+}
+
+forAllFlows(
+  'a run whose nodes overlap ends and heals as the reference interpreter says, and repeats no committed call',
+  60,
+  fc.tuple(trees, conditions(3)),
+  async ([scenario, given]) => {
+    const { revisions, calls, stops } = await runAndHeal(scenario, given, []);
+
+    const [first, last] = [revisions[0], revisions.at(-1)] as [Revision, Revision];
+    expectAllowed(scenario, first.outcome, first.letters);
+    if (!last.letters.some(isIncurable)) expect(last.letters, 'letters left open').toEqual([]);
+    // Healed rows form partitions of their own, which changes the order.
+    const isPartitioned = nodesIn(scenario.graph).some(({ kind }) => kind === 'partition');
+    if (last !== first && last.outcome.status === 'succeeded' && !isPartitioned)
+      expectAllowed(scenario, last.outcome, last.letters, allMended);
+    expect(repeated(calls, stops), 'calls that were repeated').toEqual([]);
+    return calls;
+  },
+);
+
+forAllFlows(
+  'a run that is not durable ends the same',
+  40,
+  fc.tuple(trees, conditions(0)),
+  async ([scenario, given]) => {
+    const cluster = new VirtualCluster(scenario, given);
+
+    const outcome = await cluster.play((client) => outcomeOf(client.run('p', scenario.input, { durable: false })));
+
+    expectAllowed(scenario, outcome);
+    return cluster.calls;
+  },
+);
+
+function nodeAt(path: string): string {
+  return pattern(withoutChunk(path));
+}
+
+/** The letters of rows that their node went on without, as opposed to those of a node that failed. */
+function rowLetters({ outcome, letters }: Revision): DeadLetter[] {
+  const ids = new Set(
+    outcome.losses.flatMap(({ kind, deadLetterIds }) => (['deadLetter', 'key'].includes(kind) ? deadLetterIds : [])),
+  );
+  return letters.filter(({ id }) => ids.has(id));
+}
+
+/** All that a user can see of a revision, less which of its bad rows a node that failed met first. */
+function shown(revision: Revision): unknown {
+  const { status, value, failure, losses } = revision.outcome;
+  const lost: Record<string, number> = {};
+  for (const { path, kind, count } of losses)
+    lost[`${nodeAt(path)} ${kind}`] = (lost[`${nodeAt(path)} ${kind}`] ?? 0) + count;
+  const ofRows = rowLetters(revision);
+  const letters = revision.letters.map((letter) =>
+    ofRows.includes(letter)
+      ? `${nodeAt(letter.path)} ${JSON.stringify(letter.input)}, ${letter.failures.length} failures`
+      : nodeAt(letter.path),
+  );
+  return { status, value, failedAt: failure && nodeAt(failure.path), lost, letters: letters.sort() };
+}
+
+/** A failed node's letters come first, so that the nodes after it get the input of which they have seen a part. */
+function nextLetters(revision: Revision): DeadLetter[] {
+  const ofRows = rowLetters(revision);
+  const others = revision.letters.filter((letter) => !ofRows.includes(letter));
+  return others.length > 0 ? others : ofRows;
+}
+
+forAllFlows(
+  'every revision is the same, and costs no more, as when each node waits for its whole input',
+  40,
+  fc.tuple(chains, conditions(3), partialReplays),
+  async ([scenario, given, partial]) => {
+    const twin = { ...scenario, graph: waiting(scenario.graph) };
+    const waited = await runAndHeal(twin, { ...given, takeovers: [] }, partial, nextLetters);
+
+    const flowed = await runAndHeal(scenario, given, partial, nextLetters);
+
+    expect(hasOverlap(waited.calls), 'an overlap in spite of `after`').toBe(false);
+    expect(flowed.revisions.map(shown)).toEqual(waited.revisions.map(shown));
+    const isComparable =
+      waited.revisions.at(-1)?.outcome.status === 'succeeded' &&
+      nodesIn(scenario.graph).every(({ streams }) => streams !== 'others');
+    const needed = countByRow(waited.calls.filter(({ succeeds }) => succeeds));
+    const paid = [...countByRow(committed(flowed.calls, flowed.stops))];
+    if (isComparable)
+      expect(
+        paid.filter(([row, count]) => count > (needed.get(row) ?? 0)),
+        'overpaid',
+      ).toEqual([]);
+    return flowed.calls;
+  },
+);

@@ -1,0 +1,71 @@
+import fc from 'fast-check';
+import type { BodySpec, Fault, NodeSpec } from '../graph-spec.ts';
+import { scenariosOf, sometimes, type Draft, type Scenario } from '../random-graphs.ts';
+
+type Kinds = readonly NodeSpec['kind'][];
+
+/** The nodes that start before their input has ended. */
+export const readerKinds: Kinds = ['map', 'mapBatches', 'join', 'vectorJoin', 'partition', 'reduce'];
+
+const rowWise: Kinds = ['map', 'map', 'map', 'map', 'mapBatches', 'mapBatches', 'join', 'vectorJoin', 'partition'];
+const leaves: Kinds = [...rowWise, ...rowWise, 'source', 'source', 'source', 'reduce', 'step'];
+const containers: Kinds = ['partition', 'partition', 'union', 'union', 'timein', 'capture', 'call', 'when', 'loop'];
+
+/** They hit few rows, so that a node has handed on many before it fails. */
+function faults(isTree: boolean): fc.Arbitrary<Fault> {
+  return fc.record({
+    every: fc.constantFrom(3, 5, 7, 11, 13, 17),
+    kind: fc.nat(29).map((n) => (isTree && n === 29 ? 'schema' : n % 2 ? 'invalidData' : 'network')),
+    isFlaky: sometimes(4, fc.constant(true)),
+  });
+}
+
+function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
+  const inner = depth > 0 && fc.array(drafts(depth - 1, isTree), { maxLength: 3 });
+  const earlier = fc.constantFrom(0, 1, 2);
+  // Half of the maps are left to cut their own chunks.
+  return fc
+    .record({
+      kind: fc.constantFrom(...leaves, ...(inner ? containers : [])),
+      picks: fc.record({
+        own: isTree ? fc.constantFrom(0, 0, 0, 1, 2) : fc.constant(0),
+        other: sometimes(8, fc.constantFrom(1, 2, 3)),
+        after: isTree ? sometimes(15, earlier) : fc.constant(undefined),
+        result: fc.constant(0),
+      }),
+      form: fc.nat(10),
+      streams: fc.constantFrom('same', 'same', 'others'),
+      fault: fc.option(faults(isTree), { nil: undefined, freq: 2 }),
+      onError: fc.constantFrom(undefined, undefined, undefined, 'deadLetter', 'deadLetter', 'ignore'),
+      retries: sometimes(3, fc.constant(1)),
+      onReplay: fc.constant('rerun'),
+      size: fc.integer({ min: 1, max: 4 }),
+      concurrency: fc.constantFrom(undefined, 1, 2, 2, 3, 5),
+      ignoreFailures: fc.constantFrom(undefined, undefined, true, true, false),
+      minSuccess: sometimes(8, fc.constantFrom(1, 2)),
+      inner: inner ? fc.tuple(inner, inner, inner) : fc.constant([]),
+    })
+    .map((draft) => (draft.kind === 'map' && draft.form % 2 ? { ...draft, size: undefined } : draft));
+}
+
+function flows(isTree: boolean): fc.Arbitrary<Scenario> {
+  return scenariosOf(
+    fc.array(drafts(1, isTree), { minLength: 2, maxLength: 5 }),
+    fc.array(fc.option(fc.integer({ min: 1, max: 60 }), { freq: 30 }), { minLength: 4, maxLength: 24, size: 'max' }),
+  );
+}
+
+/** Mostly row-wise nodes, each of which reads the one before it. */
+export const chains = flows(false);
+/** As `chains`, but a node may have several readers, or none, and a few failures are fatal. */
+export const trees = flows(true);
+
+/** The same graph, in which every node waits for its whole input. */
+export function waiting(body: BodySpec): BodySpec {
+  const nodes = body.nodes.map((node) => ({
+    ...node,
+    after: node.after ?? (readerKinds.includes(node.kind) ? node.from[0] : undefined),
+    bodies: node.bodies?.map(waiting),
+  }));
+  return { ...body, nodes };
+}
