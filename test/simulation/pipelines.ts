@@ -114,6 +114,21 @@ const builders = {
       return flow.map('price', checked, work<Row>(site, 'price', { unit: byRow, longestMs: 100 }), { chunkSize: 4 });
     }),
 
+  flowing: (site: Site) =>
+    pipeline('flowing', (flow, input: Ref<Row[]>) => {
+      const read = work<Row>(site, 'read', { fails: ({ n }, ctx) => n === 5 && ctx.attempt === 1, retryMs: 50 });
+      const stream = async function* (rows: Row[], ctx: Context) {
+        for (const row of rows) yield await read(row, ctx).then(() => row);
+      };
+      const parse = work<Row>(site, 'parse', { unit: byRow, fails: ({ n }, ctx) => n === 6 && ctx.revision === 1 });
+      const parsed = flow.map('parse', flow.source('read', input, stream, retry.fixed(1, 50)), parse, {
+        concurrency: 2,
+      });
+      const embedded = flow.map('embed', parsed, work<Row>(site, 'embed', { unit: byRow }));
+      const part = workOnRows<Row[]>(site, 'part', { unit: ([row]) => row?.n ?? 0 });
+      return flow.partition('part', embedded, part, { size: 2 });
+    }),
+
   large: (site: Site) =>
     pipeline('large', (flow, input) => {
       const grow = work(site, 'grow');

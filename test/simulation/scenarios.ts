@@ -25,6 +25,7 @@ export const scenarios: readonly Scenario[] = [
   ...each('failing', one, 'leave', 'discard', 'replay', 'replayFromTwoPlaces'),
   ...each('partitions', rows, 'leave', 'replay'),
   ...each('rows', rows, 'leave', 'discard', 'replayFromTwoPlaces', 'replayOneByOne'),
+  ...each('flowing', rows, 'leave', 'replay'),
   ...each('limited', rows, 'leave'),
   ...each('large', one, 'leave', 'replay'),
   ...each('union', one, 'discard', 'replay'),

@@ -39,6 +39,8 @@ it('compares faulty runs with outcomes that the rules give', async () => {
     'rows discard: degraded, revision 1, 0 letters, 0 children',
     'rows replayFromTwoPlaces: succeeded, revision 2, 0 letters, 0 children',
     'rows replayOneByOne: succeeded, revision 3, 0 letters, 0 children',
+    'flowing leave: failed, revision 1, 1 letters, 0 children',
+    'flowing replay: succeeded, revision 2, 0 letters, 0 children',
     'limited leave: succeeded, revision 1, 0 letters, 0 children',
     'large leave: degraded, revision 1, 1 letters, 0 children',
     'large replay: succeeded, revision 2, 0 letters, 0 children',
