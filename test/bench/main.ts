@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { commits } from './commits/index.ts';
 import { peers } from './contest/side-by-side.ts';
+import { core } from './core/index.ts';
 import { listings } from './listings.ts';
 import { http } from './http.ts';
 import { protection } from './protection.ts';
@@ -25,6 +26,7 @@ const all = [
   ...protection,
   ...sql,
   ...wide,
+  ...core,
 ];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);

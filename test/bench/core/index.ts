@@ -1,0 +1,3 @@
+import { flow } from './flow.ts';
+
+export const core = [...flow];
