@@ -52,7 +52,7 @@ export default defineConfig(
   },
   {
     files: ['**/*.{ts,tsx}'],
-    languageOptions: { parserOptions: { project: 'tsconfig.lint.json', tsconfigRootDir: import.meta.dirname } },
+    languageOptions: { parserOptions: { project: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/no-unused-vars': [
@@ -76,14 +76,13 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
+  { files: ['*.ts'], languageOptions: { parserOptions: { project: 'scripts/tsconfig.json' } } },
   {
     files: ['services/dashboard/**/*.{ts,tsx}'],
-    languageOptions: { parserOptions: { project: 'services/dashboard/tsconfig.json' } },
     extends: [reactHooks.configs['recommended-latest']],
   },
   {
     files: ['{libs,services}/**/*.{ts,tsx}'],
-    ignores: tests,
     plugins: { '@nx': nx },
     rules: { '@nx/enforce-module-boundaries': ['error', { depConstraints }] },
   },

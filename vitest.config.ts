@@ -17,9 +17,19 @@ export default defineConfig({
     })),
   },
   test: {
-    include: ['{libs,services,examples,test}/**/*.test.ts'],
-    exclude: [...defaultExclude, 'test/browser/**'],
-    globalSetup: 'test/support/global-setup.ts',
+    projects: [
+      // These need only source, not `dist` or a server, so Nx can cache their results.
+      { extends: true, test: { name: 'unit', include: ['{libs,services}/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: {
+          name: 'system',
+          include: ['{examples,test}/**/*.test.ts'],
+          exclude: [...defaultExclude, 'test/browser/**'],
+          globalSetup: 'test/support/global-setup.ts',
+        },
+      },
+    ],
     // Many tests start servers and workers of their own, so more at once only makes them time out.
     maxWorkers: 2,
     testTimeout: 30_000,

@@ -6,7 +6,6 @@ export default defineConfig(({ mode }) => ({
   test: {
     ...base.test,
     include: [`test/browser/*.${mode === 'measure' ? 'measure' : 'test'}.ts`],
-    exclude: [],
-    globalSetup: [],
+    projects: undefined,
   },
 }));

@@ -1,11 +1,13 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ESLint } from 'eslint';
 import ts from 'typescript-eslint';
 import { expect, it } from 'vitest';
 
+const root = join(import.meta.dirname, '../..');
 const rule = '@nx/enforce-module-boundaries';
 const eslint = new ESLint({
-  cwd: join(import.meta.dirname, '../..'),
+  cwd: root,
   overrideConfig: ts.configs.disableTypeChecked,
   ruleFilter: ({ ruleId }) => ruleId === rule,
 });
@@ -37,4 +39,17 @@ it.each([
   ['services/cli', "import 'spillway';"],
 ])('%s may %s', async (project, code) => {
   expect(await complaints(project, code)).toEqual([]);
+});
+
+const projects = ['libs', 'services'].flatMap((parent) =>
+  readdirSync(join(root, parent), { withFileTypes: true })
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => `${parent}/${name}`),
+);
+
+it.each(projects)('%s is a project, so that it is linted, type-checked and tested', (project) => {
+  const { targets } = JSON.parse(readFileSync(join(root, project, 'project.json'), 'utf8')) as { targets: object };
+
+  expect(Object.keys(targets)).toEqual(['lint', 'typecheck', 'test']);
+  expect(existsSync(join(root, project, 'tsconfig.json'))).toBe(true);
 });
