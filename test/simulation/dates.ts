@@ -23,6 +23,10 @@ export class Dates {
     return this.isSkewed || this.stepped !== undefined ? this.world.server.options.answerMs : 0;
   }
 
+  get hasBeenSet(): boolean {
+    return this.stepped !== undefined;
+  }
+
   step(): void {
     const ms = this.world.dice.pick(stepsMs);
     this.world.trace.add('store', `has its clock set by ${ms} ms`);

@@ -83,6 +83,7 @@ export class Faults {
     const hit = message ? message.id : disk.damage();
     trace.add('disk', `damages ${hit ?? 'nothing'}`);
     const [, name] = /^(?:journal|blobs)\/(.*)/.exec(hit ?? '') ?? [];
+    this.world.mayHaveLostMessages ||= Boolean(hit?.startsWith('wakes/'));
     if (name) damaged.add(batchIn(name));
   }
 

@@ -97,3 +97,18 @@ it('finds a key that gives an old result when removals are not stored', () =>
     },
     /a removed run answered for its key/,
   ));
+
+it('finds a lost wake when a slot is emptied of more than was read', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        logs: {
+          ...engine.logs,
+          remove: (log, upTo) => engine.logs.remove(log, /^wakes\/\d+$/.test(log) ? undefined : upTo),
+        },
+      }),
+      focus: { fault: 'crash', pipeline: 'brief', delayMs: 300 },
+    },
+    /The wake of \w+ was lost/,
+  ));

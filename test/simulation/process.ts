@@ -34,6 +34,7 @@ export class Process {
     const log: Logger['info'] = (fields, message) => {
       trace.add(id, `logs: ${message}`);
       if (message.includes('were not in its queue')) world.witness.requeued(String(fields.batch));
+      if (/were not (in its queue|woken)/.test(message)) world.delays.rescued(String(fields.batch));
     };
     const logger = { debug: log, info: log, warn: log, error: log };
     let count = 0;

@@ -35,6 +35,11 @@ export async function checkRetention(world: World, { runtime }: Process, receipt
     () => `${after.length} letters are open, but the groups have ${grouped} and the overview ${openLetters}.`,
   );
   world.require(String(after) === String(before), () => `D2: retention left\n  ${after}\nof the letters\n  ${before}`);
+  if (world.damaged.size === 0 && world.disk.indexSize('delayed') > 0) await sweepUntilNone(() => false);
+  world.require(
+    world.damaged.size > 0 || world.disk.indexSize('delayed') === 0,
+    () => 'A run that no longer waits is still in the index of delayed runs.',
+  );
   if (world.damaged.size > 0 || !world.dice.chance(0.3)) return;
 
   const kept = new Set((await listed()).map(({ id }) => id));

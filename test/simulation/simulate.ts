@@ -38,8 +38,7 @@ export async function simulate(seed: number, sabotage: Sabotage = {}): Promise<R
   const world = new World(seed, sabotage);
   const plans = Array.from({ length: world.dice.between(2, 5) }, () => planBy(world));
   for (const { scenario } of plans) await faultlessOutcome(scenario);
-  // Hours really pass while a sleeper waits.
-  const deadlineMs = plans.some(({ scenario }) => scenario.pipeline === 'sleeper') ? undefined : 30 * minuteMs;
+  const deadlineMs = plans.some(needsHours) ? undefined : 30 * minuteMs;
   return play(
     world,
     plans.map((plan) => ({ ...plan, deadlineMs })),
@@ -47,13 +46,24 @@ export async function simulate(seed: number, sabotage: Sabotage = {}): Promise<R
   );
 }
 
+/** A short delay becomes a long one if the store's clock is set back. */
+function needsHours({ scenario, delayMs }: Plan): boolean {
+  return scenario.pipeline === 'sleeper' || delayMs !== undefined;
+}
+
 function planBy({ dice, sabotage: { focus } }: World): Plan {
   const scenario = dice.pick(scenarios.filter(({ pipeline }) => pipeline === (focus?.pipeline ?? pipeline)));
+  const delayMs = focus
+    ? focus.delayMs
+    : dice.chance(0.12)
+      ? dice.scaled(1, dice.pick([4000, 40_000, 3 * hourMs]))
+      : undefined;
   // Only a cancel ends it, and that needs its id.
-  if (scenario.pipeline === 'stuck') return { scenario, start: 'keyed', cancelAfterMs: dice.between(1, 4000) };
+  if (scenario.pipeline === 'stuck') return { scenario, start: 'keyed', delayMs, cancelAfterMs: dice.between(1, 4000) };
   return {
     scenario,
     start: dice.pick(['run', 'run', 'submit', 'keyed', 'pair']),
+    delayMs,
     cancelAfterMs: dice.chance(0.3) ? dice.scaled(1, 3000) : undefined,
   };
 }
@@ -72,7 +82,7 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
   const recover = async (): Promise<void> => {
     if (expected) await faults.strikeAndHeal();
     timeline.at(timeline.now() + recoveryMs, () => violations.push(`R1: long after the last fault, ${missing()}.`));
-    if (plans.some(({ scenario }) => scenario.pipeline === 'sleeper')) void passHours(world, () => isQuiet);
+    if (plans.some(needsHours)) void passHours(world, () => isQuiet);
   };
   const story = async (): Promise<void> => {
     const roles = ['client', 'worker', 'worker', dice.pick(['client', 'worker'] as const)] as const;

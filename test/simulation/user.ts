@@ -10,6 +10,7 @@ export interface Plan {
   /** `keyed` submits the same key from two places. `pair` submits two runs in one tick, which share a batch. */
   readonly start: 'run' | 'submit' | 'keyed' | 'pair';
   readonly cancelAfterMs?: number;
+  readonly delayMs?: number;
   /** Longer than any run takes, and shorter than a step of the clock. */
   readonly deadlineMs?: number;
 }
@@ -52,17 +53,25 @@ export class User {
   }
 
   private async carryOut(): Promise<Receipt[]> {
-    const { scenario, start, deadlineMs } = this.plan;
+    const { scenario, start, deadlineMs, delayMs } = this.plan;
+    const { delays, timeline } = this.world;
+    const began = timeline.calendar.now();
     const { pipeline, input } = scenario;
     if (start === 'run') {
-      const heard = await this.call(`run ${pipeline}`, (runtime) => hear(runtime.run(pipeline, input, { deadlineMs })));
+      const heard = await this.call(`run ${pipeline}`, (runtime) =>
+        hear(runtime.run(pipeline, input, { deadlineMs, delayMs })),
+      );
+      if (delayMs) delays.requireNotEarly(heard.id, began + delayMs);
       return [await this.followUp(heard, false)];
     }
     const key = start === 'keyed' ? this.name : undefined;
-    const submit = (count: number) =>
-      this.call(`submit ${pipeline}`, (runtime) =>
-        Promise.all(Array.from({ length: count }, () => runtime.submit(pipeline, input, { key, deadlineMs }))),
+    const submit = async (count: number) => {
+      const ids = await this.call(`submit ${pipeline}`, (runtime) =>
+        Promise.all(Array.from({ length: count }, () => runtime.submit(pipeline, input, { key, deadlineMs, delayMs }))),
       );
+      if (delayMs) for (const id of ids) delays.accepted(id, began, delayMs);
+      return ids;
+    };
     if (start !== 'keyed') {
       const ids = await submit(start === 'pair' ? 2 : 1);
       return Promise.all(ids.map((id, at) => this.see(id, at === 0 ? this.plan.cancelAfterMs : undefined)));

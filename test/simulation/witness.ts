@@ -25,6 +25,7 @@ export class Witness {
     const unit = `${runId} ${name}`;
     world.trace.add(worker, `runs ${unit}, attempt ${attempt}`);
     this.runs.add(runId);
+    world.delays.called(runId);
     this.saw(`${unit} on ${worker}`, input);
     const key = this.keys.get(unit) ?? idempotencyKey;
     this.keys.set(unit, key);

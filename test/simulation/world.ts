@@ -1,6 +1,7 @@
 import { sleep, type Clock } from '@spillway/base';
 import { isEngineError, type Engine } from '@spillway/engine';
 import { Dates } from './dates.ts';
+import { Delays } from './delays.ts';
 import { Dice } from './dice.ts';
 import { Disk } from './disk.ts';
 import { Server } from '../../libs/testing/src/engine/server.ts';
@@ -22,7 +23,7 @@ export interface Sabotage {
   /** The store acknowledges writes before they are on its disk. */
   readonly skipsSync?: boolean;
   /** For a bug that shows only when these meet, so that a few seeds find it. */
-  readonly focus?: { readonly fault: FaultKind; readonly pipeline: PipelineName };
+  readonly focus?: { readonly fault: FaultKind; readonly pipeline: PipelineName; readonly delayMs?: number };
 }
 
 export function batchIn(name: string): string {
@@ -34,6 +35,7 @@ export class World {
   readonly timeline = new Timeline();
   readonly trace = new Trace(this.timeline);
   readonly witness = new Witness(this);
+  readonly delays = new Delays(this);
   readonly dice: Dice;
   readonly server: Server;
   readonly disk: Disk;
@@ -45,7 +47,7 @@ export class World {
   readonly rates = { lost: 0, late: 0, lateWord: 0, repeated: 0 };
   /** When the last message that was held up arrives. */
   lateUntil = 0;
-  /** Set once a queue message has been damaged, or a power cut may have taken one that was delivered before its sync. */
+  /** Set once a queue message or a wake has been damaged, or a power cut may have taken one that was delivered before its sync. */
   mayHaveLostMessages = false;
 
   constructor(
