@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { pipeline, type Ref, type RunOptions } from 'spillway';
 import { expect } from 'vitest';
 import { onBothEngines, runError } from '../support/harness.ts';
@@ -63,6 +64,57 @@ onBothEngines('a delayed run', (it) => {
     await first.idle();
     await first.close();
     expect((await (await site.worker([stamp])).result<number>(id)).value).toBeGreaterThanOrEqual(startAt);
+  });
+
+  it('is started by a worker that has its pipeline, whichever worker wakes it', async ({ site }) => {
+    const other = pipeline('other', (flow, input: Ref<unknown>) => flow.step('same', input, (value) => value));
+    await (await site.worker([stamp])).close();
+    const waker = await site.worker([other]);
+    const id = await waker.submit('stamp', null, { delayMs: 100 });
+    await expect.poll(async () => (await waker.overview()).queued).toContainEqual({ pipeline: 'stamp', batches: 1 });
+    expect((await (await site.worker([stamp])).result(id)).status).toBe('succeeded');
+  });
+
+  it('has no queue message while it waits, with or without a key or a streamed input', async ({ site }) => {
+    await (await site.worker([stamp])).close();
+    const client = await site.client();
+    const ids = [
+      await client.submit('stamp', null, { delayMs: yearMs }),
+      await client.submit('stamp', null, { delayMs: yearMs, key: 'k' }),
+      await client.submit('stamp', Readable.from([1, 2]), { delayMs: yearMs }),
+    ];
+    await client.submit('stamp', null, { delayMs: yearMs, key: 'k' });
+    expect((await client.overview()).queued).toEqual([{ pipeline: 'stamp', batches: 0 }]);
+    expect((await client.runs()).items.map(({ id }) => id).sort()).toEqual(ids.sort());
+  });
+
+  it('is listed among the other runs by when it was submitted, on pages of any size', async ({ site }) => {
+    const worker = await site.worker([stamp]);
+    const ids: string[] = [];
+    for (const isDelayed of [true, false, false, true, true, false, true]) {
+      const submit = () => worker.submit(stamp, null, { startAt: isDelayed ? Date.UTC(2200, 0) : 0 });
+      ids.unshift(...(await Promise.all([submit(), submit()])).reverse());
+      await worker.idle();
+    }
+    for (const limit of [1, 3, 100]) {
+      const listed: string[] = [];
+      let cursor: string | undefined;
+      do {
+        const page = await worker.runs({ limit, cursor });
+        listed.push(...page.items.map(({ id }) => id));
+        cursor = page.next;
+      } while (cursor !== undefined && listed.length <= ids.length);
+      expect(listed).toEqual(ids);
+    }
+  });
+
+  it('is listed as cancelled while a run that is due with it still waits', async ({ site }) => {
+    const worker = await site.worker([stamp]);
+    const submit = () => worker.submit(stamp, null, { startAt: Date.UTC(2200, 0) });
+    const [cancelled, kept] = await Promise.all([submit(), submit()]);
+    await worker.cancel(cancelled);
+    expect((await worker.runs({ status: 'cancelled' })).items).toMatchObject([{ id: cancelled }]);
+    expect((await worker.runs({ status: 'pending' })).items).toMatchObject([{ id: kept }]);
   });
 
   it('is refused for a time that makes no sense, or if it is not durable', async ({ site }) => {

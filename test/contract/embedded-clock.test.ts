@@ -62,11 +62,3 @@ it('counts the time that passed while no engine was open towards a delay', async
   const late = await take(await open(dir), 'q');
   await eventually(() => expect([early.leases.length, late.leases.length]).toEqual([0, 1]));
 });
-
-it('ends a long delay once the machine has slept through it', async () => {
-  const { taker } = await releaseFor(newDir(), 3_600_000);
-  await sleep(20);
-  setClockBy(3_600_000);
-  taker.consumption.resume();
-  await eventually(() => expect(taker.leases).toHaveLength(2));
-});

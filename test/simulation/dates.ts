@@ -28,7 +28,7 @@ export class Dates {
   }
 
   step(): void {
-    const ms = this.world.dice.pick(stepsMs);
+    const ms = this.world.sabotage.focus?.stepMs ?? this.world.dice.pick(stepsMs);
     this.world.trace.add('store', `has its clock set by ${ms} ms`);
     this.stepped = (this.stepped ?? 0) + ms;
   }

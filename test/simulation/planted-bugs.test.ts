@@ -77,7 +77,7 @@ it('finds a healthy run that fails when a deadline does not move with the clock'
   findsWith(
     {
       clock: (clock) => ({ ...clock, timeOf: (date) => date - clock.date() + clock.now() }),
-      focus: { fault: 'clockStep', pipeline: 'brief' },
+      focus: { fault: 'clockStep', pipeline: 'brief', stepMs: 3_600_000 },
     },
     /missed a deadline that had not passed/,
   ));

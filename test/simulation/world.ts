@@ -23,7 +23,12 @@ export interface Sabotage {
   /** The store acknowledges writes before they are on its disk. */
   readonly skipsSync?: boolean;
   /** For a bug that shows only when these meet, so that a few seeds find it. */
-  readonly focus?: { readonly fault: FaultKind; readonly pipeline: PipelineName; readonly delayMs?: number };
+  readonly focus?: {
+    readonly fault: FaultKind;
+    readonly pipeline: PipelineName;
+    readonly delayMs?: number; /** What the store's clock is set by. */
+    readonly stepMs?: number;
+  };
 }
 
 export function batchIn(name: string): string {

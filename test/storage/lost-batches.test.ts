@@ -55,7 +55,7 @@ describe.each(engines)('On the %s engine', (kind) => {
     const startAt = Date.now() + 86_400_000;
     const { batch, stored } = new Submitter(storeOn(own), 'caller').submit('p', valueOf(1), { startAt });
     await stored;
-    for (const { bytes } of await all(own.indexes.scan('runs')))
+    for (const { bytes } of await all(own.indexes.scan('delayed')))
       await own.indexes.put('runs', batch, encodeMessage({ ...(decodeMessage(bytes) as object), startAt: undefined }));
     await sweepLater(own);
     const last = vi.spyOn(own.logs, 'last');

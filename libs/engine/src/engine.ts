@@ -100,7 +100,7 @@ export interface Lease {
   readonly bytes: Uint8Array;
   /** Deletes the message. */
   ack(): void;
-  /** Has the message delivered again, after `delayMs`. */
+  /** Has the message delivered again, after `delayMs`. It is for short waits: each such message may slow its queue. */
   release(delayMs: number): void;
   /** Stops renewing and sends nothing: for a holder that has been replaced, whose word would harm its successor. */
   forget(): void;

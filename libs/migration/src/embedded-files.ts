@@ -71,7 +71,7 @@ function step({ db, base }: UpgradedFiles): boolean {
   const checkpoint = base.checkpoint();
   let { usedBytes } = checkpoint;
   for (const { key, value } of entries) {
-    const stored = isReturnedMessage(key) ? withDelay(value) : value;
+    const stored = isReturnedMessage(key) ? dueNow(value) : value;
     base.tree.put(key, stored);
     usedBytes += stored.length - value.length;
   }
@@ -85,7 +85,7 @@ function isReturnedMessage(key: Buffer): boolean {
   return key.toString('latin1', 2, 3) === 'r' && numberOf(key) > 0;
 }
 
-/** Format 1 stored when a returned message is due, but not its delay, which is the most that can be left of the wait. */
-function withDelay(value: Uint8Array): Uint8Array {
-  return packEnvelope({ ...unpackEnvelope(value), name: String(Infinity) });
+/** Format 1 kept each delayed batch as a returned message, which slows its queue. The worker that gets one now parks it. */
+function dueNow(value: Uint8Array): Uint8Array {
+  return packEnvelope({ ...unpackEnvelope(value), number: 0, name: '0' });
 }

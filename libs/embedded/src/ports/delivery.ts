@@ -7,8 +7,6 @@ import type { Operation, TableStore } from '../store/table-store.ts';
 
 /** How many messages are delivered before timers and I/O get a turn. */
 const burst = 64;
-/** It looks this often during a long delay, in case the machine has slept. */
-const maxTimerMs = 5000;
 /** Without it, the process that gave a message back could be the first to wake for it every time. */
 const jitterMs = 10;
 
@@ -116,7 +114,7 @@ export class Delivery {
       () => {
         this.deliver();
       },
-      Math.min(Math.max(waitMs, 1), maxTimerMs) + Math.random() * jitterMs,
+      Math.max(waitMs, 1) + Math.random() * jitterMs,
     );
   }
 

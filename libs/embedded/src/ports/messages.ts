@@ -14,11 +14,7 @@ interface Return {
   readonly storedDueAt: number;
   /** On the clock of `performance.now`. */
   readonly dueAt: number;
-  /** A long delay also ends by the machine's clock, since the other stands still while the machine sleeps. */
-  readonly isLong: boolean;
 }
-
-const longDelayMs = 60_000;
 
 /** Hands out one queue's messages, and remembers enough to avoid reading what cannot have changed. */
 export class QueueReader {
@@ -68,9 +64,9 @@ export class QueueReader {
         return earlier?.storedDueAt === numberAt(value, 0) ? earlier : timeReturn(key, value);
       });
     }
-    const [now, date] = [performance.now(), Date.now()];
+    const now = performance.now();
     for (;;) {
-      const index = this.#returns.findIndex((one) => one.dueAt <= now || (one.isLong && one.storedDueAt < date));
+      const index = this.#returns.findIndex((one) => one.dueAt <= now);
       const [due] = index < 0 ? [] : this.#returns.splice(index, 1);
       if (!due) return undefined;
       // Another process may have taken it.
@@ -99,7 +95,7 @@ function timeReturn(id: number, value: Uint8Array): Return {
   const { number: storedDueAt, name: delayMs } = unpackEnvelope(value);
   // The clock counts whole milliseconds, so one more keeps a delay from ending early.
   const leftMs = Math.min(storedDueAt - Date.now() + 1, Number(delayMs));
-  return { id, storedDueAt, dueAt: performance.now() + leftMs, isLong: leftMs > longDelayMs };
+  return { id, storedDueAt, dueAt: performance.now() + leftMs };
 }
 
 /** Gives a leased message back to its queue, to be delivered again after `delayMs`. */
