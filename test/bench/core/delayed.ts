@@ -28,7 +28,13 @@ async function serve(rig: Rig, client: Runtime) {
   const ids = await submit(client, due.runs, Date.now() + due.afterMs, due.apartMs);
   await sleep(due.afterMs + due.runs * due.apartMs);
   const lateMs = await Promise.all(ids.map(async (id) => (await client.result<number>(id)).value));
-  return { firstMs, ordinaryMs, earliestMs: Math.min(...lateMs), latestMs: Math.max(...lateMs), mb: (await worker.stop()) ?? NaN };
+  return {
+    firstMs,
+    ordinaryMs,
+    earliestMs: Math.min(...lateMs),
+    latestMs: Math.max(...lateMs),
+    mb: (await worker.stop()) ?? NaN,
+  };
 }
 
 async function measure(rig: Rig): Promise<string> {

@@ -1,3 +1,4 @@
+import { delayed } from './delayed.ts';
 import { flow } from './flow.ts';
 
-export const core = [...flow];
+export const core = [...flow, ...delayed];
