@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { architecturePage, withStatecharts } from './statechart-section.ts';
+import { writeFileSync } from 'node:fs';
+import { statechartsPage, statechartsPath } from './statecharts-page.ts';
 
-writeFileSync(architecturePage, withStatecharts(readFileSync(architecturePage, 'utf8')));
+writeFileSync(statechartsPath, statechartsPage());

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
-import { architecturePage, withStatecharts } from '../../scripts/statechart-section.ts';
+import { statechartsPage, statechartsPath } from '../../scripts/statecharts-page.ts';
 import { anchorOf, pages, readMarkdown, root } from './markdown.ts';
 
 function leadsSomewhere(page: string, link: string): boolean {
@@ -22,6 +22,6 @@ it('the README links to every page', () => {
 });
 
 it('the statecharts are those of the machines', () => {
-  const page = readFileSync(architecturePage, 'utf8');
-  expect(page, 'Run: JITI_TSCONFIG_PATHS=true npx jiti scripts/statecharts.ts').toBe(withStatecharts(page));
+  const page = readFileSync(statechartsPath, 'utf8');
+  expect(page, 'Run: JITI_TSCONFIG_PATHS=true npx jiti scripts/statecharts.ts').toBe(statechartsPage());
 });

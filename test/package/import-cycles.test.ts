@@ -39,7 +39,7 @@ function sourcesIn(...folders: string[]): Map<string, string> {
 }
 
 /** Folders that still have circles. */
-const tangled = ['libs/actors/', 'libs/executor/', 'libs/journal/'];
+const tangled = ['libs/executor/', 'libs/journal/'];
 
 it('no files of the libraries and services import each other in a circle', () => {
   const sources = sourcesIn('libs', 'services');

@@ -25,7 +25,9 @@ function endOf({ status, value, losses, failure }: Heard): string {
     const key = `${kind} at ${pathPattern(path)}`;
     counts.set(key, (counts.get(key) ?? 0) + count);
   }
-  const cause = failure && `${failure.kind} at ${failure.path}, attempt ${failure.attempt}`;
+  // A map whose rows flow cuts its chunks by its handler's pace.
+  const place = failure?.path.replace(/^(flowing\/\w+)\/\d+$/, '$1/*');
+  const cause = failure && `${failure.kind} at ${place}, attempt ${failure.attempt}`;
   return `${status} ${unmarked({ cause, losses: [...counts].sort(), value })}`;
 }
 

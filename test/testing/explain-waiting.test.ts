@@ -27,7 +27,7 @@ async function bothOf(p: Pipeline<unknown>, path: string, options: Pick<ExplainO
 it('explain counts as a single point a node whose retries outlast the deadlineMs of a timein that waits for it', async () => {
   const p = pipeline('p', (flow, _: Ref) => waiting(flow, { deadlineMs: 600 }));
   const { fate, singlePoints, ran } = await bothOf(p, 'p/slow');
-  expect(ran).toEqual({ status: 'failed', tookMs: 1000, losses: [] });
+  expect(ran).toEqual({ status: 'failed', tookMs: 1000, losses: ['p/slow ignored'] });
   expect(fate).toMatchObject({ status: 'failed', afterMs: 1000, retries: 4, overdue: ['p/ranked'] });
   expect(singlePoints).toContain('p/slow');
 });

@@ -8,6 +8,10 @@ export class Fifo<T> {
     return this.tail - this.head;
   }
 
+  get first(): T | undefined {
+    return this.items[this.head];
+  }
+
   push(item: T): void {
     this.items[this.tail++] = item;
   }

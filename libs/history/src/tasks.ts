@@ -40,6 +40,17 @@ export interface Task<V = Value> {
   /** For a fan-out: the inputs that are not cut. */
   readonly others?: V | undefined;
   readonly rows?: RowWork | undefined;
+  /** For a reduce that is given its rows in several tasks. Those all run on its supervisor's worker. */
+  readonly carry?: Carry | undefined;
+}
+
+/** What one task of a reduce leaves to the next. The total is never copied, since its parts may refer to each other. */
+export interface Carry {
+  total: unknown;
+  /** How many rows are in it. */
+  rows: number;
+  /** Whether the task has the last rows, and so gives the result. */
+  isLast: boolean;
 }
 
 interface TaskProtection {

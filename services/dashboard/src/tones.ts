@@ -22,6 +22,7 @@ const tones: Readonly<Record<string, Tone>> = {
   paused: 'held',
   idle: 'idle',
   waiting: 'held',
+  failing: 'bad',
   queued: 'idle',
   pending: 'idle',
   [notStarted]: 'idle',

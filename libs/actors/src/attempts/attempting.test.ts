@@ -2,7 +2,7 @@ import { graphOf, pipeline, Registry, type Ref } from '@spillway/graph';
 import { systemClock } from '@spillway/base';
 import { valueOf } from '@spillway/values';
 import { expect, it, vi } from 'vitest';
-import type { Host } from '../run/ports.ts';
+import type { Host } from '../run/host.ts';
 import { RunActor } from '../run/run-actor.ts';
 import { Suspicion } from './suspicion.ts';
 

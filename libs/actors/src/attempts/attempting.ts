@@ -1,102 +1,171 @@
-import { decide, type Decision } from '@spillway/policy';
-import type { Cancel, Failure } from '@spillway/base';
+import type { Failure } from '@spillway/base';
 import { makeFailure, recordFailure } from '@spillway/failures';
-import { endsTask, type ActorDetail, type Report, type RowWork, type Task } from '@spillway/history';
+import type { ActorDetail, Carry, RowWork, Task } from '@spillway/history';
+import { decide, type Decision } from '@spillway/policy';
 import type { Value } from '@spillway/values';
 import { Actor } from '../kernel/actor.ts';
+import { Flight, type Reported } from './flight.ts';
 import { mostCrashes, mostInARow, Suspicion } from './suspicion.ts';
 
-/** What a subclass hears of an attempt: the reports that carry results. */
-export type Result = Extract<Report, { type: 'yielded' | 'rows' | 'returned' | 'failed' }>;
+type Notice = 'attempt.due' | 'timer.rang' | 'turn.granted' | 'loss.counted' | 'worker.returned' | 'workers.reviewed';
+export type AttemptEvent = Reported | { readonly type: Notice };
 
-type Loss = Omit<Extract<Report, { type: 'lost' }>, 'type'>;
+const due = { type: 'attempt.due' } as const;
 
 /** An actor that has executors call a handler. It sees to queueing, waiting, and restarts after a lost worker. */
-export abstract class Attempting extends Actor {
-  /** For a part or a chunk: the inputs that are not cut. */
-  others: Value | undefined;
-  /** Why a limit or a breaker holds up its attempt, while one does. */
-  protected heldFor: string | undefined;
+export abstract class Attempting<E extends { readonly type: string } = never> extends Actor<AttemptEvent | E> {
+  protected flight: Flight | undefined;
   private restarts = 0;
   /** Unset until it is first restarted. */
   private suspicion: Suspicion | undefined;
-  /** Stands for the current attempt: what comes from any other is late. */
-  private flight: { cancel?: Cancel } | undefined;
+  /** How its isolated thread last died. */
+  private ownCrash: string | undefined;
+  private isQuarantined = false;
 
-  /** Makes the next attempt. */
-  protected abstract tryAgain(): void;
+  /** Its fan-out lets it go on after a wait. */
+  grantTurn(): void {
+    this.send({ type: 'turn.granted' });
+  }
 
-  protected abstract hearResult(result: Result): void;
+  wasInterrupted(): boolean {
+    return this.resumed !== undefined;
+  }
+
+  keepsCrashing(): boolean {
+    return this.threadKeepsDying || (this.suspicion?.keepsLosingWorkers ?? false);
+  }
+
+  hasLostTooManyWorkers(): boolean {
+    return this.suspicion?.hasLostTooMany ?? false;
+  }
+
+  tryAgain(): void {
+    this.handle(due);
+  }
+
+  askForTurn(): void {
+    const { supervisor } = this.setup;
+    if (supervisor.askForTurn) supervisor.askForTurn(this);
+    else this.handle({ type: 'turn.granted' });
+  }
+
+  noteWait({ report }: Reported<'unplaced'>): void {
+    this.log.note({ waitingFor: report.waitingFor });
+  }
+
+  noteStart({ report: { worker } }: Reported<'started'>): void {
+    this.noteSuspicion();
+    // The handler waits for this entry, so that a crash is known to be this unit's.
+    if (this.isQuarantined) this.record({ worker });
+    else this.log.note({ worker, ranAt: this.clock.date(), waitingFor: undefined });
+  }
+
+  noteWinningHedge({ report: { worker } }: Reported<'started'>): void {
+    this.log.note({ worker });
+  }
+
+  noteHold({ report }: Reported<'held'>): void {
+    this.log.note({ waitingFor: report.waitingFor });
+  }
+
+  noteProgress({ report }: Reported<'progress'>): void {
+    this.log.note({ progress: report.progress });
+  }
+
+  noteSuspicion(): void {
+    if (this.suspicion) this.log.note(this.suspicion.detail);
+  }
+
+  countTakeover(): void {
+    const { state, detail } = this.resumed ?? {};
+    this.attempt = detail?.attempt ?? 1;
+    this.restarts = detail?.restarts ?? 0;
+    if (this.restarts > 0) this.suspicion = new Suspicion(detail);
+    const worker = this.run.lostSupervisor;
+    const crashed = worker !== undefined && (state === 'queued' || state === 'running');
+    this.count({ type: 'lost', crashed, worker }, state === 'running');
+  }
+
+  countLoss({ report }: Reported<'lost'>): void {
+    this.count(report, this.state === 'running');
+  }
+
+  reviewLostWorkers(): void {
+    void this.review();
+  }
+
+  awaitLostWorkers(): void {
+    const waitingFor = 'its lost workers to come back, or to stay away for a lease';
+    this.record({ restarts: this.restarts, waitingFor, ...this.suspicion?.detail });
+    this.expect(this.review().then(() => ({ type: 'workers.reviewed' })));
+  }
+
+  failAsCrashed(): void {
+    const lookForCrash = 'Look for an exit, a native crash or a lack of memory in its handler';
+    const [deaths, advice] = this.threadKeepsDying
+      ? [`Its thread died ${mostCrashes} times (${this.ownCrash})`, lookForCrash]
+      : this.suspicion?.keepsLosingWorkers
+        ? [
+            `It lost its worker ${mostInARow} times in a row`,
+            "Look for a handler that blocks its thread for minutes, and give it isolate: true, or mend the workers' network",
+          ]
+        : [`Its worker died ${mostCrashes} times while running it apart from other suspects`, lookForCrash];
+    const message = `${deaths}. ${advice}, then replay it.`;
+    this.setFailure(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
+  }
 
   /** Whether an attempt makes a call for each row, rather than one in all. */
   protected get isRowByRow(): boolean {
     return false;
   }
 
-  /** Takes up where the last worker left off. */
-  protected resume(): void {
-    const { state = 'pending', detail } = this.resumed ?? {};
-    this.restarts = detail?.restarts ?? 0;
-    if (this.restarts > 0) this.suspicion = new Suspicion(detail);
-    const worker = this.run.lostSupervisor;
-    const crashed = worker !== undefined && (state === 'queued' || state === 'running');
-    this.restart({ crashed, worker }, state === 'running');
-  }
-
-  protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork): void {
+  /** Records the attempt, and sends it out once that is stored. */
+  protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork, carry?: Carry): void {
     const { run, node, frame, options, attempt, restarts, suspicion } = this;
-    this.enter('attempt.queued', suspicion ? { ...detail, restarts, ...suspicion.detail } : detail);
-    const flight: typeof this.flight = {};
-    this.setFlight(flight);
-    const isQuarantined = suspicion?.mustRunApart ?? false;
-    run.afterCommit(() => {
+    this.record(suspicion ? { ...detail, restarts, ...suspicion.detail } : detail);
+    const flight = (this.flight = new Flight(run, this));
+    const isQuarantined = (this.isQuarantined = suspicion?.isQuarantined ?? false);
+    run.journal.afterCommit(() => {
       // Past the deadline, a supervisor's timer is about to stop this actor.
       const isLate = frame.deadlineAt < Infinity && frame.deadlineAt < this.now;
-      if (this.flight !== flight || (isLate && !run.doomedAt)) return;
-      const task = {
+      if (flight.isOver || (isLate && !run.doomedAt)) return;
+      flight.dispatch({
         pipeline: node.body.graph.name,
         node: node.key,
         shape: node.shape,
         runId: run.id,
         revision: run.revision,
         path: this.path,
-        isDurable: run.ledger !== undefined,
+        isDurable: run.journal.isDurable,
         params: frame.params,
-        salt: run.salt,
+        salt: run.journal.salt,
         attempt,
         timeoutMs: options.timeoutMs ?? frame.settings.NODE_EXEC_TIMEOUT,
         deadlineAt: frame.deadlineAt,
         pool: options.pool ?? 'default',
-        version: run.ledger?.history.replay?.version,
+        version: run.journal.version,
         isQuarantined,
         isIsolated: options.isolate,
         trace: run.spans?.at(this.path),
         faults: run.faultsAt(this.path),
-        protection:
-          options.rateLimit || options.breaker || options.hedgeAfterMs ? this.protection(isQuarantined) : undefined,
+        protection: options.rateLimit || options.breaker || options.hedgeAfterMs ? this.protection() : undefined,
         input,
-        others: this.others,
+        others: this.setup.inherited?.others,
         rows,
-      };
-      flight.cancel = run.host.dispatch(task, (report) => {
-        this.tell(() => this.flight === flight && this.hearReport(report, isQuarantined));
-        const holdsUp = report.type === 'yielded' || (report.type === 'started' && isQuarantined);
-        return holdsUp ? run.committed() : undefined;
+        carry,
       });
     });
   }
 
   /** Called when the work makes progress, which shows that it is not what killed its workers. */
   protected clearSuspicion(): void {
-    if (this.suspicion?.forgetCrashes()) this.note(this.suspicion.detail);
+    if (this.suspicion?.forgetCrashes()) this.noteSuspicion();
   }
 
-  /** Waits without holding a slot, or its turn in a fan-out. */
-  protected waitUntil(timerAt: number, detail: ActorDetail, next: () => void): void {
-    const { supervisor } = this.place;
-    this.enter('retry.scheduled', Object.assign({ timerAt: this.clock.dateOf(timerAt) }, detail));
-    supervisor.lend?.(this);
-    this.setTimer(timerAt, () => (supervisor.reclaim ? supervisor.reclaim(this, () => this.tell(next)) : next()));
+  protected waitUntil(time: number, detail?: ActorDetail): void {
+    this.record(Object.assign({ timerAt: this.clock.dateOf(time) }, detail));
+    this.setup.supervisor.giveUpTurn?.(this);
+    this.setTimer(time, { type: 'timer.rang' });
   }
 
   /** A predicate that throws is a fault in the definition, and must not hide the failure that it was asked about. */
@@ -110,93 +179,39 @@ export abstract class Attempting extends Actor {
     }
   }
 
-  protected override halt(): void {
-    this.flight?.cancel?.();
-    this.setFlight(undefined);
+  protected override stopChildren(): void {
+    this.flight?.cancel();
+  }
+
+  private get threadKeepsDying(): boolean {
+    return this.ownCrash !== undefined && (this.suspicion?.threadDeaths ?? 0) >= mostCrashes;
   }
 
   /** A suspect is not hedged, since it may take a second worker with it. */
-  private protection(isQuarantined: boolean): Task['protection'] {
-    const isUrgent = this.frame.hasFallback === true || !this.run.ledger;
-    return {
-      isUrgent,
-      hedgeAfterMs: isQuarantined ? undefined : this.options.hedgeAfterMs,
-      isRowByRow: this.isRowByRow,
-    };
+  private protection(): Task['protection'] {
+    const isUrgent = this.frame.hasFallback === true || !this.run.journal.isDurable;
+    const hedgeAfterMs = this.isQuarantined ? undefined : this.options.hedgeAfterMs;
+    return { isUrgent, hedgeAfterMs, isRowByRow: this.isRowByRow };
   }
 
-  private setFlight(flight: typeof this.flight): void {
-    this.run.attempting += Number(flight !== undefined) - Number(this.flight !== undefined);
-    this.flight = flight;
-    this.heldFor = undefined;
-  }
-
-  private hearReport(report: Report, isQuarantined: boolean): void {
-    if (endsTask(report)) this.setFlight(undefined);
-    switch (report.type) {
-      case 'unplaced':
-        return this.note({ waitingFor: report.waitingFor });
-      case 'started':
-        if (this.suspicion) this.note(this.suspicion.detail);
-        if (isQuarantined) return this.enter('attempt.started', { worker: report.worker });
-        // A hedge has won.
-        if (this.state === 'running') return this.note({ worker: report.worker });
-        return this.note({ worker: report.worker, ranAt: this.clock.date(), waitingFor: undefined }, 'attempt.started');
-      case 'held':
-        return this.hold(report.waitingFor);
-      case 'progress':
-        return this.note({ progress: report.progress });
-      case 'lost':
-        return this.restart(report, this.state === 'running');
-      default:
-        return this.hearResult(report);
-    }
-  }
-
-  private hold(waitingFor: string | undefined): void {
-    this.heldFor = waitingFor;
-    if (waitingFor) this.note({ waitingFor }, 'attempt.queued');
-    else if (this.state === 'queued') this.note({ waitingFor }, 'attempt.started');
-  }
-
-  private restart({ crashed, worker, ownCrash }: Loss, wasRunning: boolean): void {
+  private count({ crashed, worker, ownCrash }: Reported<'lost'>['report'], wasRunning: boolean): void {
     if (crashed) this.restarts++;
-    if (this.restarts === 0) return this.tryAgain();
-    const suspicion = (this.suspicion ??= new Suspicion(undefined));
-    if (ownCrash !== undefined && ++suspicion.threadDeaths >= mostCrashes)
-      return this.failAsCrashed(`Its thread died ${mostCrashes} times (${ownCrash})`);
-    if (crashed && worker !== undefined) suspicion.lose(worker, wasRunning);
-    if (suspicion.keepsLosingWorkers) {
-      const advice =
-        "Look for a handler that blocks its thread for minutes, and give it isolate: true, or mend the workers' network";
-      return this.failAsCrashed(`It lost its worker ${mostInARow} times in a row`, advice);
+    if (this.restarts > 0) {
+      const suspicion = (this.suspicion ??= new Suspicion(undefined));
+      this.ownCrash = ownCrash;
+      if (ownCrash !== undefined) suspicion.threadDeaths++;
+      if (crashed && worker !== undefined) suspicion.lose(worker, wasRunning);
     }
-    const reviews = suspicion.lostWorkers.map((lost) => this.review(suspicion, lost));
-    if (!suspicion.hasLostTooMany) return this.tryAgain();
-    const waitingFor = 'its lost workers to come back, or to stay away for a lease';
-    this.enter('attempt.queued', { restarts: this.restarts, waitingFor, ...suspicion.detail });
-    void Promise.all(reviews).then(() =>
-      this.tell(() =>
-        suspicion.hasLostTooMany
-          ? this.failAsCrashed(`Its worker died ${mostCrashes} times while running it apart from other suspects`)
-          : this.tryAgain(),
-      ),
-    );
+    this.handle({ type: 'loss.counted' });
   }
 
-  /** Strikes the worker off if it turns out to be alive. */
-  private async review(suspicion: Suspicion, worker: string): Promise<void> {
-    if (await this.run.host.hasDied(worker)) return;
-    suspicion.strikeOff(worker);
-    // In any other state, an entry would replace its timer or its reason to wait. The next attempt records it then.
-    this.tell(() => this.state === 'running' && this.note(suspicion.detail));
-  }
-
-  private failAsCrashed(
-    deaths: string,
-    advice = 'Look for an exit, a native crash or a lack of memory in its handler',
-  ): void {
-    const message = `${deaths}. ${advice}, then replay it.`;
-    this.fail(makeFailure({ kind: 'crashed', code: 'WORKER_CRASHED', message }, this.here()));
+  /** Strikes off each lost worker that turns out to be alive. */
+  private async review(): Promise<void> {
+    const check = async (worker: string): Promise<void> => {
+      if (await this.run.host.hasDied(worker)) return;
+      this.suspicion?.strikeOff(worker);
+      this.send({ type: 'worker.returned' });
+    };
+    await Promise.all(this.suspicion?.lostWorkers.map(check) ?? []);
   }
 }

@@ -1,10 +1,10 @@
 import type { ActorDetail } from '@spillway/history';
 
-/** One lost worker is usually chance. From the second, the unit runs apart, so that a further crash is its own. */
-const lossesBeforeApart = 2;
+/** One lost worker is usually chance. From the second, the unit is quarantined: it runs beside no other suspect, so that a further crash is its own. */
+const lossesBeforeQuarantine = 2;
 export const mostCrashes = 3;
 /** A worker that comes back was usually only disconnected. But so does one that a handler has blocked until it was given up. */
-const inARowBeforeApart = 10;
+const inARowBeforeQuarantine = 10;
 export const mostInARow = 20;
 
 /**
@@ -12,11 +12,11 @@ export const mostInARow = 20;
  * and is then struck off.
  */
 export class Suspicion {
-  /** Those lost while they had the unit, and not seen since. Past the first two, only while it ran apart. */
+  /** Those lost while they had the unit, and not seen since. Past the first two, only while it was quarantined. */
   lostWorkers: readonly string[];
   /** How often its isolated thread has died. */
   threadDeaths: number;
-  /** How often it has lost a worker since its last progress, even one that came back. Past ten, only while it ran apart. */
+  /** How often it has lost a worker since its last progress, even one that came back. Past ten, only while it was quarantined. */
   private lossesInARow: number;
 
   constructor(detail: ActorDetail | undefined) {
@@ -29,13 +29,16 @@ export class Suspicion {
     return { lostWorkers: this.lostWorkers, crashes: this.threadDeaths, lossesInARow: this.lossesInARow };
   }
 
-  get mustRunApart(): boolean {
-    return this.lostWorkers.length + this.threadDeaths >= lossesBeforeApart || this.lossesInARow >= inARowBeforeApart;
+  get isQuarantined(): boolean {
+    return (
+      this.lostWorkers.length + this.threadDeaths >= lossesBeforeQuarantine ||
+      this.lossesInARow >= inARowBeforeQuarantine
+    );
   }
 
   /** Whether the unit has crashed too often, if all its lost workers have really died. */
   get hasLostTooMany(): boolean {
-    return this.lostWorkers.length >= lossesBeforeApart + mostCrashes;
+    return this.lostWorkers.length >= lossesBeforeQuarantine + mostCrashes;
   }
 
   get keepsLosingWorkers(): boolean {
@@ -43,8 +46,8 @@ export class Suspicion {
   }
 
   lose(worker: string, wasRunning: boolean): void {
-    if (wasRunning || this.lossesInARow < inARowBeforeApart) this.lossesInARow++;
-    const counts = wasRunning || this.lostWorkers.length < lossesBeforeApart;
+    if (wasRunning || this.lossesInARow < inARowBeforeQuarantine) this.lossesInARow++;
+    const counts = wasRunning || this.lostWorkers.length < lossesBeforeQuarantine;
     if (counts && !this.lostWorkers.includes(worker)) this.lostWorkers = [...this.lostWorkers, worker];
   }
 
@@ -54,8 +57,8 @@ export class Suspicion {
 
   /** Forgets the crashes so far, so that a long task is not blamed for unrelated ones. Returns whether there were any. */
   forgetCrashes(): boolean {
-    const hadCrashes = this.lostWorkers.length > lossesBeforeApart || this.lossesInARow > 0;
-    this.lostWorkers = this.lostWorkers.slice(0, lossesBeforeApart);
+    const hadCrashes = this.lostWorkers.length > lossesBeforeQuarantine || this.lossesInARow > 0;
+    this.lostWorkers = this.lostWorkers.slice(0, lossesBeforeQuarantine);
     this.lossesInARow = 0;
     return hadCrashes;
   }

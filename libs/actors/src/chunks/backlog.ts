@@ -2,7 +2,7 @@ import { allOf, andThen, numbersIn, pairsIn, type Eventually, type Ranges } from
 import { loadFailedRows, type FailedRow } from '@spillway/history';
 import { Datum, Rows } from '@spillway/values';
 import { within, type Segment } from './layout.ts';
-import type { Ledger } from '../run/ledger.ts';
+import type { RunJournal } from '../journal/run-journal.ts';
 
 /** Rows that are due together, on the same attempt. For a batched handler, they are one call. */
 export interface Call {
@@ -13,7 +13,7 @@ export interface Call {
 
 /** The rows of a chunk that are not settled yet, and what has happened to each so far. */
 export class Backlog {
-  readonly troubles = new Map<number, FailedRow>();
+  readonly failedRows = new Map<number, FailedRow>();
   private waiting: Call[] = [];
   private sent: Call[] = [];
   private readonly isAnswered: Uint8Array;
@@ -34,6 +34,15 @@ export class Backlog {
 
   get size(): number {
     return this.waiting.reduce((total, call) => total + call.places.length, 0);
+  }
+
+  /** The place of the first row that is not settled; Infinity if none is left. */
+  get firstOpen(): number {
+    let first = Infinity;
+    for (const { places } of this.waiting) first = places.reduce((least, place) => Math.min(least, place), first);
+    for (const { places } of this.sent)
+      for (const place of places) if (!this.isAnswered[place]) first = Math.min(first, place);
+    return first;
   }
 
   add(call: Call): void {
@@ -60,18 +69,18 @@ export class Backlog {
     this.sent = [];
   }
 
-  /** The rows at `places`. One that has failed comes from its trouble, which may be edited and is at hand. */
+  /** The rows at `places`. One that has failed comes from its record, which may be edited and is at hand. */
   inputOf(places: Ranges): Rows {
     const parts: Rows[] = [];
-    const all = this.troubles.size > 0 ? numbersIn(places) : [];
+    const all = this.failedRows.size > 0 ? numbersIn(places) : [];
     const known = Datum.of(
-      all.filter((place) => this.troubles.has(place)).map((place) => this.troubles.get(place)?.input),
+      all.filter((place) => this.failedRows.has(place)).map((place) => this.failedRows.get(place)?.input),
     );
     let taken = 0;
     for (const [from, to] of pairsIn(places)) {
       let start = from;
       for (let place = from; place < to && taken < known.rows; place++) {
-        if (!this.troubles.has(place)) continue;
+        if (!this.failedRows.has(place)) continue;
         parts.push(this.rows.slice(start, place), new Rows().add(known, taken, ++taken));
         start = place + 1;
       }
@@ -87,11 +96,11 @@ export class Backlog {
   resume(
     layout: readonly Segment[],
     wanted: Ranges,
-    ledger: Ledger,
+    journal: RunJournal,
     chunkLetter: number | undefined,
     timeOf: (date: number, writtenAt?: number) => number,
   ): Eventually<void> {
-    const { revision } = ledger.history;
+    const { revision } = journal;
     const untried: number[] = [];
     const revived: { place: number; segment: Segment; offset: number }[] = [];
     for (const [from, to] of pairsIn(wanted)) {
@@ -104,28 +113,32 @@ export class Backlog {
         const isOpen = fate === 'retrying' || fate === 'raised';
         if (!isOpen && !(letters && committedIn < revision)) continue;
         for (let place = segment.from, { offset } = segment; place < segment.to; place++, offset++) {
-          if (isOpen || ledger.isReplayed(letters?.[offset])) revived.push({ place, segment, offset });
+          if (isOpen || journal.isReplayed(letters?.[offset])) revived.push({ place, segment, offset });
         }
       }
     }
     const sources = [...new Set(revived.map(({ segment }) => segment.commit.troubles as Datum))];
-    const edit = revived.length > 0 ? ledger.valueOf(ledger.history.replay?.edit) : undefined;
+    const edit = revived.length > 0 ? journal.edit : undefined;
     return andThen(allOf([allOf(sources.map(loadFailedRows)), edit?.load()]), ([loaded, edited]) => {
-      const troublesIn = new Map(sources.map((datum, at) => [datum, (loaded as FailedRow[][])[at]]));
+      const failedRowsIn = new Map(sources.map((datum, at) => [datum, (loaded as FailedRow[][])[at]]));
       const calls = new Map<string, Call & { places: number[] }>([['1 0', { places: untried, attempt: 1, dueAt: 0 }]]);
       for (const { place, offset, segment } of revived) {
         const { commit } = segment;
-        const trouble = troublesIn.get(commit.troubles as Datum)?.[offset] as FailedRow;
+        const failedRow = failedRowsIn.get(commit.troubles as Datum)?.[offset] as FailedRow;
         // A row that was held out, and waits for a retry in its replay, still has its letter.
-        const letter = commit.letters?.[offset] ?? trouble.letter;
-        const isByChunk = commit.fate === 'raised' && ledger.isReplayed(chunkLetter);
-        const isEdited = edit && commit.revision < revision && (isByChunk || ledger.isReplayed(letter));
-        const input = isEdited ? (isByChunk && this.isBatched ? (edited as unknown[])[offset] : edited) : trouble.input;
-        this.troubles.set(place, { ...trouble, input, letter });
-        const { attempt = 1, dueAt = 0 } = commit.revision === revision ? trouble : {};
+        const letter = commit.letters?.[offset] ?? failedRow.letter;
+        const isByChunk = commit.fate === 'raised' && journal.isReplayed(chunkLetter);
+        const isEdited = edit && commit.revision < revision && (isByChunk || journal.isReplayed(letter));
+        const input = isEdited
+          ? isByChunk && this.isBatched
+            ? (edited as unknown[])[offset]
+            : edited
+          : failedRow.input;
+        this.failedRows.set(place, { ...failedRow, input, letter });
+        const { attempt = 1, dueAt = 0 } = commit.revision === revision ? failedRow : {};
         const key = `${attempt} ${dueAt}`;
         if (!calls.get(key)?.places.push(place))
-          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, trouble.scheduledAt) });
+          calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, failedRow.scheduledAt) });
       }
       for (const call of calls.values()) this.add({ ...call, places: call.places.sort((a, b) => a - b) });
     });

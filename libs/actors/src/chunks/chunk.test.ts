@@ -3,7 +3,7 @@ import { clockOf, type SteadyClock } from '@spillway/base';
 import type { Reporter } from '@spillway/history';
 import { valueOf } from '@spillway/values';
 import { expect, it, vi } from 'vitest';
-import type { Host } from '../run/ports.ts';
+import type { Host } from '../run/host.ts';
 import { RunActor } from '../run/run-actor.ts';
 
 it('ends a map at its deadline when its executor has answered for every row, and then fallen silent', async () => {

@@ -1,11 +1,15 @@
-import { isFatal, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
-import { packFailedRows, type ActorHistory, type FailedCall, type RowFate, type FailedRow } from '@spillway/history';
+import { andThen, isFatal, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
+import type { FailedCall, FailedRow, RowFate } from '@spillway/history';
 import { Datum, Rows, rowsOf, withField, type Value } from '@spillway/values';
-import type { Place } from '../kernel/actor.ts';
-import { Attempting, type Result } from '../attempts/attempting.ts';
-import { Backlog } from './backlog.ts';
-import { layoutOf, recordedCommit, restoredCommit, type Commit, type Segment } from './layout.ts';
+import { Attempting } from '../attempts/attempting.ts';
+import type { Reported } from '../attempts/flight.ts';
 import type { Unit } from '../fan-out/plan.ts';
+import type { Effects } from '../kernel/chart.ts';
+import { noLosses } from '../kernel/outcome.ts';
+import type { ActorSetup } from '../kernel/roles.ts';
+import { Backlog } from './backlog.ts';
+import { chunkChart } from './chart.ts';
+import { layoutOf, recordedCommit, restoredCommit, type Commit, type Segment } from './layout.ts';
 
 /** How long an executor has, after the node's deadline, to report the rows that it finished in time. */
 const lastReportMs = 250;
@@ -16,9 +20,12 @@ const fates = { retry: 'retrying', ignore: 'ignored', log: 'logged', deadLetter:
 export interface ChunkRules {
   /** Whether one call takes many rows. */
   readonly isBatched: boolean;
-  readonly lanes: number;
   /** The column that a null goes into; without one it stands for the row. */
   readonly nullColumn: string | undefined;
+  /** How long a finished row may wait to be reported. */
+  reportEveryMs(): number | undefined;
+  /** A task has made calls that took this long each. */
+  timed(callMs: number): void;
   /** Whether to halve a batch that has failed for good. */
   splits(failure: Failure): boolean;
   /** The fate of a row whose failure the policy raises. */
@@ -30,59 +37,176 @@ interface Verdict {
   readonly fate: RowFate;
   readonly failure: Failure;
   readonly places: number[];
-  readonly troubles: FailedRow[];
+  readonly failedRows: FailedRow[];
 }
 
-/** Sees some rows of a map or a join through to an outcome each. Only the rows that failed are sent out again. */
-export class ChunkActor extends Attempting {
-  readonly rowsSettled = { done: 0, lost: 0 };
-  private readonly commits: Commit[];
-  private readonly backlog: Backlog;
+type Expired = Readonly<{ type: 'rows.expired'; places: number[]; inputs: unknown[] }>;
+type Raised = Readonly<{ type: 'failure.raised'; call: FailedCall }>;
+type ChunkEvent = Expired | Raised | Readonly<{ type: 'backlog.read' | 'report.missed' }>;
 
+/** Sees some rows of a map or a join through to an outcome each. Only the rows that failed are sent out again. */
+export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof chunkChart.config> {
+  /** How many calls it may have in flight, which its node decides. */
+  lanes = 1;
+  readonly rowsSettled = { done: 0, lost: 0 };
+  readonly commits: Commit[];
+  private readonly backlog: Backlog;
+  /** Of the task in flight: when it began, and how many calls each lane makes. */
+  private taskBeganAt = 0;
+  private callsInLane = 1;
+
+  /** `commits` are those of an actor that had the unit before, on this worker. */
   constructor(
-    place: Place,
+    setup: ActorSetup,
     private readonly unit: Unit,
-    private readonly rules: ChunkRules,
+    private readonly chunkRules: ChunkRules,
+    commits?: Commit[],
   ) {
-    super(place);
-    const { ledger } = place.run;
-    this.commits = ledger ? (this.past?.commits ?? []).map((commit) => restoredCommit(ledger, commit)) : [];
-    this.backlog = new Backlog(unit.rows, rules.isBatched);
+    super(chunkChart, setup);
+    const forgotten = setup.inherited?.forgetsFailuresOf;
+    const recorded = this.log.past?.commits.filter(
+      ({ fate, revision }) => fate === 'done' || !forgotten?.includes(revision),
+    );
+    this.commits = commits ?? recorded?.map((commit) => restoredCommit(setup.run.journal, commit)) ?? [];
+    this.backlog = new Backlog(unit.rows, chunkRules.isBatched);
   }
 
   get rowsInTrouble(): number {
-    return this.backlog.troubles.size;
+    return this.backlog.failedRows.size;
+  }
+
+  get rowsLeft(): number {
+    return this.unit.wantedCount - this.rowsSettled.done;
+  }
+
+  /** How many of its first rows have their final outcome. */
+  get settledUpTo(): number {
+    return this.state === 'pending' || this.state === 'failed' ? 0 : this.backlog.firstOpen;
   }
 
   layout(): Segment[] {
     return layoutOf(this.commits, this.unit.rows.count);
   }
 
-  protected override get isRowByRow(): boolean {
-    return !this.rules.isBatched;
-  }
-
-  protected begin(): void {
-    const { past, unit, backlog } = this;
-    if (!past || !this.run.ledger) {
-      backlog.add({ places: numbersIn(unit.wanted), attempt: 1, dueAt: 0 });
-      return this.tryAgain();
-    }
-    const timeOf = (date: number, writtenAt = past.updatedAt): number => this.clock.timeOf(date, writtenAt);
-    this.with(backlog.resume(this.layout(), unit.wanted, this.run.ledger, past.detail.letter, timeOf), () => {
-      this.rowsSettled.done = unit.wantedCount - backlog.size;
-      if (backlog.size === 0 && past.state === 'succeeded') this.restore(past);
-      else this.resume();
-    });
-  }
-
   /** A success is judged row by row instead, since other rows of it may be wanted now. */
-  protected override stands(past: ActorHistory): boolean {
-    return past.finished?.failed !== undefined && super.stands(past);
+  override hasResultToReuse(): boolean {
+    return this.log.past?.finished?.failed !== undefined && super.hasResultToReuse();
+  }
+
+  hasSucceededBefore(): boolean {
+    return this.hasNoRowsLeft() && this.log.past?.state === 'succeeded';
+  }
+
+  hasNoRowsLeft(): boolean {
+    return this.backlog.dueAt === undefined;
+  }
+
+  isOutOfTime(): boolean {
+    return this.endsAt < Infinity && this.now >= this.endsAt;
+  }
+
+  hasRowsDue(): boolean {
+    const dueAt = this.backlog.dueAt as number;
+    return dueAt === 0 || dueAt <= this.now;
+  }
+
+  mayStillReport(): boolean {
+    return this.state === 'running' || this.flight?.heldFor !== undefined;
+  }
+
+  readBacklog(): void {
+    const { unit, backlog, commits } = this;
+    const { past } = this.log;
+    if (commits.length === 0) {
+      backlog.add({ places: numbersIn(unit.wanted), attempt: 1, dueAt: 0 });
+      return this.handle({ type: 'backlog.read' });
+    }
+    const timeOf = (date: number, writtenAt = past?.updatedAt ?? date): number => this.clock.timeOf(date, writtenAt);
+    const read = backlog.resume(this.layout(), unit.wanted, this.run.journal, past?.detail.letter, timeOf);
+    this.expect(
+      andThen(read, (): ChunkEvent => {
+        this.rowsSettled.done = unit.wantedCount - backlog.size;
+        return { type: 'backlog.read' };
+      }),
+    );
+  }
+
+  override tryAgain(): void {
+    this.backlog.recall();
+    super.tryAgain();
+  }
+
+  sendDueRows(): void {
+    const { backlog, lanes, endsAt } = this;
+    const calls = backlog.send(this.now);
+    const places = calls.length > 1 ? calls.flatMap((call) => call.places) : (calls[0]?.places ?? []);
+    const attempts = calls.length > 1 ? calls.flatMap((call) => call.places.map(() => call.attempt)) : undefined;
+    this.attempt = calls.reduce((most, call) => Math.max(most, call.attempt), 1);
+    this.callsInLane = Math.ceil(places.length / lanes);
+    const reportEveryMs = this.chunkRules.reportEveryMs();
+    const work = { places: rangesOf(places), attempts, lanes, endsAt, reportEveryMs, k: this.options.k };
+    this.dispatch(backlog.inputOf(work.places), { attempt: this.attempt, rowsIn: this.unit.rows.count }, work);
+  }
+
+  override noteStart(event: Reported<'started'>): void {
+    this.taskBeganAt = this.now;
+    super.noteStart(event);
+  }
+
+  waitForRetry(): void {
+    this.waitUntil(this.backlog.dueAt as number);
+  }
+
+  settleRows({ report: { places, value, failed, isLast } }: Reported<'rows'>): void {
+    if (places.length > 0) this.clearSuspicion();
+    const rowsBefore = this.rowsLeft;
+    if (!this.settle(failed, places, rowsOf(value))) return;
+    if (isLast && this.rowsLeft === 0 && this.taskBeganAt > 0)
+      this.chunkRules.timed((this.now - this.taskBeganAt) / this.callsInLane);
+    if (this.rowsLeft > 0 && this.rowsLeft < rowsBefore) this.setup.supervisor.advanced?.(this);
+    if (isLast) this.tryAgain();
+  }
+
+  awaitLastReport(): void {
+    this.setTimer(this.now + lastReportMs, { type: 'report.missed' });
+  }
+
+  loadRowsLeft(): void {
+    this.stopChildren();
+    this.clearTimer();
+    this.backlog.recall();
+    const places = this.backlog.send(Infinity).flatMap((call) => call.places);
+    if (places.length === 0) return this.tryAgain();
+    const loaded = this.backlog.inputOf(rangesOf(places)).load();
+    this.expect(andThen(loaded, (inputs): Expired => ({ type: 'rows.expired', places, inputs })));
+  }
+
+  settleAsOverdue({ places, inputs }: Expired): void {
+    const failure = { ...this.overrun(), retryable: false };
+    const each = places.map((place, at) => ({ places: [place], inputs: [inputs[at]], failure }));
+    if (this.settle(this.chunkRules.isBatched ? [{ places, inputs, failure }] : each)) this.succeed(new Rows());
+  }
+
+  finish(): void {
+    this.setOutcome({ type: 'succeeded', value: new Rows(), losses: noLosses });
+  }
+
+  failAsWhole({ report }: Reported<'failed'>): void {
+    this.setFailure(report.failure);
+  }
+
+  raiseFailure({ call: { failure, inputs } }: Raised): void {
+    this.setFailure(failure, noLosses, Datum.of(this.chunkRules.isBatched ? inputs : inputs[0]));
+  }
+
+  protected override get isRowByRow(): boolean {
+    return !this.chunkRules.isBatched;
   }
 
   /** An edit is of one row or batch, which the backlog sees to. */
-  protected override takeEdit(): void {}
+  protected override edited(input: Value): Value {
+    return input;
+  }
 
   /** Rows that were held out, and raise when they are replayed, keep their own letters. */
   protected override leaveLetter(failure: Failure, input?: Value): Ranges {
@@ -90,56 +214,9 @@ export class ChunkActor extends Attempting {
     return raised?.letters ? rangesOf(raised.letters) : super.leaveLetter(failure, input);
   }
 
-  protected override watchDeadline(): void {
-    const check = (isLast: boolean) => (): void =>
-      this.tell(() => {
-        if ((this.state === 'running' || this.heldFor) && !isLast) this.setTimer(this.now + lastReportMs, check(true));
-        else this.expire(this.overrun());
-      });
-    this.cancelDeadline = this.run.setTimer(this.endsAt, check(false));
-  }
-
-  protected tryAgain(): void {
-    const { backlog, now } = this;
-    backlog.recall();
-    const { dueAt } = backlog;
-    if (dueAt === undefined) return this.succeed(new Rows());
-    if (now >= this.endsAt) return this.expire(this.overrun());
-    if (dueAt > now) return this.waitUntil(dueAt, {}, () => this.tryAgain());
-    const calls = backlog.send(now);
-    const places = rangesOf(calls.length > 1 ? calls.flatMap((call) => call.places) : (calls[0]?.places ?? []));
-    const attempts = calls.length > 1 ? calls.flatMap((call) => call.places.map(() => call.attempt)) : undefined;
-    this.attempt = calls.reduce((most, call) => Math.max(most, call.attempt), 1);
-    const work = { places, attempts, lanes: this.rules.lanes, endsAt: this.endsAt, k: this.options.k };
-    this.dispatch(backlog.inputOf(places), { attempt: this.attempt, rowsIn: this.unit.rows.count }, work);
-  }
-
-  protected hearResult(result: Result): void {
-    if (result.type === 'failed') return this.fail(result.failure);
-    if (result.type !== 'rows') return;
-    if (result.places.length > 0) this.clearSuspicion();
-    this.settle(result.failed, result.places, rowsOf(result.value));
-    if (result.isLast && !this.hasEnded) this.tryAgain();
-  }
-
-  protected override expire(overrun: Failure): void {
-    this.halt();
-    this.setTimer(Infinity, () => undefined);
-    this.backlog.recall();
-    const places = this.backlog.send(Infinity).flatMap((call) => call.places);
-    // One that is still reading its history meets the deadline when it has.
-    if (places.length === 0) return this.state === 'pending' ? undefined : this.tryAgain();
-    this.with(this.backlog.inputOf(rangesOf(places)).load(), (inputs) => {
-      const failure = { ...overrun, retryable: false };
-      const each = places.map((place, at) => ({ places: [place], inputs: [inputs[at]], failure }));
-      this.settle(this.rules.isBatched ? [{ places, inputs, failure }] : each);
-      if (!this.hasEnded) this.succeed(new Rows());
-    });
-  }
-
-  /** Records, in one entry, the rows that are done and what is decided for those that failed. */
-  private settle(failed: readonly FailedCall[], done: Ranges = [], output?: Rows): void {
-    const { ledger, revision } = this.run;
+  /** Records, in one entry, the rows that are done and what is decided for those that failed. Returns whether it goes on. */
+  private settle(failed: readonly FailedCall[], done: Ranges = [], output?: Rows): boolean {
+    const { journal, revision } = this.run;
     const commits: Commit[] = done.length > 0 ? [{ rows: done, fate: 'done', revision, output }] : [];
     const places = numbersIn(done);
     this.backlog.answered(places);
@@ -152,10 +229,10 @@ export class ChunkActor extends Attempting {
     }
     for (const verdict of verdicts.values()) commits.push(this.commitOf(verdict));
     for (const commit of commits) this.commits.push(commit);
-    if (ledger) this.record({ commits: commits.map((commit) => recordedCommit(ledger, commit)) });
-    if (this.heldFor) this.note({ waitingFor: this.heldFor });
-    if (!raised) return this.place.supervisor.advanced?.();
-    this.fail(raised.failure, Datum.of(this.rules.isBatched ? raised.inputs : raised.inputs[0]));
+    this.record({ commits: commits.map((commit) => recordedCommit(journal, commit)) });
+    if (this.flight?.heldFor) this.log.note({ waitingFor: this.flight.heldFor });
+    if (raised) this.handle({ type: 'failure.raised', call: raised });
+    return !raised;
   }
 
   /** Adds the call's rows to a verdict, or splits it. Returns the call if its failure is to be raised. */
@@ -169,7 +246,7 @@ export class ChunkActor extends Attempting {
       }
       return undefined;
     }
-    const fate = decision.kind === 'raise' ? this.rules.raisedFate(failure) : fates[decision.kind];
+    const fate = decision.kind === 'raise' ? this.chunkRules.raisedFate(failure) : fates[decision.kind];
     const delayMs = decision.kind === 'retry' ? decision.delayMs : undefined;
     const retry = delayMs === undefined ? undefined : { attempt: failure.attempt + 1, dueAt: this.now + delayMs };
     const stored = retry && { ...retry, dueAt: this.clock.dateOf(retry.dueAt), scheduledAt: this.clock.date() };
@@ -177,59 +254,59 @@ export class ChunkActor extends Attempting {
     else if (fate !== 'raised') this.run.announce(this.node, failure);
     if (retry || fate === 'logged') this.run.log(this.node, failure, delayMs);
     const key = `${fate} ${failure.kind} ${failure.code}`;
-    const verdict = verdicts.get(key) ?? { fate, failure, places: [], troubles: [] };
+    const verdict = verdicts.get(key) ?? { fate, failure, places: [], failedRows: [] };
     verdicts.set(key, verdict);
     places.forEach((place, at) => {
-      const { failures = [], letter } = this.backlog.troubles.get(place) ?? {};
-      const trouble = { input: inputs[at], failures: [...failures, failure], letter, ...stored };
-      this.backlog.troubles.set(place, trouble);
+      const { failures = [], letter } = this.backlog.failedRows.get(place) ?? {};
+      const failedRow = { input: inputs[at], failures: [...failures, failure], letter, ...stored };
+      this.backlog.failedRows.set(place, failedRow);
       verdict.places.push(place);
-      verdict.troubles.push(trouble);
+      verdict.failedRows.push(failedRow);
     });
     if (fate !== 'raised') return undefined;
-    for (const earlier of verdict.troubles[0]?.failures.slice(0, -1) ?? []) this.remember(earlier);
+    for (const earlier of verdict.failedRows[0]?.failures.slice(0, -1) ?? []) this.log.remember(earlier);
     return { ...call, failure };
   }
 
   private mayStillSplit(failure: Failure): boolean {
     // A breaker has not looked at the rows, and would refuse each half as well.
-    return this.now < this.endsAt && failure.code !== 'BREAKER_OPEN' && this.rules.splits(failure);
+    return this.now < this.endsAt && failure.code !== 'BREAKER_OPEN' && this.chunkRules.splits(failure);
   }
 
-  private commitOf({ fate, failure, places, troubles }: Verdict): Commit {
-    const { ledger, revision } = this.run;
+  private commitOf({ fate, failure, places, failedRows }: Verdict): Commit {
+    const { journal, revision } = this.run;
     const commit = { rows: rangesOf(places), fate, revision, failure };
     const isOpen = fate === 'retrying' || fate === 'raised';
     if (!isOpen) this.leaveBacklog(places, fate);
-    if (fate === 'deadLetter' || fate === 'key' || (fate === 'raised' && troubles.some(({ letter }) => letter))) {
-      const opened = ledger?.openLetters(this.path, troubles, failure);
-      return { ...commit, letters: opened && numbersIn(opened.numbers), troubles: opened?.troubles };
+    if (fate === 'deadLetter' || fate === 'key' || (fate === 'raised' && failedRows.some(({ letter }) => letter))) {
+      const opened = journal.openLetters(this.path, failedRows, failure);
+      return { ...commit, letters: numbersIn(opened.numbers), troubles: opened.packed };
     }
-    if (isOpen) return { ...commit, troubles: ledger && packFailedRows(troubles) };
+    if (isOpen) return { ...commit, troubles: journal.pack(failedRows) };
     if (fate === 'captured') {
-      const rows = troubles.map(({ failures, input }) => ({
+      const rows = failedRows.map(({ failures, input }) => ({
         failure: failures.at(-1),
         input,
         round: this.frame.round,
       }));
       return { ...commit, caught: new Rows().add(Datum.of(rows)) };
     }
-    return { ...commit, output: new Rows().add(Datum.of(troubles.map(({ input }) => this.nulled(input)))) };
+    return { ...commit, output: new Rows().add(Datum.of(failedRows.map(({ input }) => this.nulled(input)))) };
   }
 
   private nulled(row: unknown): unknown {
-    const { nullColumn } = this.rules;
+    const { nullColumn } = this.chunkRules;
     return nullColumn === undefined ? null : withField(row, nullColumn, null);
   }
 
   /** The rows have an outcome. Unless that is to be lost again, their letters are closed. */
   private leaveBacklog(places: readonly number[], fate: RowFate): void {
-    const { troubles } = this.backlog;
+    const { failedRows } = this.backlog;
     this.rowsSettled.done += places.length;
     if (fate !== 'done') this.rowsSettled.lost += places.length;
-    if (troubles.size === 0) return;
-    const letters = places.flatMap((place) => troubles.get(place)?.letter ?? []);
-    if (fate !== 'deadLetter' && fate !== 'key') this.run.ledger?.close(letters, 'replayed');
-    for (const place of places) troubles.delete(place);
+    if (failedRows.size === 0) return;
+    const letters = places.flatMap((place) => failedRows.get(place)?.letter ?? []);
+    if (fate !== 'deadLetter' && fate !== 'key') this.run.journal.close(letters, 'replayed');
+    for (const place of places) failedRows.delete(place);
   }
 }

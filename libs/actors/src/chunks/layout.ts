@@ -1,7 +1,7 @@
 import { numbersIn, pairsIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
 import type { RowCommit, RowFate } from '@spillway/history';
-import { rowsOf, type Datum, type Rows } from '@spillway/values';
-import type { Ledger } from '../run/ledger.ts';
+import { rowsOf, type Datum, type Rows, type Value } from '@spillway/values';
+import type { RunJournal } from '../journal/run-journal.ts';
 
 /** A `RowCommit` with its values at hand. */
 export interface Commit {
@@ -24,25 +24,25 @@ export interface Segment {
 }
 
 export function recordedCommit(
-  ledger: Ledger,
+  journal: RunJournal,
   { rows, fate, failure, output, letters, troubles, caught }: Commit,
 ): RowCommit {
-  if (fate === 'done') return { rows, fate, output: ledger.refOf(output) };
+  if (fate === 'done') return { rows, fate, output: journal.refOf(output) };
   const refs = {
-    output: ledger.refOf(output),
-    caught: ledger.refOf(caught),
-    troubles: troubles && ledger.idOf(troubles),
+    output: journal.refOf(output),
+    caught: journal.refOf(caught),
+    troubles: journal.refOf(troubles) as number | undefined,
   };
   return { rows, fate, failure, letters: letters && rangesOf(letters), ...refs };
 }
 
-export function restoredCommit({ history }: Ledger, commit: RowCommit & { readonly revision: number }): Commit {
+export function restoredCommit(journal: RunJournal, commit: RowCommit & { readonly revision: number }): Commit {
   const { output, letters, troubles, caught } = commit;
   return {
     ...commit,
-    output: output === undefined ? undefined : rowsOf(history.value(output)),
-    caught: caught === undefined ? undefined : rowsOf(history.value(caught)),
-    troubles: troubles === undefined ? undefined : history.datum(troubles),
+    output: output === undefined ? undefined : rowsOf(journal.valueOf(output) as Value),
+    caught: caught === undefined ? undefined : rowsOf(journal.valueOf(caught) as Value),
+    troubles: journal.valueOf(troubles) as Datum | undefined,
     letters: letters && numbersIn(letters),
   };
 }

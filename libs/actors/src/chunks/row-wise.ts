@@ -1,105 +1,125 @@
-import { suggest } from '@spillway/graph';
-import { andThen, DefinitionError, pushRange, type Eventually, type Failure } from '@spillway/base';
-import type { LossKind } from '@spillway/history';
-import { chunkRows, Rows } from '@spillway/values';
-import type { Place } from '../kernel/actor.ts';
-import { within, type Commit, type Segment } from './layout.ts';
+import type { Node } from '@spillway/graph';
+import { FanOut, type NextUnit } from '../fan-out/fan-out.ts';
+import type { Unit, UnitSize } from '../fan-out/plan.ts';
+import type { Failed, Succeeded } from '../kernel/outcome.ts';
+import type { ActorSetup } from '../kernel/roles.ts';
+import type { Host } from '../run/host.ts';
 import { ChunkActor, type ChunkRules } from './chunk.ts';
-import type { Unit } from '../fan-out/plan.ts';
-import { FanOut } from '../fan-out/fan-out.ts';
-import type { Failed, Loss, Succeeded } from '../kernel/outcome.ts';
+import { within, type Commit, type Segment } from './layout.ts';
+import { chunkMs, evenSize, lanesOfEach, nextChunk, type Flow } from './sizing.ts';
 
 const defaultBatchSize = 100;
-const defaultConcurrency = { rows: 64, batches: 16 };
-/** Chunks at work at once, where each makes many calls: enough to keep several workers busy. */
-const mostChunks = 16;
-const smallestChunk = 32;
+
+/** How long each node's calls have lately taken, as each worker has seen it, so that a new run need not find out again. */
+const callTimes = new WeakMap<Host, Map<Node, number>>();
+
+export type RowRules = Pick<ChunkRules, 'nullColumn' | 'splits' | 'raisedFate'>;
 
 /** A fan-out in which every row has an outcome of its own: a map or a join. */
 export abstract class RowWise extends FanOut<ChunkActor> {
-  protected readonly cutting = { wholeOnly: false, sizeFor: (count: number): number => this.sizeFor(count) };
-  private readonly layouts = new Map<Unit, Segment[]>();
-  private lanes = 1;
+  /** By the units' numbers: the layouts of those that have ended, and the commits of those that may be started again. */
+  private readonly layouts = new Map<number, Segment[]>();
+  private carried: Map<number, Commit[]> | undefined;
+  private chunkRules: ChunkRules | undefined;
+  private beganAt: number | undefined;
+  /** How far its readers have had its rows: a stretch of the plan, and the rows into it. */
+  private offered = { stretch: 0, rows: 0 };
 
-  protected abstract get rules(): Omit<ChunkRules, 'lanes'>;
+  protected abstract get rowRules(): RowRules;
 
-  protected turnsFor(count: number): number {
-    const turns = this.rules.isBatched ? this.concurrency : Math.max(1, Math.min(this.concurrency, mostChunks, count));
-    this.lanes = Math.floor(this.concurrency / turns);
-    return turns;
+  protected get defaultConcurrency(): number {
+    return this.isBatched ? 16 : 64;
   }
 
-  protected spawnUnit(place: Omit<Place, 'kind'>, unit: Unit): ChunkActor {
-    return new ChunkActor({ ...place, kind: 'chunk' }, unit, { ...this.rules, lanes: this.lanes });
+  protected get wholeOnly(): boolean {
+    return false;
   }
 
-  protected hearUnit(unit: Unit, outcome: Succeeded | Failed, chunk: ChunkActor): number {
-    // The other rows would likely fail the same way. Those already done are kept for the replay.
-    if (outcome.type === 'failed') this.end(outcome);
-    const layout = chunk.layout();
-    this.layouts.set(unit, layout);
-    return layout.reduce((lost, { commit, from, to }) => (commit.fate === 'done' ? lost : lost + to - from), 0);
+  protected sizeFor(count: number): UnitSize {
+    if (this.isBatched) return { rows: this.options.batchSize ?? defaultBatchSize, isExact: true };
+    return { rows: this.options.chunkSize ?? evenSize(count, this.concurrency), isExact: false };
+  }
+
+  protected override lanesFor(rows: number): number {
+    if (this.isBatched) return 1;
+    const { total, hasAllRows } = this.plan;
+    const chunks = hasAllRows ? Math.ceil(total / this.sizeFor(total).rows) : Infinity;
+    return Math.min(rows, lanesOfEach(chunks, this.concurrency));
+  }
+
+  protected override nextUnit(): NextUnit {
+    const isFlowing = this.hasReaders || this.plan.backlog < this.plan.total || !this.plan.hasAllRows;
+    return isFlowing && !this.isBatched && !this.options.chunkSize ? nextChunk(this.flow) : super.nextUnit();
+  }
+
+  protected spawnUnit(setup: Omit<ActorSetup, 'kind'>, unit: Unit): ChunkActor {
+    this.chunkRules ??= {
+      ...this.rowRules,
+      isBatched: this.isBatched,
+      reportEveryMs: () => (this.hasReaders ? Math.min(500, chunkMs(this.flow) / 4) : undefined),
+      timed: (callMs) => this.hasReaders && this.keepCallTime(callMs),
+    };
+    return new ChunkActor({ ...setup, kind: 'chunk' }, unit, this.chunkRules, this.carried?.get(unit.number));
+  }
+
+  /** The other rows would likely fail the same way. Those already done are kept for the replay. */
+  protected endsWith(): boolean {
+    return true;
+  }
+
+  protected keep(unit: Unit, _outcome: Succeeded | Failed, chunk: ChunkActor): number {
+    this.layouts.set(unit.number, chunk.layout());
+    return this.lostOfEnded(unit) as number;
+  }
+
+  protected override lostOfEnded(unit: Unit): number | undefined {
+    const layout = this.layouts.get(unit.number);
+    return layout?.reduce((lost, { commit, from, to }) => (commit.fate === 'done' ? lost : lost + to - from), 0);
+  }
+
+  protected override keepStopped({ number }: Unit, { commits }: ChunkActor): void {
+    const settled = commits.filter(({ fate }) => fate !== 'retrying' && fate !== 'raised');
+    (this.carried ??= new Map()).set(number, settled);
   }
 
   /** What stands for each row that the units worked on, in order. */
   protected *segments(): Generator<Segment> {
-    for (const { unit, from, to } of this.plan.stretches) yield* within(this.layouts.get(unit) ?? [], from, to);
+    for (const { unit, from, to } of this.plan.stretches) yield* within(this.layouts.get(unit.number) ?? [], from, to);
   }
 
-  /** Throws unless some row has the column `on`. A row that merely lacks it gives undefined. */
-  protected checkColumn(rows: Rows): Eventually<void> {
-    const { on } = this.options;
-    if (on === undefined || rows.count === 0) return;
-    const has = (batch: unknown[]): boolean => batch.some((row) => Object.hasOwn(Object(row) as object, on));
-    const search = async (first: unknown): Promise<void> => {
-      let hasRows = false;
-      for await (const batch of rows.batches()) {
-        if (has(batch)) return;
-        hasRows ||= batch.some((row) => row !== null);
-      }
-      if (!hasRows) return;
-      const columns = typeof first === 'object' ? Object.keys(first ?? {}) : [];
-      throw new DefinitionError(`${this.node.key}: no row has the column '${on}'. ${suggest(on, columns)}`);
-    };
-    return andThen(rows.slice(0, 1).load(), (first) => (has(first) ? undefined : search(first[0])));
+  /** As `segments`, for the rows that have become final since it was last called, up to the first that has not. */
+  protected *nextSegments(): Generator<Segment> {
+    const { offered, plan } = this;
+    for (let stretch = plan.stretches[offered.stretch]; stretch; stretch = plan.stretches[++offered.stretch]) {
+      const { unit, to } = stretch;
+      const ended = this.layouts.get(unit.number);
+      const live = ended ? undefined : this.turns?.actorOf(unit);
+      const from = stretch.from + offered.rows;
+      const end = ended ? to : Math.min(to, live?.settledUpTo ?? 0);
+      if (end > from) yield* within(ended ?? live?.layout() ?? [], from, end);
+      offered.rows = end < to ? Math.max(from, end) - stretch.from : 0;
+      if (end < to) return;
+    }
   }
 
-  private get concurrency(): number {
-    return this.options.concurrency ?? defaultConcurrency[this.rules.isBatched ? 'batches' : 'rows'];
+  /** Has `nextSegments` begin with the first row again. */
+  protected rewind(): void {
+    this.offered = { stretch: 0, rows: 0 };
   }
 
-  /** Chunks of equal size that fill whole waves, so that the last wave is as wide as the others. */
-  private sizeFor(count: number): number {
-    if (this.rules.isBatched) return this.options.batchSize ?? defaultBatchSize;
-    const width = Math.min(this.concurrency, mostChunks);
-    const waves = Math.ceil(count / (width * chunkRows));
-    return (
-      this.options.chunkSize ??
-      (waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1))))
-    );
-  }
-}
-
-/** Sums the rows that were not done into one loss for each fate. */
-export class LossTally {
-  private readonly byFate = new Map<string, { count: number; failure: Failure; letters: number[]; caught: Rows[] }>();
-
-  /** `count` rows were lost through the commit's rows from `offset` on, of which there are `length`. */
-  add({ fate, failure, letters, caught }: Commit, offset: number, length: number, count = length): void {
-    if (fate === 'done') return;
-    const tally = this.byFate.get(fate) ?? { count: 0, failure: failure as Failure, letters: [], caught: [] };
-    this.byFate.set(fate, tally);
-    tally.count += count;
-    for (const letter of letters?.slice(offset, offset + length) ?? []) pushRange(tally.letters, letter, letter + 1);
-    if (caught) tally.caught.push(caught.slice(offset, offset + length));
+  private get isBatched(): boolean {
+    return this.rules.units?.isBatched(this.node) ?? false;
   }
 
-  losses(path: string): Loss[] {
-    return [...this.byFate].map(([fate, { caught, ...tally }]) => ({
-      path,
-      kind: fate as LossKind,
-      ...tally,
-      caught: caught.length > 0 ? Rows.concat(caught) : undefined,
-    }));
+  private get flow(): Flow {
+    const { concurrency, hasReaders, plan, now } = this;
+    const callMs = callTimes.get(this.run.host)?.get(this.node);
+    const ageMs = now - (this.beganAt ??= now);
+    return { concurrency, total: plan.total, backlog: plan.backlog, uncut: plan.uncut, hasReaders, callMs, ageMs };
+  }
+
+  private keepCallTime(callMs: number): void {
+    const times = callTimes.get(this.run.host) ?? new Map<Node, number>();
+    callTimes.set(this.run.host, times.set(this.node, ((times.get(this.node) ?? callMs) + callMs) / 2));
   }
 }

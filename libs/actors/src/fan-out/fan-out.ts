@@ -1,95 +1,324 @@
-import { andThen, Fifo, type Eventually, type Failure } from '@spillway/base';
+import { andThen, numbersIn, type Eventually } from '@spillway/base';
 import { lastName, type Stamp } from '@spillway/history';
 import { Fields, Rows, rowsOf, valueOf, type Value } from '@spillway/values';
-import { Actor, type Absorber, type Place, type StopReason, type Supervisor } from '../kernel/actor.ts';
-import { align } from './align.ts';
+import { Actor, type ErrorThrown } from '../kernel/actor.ts';
+import type { Effects } from '../kernel/chart.ts';
 import { expectRows, misfit } from '../kernel/expect-rows.ts';
-import { planUnits, type Plan, type PlanRules, type Unit } from './plan.ts';
 import type { Failed, Outcome, Succeeded } from '../kernel/outcome.ts';
+import type { ActorSetup, Child, InputEnded, RowReader, RowsArrived, StopReason, Supervisor } from '../kernel/roles.ts';
+import { beginsWith } from '../kernel/row-queue.ts';
+import { Permits } from '../run/permits.ts';
+import type { Piece } from './align.ts';
+import { fanOutChart } from './chart.ts';
+import { Plan, unitOf, type Unit, type UnitSize } from './plan.ts';
+import { Turns, type UnitActor } from './turns.ts';
 
-/** Units that wait for a retry give up their turn. Only so many may, so that an outage does not load every row. */
-const mostWaiting = { units: 256, rows: 16_000 };
+/** Turns the next rows of the input into those that the units work on. It is called once at a time. */
+export type Preparer = (rows: Rows, isLast: boolean) => Eventually<Rows>;
 
-export type UnitActor = Actor & {
-  others: Value | undefined;
-  readonly rowsSettled?: { done: number; lost: number };
-  readonly rowsInTrouble?: number;
-};
+/** How many lanes a new unit asks for, and its size for the lanes that it gets. */
+export interface NextUnit {
+  readonly least: number;
+  readonly most: number;
+  size(lanes: number): UnitSize;
+}
+
+type Separated = Readonly<{ type: 'input.separated'; rows: Rows }>;
+type Prepared = Readonly<{ type: 'rows.prepared'; plan: Plan; rows: Rows; isLast: boolean }>;
+type Aligned = Readonly<{ type: 'rows.aligned'; pieces: Piece[] }>;
+type UnitMoved = Readonly<{ type: 'unit.advanced' | 'unit.rested' | 'unit.woke'; child: Child }>;
+export type UnitEnded = Readonly<{ type: 'unit.ended'; child: Child; outcome: Succeeded | Failed }>;
+type Merged = Readonly<{ type: 'rows.merged'; give: Succeeded | Failed }>;
+type Notice = Readonly<{ type: 'permits.freed' | 'offer.due' | 'units.settled' }>;
+type FanOutEvent = Separated | RowsArrived | InputEnded | Prepared | Aligned | UnitMoved | UnitEnded | Merged | Notice;
+
+const never: readonly number[] = [];
 
 /** Cuts rows into units, runs a few at a time, and merges what they give. Partitions, maps and joins are all this. */
-export abstract class FanOut<A extends UnitActor = UnitActor> extends Actor implements Supervisor {
-  protected plan: Plan = { units: [], stretches: [] };
+export abstract class FanOut<A extends UnitActor = UnitActor>
+  extends Actor<FanOutEvent>
+  implements Supervisor, RowReader, Effects<typeof fanOutChart.config>
+{
+  protected plan!: Plan;
+  protected turns: Turns<A> | undefined;
+  /** Whether a node reads its rows before it has ended. */
+  protected hasReaders = false;
+  /** While its input is open: the rows so far. */
+  private given: Rows[] | undefined;
+  private rowsTaken = 0;
+  private earlyIn: readonly number[];
   private others: Value | undefined;
   private basis: Stamp | undefined;
-  private turns = 1;
-  private started = 0;
-  private readonly progress = { done: 0, total: 0, lost: 0 };
-  private readonly live = new Map<Actor, Unit>();
-  private readonly holdingTurn = new Set<Actor>();
-  private readonly awaitingTurn = new Fifo<{ child: Actor; resume: () => void }>();
+  private prepare!: Preparer;
+  private prepared: Eventually<unknown>;
+  private progress = { done: 0, lost: 0 };
+  private isOfferDue = false;
+  private held: UnitEnded | ErrorThrown | undefined;
 
-  protected abstract readonly cutting: Pick<PlanRules, 'wholeOnly' | 'sizeFor'>;
-  /** How many of `count` units may be at work at once. */
-  protected abstract turnsFor(count: number): number;
-  protected abstract spawnUnit(place: Omit<Place, 'kind'>, unit: Unit): A;
-  /** Returns how many of the unit's rows were lost. It may end this actor. */
-  protected abstract hearUnit(unit: Unit, outcome: Succeeded | Failed, actor: A): number;
-  protected abstract merge(): void;
-
-  /** The rows that the units work on. */
-  protected prepare(rows: Rows): Eventually<Rows> {
-    return rows;
+  constructor(setup: ActorSetup) {
+    super(fanOutChart, setup);
+    this.earlyIn = this.log.past?.detail.earlyIn ?? never;
   }
 
-  hear(child: Actor, outcome: Outcome): void {
-    this.tell(() => {
-      const unit = this.live.get(child) as Unit;
-      this.live.delete(child);
-      this.holdingTurn.delete(child);
-      this.progress.lost += this.hearUnit(unit, outcome as Succeeded | Failed, child as A);
-      this.progress.done += unit.wantedCount;
-      if (this.hasEnded) return;
-      this.advanced();
-      this.proceed();
-    });
+  /** The most calls or parts in flight, unless `concurrency` is set. */
+  protected abstract get defaultConcurrency(): number;
+  /** Whether an earlier unit is of use only if all its rows are still there. */
+  protected abstract get wholeOnly(): boolean;
+  /** The size of new units when there are `count` rows in all. */
+  protected abstract sizeFor(count: number): UnitSize;
+  protected abstract spawnUnit(setup: Omit<ActorSetup, 'kind'>, unit: Unit): A;
+  /** Whether the node ends with this failure of a unit, without waiting for the others. */
+  protected abstract endsWith(outcome: Failed): boolean;
+  /** Keeps what the unit gave. Returns how many of its rows were lost. */
+  protected abstract keep(unit: Unit, outcome: Succeeded | Failed, actor: A): number;
+  /** The rows of its result that have become final since it was last asked, as far as they are in order. */
+  protected abstract nextRows(): Eventually<Rows>;
+  abstract merge(): void;
+
+  get reader(): RowReader {
+    return this;
   }
 
-  absorberOf(_child: Actor, failure: Failure): Absorber | undefined {
-    return this.absorberInside(failure);
+  /** A result or a letter from before can be judged only by the whole input. */
+  get mayStartEarly(): boolean {
+    return !this.log.past?.finished && this.log.past?.detail.letter === undefined;
   }
 
-  lend(child: Actor): void {
-    this.holdingTurn.delete(child);
-    this.tell(() => this.proceed());
+  startEarly(input: Value): void {
+    this.given = [];
+    this.start(input);
   }
 
-  reclaim(child: Actor, resume: () => void): void {
-    this.awaitingTurn.push({ child, resume });
-    this.tell(() => this.proceed());
+  hear(child: Child, outcome: Outcome): void {
+    this.send({ type: 'unit.ended', child, outcome: outcome as Succeeded | Failed });
   }
 
-  advanced(): void {
-    if (!this.run.ledger) return;
-    const progress = { ...this.progress };
-    for (const { rowsSettled } of this.cutting.wholeOnly ? [] : (this.live.keys() as Iterable<A>)) {
+  advanced(child: Child): void {
+    this.send({ type: 'unit.advanced', child });
+  }
+
+  giveUpTurn(child: Child): void {
+    this.send({ type: 'unit.rested', child });
+  }
+
+  askForTurn(child: Child): void {
+    this.send({ type: 'unit.woke', child });
+  }
+
+  wake(): void {
+    this.send({ type: 'permits.freed' });
+  }
+
+  isInputOpen(): boolean {
+    return this.given !== undefined;
+  }
+
+  hasOtherRows({ input }: InputEnded): boolean {
+    const rows = this.rowsIn(input);
+    return !rows || !beginsWith(rows, Rows.concat(this.given ?? []));
+  }
+
+  wasStopped({ child }: UnitEnded): boolean {
+    return !this.turns?.unitOf(child);
+  }
+
+  failsNode({ outcome }: UnitEnded): boolean {
+    return outcome.type === 'failed' && this.endsWith(outcome);
+  }
+
+  failsNodeEarly(event: UnitEnded): boolean {
+    return this.isInputOpen() && this.failsNode(event);
+  }
+
+  separateInput(): void {
+    this.expect(andThen(this.separate(), (rows): Separated => ({ type: 'input.separated', rows })));
+  }
+
+  takeFirstRows({ rows }: Separated): void {
+    const { concurrency } = this.options;
+    this.recordInput(this.given ? undefined : rows.count);
+    this.hasReaders = this.turns === undefined && (this.setup.supervisor.wantsRowsOf?.(this) ?? false);
+    this.plan = this.turns ? this.nextPlan() : this.firstPlan();
+    this.turns ??= new Turns(concurrency ? this.run.permitsOf(this.node) : new Permits(), this.concurrency, this);
+    this.prepare = this.newPreparer();
+    this.given?.push(rows);
+    this.prepareRows(rows);
+  }
+
+  takeRows({ rows }: RowsArrived): void {
+    this.given?.push(rows);
+    this.prepareRows(rows);
+  }
+
+  takeWholeInput({ input }: InputEnded): void {
+    [this.input, this.given] = [input, undefined];
+    this.recordInput(this.rowsIn(input)?.count);
+  }
+
+  takeLastRows(): void {
+    const rows = this.rowsIn(this.input as Value) as Rows;
+    this.prepareRows(rows.slice(this.rowsTaken, rows.count));
+  }
+
+  startAfresh({ input }: InputEnded): void {
+    this.given = undefined;
+    this.start(input);
+  }
+
+  startOver(event: InputEnded): void {
+    // The unit that failed is started again, if its rows are still there.
+    const failed = this.held?.type === 'unit.ended' ? this.held.outcome : undefined;
+    if (failed?.type === 'failed') this.run.journal.close(numbersIn(failed.letters), 'abandoned');
+    this.takeWholeInput(event);
+    [this.prepared, this.rowsTaken, this.progress] = [undefined, 0, { done: 0, lost: 0 }];
+    this.separateInput();
+  }
+
+  addToPlan({ plan, rows, isLast }: Prepared): void {
+    if (plan !== this.plan) return;
+    const pieces = plan.add(rows, isLast);
+    if (pieces) this.expect(andThen(pieces, (aligned): Aligned => ({ type: 'rows.aligned', pieces: aligned })));
+    this.noteProgress();
+  }
+
+  planRest({ pieces }: Aligned): void {
+    for (const number of this.plan.planRest(pieces, this.wholeOnly, (count) => this.sizeFor(count)))
+      this.retire(number);
+  }
+
+  startUnits(): void {
+    const turns = this.turns as Turns<A>;
+    while (this.startOne(turns));
+    if (this.plan.isDone && turns.size === 0) this.handle({ type: 'units.settled' });
+  }
+
+  takeSpareLanes({ child }: UnitMoved): void {
+    const actor = child as A;
+    if (!actor.lanes || !actor.rowsLeft || actor.rowsLeft >= actor.lanes) return;
+    actor.lanes = actor.rowsLeft;
+    this.turns?.keep(actor, actor.lanes);
+  }
+
+  takeTurnBack({ child }: UnitMoved | UnitEnded): void {
+    this.turns?.rest(child as A);
+  }
+
+  queueForTurn({ child }: UnitMoved): void {
+    this.turns?.wake(child as A);
+  }
+
+  takeOutcome({ child, outcome }: UnitEnded): void {
+    const unit = this.turns?.unitOf(child) as Unit;
+    this.turns?.remove(child as A);
+    this.progress.lost += this.keep(unit, outcome, child as A);
+    this.progress.done += unit.wantedCount;
+  }
+
+  noteProgress(): void {
+    if (!this.run.journal.isDurable) return;
+    const progress = { ...this.progress, total: this.plan.total };
+    for (const { rowsSettled } of this.wholeOnly ? [] : (this.turns?.actors ?? [])) {
       progress.done += rowsSettled?.done ?? 0;
       progress.lost += rowsSettled?.lost ?? 0;
     }
-    this.note({ progress });
+    this.log.note({ progress });
   }
 
-  protected begin(): void {
-    this.with(this.separate(), (rows) => {
-      this.enter('input.arrived', { rowsIn: rows.count });
-      this.with(this.prepare(rows), (prepared) => this.split(prepared));
-    });
+  /** After this turn of the event loop, so that a quick node ends first, and its readers get their input whole. */
+  offerSoon(): void {
+    if (!this.hasReaders || this.isOfferDue) return;
+    this.isOfferDue = true;
+    this.clock.soon(() => this.send({ type: 'offer.due' }));
   }
 
-  /** Each unit meets the deadline in its own way, so that those which have finished can still be merged. */
-  protected override watchDeadline(): void {}
+  offerRows(): void {
+    this.isOfferDue = false;
+    if (!this.hasReaders) return;
+    const { plan } = this;
+    const offer = (rows: Rows): void => {
+      if (rows.count > 0 && plan === this.plan && !this.hasEnded) this.setup.supervisor.offer?.(this, rows);
+    };
+    // If reading fails, `merge` meets the same failure.
+    void Promise.resolve(andThen(this.nextRows(), offer)).catch(() => undefined);
+  }
 
-  protected override halt(reason: StopReason): void {
-    for (const child of this.live.keys()) child.stop(reason);
+  holdFailure(event: UnitEnded | ErrorThrown): void {
+    this.held = event;
+  }
+
+  recordWait(): void {
+    this.record({ waitingFor: 'the node before it to end, since it has failed on the first rows' });
+  }
+
+  failAsHeld(): void {
+    const held = this.held as UnitEnded | ErrorThrown;
+    if (held.type === 'unit.ended') this.failAsUnit(held);
+    else this.failWithError(held);
+  }
+
+  failAsUnit({ outcome }: UnitEnded): void {
+    this.setOutcome({ ...outcome, losses: [] });
+  }
+
+  giveRows({ give }: Merged): void {
+    this.end(give);
+  }
+
+  stopUnits(): void {
+    this.stopAll('abandoned');
+  }
+
+  protected get concurrency(): number {
+    return this.options.concurrency ?? this.defaultConcurrency;
+  }
+
+  protected newPreparer(): Preparer {
+    return (rows) => rows;
+  }
+
+  /** How many lanes a unit that is already cut needs. */
+  protected lanesFor(_rows: number): number {
+    return 1;
+  }
+
+  protected nextUnit(): NextUnit {
+    const size = this.sizeFor(this.plan.backlog);
+    const lanes = this.lanesFor(Math.min(size.rows, this.plan.uncut));
+    return { least: lanes, most: lanes, size: () => size };
+  }
+
+  /** How many rows of a unit that has ended in this revision were lost. Undefined if it must be started. */
+  protected lostOfEnded(_unit: Unit): number | undefined {
+    return undefined;
+  }
+
+  /** A unit is being stopped, and may be started again if the input turns out to have other rows. */
+  protected keepStopped(_unit: Unit, _actor: A): void {}
+
+  protected give(outcome: Eventually<Succeeded | Failed>): void {
+    this.expect(andThen(outcome, (give): Merged => ({ type: 'rows.merged', give })));
+  }
+
+  protected override stopChildren(reason: StopReason): void {
+    this.stopAll(reason);
+    // Had it waited for its whole input, it would not have failed on any row. A replay tries those afresh.
+    const forgets = !this.outcome && this.node.handler && this.earlyIn.includes(this.run.revision);
+    if (forgets) this.run.journal.abandonInside(this.path);
+  }
+
+  private stopAll(reason: StopReason): void {
+    const { turns } = this;
+    turns?.stopAsking();
+    for (const actor of turns?.actors ?? []) {
+      if (this.given) this.keepStopped(turns?.unitOf(actor) as Unit, actor);
+      actor.stop(reason);
+      turns?.remove(actor);
+    }
+  }
+
+  private rowsIn(input: Value): Rows | undefined {
+    const { by } = this.options;
+    return rowsOf(by === undefined ? input : ((input as Fields).fields.get(by) as Value));
   }
 
   private separate(): Eventually<Rows> {
@@ -97,78 +326,98 @@ export abstract class FanOut<A extends UnitActor = UnitActor> extends Actor impl
     if (by === undefined) return expectRows(this.input, 'The input');
     return andThen(fieldsOf(this.input), (fields) => {
       this.others = new Fields(new Map([...fields].filter(([name]) => name !== by)));
-      this.basis = this.run.ledger?.stampOf([this.others]);
+      this.basis = this.run.journal.stampOf([this.others]);
       return expectRows(fields.get(by), `The input '${by}'`);
     });
   }
 
-  private split(rows: Rows): void {
-    const known = (this.past?.children ?? []).map((past) => ({ past, number: Number(lastName(past.path)) }));
+  private recordInput(rowsIn: number | undefined): void {
+    const { revision } = this.run;
+    if (this.isInputOpen() === this.earlyIn.includes(revision)) return this.record({ rowsIn });
+    this.earlyIn = this.given ? [...this.earlyIn, revision] : this.earlyIn.filter((other) => other !== revision);
+    this.record({ rowsIn, earlyIn: this.earlyIn });
+  }
+
+  private prepareRows(rows: Rows): void {
+    const { plan, prepare } = this;
+    const isLast = !this.given;
+    const prepared = (this.prepared = andThen(this.prepared, () => prepare(rows, isLast)));
+    this.rowsTaken += rows.count;
+    this.expect(andThen(prepared, (own): Prepared => ({ type: 'rows.prepared', plan, rows: own, isLast })));
+  }
+
+  /** With the units that earlier workers and revisions left. */
+  private firstPlan(): Plan {
     const earlier = new Map<number, Rows>();
-    for (const { past, number } of known) {
-      const span =
-        past.detail.basis === this.basis ? this.run.ledger?.valueOf(past.detail.span ?? undefined) : undefined;
-      if (span) earlier.set(number, rowsOf(span) as Rows);
+    let nextNumber = 0;
+    for (const { path, detail } of this.log.past?.children ?? []) {
+      const number = Number(lastName(path));
+      nextNumber = Math.max(nextNumber, number + 1);
+      if (!detail.span) continue;
+      if (detail.basis !== this.basis) this.retire(number);
+      else earlier.set(number, rowsOf(this.run.journal.valueOf(detail.span) as Value) as Rows);
     }
-    const nextNumber = known.reduce((next, { number }) => Math.max(next, number + 1), 0);
-    this.with(align(rows, earlier), (pieces) => {
-      this.plan = planUnits(pieces, { earlier, nextNumber, ...this.cutting });
-      const kept = new Set(this.plan.units.map((unit) => unit.number));
-      for (const { past, number } of known) if (past.detail.span && !kept.has(number)) this.retire(number);
-      this.turns = this.turnsFor(this.plan.units.length);
-      this.progress.total = rows.count;
-      this.note({ progress: { ...this.progress } }, 'input.split');
-      this.proceed();
-    });
+    return new Plan(earlier, nextNumber);
+  }
+
+  private nextPlan(): Plan {
+    const { units, earlier, nextNumber } = this.plan;
+    return new Plan(new Map([...units.map(({ number, rows }) => [number, rows] as const), ...earlier]), nextNumber);
   }
 
   /** An earlier unit whose rows, or other inputs, are gone. */
   private retire(number: number): void {
-    const unit = { number, rows: new Rows(), isNew: false, wanted: [], wantedCount: 0 };
-    const actor = this.spawnUnit(this.placeOf(unit), unit);
-    this.run.ledger?.abandonInside(actor.path);
+    const actor = this.spawn(unitOf(number, new Rows(), false));
+    this.run.journal.abandonInside(actor.path);
     actor.stop('abandoned', { span: null });
   }
 
-  private placeOf({ number, rows, isNew }: Unit): Omit<Place, 'kind'> {
-    const detail = isNew ? { span: this.run.ledger?.refOf(rows), basis: this.basis } : undefined;
-    const inherited = { options: this.options, endsAt: this.endsAt, detail };
-    const { run, node, frame } = this;
-    return { run, node, frame, supervisor: this, scope: undefined, path: `${this.path}/${number}`, inherited };
+  private spawn(unit: Unit): A {
+    const { run, node, frame, options, endsAt, others, earlyIn, setup } = this;
+    const detail = unit.isNew ? { span: run.journal.refOf(unit.rows), basis: this.basis } : undefined;
+    const forgetsFailuresOf = node.handler && earlyIn.length > 0 ? earlyIn.filter((at) => at < run.revision) : never;
+    const inherited = { options, endsAt, detail, others, forgetsFailuresOf };
+    const path = `${this.path}/${unit.number}`;
+    const { kinds, owner } = setup;
+    return this.spawnUnit(
+      { run, kinds, supervisor: this, owner, path, node, scope: undefined, frame, inherited },
+      unit,
+    );
   }
 
-  private proceed(): void {
-    if (this.state !== 'running') return;
-    while (this.holdingTurn.size < this.turns) {
-      const waiter = this.awaitingTurn.shift();
-      const unit = this.plan.units[this.started];
-      if (waiter) {
-        if (!this.live.has(waiter.child)) continue;
-        this.holdingTurn.add(waiter.child);
-        waiter.resume();
-      } else if (unit && this.mayWaitForMore()) this.startUnit(unit);
-      else break;
+  /** Gives a turn to a unit whose retry is due, or else to the next unit. Returns whether it did. */
+  private startOne(turns: Turns<A>): boolean {
+    const { plan } = this;
+    const woken = turns.nextWoken;
+    const ready = plan.ready.first;
+    const lost = ready && this.lostOfEnded(ready);
+    if (ready && lost !== undefined) {
+      this.progress = { done: this.progress.done + ready.wantedCount, lost: this.progress.lost + lost };
+      return plan.ready.shift() !== undefined;
     }
-    if (this.live.size > 0) return;
-    this.note({}, 'units.settled');
-    this.merge();
-  }
-
-  private mayWaitForMore(): boolean {
-    const { live, holdingTurn } = this;
-    if (live.size === holdingTurn.size) return true;
-    let rows = 0;
-    for (const actor of live.keys() as Iterable<A>) rows += actor.rowsInTrouble ?? 0;
-    return live.size < this.turns + mostWaiting.units && rows < mostWaiting.rows;
-  }
-
-  private startUnit(unit: Unit): void {
-    const actor = this.spawnUnit(this.placeOf(unit), unit);
-    actor.others = this.others;
-    this.started++;
-    this.live.set(actor, unit);
-    this.holdingTurn.add(actor);
+    const next = woken || ready || plan.uncut === 0 ? undefined : this.nextUnit();
+    const isShort = next?.size(next.most).isExact && !plan.hasAllRows && plan.uncut < next.size(next.most).rows;
+    if (!woken && (!(ready ?? next) || isShort || !turns.mayStartMore)) {
+      turns.stopAsking();
+      return false;
+    }
+    const most = next?.most ?? this.lanesFor(woken ? (woken.rowsLeft ?? 1) : (ready as Unit).wantedCount);
+    const permits = turns.take(next?.least ?? most, most);
+    // Past the deadline a unit ends without a call, so it need not wait for the other instances of its node.
+    if (permits === 0 && (woken || turns.size > 0 || this.now < this.endsAt)) return false;
+    const lanes = Math.max(1, permits);
+    if (woken) {
+      woken.lanes &&= lanes;
+      turns.resume(permits);
+      return true;
+    }
+    const unit = next ? plan.cut(next.size(lanes)) : (plan.ready.shift() as Unit);
+    const actor = this.spawn(unit);
+    actor.lanes &&= Math.min(lanes, unit.wantedCount);
+    turns.add(actor, unit, permits);
+    turns.keep(actor, actor.lanes ?? 1);
     actor.start(unit.rows);
+    return true;
   }
 }
 

@@ -1,6 +1,10 @@
-import { pushRange } from '@spillway/base';
-import { Rows } from '@spillway/values';
-import type { Piece } from './align.ts';
+import { Fifo, pushRange, type Eventually } from '@spillway/base';
+import { chunkBytes, Rows } from '@spillway/values';
+import { beginsWith, RowQueue } from '../kernel/row-queue.ts';
+import { align, type Piece } from './align.ts';
+
+/** More than a stored chunk has, so that a unit can be one whole. */
+const mostUnitBytes = 2 * chunkBytes;
 
 /** The rows that one part or chunk works on. They never change, whatever later revisions do to the input. */
 export interface Unit {
@@ -16,65 +20,120 @@ export interface Unit {
 export interface Stretch {
   readonly unit: Unit;
   readonly from: number;
-  readonly to: number;
+  to: number;
 }
 
-export interface Plan {
+/** How many rows go into a new unit. */
+export interface UnitSize {
+  readonly rows: number;
+  /** Whether its handler sees them together, so that it gets that many however large they are, and however slowly they come. */
+  readonly isExact: boolean;
+}
+
+/**
+ * Finds a unit for each row of a fan-out's input, as the rows arrive. While they are those of earlier units, in order, they go
+ * to these. After the last of those, new units are cut. If other rows come first, the rest is aligned once it is all there.
+ */
+export class Plan {
   /** In the order of their first rows. */
-  readonly units: readonly Unit[];
-  /** The input, in order. */
-  readonly stretches: readonly Stretch[];
-}
+  readonly units: Unit[] = [];
+  /** The input, in order, as far as it has units. */
+  readonly stretches: Stretch[] = [];
+  /** The units that have not been started. */
+  readonly ready = new Fifo<Unit>();
+  /** How many rows have arrived, and how many had no unit when the last did. */
+  total = 0;
+  backlog = 0;
+  hasAllRows = false;
+  private readonly unplaced = new RowQueue();
+  /** The first rows that were not those of the earlier unit whose turn it was. */
+  private misfits: Rows | undefined;
 
-export interface PlanRules {
-  readonly earlier: ReadonlyMap<number, Rows>;
-  readonly nextNumber: number;
-  /** Whether an earlier unit is of use only if all its rows are still there. */
-  readonly wholeOnly: boolean;
-  /** Rows in each new unit, given how many rows need one. */
-  readonly sizeFor: (count: number) => number;
-}
+  constructor(
+    /** The earlier units that no row has been found in yet, in order. */
+    readonly earlier: Map<number, Rows>,
+    public nextNumber: number,
+  ) {}
 
-/** Keeps the earlier units that are still of use, and cuts the other rows into new ones. */
-export function planUnits(pieces: readonly Piece[], { earlier, nextNumber, wholeOnly, sizeFor }: PlanRules): Plan {
-  const found = new Map<number | undefined, number>();
-  for (const { unit, from, to } of pieces) found.set(unit, (found.get(unit) ?? 0) + to - from);
-  const kept = new Map<number | undefined, Unit>();
-  for (const [number, rows] of earlier) {
-    if ((found.get(number) ?? 0) < (wholeOnly ? rows.count : 1)) continue;
-    kept.set(number, { number, rows, isNew: false, wanted: [], wantedCount: 0 });
+  /** How many rows can be cut into new units now. */
+  get uncut(): number {
+    return this.earlier.size === 0 ? this.unplaced.count : 0;
   }
-  const size = sizeFor([...found].reduce((total, [unit, count]) => (kept.has(unit) ? total : total + count), 0));
-  const units: Unit[] = [];
-  const stretches: { unit: Unit; from: number; to: number }[] = [];
-  const want = (unit: Unit, from: number, to: number): void => {
-    if (unit.wantedCount === 0) units.push(unit);
+
+  get isDone(): boolean {
+    return this.hasAllRows && this.earlier.size === 0 && this.unplaced.count === 0 && this.ready.size === 0;
+  }
+
+  /** Gives pieces for `planRest` if there are earlier units left at the end. */
+  add(rows: Rows, isLast: boolean): Eventually<Piece[]> | undefined {
+    const { earlier, unplaced } = this;
+    this.total += rows.count;
+    this.backlog = unplaced.add(rows).count;
+    this.hasAllRows = isLast;
+    for (const [number, known] of earlier) {
+      if (this.misfits || unplaced.count < known.count) break;
+      const next = unplaced.take(known.count);
+      if (beginsWith(next, known)) this.ready.push(this.wantAll(unitOf(number, known, false)));
+      else this.misfits = next;
+      if (!this.misfits) earlier.delete(number);
+    }
+    if (!isLast || earlier.size === 0) return undefined;
+    return align(Rows.concat([this.misfits ?? new Rows(), unplaced.take()]), earlier);
+  }
+
+  cut({ rows, isExact }: UnitSize): Unit {
+    const taken = this.unplaced.take(rows, isExact ? Infinity : mostUnitBytes);
+    return this.wantAll(unitOf(this.nextNumber++, taken, true));
+  }
+
+  /**
+   * Keeps the earlier units that are still of use, and cuts the other rows into new ones. Returns the numbers of the rest.
+   * With `wholeOnly`, a unit is of use only if all its rows are still there.
+   */
+  planRest(pieces: readonly Piece[], wholeOnly: boolean, sizeFor: (count: number) => UnitSize): number[] {
+    const found = new Map<number | undefined, number>();
+    for (const { unit, from, to } of pieces) found.set(unit, (found.get(unit) ?? 0) + to - from);
+    const kept = new Map<number | undefined, Unit>();
+    for (const [number, rows] of this.earlier) {
+      if ((found.get(number) ?? 0) >= (wholeOnly ? rows.count : 1)) kept.set(number, unitOf(number, rows, false));
+    }
+    const fresh = new RowQueue();
+    for (const { unit, datum, from, to } of pieces) if (!kept.has(unit)) fresh.add(new Rows().add(datum, from, to));
+    const size = sizeFor(fresh.count);
+    const first = this.units.length;
+    let filling: Unit | undefined;
+    for (const { unit, offset, from, to } of pieces) {
+      const known = kept.get(unit);
+      if (known) this.want(known, offset, offset + to - from);
+      for (let left = known ? 0 : to - from; left > 0;) {
+        if (!filling || filling.wantedCount === filling.rows.count)
+          filling = unitOf(this.nextNumber++, fresh.take(size.rows, size.isExact ? Infinity : mostUnitBytes), true);
+        const count = Math.min(left, filling.rows.count - filling.wantedCount);
+        this.want(filling, filling.wantedCount, filling.wantedCount + count);
+        left -= count;
+      }
+    }
+    for (const unit of this.units.slice(first)) this.ready.push(unit);
+    const unused = [...this.earlier.keys()].filter((number) => !kept.has(number));
+    this.earlier.clear();
+    return unused;
+  }
+
+  private wantAll(unit: Unit): Unit {
+    this.want(unit, 0, unit.rows.count);
+    return unit;
+  }
+
+  private want(unit: Unit, from: number, to: number): void {
+    if (unit.wantedCount === 0) this.units.push(unit);
     unit.wantedCount += to - from;
     pushRange(unit.wanted, from, to);
-    const last = stretches.at(-1);
+    const last = this.stretches.at(-1);
     if (last?.unit === unit && last.to === from) last.to = to;
-    else stretches.push({ unit, from, to });
-  };
-  let filling: Unit | undefined;
-  for (const { unit, offset, datum, from, to } of pieces) {
-    const known = kept.get(unit);
-    if (known) want(known, offset, offset + to - from);
-    for (let at = from; !known && at < to;) {
-      if (!filling || filling.rows.count >= size) {
-        filling = {
-          number: filling ? filling.number + 1 : nextNumber,
-          rows: new Rows(),
-          isNew: true,
-          wanted: [],
-          wantedCount: 0,
-        };
-      }
-      const start = filling.rows.count;
-      const count = Math.min(to - at, size - start);
-      filling.rows.add(datum, at, at + count);
-      want(filling, start, start + count);
-      at += count;
-    }
+    else this.stretches.push({ unit, from, to });
   }
-  return { units, stretches };
+}
+
+export function unitOf(number: number, rows: Rows, isNew: boolean): Unit {
+  return { number, rows, isNew, wanted: [], wantedCount: 0 };
 }

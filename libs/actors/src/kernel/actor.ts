@@ -1,142 +1,218 @@
-import { resolveOptions, type Edge, type Node, type ResolvedOptions } from '@spillway/graph';
 import type { Cancel, Clock, Eventually, Failure, Ranges } from '@spillway/base';
 import { makeFailure, recordFailure, type FailurePlace } from '@spillway/failures';
-import { isFinalState, type ActorDetail, type ActorHistory, type ActorKind, type Stamp } from '@spillway/history';
-import { Datum, rowCount, type Value } from '@spillway/values';
-import { charts } from './charts.ts';
-import { until, withParams, type Frame } from './frame.ts';
-import type { Message } from './mailbox.ts';
-import { noLosses, type Failed, type Loss, type Lost, type Outcome, type Succeeded } from './outcome.ts';
+import { resolveOptions, type Edge, type Node, type ResolvedOptions } from '@spillway/graph';
+import { isFinalState, type ActorDetail, type ActorHistory, type ActorKind, type Finish } from '@spillway/history';
+import type { Settings } from '@spillway/policy';
+import { Datum, type Value } from '@spillway/values';
+import type { ActorLog } from '../journal/run-journal.ts';
+import type { KindRules } from '../rules/kind-rules.ts';
+import { dependenciesOf, reuseOf } from '../rules/reuse.ts';
 import type { Run } from '../run/run.ts';
-import type { Scope } from './scope.ts';
+import type { Chart } from './chart.ts';
+import { until, withParams, type Frame } from './frame.ts';
+import { Machine } from './machine.ts';
+import { noLosses, type Failed, type Loss, type Succeeded } from './outcome.ts';
+import type { ActorSetup, Child, Siblings, StopReason } from './roles.ts';
 
-/** What would take a failure. `exit` is a capture with `exitOnError`. */
-export type Absorber = 'union' | 'timein' | 'partition' | 'capture' | 'exit';
-
-export type StopReason = 'cancelled' | 'abandoned';
-
-export interface Supervisor {
-  hear(child: Actor, outcome: Outcome): void;
-  /** The nearest thing, from here outward, that would take this failure of `child`. */
-  absorberOf(child: Actor, failure: Failure): Absorber | undefined;
-  /** A fan-out lends the child's turn to others while the child waits for a retry, and must give it one back. */
-  lend?(child: Actor): void;
-  reclaim?(child: Actor, resume: () => void): void;
-  /** The child has got on, without having ended. */
-  advanced?(): void;
+export interface ErrorThrown {
+  readonly type: 'error.thrown';
+  readonly error: unknown;
 }
 
-/** Where an actor stands. */
-export interface Place {
-  readonly run: Run;
-  readonly supervisor: Supervisor;
-  readonly path: string;
-  readonly kind: ActorKind;
-  readonly node: Node;
-  /** Where the node's refs are read. */
-  readonly scope: Scope | undefined;
-  readonly frame: Frame;
-  /** For a part, a chunk or a round: what its node has already worked out. */
-  readonly inherited?: {
-    readonly options: ResolvedOptions;
-    readonly endsAt: number;
-    readonly detail?: ActorDetail | undefined;
-  };
-}
+type Ending = 'succeeded' | 'degraded' | 'skipped' | 'failed' | StopReason;
+
+export type ActorEvent =
+  { readonly type: 'actor.started' | 'work.began' | 'deadline.passed' | `work.${Ending}` } | ErrorThrown;
+
+const started = { type: 'actor.started' } as const;
+const began = { type: 'work.began' } as const;
+const deadlinePassed = { type: 'deadline.passed' } as const;
+const endEvents = {
+  succeeded: { type: 'work.succeeded' },
+  degraded: { type: 'work.degraded' },
+  skipped: { type: 'work.skipped' },
+  failed: { type: 'work.failed' },
+  cancelled: { type: 'work.cancelled' },
+  abandoned: { type: 'work.abandoned' },
+} as const;
 
 /**
  * A run, node, part, chunk or round. It ends exactly once: by telling its supervisor an outcome, or by being stopped.
- * Takeover and replay both start it afresh, and it uses the result in its history if that still stands.
+ * Its chart says what happens when. This class has the actions and guards of `lifecycle.ts`, and `E` is a kind's own events.
  */
-export abstract class Actor {
-  state = 'pending';
-  hasEnded = false;
+export abstract class Actor<E extends { readonly type: string } = never>
+  extends Machine<E | ActorEvent>
+  implements Child
+{
   readonly run: Run;
   readonly path: string;
   readonly node: Node;
   frame: Frame;
-  protected readonly past: ActorHistory | undefined;
-  protected options: ResolvedOptions;
+  options: ResolvedOptions;
+  protected readonly log: ActorLog;
   protected input: Value | undefined;
+  protected outcome: Succeeded | Failed | undefined;
   /** When `deadlineMs` runs out. */
   protected endsAt = Infinity;
-  protected cancelDeadline: Cancel | undefined;
   protected attempt = 1;
-  private failures: Failure[] | undefined;
-  private letter: number | undefined;
-  private unrecorded: ActorDetail | undefined;
-  private isNoted = false;
+  /** The detail of its last entry; null if the journal already has that. */
+  protected lastDetail: ActorDetail | null | undefined;
+  private cancelDeadline: Cancel | undefined;
   private cancelTimer: Cancel | undefined;
 
-  constructor(protected readonly place: Place) {
-    this.run = place.run;
-    this.path = place.path;
-    this.node = place.node;
-    this.frame = place.frame;
-    this.options = place.inherited?.options ?? place.node.options;
-    this.unrecorded = place.inherited?.detail;
-    this.past = place.run.ledger?.history.actors.get(place.path);
-    this.letter = this.past?.detail.letter;
+  constructor(
+    chart: Chart,
+    readonly setup: ActorSetup,
+  ) {
+    super(chart);
+    const { run, inherited } = setup;
+    this.run = run;
+    this.path = setup.path;
+    this.node = setup.node;
+    this.frame = setup.frame;
+    this.options = inherited?.options ?? setup.node.options;
+    this.log = run.journal.logFor(this, run.host.clock, inherited?.detail);
+  }
+
+  get kind(): ActorKind {
+    return this.setup.kind;
+  }
+
+  get owner(): Child | undefined {
+    return this.setup.owner;
+  }
+
+  get settings(): Settings {
+    return this.frame.settings;
   }
 
   start(input: Value | undefined): void {
-    this.tell(() => {
-      this.input = input;
-      this.configureFrame();
-      this.takeEdit();
-      if (this.past?.finished && this.stands(this.past)) return this.restore(this.past);
-      this.run.spans?.start(this.path, this.place.kind);
-      this.configure();
-      this.begin();
-    });
+    this.input = input && this.edited(input);
+    this.send(started);
   }
 
-  /** Ends it, and all that it supervises, without an outcome. */
   stop(reason: StopReason, detail?: ActorDetail): void {
-    if (this.hasEnded) return;
-    this.release(reason);
-    this.enter(`work.${reason}`, detail);
-    this.run.spans?.end(this.path, this.state);
+    this.lastDetail = detail;
+    this.handle(endEvents[reason]);
   }
 
-  /** Ends it unstarted, since a value that it reads was skipped. */
   skip(): void {
-    this.enter('work.skipped');
+    this.handle(endEvents.skipped);
   }
 
-  /** What would take a failure inside one of its bodies. */
-  absorberInside(failure: Failure): Absorber | undefined {
-    return this.place.supervisor.absorberOf(this, failure);
+  /** Puts an event in the run's mailbox. Whatever comes from outside the actor's own actions goes this way. */
+  send(event: E | ActorEvent): void {
+    this.run.post(this, event);
   }
 
-  /** Puts a message in its mailbox. */
-  tell(message: Message): void {
-    this.run.post(this, message);
+  /** All that its result depends on. */
+  reads(): (Value | string | undefined)[] {
+    const { scope } = this.setup;
+    if (!scope) return [this.input];
+    const { hasInput, edges } = dependenciesOf(this.rules, this.node);
+    if (edges.length === 0 && hasInput) return [this.input];
+    return [...(hasInput ? [this.input] : []), ...glance(scope, edges)];
   }
 
-  /** One that arrives after the end is dropped; one that throws fails the actor. */
-  receive(message: Message): void {
-    if (this.hasEnded) return;
-    try {
-      message();
-    } catch (error) {
-      this.fail(recordFailure(error, this.here()));
+  hasResultToReuse(): boolean {
+    const { past } = this.log;
+    if (!past?.finished) return false;
+    const { journal, revision } = this.run;
+    const { stamp, failed, losses, revision: finishedIn } = past.finished;
+    if ((failed ?? losses) && this.setup.inherited?.forgetsFailuresOf?.includes(finishedIn)) return false;
+    const readsTheSame = (): boolean => stamp === journal.stampOf(this.reads());
+    const replaysInside = journal.replaysInside(this.path);
+    return reuseOf(this.rules, this.node, past, { number: revision, replaysInside, readsTheSame }) !== undefined;
+  }
+
+  /** A handler that blocks the thread can keep the deadline's timer from telling. */
+  isOverdue(): boolean {
+    return this.endsAt < Infinity && this.now > this.endsAt;
+  }
+
+  setVariables(): void {
+    const { variables } = this.node;
+    if (!variables || this.setup.inherited) return;
+    this.frame = withParams(this.frame, { ...this.frame.params, ...variables }, this.run.environment);
+  }
+
+  reuseResult(): void {
+    const { finished, state } = this.log.past as ActorHistory;
+    const outcome = this.run.journal.outcomeOf(finished as Finish) as Succeeded | Failed;
+    // It is recorded again only if something else, such as being cancelled, has been said of it since.
+    if (state !== finished?.state) return this.end(outcome);
+    [this.outcome, this.lastDetail] = [outcome, null];
+    this.handle(endEvents[endingOf(outcome)]);
+  }
+
+  /** Reads the options that are params or refs, and sets the deadline. */
+  configure(): void {
+    const { inherited, scope } = this.setup;
+    this.run.spans?.start(this.path, this.kind);
+    if (!inherited && this.node.dynamic.length > 0) {
+      const read = (edge: Edge): unknown => {
+        const value = scope?.valueAt(edge);
+        return value instanceof Datum && !value.blob ? value.load() : [];
+      };
+      this.options = resolveOptions(this.node, this.frame.params, read);
     }
+    const { deadlineMs } = this.options;
+    const endsAt = inherited?.endsAt ?? (deadlineMs ? this.startedAt() + deadlineMs : Infinity);
+    if (endsAt < Infinity) this.setDeadline(endsAt);
+    this.handle(began);
   }
 
-  protected abstract begin(): void;
+  failWithError({ error }: ErrorThrown): void {
+    this.setFailure(recordFailure(error, this.here()));
+  }
+
+  failAsOverdue(): void {
+    this.setFailure(this.overrun());
+  }
+
+  stopWork(): void {
+    this.cancelDeadline?.();
+    this.clearTimer();
+    this.stopChildren(this.state === 'cancelled' ? 'cancelled' : 'abandoned');
+  }
+
+  clearTimer(): void {
+    this.cancelTimer?.();
+    this.cancelTimer = undefined;
+  }
+
+  recordEnd(): void {
+    const { outcome, state, lastDetail } = this;
+    if (lastDetail !== null) this.log.write(state, lastDetail);
+    this.run.spans?.end(this.path, state, outcome?.type === 'failed' ? outcome.failure : undefined);
+  }
+
+  tellSupervisor(): void {
+    if (this.outcome) this.setup.supervisor.hear(this, this.outcome);
+  }
 
   /** Stops whatever it has going on. */
-  protected halt(_reason: StopReason): void {}
+  protected stopChildren(_reason: StopReason): void {}
 
-  /** `deadlineMs` has run out. */
-  protected expire(failure: Failure): void {
-    this.fail(failure);
+  protected override recover(error: unknown): void {
+    if (this.hasEnded) super.recover(error);
+    else this.handle({ type: 'error.thrown', error });
+  }
+
+  protected get rules(): KindRules {
+    return this.setup.kinds.rulesOf(this.node.kind);
   }
 
   /** Its history, if that is of this revision: it was at work when its worker was replaced. */
   protected get resumed(): ActorHistory | undefined {
-    return this.past?.revision === this.run.revision && !isFinalState(this.past.state) ? this.past : undefined;
+    const { past } = this.log;
+    return past?.revision === this.run.revision && !isFinalState(past.state) ? past : undefined;
+  }
+
+  /** The time of the timer that its last worker left. */
+  protected get resumedTimerAt(): number | undefined {
+    const { detail, updatedAt = 0 } = this.resumed ?? {};
+    return detail?.timerAt && this.clock.timeOf(detail.timerAt, updatedAt);
   }
 
   protected get clock(): Clock {
@@ -147,15 +223,8 @@ export abstract class Actor {
     return this.clock.now();
   }
 
-  /** The time of the timer that its last worker left. */
-  protected get resumedTimerAt(): number | undefined {
-    const { detail, updatedAt = 0 } = this.resumed ?? {};
-    return detail?.timerAt && this.clock.timeOf(detail.timerAt, updatedAt);
-  }
-
-  /** Whether `endsAt` has passed, which a handler that blocks the thread can keep its timer from telling. */
-  protected get isOverdue(): boolean {
-    return this.endsAt < Infinity && this.now > this.endsAt;
+  protected edited(input: Value): Value {
+    return this.log.edited(input);
   }
 
   protected here(): FailurePlace {
@@ -164,173 +233,83 @@ export abstract class Actor {
     return origin === undefined ? place : { ...place, origin };
   }
 
-  /** Moves along its chart, and records the new state. */
-  protected enter(event: string, detail?: ActorDetail): void {
-    this.move(event);
-    this.record(detail);
+  protected overrun(): Failure {
+    const message = `It did not finish within its deadlineMs of ${this.options.deadlineMs} ms.`;
+    return makeFailure({ kind: 'timeout', code: 'NODE_DEADLINE', message, imposed: true }, this.here());
   }
 
+  /** Records the state that it is in, or is going to. */
   protected record(detail?: ActorDetail): void {
-    const { ledger } = this.run;
-    if (!ledger) return;
-    const { path, state } = this;
-    const entry = {
-      type: 'actor',
-      run: ledger.run,
-      path,
-      kind: this.place.kind,
-      state,
-      at: this.clock.date(),
-    } as const;
-    ledger.recorder.appendState(entry, this.unrecorded, detail);
-    this.unrecorded = undefined;
+    this.log.write(this.nextState, detail);
   }
 
-  /** As `enter` or `record`, for what only inspection needs: it goes with the next entry, or on its own if none comes. */
-  protected note(detail: ActorDetail, event?: string): void {
-    if (event) this.move(event);
-    if (!this.run.ledger) return;
-    this.unrecorded = this.unrecorded ? { ...this.unrecorded, ...detail } : detail;
-    if (this.isNoted) return;
-    this.isNoted = true;
-    this.run.ledger.recorder.later(() => {
-      this.isNoted = false;
-      if (this.unrecorded && !this.hasEnded) this.record();
-    });
+  protected setDeadline(endsAt: number): void {
+    this.endsAt = endsAt;
+    this.frame = until(this.frame, endsAt);
+    this.cancelDeadline = this.run.postAt(endsAt, this, deadlinePassed);
   }
 
   /** Replaces its timer. */
-  protected setTimer(time: number, message: () => void): void {
-    this.cancelTimer?.();
-    this.cancelTimer = time === Infinity ? undefined : this.run.setTimer(time, () => this.tell(message));
+  protected setTimer(time: number, event: E): void {
+    this.clearTimer();
+    if (time < Infinity) this.cancelTimer = this.run.postAt(time, this, event);
   }
 
-  /** Goes on with `value` once it is at hand, unless the actor has ended by then. */
-  protected with<T>(value: Eventually<T>, next: (value: T) => void): void {
-    if (!(value instanceof Promise)) return next(value);
+  /** Handles the event once it is at hand. If its promise rejects, that is an `error.thrown`. */
+  protected expect(event: Eventually<E>): void {
+    if (!(event instanceof Promise)) return this.handle(event);
+    const arrive = (arrived: E | ErrorThrown): void => {
+      this.run.awaiting--;
+      this.send(arrived);
+    };
     this.run.awaiting++;
-    value
-      .finally(() => this.run.awaiting--)
-      .then(
-        (loaded) => this.tell(() => next(loaded)),
-        (error: unknown) => this.tell(() => this.fail(recordFailure(error, this.here()))),
-      );
+    event.then(arrive, (error: unknown) => arrive({ type: 'error.thrown', error }));
   }
 
   /** Records a chunk that it has made, so that its memory is freed. Resolves with whether to go on. */
   protected async store(chunk: Datum): Promise<boolean> {
     if (this.hasEnded) return false;
-    this.run.ledger?.idOf(chunk);
+    this.run.journal.refOf(chunk);
     await this.run.committed();
     return !this.hasEnded;
+  }
+
+  /** For the action of a transition to a final state. `absorbed` is a failure that it went on without. */
+  protected setOutcome(outcome: Succeeded | Failed, absorbed?: Failure): void {
+    this.lastDetail = this.log.finish(outcome, absorbed);
+    this.outcome = outcome;
+  }
+
+  /** As `setOutcome`, for a failure of its own, which leaves a letter. */
+  protected setFailure(failure: Failure, losses = noLosses, input = this.input): void {
+    this.setOutcome(this.ownFailure(failure, losses, input));
+  }
+
+  /** Sets the outcome, and raises the event that leads to the final state for it. */
+  protected end(outcome: Succeeded | Failed, absorbed?: Failure): void {
+    this.setOutcome(outcome, absorbed);
+    this.handle(endEvents[endingOf(outcome)]);
   }
 
   protected succeed(value: Value | undefined, losses = noLosses): void {
     this.end({ type: 'succeeded', value, losses });
   }
 
-  /** Ends with a failure of its own, which leaves a letter. */
-  protected fail(failure: Failure, input = this.input, losses = noLosses): void {
-    this.giveUpOn(failure);
-    this.end({ ...this.failed(failure, this.leaveLetter(failure, input), losses), input });
-  }
-
-  /** Ends because too few of its parts succeeded. Their letters resume it. */
-  protected fallShort(failure: Failure, letters: Ranges, losses = noLosses): void {
-    if (letters.length === 0) return this.fail(failure, this.input, losses);
+  /** The outcome when too few of its parts succeeded. Their letters resume it. */
+  protected shortOf(failure: Failure, letters: Ranges, losses = noLosses): Failed {
+    if (letters.length === 0) return this.ownFailure(failure, losses);
     this.run.announce(this.node, failure);
-    this.end(this.failed(failure, letters, losses));
+    return this.failed(failure, letters, losses);
   }
 
   /** Adds to its history a failure that will not be retried. */
   protected giveUpOn(failure: Failure): void {
-    this.remember(failure);
+    this.log.remember(failure);
     this.run.announce(this.node, failure);
   }
 
-  protected remember(failure: Failure): void {
-    // Each row of a chunk has a history of its own.
-    (this.failures ??= this.place.kind === 'chunk' ? [] : [...(this.past?.failures ?? [])]).push(failure);
-  }
-
   protected leaveLetter(failure: Failure, input = this.input): Ranges {
-    const trouble = { input: undefined, failures: this.failures ?? [failure], letter: this.letter };
-    const letters = this.run.ledger?.openLetters(this.path, [trouble], failure, input).numbers ?? [];
-    this.letter = letters[0];
-    this.unrecorded = { ...this.unrecorded, letter: this.letter };
-    return letters;
-  }
-
-  protected end(outcome: Outcome, failure?: Failure): void {
-    this.release('abandoned');
-    if (outcome.type === 'lost') this.enter('work.cancelled');
-    else this.enter(eventFor(outcome), this.run.ledger && this.lastDetail(outcome, failure));
-    this.report(outcome);
-  }
-
-  /** All that its result depends on. */
-  protected reads(): (Value | string | undefined)[] {
-    const { node, place } = this;
-    if (node.handler || !place.scope) return [this.input];
-    const sources = node.dynamic.flatMap(([, source]) => ('node' in source ? [source] : []));
-    return [this.input, ...place.scope.glance([...sources, ...node.bodies.flatMap((body) => body.imports)])];
-  }
-
-  protected stands({ finished, hasRestarted }: ActorHistory): boolean {
-    const { ledger, revision } = this.run;
-    if (!finished || !ledger || hasRestarted) return false;
-    if (finished.revision === revision) return true;
-    if (ledger.replaysInside(this.path)) return false;
-    return finished.stamp === this.stamp() || (!finished.failed && this.node.options.onReplay === 'skip');
-  }
-
-  /** The input that a replay has put in place of its own, for as long as its own stays the same. */
-  protected takeEdit(): void {
-    const { ledger } = this.run;
-    if (!ledger || !this.past || !this.input) return;
-    const given = ledger.editFor(this.letter);
-    const earlier = this.past.detail.edit;
-    if (!given && !earlier) return;
-    const inPlaceOf = ledger.stampOf([this.input]);
-    if (given) this.unrecorded = { ...this.unrecorded, edit: { value: ledger.refOf(given), inPlaceOf } };
-    this.input = given ?? (earlier?.inPlaceOf === inPlaceOf ? ledger.valueOf(earlier.value) : this.input);
-  }
-
-  protected overrun(): Failure {
-    const message = `It did not finish within its deadlineMs of ${this.options.deadlineMs} ms.`;
-    return makeFailure({ kind: 'timeout', code: 'NODE_DEADLINE', message, imposed: true }, this.here());
-  }
-
-  /** Sets the timer for `endsAt`. */
-  protected watchDeadline(): void {
-    this.cancelDeadline = this.run.setTimer(this.endsAt, () => this.tell(() => this.expire(this.overrun())));
-  }
-
-  private move(event: string): void {
-    this.state = charts[this.place.kind].next(this.state, event);
-    this.hasEnded = isFinalState(this.state);
-  }
-
-  private configureFrame(): void {
-    const { variables } = this.node;
-    if (!variables || this.place.inherited) return;
-    this.frame = withParams(this.frame, { ...this.frame.params, ...variables }, this.run.environment);
-  }
-
-  private configure(): void {
-    const { inherited, scope } = this.place;
-    if (!inherited && this.node.dynamic.length > 0) {
-      const read = (edge: Edge): unknown => {
-        const value = scope?.valueAt(edge);
-        return value instanceof Datum && !value.blob ? value.load() : [];
-      };
-      this.options = resolveOptions(this.node, this.frame.params, read);
-    }
-    const { deadlineMs } = this.options;
-    this.endsAt = inherited?.endsAt ?? (deadlineMs ? this.startedAt() + deadlineMs : Infinity);
-    if (this.endsAt === Infinity) return;
-    this.frame = until(this.frame, this.endsAt);
-    this.watchDeadline();
+    return this.log.leaveLetter(failure, input);
   }
 
   private startedAt(): number {
@@ -338,49 +317,23 @@ export abstract class Actor {
     return date === undefined ? this.now : this.clock.timeOf(date, date);
   }
 
-  private stamp(): Stamp {
-    return this.run.ledger?.stampOf(this.reads()) ?? 0;
-  }
-
-  protected restore(past: ActorHistory): void {
-    const outcome = this.run.ledger?.outcomeOf(past.finished as NonNullable<ActorHistory['finished']>) as
-      Succeeded | Failed;
-    // It is recorded again only if something else, such as being cancelled, has been said of it since.
-    if (past.state !== past.finished?.state) return this.end(outcome);
-    this.move(eventFor(outcome));
-    this.report(outcome);
-  }
-
-  private lastDetail(outcome: Succeeded | Failed, absorbed: Failure | undefined): ActorDetail | undefined {
-    const { ledger } = this.run;
-    if (!ledger) return undefined;
-    const finish = ledger.finishOf(outcome, this.stamp(), this.node.shape);
-    const isStillLost =
-      outcome.type === 'failed' ? outcome.letters[0] === this.letter : outcome.losses[0]?.letters[0] === this.letter;
-    if (this.letter && !isStillLost) ledger.close([this.letter], 'replayed');
-    const failure = outcome.type === 'failed' ? outcome.failure : absorbed;
-    const rowsOut = this.place.kind === 'chunk' ? undefined : rowCount(outcome.value);
-    return failure || rowsOut !== undefined ? { finish, failure, rowsOut } : { finish };
+  private ownFailure(failure: Failure, losses: readonly Loss[], input = this.input): Failed {
+    this.giveUpOn(failure);
+    return { ...this.failed(failure, this.leaveLetter(failure, input), losses), input };
   }
 
   private failed(failure: Failure, letters: Ranges, losses: readonly Loss[]): Failed {
     return { type: 'failed', failure, letters, input: this.input, round: this.frame.round, halts: false, losses };
   }
-
-  private release(reason: StopReason): void {
-    this.cancelDeadline?.();
-    this.cancelTimer?.();
-    this.halt(reason);
-  }
-
-  private report(outcome: Succeeded | Failed | Lost): void {
-    this.run.spans?.end(this.path, this.state, outcome.type === 'failed' ? outcome.failure : undefined);
-    this.place.supervisor.hear(this, outcome);
-  }
 }
 
-function eventFor(outcome: Succeeded | Failed): string {
-  if (outcome.type === 'failed') return 'work.failed';
-  if (outcome.losses.length > 0) return 'work.degraded';
-  return outcome.value ? 'work.succeeded' : 'work.skipped';
+function endingOf(outcome: Succeeded | Failed): Ending {
+  if (outcome.type === 'failed') return 'failed';
+  if (outcome.losses.length > 0) return 'degraded';
+  return outcome.value ? 'succeeded' : 'skipped';
+}
+
+/** Each value, or else why there is none. */
+export function glance(scope: Siblings, edges: readonly Edge[]): (Value | string)[] {
+  return edges.map((edge) => scope.valueAt(edge) ?? scope.outcomeOf(edge.node)?.type ?? 'unsettled');
 }

@@ -73,6 +73,11 @@ export class ChartState {
     this.isFinal = chart.config.states[name]?.type === 'final';
   }
 
+  accepts(type: string): boolean {
+    const { on, states } = this.chart.config;
+    return !this.isFinal && (states[this.name]?.on?.[type] ?? on?.[type]) !== undefined;
+  }
+
   /** Asks each guard at most once. An event that the state ignores gives a step that stays and does nothing. */
   next(event: { readonly type: string }, guards: object): Step {
     const first = this.known.get(event.type);

@@ -8,14 +8,15 @@ type Actions<E> = Readonly<Record<string, (event: E) => void>>;
  */
 export abstract class Machine<E extends { readonly type: string }, S extends string = string> {
   private current: ChartState;
+  private destination: ChartState;
   private isBusy = false;
   /** The events that were raised while it was busy. There is rarely more than one. */
-  private first: E | undefined;
-  private rest: E[] | undefined;
+  private raised: E | undefined;
+  private raisedLater: E[] | undefined;
 
   /** The initial state's entry actions are not carried out. */
   constructor(chart: Chart) {
-    this.current = chart.initial;
+    this.current = this.destination = chart.initial;
   }
 
   get state(): S {
@@ -26,11 +27,16 @@ export abstract class Machine<E extends { readonly type: string }, S extends str
     return this.current.isFinal;
   }
 
+  /** Inside a transition's action, the state that it leads to. */
+  protected get nextState(): S {
+    return this.destination.name as S;
+  }
+
   /** Handles the event now or, from inside an action, once the present event has been handled. */
   handle(event: E): void {
     if (this.isBusy) {
-      if (this.first) (this.rest ??= []).push(event);
-      else this.first = event;
+      if (this.raised) (this.raisedLater ??= []).push(event);
+      else this.raised = event;
       return;
     }
     this.isBusy = true;
@@ -41,22 +47,28 @@ export abstract class Machine<E extends { readonly type: string }, S extends str
     }
   }
 
+  /** Whether its present state has a transition for events of this type. */
+  protected accepts(type: string): boolean {
+    return this.current.accepts(type);
+  }
+
   /** An action or a guard has thrown, and the rest of its step is left out. */
   protected recover(error: unknown): void {
-    this.first = this.rest = undefined;
+    this.raised = this.raisedLater = undefined;
     throw error;
   }
 
   private takeRaised(): E | undefined {
-    const { first } = this;
-    this.first = this.rest?.shift();
-    return first;
+    const { raised } = this;
+    this.raised = this.raisedLater?.shift();
+    return raised;
   }
 
   private take(event: E): void {
     const actions = this as unknown as Actions<E>;
     try {
       const { before, target, after } = this.current.next(event, this);
+      this.destination = target;
       for (const name of before) (actions[name] as (event: E) => void).call(this, event);
       this.current = target;
       for (const name of after) (actions[name] as (event: E) => void).call(this, event);

@@ -3,6 +3,7 @@ import { addTo, joinRanges, type Failure, type Ranges } from '@spillway/base';
 import { makeFailure, type FailurePlace } from '@spillway/failures';
 import { pathPattern, type LossRecord } from '@spillway/history';
 import { Rows, type Value } from '@spillway/values';
+import type { Shortfall } from '../rules/failure.ts';
 
 export interface Loss extends LossRecord {
   /** Rows on their way to the `errors` of the capture around it. */
@@ -69,16 +70,12 @@ export function condensed(losses: readonly Loss[]): readonly Loss[] {
   });
 }
 
-export interface Shortfall {
-  readonly of: 'branches' | 'partitions' | 'lookups';
-  readonly total: number;
-  readonly succeeded: number;
-  readonly needed: number;
-  readonly causes: readonly Failure[];
-}
-
 /** The failure of a node with too few survivors. It has the kind of its causes, if they agree. */
-export function tooFewSucceeded({ of, total, succeeded, needed, causes }: Shortfall, place: FailurePlace): Failure {
+export function tooFewSucceeded(
+  { of, total, succeeded, needed }: Shortfall,
+  causes: readonly Failure[],
+  place: FailurePlace,
+): Failure {
   const [first] = causes;
   const kind = first && causes.every((cause) => cause.kind === first.kind) ? first.kind : 'unknown';
   const told = causes.slice(0, 3).map((cause) => `${cause.path}: ${cause.message.slice(0, 200).replace(/\.$/, '')}`);

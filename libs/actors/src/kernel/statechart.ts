@@ -1,26 +1,28 @@
-import type { AnyStateMachine, AnyStateNode } from 'xstate';
+import type { ChartConfig, Transitions } from './chart.ts';
 
 /** An XState machine as plain data. */
 export interface Statechart {
   readonly id: string;
   readonly initial: string;
   readonly states: readonly { readonly name: string; readonly isFinal: boolean }[];
+  /** Those that change the state. */
   readonly transitions: readonly { readonly from: string; readonly event: string; readonly to: string }[];
 }
 
-/** For a machine whose states are not nested. */
-export function statechartOf({ id, root }: AnyStateMachine): Statechart {
-  const nodes = Object.values<AnyStateNode>(root.states);
-  return {
-    id,
-    initial: root.initial.target[0]?.key ?? '',
-    states: nodes.map(({ key, type }) => ({ name: key, isFinal: type === 'final' })),
-    transitions: nodes.flatMap(({ key: from, transitions }) =>
-      [...transitions.values()].flat().map(({ eventType, target }) => ({
-        from,
-        event: eventType as string,
-        to: target?.[0]?.key ?? from,
-      })),
-    ),
-  };
+export function statechartOf({ id, initial, on = {}, states }: ChartConfig): Statechart {
+  const transitions = Object.entries(states).flatMap(([from, state]) => {
+    const own: Transitions = state.on ?? {};
+    const events = state.type === 'final' ? [] : [...new Set([...Object.keys(own), ...Object.keys(on)])];
+    return events.flatMap((event) => {
+      const all = [own[event] ?? [], on[event] ?? []]
+        .flat()
+        .map((each) => (typeof each === 'string' ? { target: each } : each));
+      // None after the first that has no guard is ever taken.
+      const taken = all.slice(0, all.findIndex((each) => !each.guard) + 1 || undefined);
+      const targets = new Set(taken.flatMap(({ target }) => target?.replace('.', '') ?? []));
+      return [...targets].map((to) => ({ from, event, to }));
+    });
+  });
+  const listed = Object.entries(states).map(([name, { type }]) => ({ name, isFinal: type === 'final' }));
+  return { id, initial, states: listed, transitions };
 }

@@ -1,7 +1,7 @@
 import type { Registry } from '@spillway/graph';
 import { numbersIn } from '@spillway/base';
 import type { RunHistory } from '@spillway/history';
-import { rulesOf } from '../nodes/all-rules.ts';
+import { rulesOf } from '../nodes/index.ts';
 import { nodeAt } from './node-at.ts';
 
 /** Why `edit` cannot stand for the input of that letter; undefined if it can. A chunk's rows have fixed places. */

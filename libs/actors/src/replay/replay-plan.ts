@@ -1,7 +1,7 @@
 import { edgesOf, type Body, type Node, type Registry } from '@spillway/graph';
 import { lastName, parentPath, pathPattern, pathsDownTo } from '@spillway/history';
 import type { ActorHistory, PlannedWork, RunHistory } from '@spillway/history';
-import { rulesOf } from '../nodes/all-rules.ts';
+import { rulesOf } from '../nodes/index.ts';
 import { toleratesMissingInputs } from '../rules/failure.ts';
 import { keepsInputRows, type EdgeMayChange, type Forecast, type InputMayChange } from '../rules/forecast.ts';
 import { dependenciesOf, reuseOf } from '../rules/reuse.ts';

@@ -100,7 +100,7 @@ function degradablesIn(rulesOf: RulesOf, body: Body, settings: Settings): Set<No
     const users = node.users.filter((user) => !rulesOf(user.kind).readsLosses);
     const canSpare = (user: Node): boolean =>
       found.has(user) || (rulesOf(user.kind).takesBranch?.(user, node, settings) ?? false);
-    if (users.length > 0 && !returned.has(node) && users.every(canSpare)) found.add(node);
+    if (node.kind !== 'entry' && users.length > 0 && !returned.has(node) && users.every(canSpare)) found.add(node);
   }
   return found;
 }

@@ -76,6 +76,8 @@ export interface KindRules {
    * each row to a total. A `lookup` finds the matches of a key, and a `search` its nearest `k`.
    */
   readonly handlerStyle?: 'stream' | 'fold' | 'lookup' | 'search';
+  /** Whether it can start on the first rows of its input. Its actor must then have a `reader`. */
+  isRowWise?(node: Node): boolean;
 
   /**
    * `own`: running it again repeats a side effect, so a replay does that only if it is told to.

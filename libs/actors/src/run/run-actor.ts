@@ -1,46 +1,19 @@
-import type { Graph, Node } from '@spillway/graph';
-import { defaultSettings } from '@spillway/policy';
 import { joinRanges, type Failure, type Rostered } from '@spillway/base';
 import { makeFailure, type FailurePlace } from '@spillway/failures';
+import type { Graph, Node } from '@spillway/graph';
 import { isTracing } from '@spillway/history';
 import type { ActorEntry, Fault, FinalStatus, LossRecord, Params, TraceParent } from '@spillway/history';
+import { defaultSettings } from '@spillway/policy';
 import { nothing, type Value } from '@spillway/values';
-import type { Actor, Place, Supervisor } from '../kernel/actor.ts';
-import { AsyncCallActor, CallActor } from '../nodes/call/actor.ts';
-import { CaptureActor } from '../nodes/capture/actor.ts';
-import { Container } from '../kernel/container.ts';
-import { entering, until, type Frame } from '../kernel/frame.ts';
-import { JoinActor } from '../nodes/join/actor.ts';
-import { LoopActor } from '../nodes/loop/actor.ts';
-import { LossesActor } from '../nodes/losses/actor.ts';
-import { MapActor } from '../nodes/map/actor.ts';
-import { noLosses, type Loss, type Outcome } from '../kernel/outcome.ts';
-import { PartitionActor } from '../nodes/partition/actor.ts';
-import { Run, type RunSetup } from './run.ts';
+import { Container } from '../body/container.ts';
+import type { Effects } from '../kernel/chart.ts';
+import { entering, type Frame } from '../kernel/frame.ts';
+import { noLosses, type Loss, type Succeeded } from '../kernel/outcome.ts';
+import type { Supervisor } from '../kernel/roles.ts';
+import { kinds } from '../nodes/index.ts';
+import { runChart } from './chart.ts';
 import { RunSpans } from './run-spans.ts';
-import { StepActor } from '../nodes/step/actor.ts';
-import { TimeinActor } from '../nodes/timein/actor.ts';
-import { UnionActor } from '../nodes/union/actor.ts';
-import { WhenActor } from '../nodes/when/actor.ts';
-
-const actorClasses: Partial<Record<Node['kind'], new (place: Place) => Actor>> = {
-  union: UnionActor,
-  partition: PartitionActor,
-  map: MapActor,
-  mapBatches: MapActor,
-  join: JoinActor,
-  vectorJoin: JoinActor,
-  timein: TimeinActor,
-  when: WhenActor,
-  loop: LoopActor,
-  capture: CaptureActor,
-  call: CallActor,
-  losses: LossesActor,
-};
-
-function spawn(place: Place): Actor {
-  return new (place.node.options.async ? AsyncCallActor : (actorClasses[place.node.kind] ?? StepActor))(place);
-}
+import { Run, type RunSetup } from './run.ts';
 
 /** How a revision of a run ended. */
 export interface RunEnd<V = Value> {
@@ -74,7 +47,7 @@ export function cancelledEntry(run: number, place: FailurePlace): ActorEntry {
   return { type: 'actor', run, path, kind: 'run', state: 'cancelled', at, failure: cancellation(place) };
 }
 
-const nobody: Supervisor = { hear: () => undefined, absorberOf: () => undefined };
+const nobody: Supervisor = { hear: () => undefined };
 
 const outermost: Frame = { params: {}, settings: defaultSettings, callers: [], round: null, deadlineAt: Infinity };
 
@@ -89,8 +62,12 @@ function firstFrame(frame: Frame, { graph, environment }: Run): Frame {
 }
 
 /** The root of a run's actors, for one revision. `done` is called once the end is stored. */
-export class RunActor extends Container implements Rostered {
+export class RunActor
+  extends Container<Readonly<{ type: 'run.cancelled' | 'run.relinquished' }>>
+  implements Rostered, Effects<typeof runChart.config>
+{
   rosterPlace = -1;
+  private cancellation: Failure | undefined;
 
   constructor(
     setup: RunSetup,
@@ -98,9 +75,11 @@ export class RunActor extends Container implements Rostered {
     private readonly done: (end: RunEnd) => void,
   ) {
     const { graph } = setup;
-    super({
-      run: new Run(setup, spawn),
+    super(runChart, {
+      run: new Run(setup),
+      kinds,
       supervisor: nobody,
+      owner: undefined,
       path: graph.name,
       kind: 'run',
       node: graph.body.nodes[0] as Node,
@@ -108,79 +87,91 @@ export class RunActor extends Container implements Rostered {
       frame: request.params ? { ...outermost, params: request.params } : outermost,
     });
     if (!isTracing()) return;
-    const { id: runId, revision, host } = this.run;
-    const spans = new RunSpans({ runId, revision, worker: host.worker }, request.trace ?? this.past?.detail.trace);
+    const { id: runId, revision, host, journal } = this.run;
+    const spans = new RunSpans({ runId, revision, worker: host.worker }, request.trace ?? this.log.past?.detail.trace);
     this.run.spans = spans;
-    this.run.afterCommit(() => (spans.isClaimed = true));
+    journal.afterCommit(() => (spans.isClaimed = true));
   }
 
   cancel(): void {
-    this.tell(() => {
-      const failure = cancellation(this.here());
-      // A replay that has healed all its letters needs another, or nothing could resume it.
-      if (this.run.revision > 1 && this.run.ledger?.history.openLetters === 0) this.leaveLetter(failure);
-      this.stop('cancelled', { failure });
-      this.conclude({ status: 'cancelled', revision: this.run.revision, losses: [], failure });
-    });
+    this.send({ type: 'run.cancelled' });
   }
 
   /** Stops all work and says nothing more, since another worker has the run or will have it. */
   relinquish(): void {
-    this.tell(() => {
-      this.run.ledger = undefined;
-      this.run.spans?.handOver();
-      this.stop('cancelled');
-    });
+    this.send({ type: 'run.relinquished' });
   }
 
-  protected begin(): void {
-    const { run, past } = this;
+  recordStart(): void {
+    const { run, request } = this;
+    const { past } = this.log;
     run.environment = past ? past.detail.environment : run.host.environment();
     // A replay comes long after the caller has stopped waiting.
-    run.deadlineAt = this.endsAt = (run.revision === 1 ? this.request.deadlineAt : undefined) ?? Infinity;
-    run.faults = run.revision === 1 ? this.request.faults : undefined;
+    run.deadlineAt = (run.revision === 1 ? request.deadlineAt : undefined) ?? Infinity;
+    run.faults = run.revision === 1 ? request.faults : undefined;
     const { worker } = run.host;
     const detail = run.environment ? { worker, environment: run.environment } : { worker };
-    const trace = run.spans && !this.request.trace && !past?.detail.trace && run.spans.at(this.path);
-    this.enter('body.started', trace ? { ...detail, trace } : detail);
-    const frame = until(firstFrame(this.frame, run), this.endsAt);
-    if (this.endsAt < Infinity) {
-      if (this.now >= this.endsAt) return this.expire(this.overrun());
-      this.watchDeadline();
+    const trace = run.spans && !request.trace && !past?.detail.trace && run.spans.at(this.path);
+    this.record(trace ? { ...detail, trace } : detail);
+  }
+
+  runBody(): void {
+    const { run } = this;
+    this.frame = firstFrame(this.frame, run);
+    if (run.deadlineAt < Infinity) {
+      if (this.now >= run.deadlineAt) return this.handle({ type: 'deadline.passed' });
+      this.setDeadline(run.deadlineAt);
     }
-    this.runBody(run.graph.body, { entry: this.input, frame }, (outcome) =>
-      this.end(outcome.type === 'succeeded' && !outcome.value ? { ...outcome, value: nothing } : outcome),
-    );
+    this.startBody(run.graph.body, this.input);
+  }
+
+  override endAsBody({ outcome }: { readonly outcome: Succeeded }): void {
+    this.end(outcome.value ? outcome : { ...outcome, value: nothing });
+  }
+
+  cancelBody(): void {
+    this.stopChildren('cancelled');
+  }
+
+  failAsCancelled(): void {
+    const failure = (this.cancellation = cancellation(this.here()));
+    // A replay that has healed all its letters needs another, or nothing could resume it.
+    if (this.run.revision > 1 && !this.run.journal.hasOpenLetters) this.leaveLetter(failure);
+    this.lastDetail = { failure };
+  }
+
+  letGo(): void {
+    this.run.journal.detach();
+    this.run.spans?.handOver();
+  }
+
+  settleLetters(): void {
+    const { journal, revision } = this.run;
+    const { outcome } = this;
+    if (!outcome || (revision === 1 && !journal.hasOpenLetters)) return;
+    const own = outcome.type === 'failed' ? outcome.letters : [];
+    const standing = joinRanges([own, ...outcome.losses.map((loss) => loss.letters)]);
+    journal.reopen(standing);
+    // A run that failed has not been everywhere, so it cannot say that the other letters are of no more use.
+    if (outcome.type === 'succeeded') journal.abandonInside(this.path, standing);
+  }
+
+  answer(): void {
+    const { outcome, run } = this;
+    const end = {
+      status: this.state as FinalStatus,
+      revision: run.revision,
+      value: outcome?.type === 'succeeded' ? outcome.value : undefined,
+      losses: outcome?.losses.length ? outcome.losses.map(recordOf) : noLosses,
+      failure: outcome?.type === 'failed' ? outcome.failure : this.cancellation,
+    };
+    // Its nodes' values need not wait for the write.
+    this.inner = undefined;
+    run.journal.afterCommit(() => this.done(end));
   }
 
   protected override overrun(): Failure {
     const message = 'The run did not finish before its deadline.';
     return makeFailure({ kind: 'deadline', code: 'RUN_DEADLINE', message }, this.here());
-  }
-
-  protected override expire(failure: Failure): void {
-    this.halt('cancelled');
-    super.expire(failure);
-  }
-
-  protected override end(outcome: Outcome): void {
-    const { ledger, revision } = this.run;
-    const failed = outcome.type === 'failed' ? outcome : undefined;
-    super.end(outcome);
-    if (ledger && (revision > 1 || ledger.history.openLetters > 0)) {
-      const standing = joinRanges([failed?.letters ?? [], ...outcome.losses.map((loss) => loss.letters)]);
-      ledger.reopen(standing);
-      // A run that failed has not been everywhere, so it cannot say that the other letters are of no more use.
-      if (!failed) ledger.abandonInside(this.path, standing);
-    }
-    const losses = outcome.losses.length > 0 ? outcome.losses.map(recordOf) : noLosses;
-    const value = outcome.type === 'succeeded' ? outcome.value : undefined;
-    this.conclude({ status: this.state as FinalStatus, revision, value, losses, failure: failed?.failure });
-  }
-
-  private conclude(end: RunEnd): void {
-    // Its nodes' values need not wait for the write.
-    this.inner = undefined;
-    this.run.afterCommit(() => this.done(end));
   }
 }

@@ -1,13 +1,13 @@
-import type { FailureCallback, Graph, Node } from '@spillway/graph';
 import type { Cancel, Failure } from '@spillway/base';
 import { loggableError } from '@spillway/failures';
+import type { FailureCallback, Graph, Node } from '@spillway/graph';
 import { isReachedBy, type Fault, type Params } from '@spillway/history';
 import { copy } from '@spillway/values';
-import type { Actor, Place } from '../kernel/actor.ts';
-import type { Ledger } from './ledger.ts';
-import { loggable } from '../attempts/loggable.ts';
-import { Mailbox } from '../kernel/mailbox.ts';
-import type { Host } from './ports.ts';
+import { noJournal, type RunJournal } from '../journal/run-journal.ts';
+import type { Host } from './host.ts';
+import { loggable } from './loggable.ts';
+import { Mailbox, type Recipient } from './mailbox.ts';
+import { Permits } from './permits.ts';
 import type { RunSpans } from './run-spans.ts';
 
 export interface RunSetup {
@@ -15,7 +15,7 @@ export interface RunSetup {
   readonly graph: Graph;
   readonly host: Host;
   /** Absent for a run that is not durable. */
-  readonly ledger?: Ledger | undefined;
+  readonly ledger?: RunJournal | undefined;
   /** The worker that had this run before, if it was lost without handing it back. */
   readonly lostSupervisor?: string | undefined;
 }
@@ -25,11 +25,9 @@ export class Run extends Mailbox {
   readonly id: string;
   readonly graph: Graph;
   readonly host: Host;
+  readonly journal: RunJournal;
   readonly revision: number;
   readonly lostSupervisor: string | undefined;
-  /** Mixed into idempotency keys. */
-  readonly salt: string;
-  ledger: Ledger | undefined;
   /** Absent unless the program traces. */
   spans: RunSpans | undefined;
   environment: Params | undefined;
@@ -40,30 +38,19 @@ export class Run extends Mailbox {
   attempting = 0;
   /** How many loads, stores and submits its actors wait for. */
   awaiting = 0;
-  private timers: Set<{ readonly time: number }> | undefined;
   /** The path of a capture that has decided that the run must fail. */
   doomedAt: string | undefined;
+  private timers: Set<{ readonly time: number }> | undefined;
+  private permits: Map<Node, Permits> | undefined;
 
-  constructor(
-    { id, graph, host, ledger, lostSupervisor }: RunSetup,
-    readonly spawn: (place: Place) => Actor,
-  ) {
+  constructor({ id, graph, host, ledger = noJournal, lostSupervisor }: RunSetup) {
     super();
     this.id = id;
     this.graph = graph;
     this.host = host;
-    this.ledger = ledger;
+    this.journal = ledger;
+    this.revision = ledger.revision;
     this.lostSupervisor = lostSupervisor;
-    this.revision = ledger?.history.revision ?? 1;
-    // Fresh keys stay in force: a later replay must not go back to keys that were given up.
-    const freshAt = ledger?.history.replay ? ledger.history.replays.findLastIndex((replay) => replay.freshKeys) : -1;
-    this.salt = (ledger?.history.submitted?.nonce ?? '') + (freshAt < 0 ? '' : `/${freshAt}`);
-  }
-
-  /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
-  afterCommit(effect: () => void): void {
-    if (this.ledger) this.ledger.recorder.afterCommit(effect);
-    else effect();
   }
 
   /** The time of its earliest timer, if it waits for nothing else. A takeover at that time would lose nothing. */
@@ -74,15 +61,23 @@ export class Run extends Mailbox {
     return earliest;
   }
 
-  setTimer(time: number, callback: () => void): Cancel {
+  postAt<E>(time: number, recipient: Recipient<E>, event: E): Cancel {
     const timer = { time };
     const timers = (this.timers ??= new Set()).add(timer);
-    const cancel = this.host.clock.at(time, () => (timers.delete(timer), callback()));
+    const cancel = this.host.clock.at(time, () => (timers.delete(timer), this.post(recipient, event)));
     return () => (timers.delete(timer), cancel());
   }
 
+  /** Resolves when all that has been decided so far is stored. Undefined if nothing is stored. */
   committed(): Promise<void> | undefined {
-    return this.ledger && new Promise((resolve) => this.afterCommit(resolve));
+    return this.journal.isDurable ? new Promise((resolve) => this.journal.afterCommit(resolve)) : undefined;
+  }
+
+  /** The same for every instance of the node in this run. */
+  permitsOf(node: Node): Permits {
+    const permits = this.permits?.get(node) ?? new Permits();
+    (this.permits ??= new Map()).set(node, permits);
+    return permits;
   }
 
   faultsAt(path: string): Fault[] | undefined {
@@ -132,6 +127,8 @@ export class Run extends Mailbox {
       }
     };
     // Outside the mailbox, so that a callback which cancels the run finds it at rest.
-    this.afterCommit(() => queueMicrotask(() => callbacks.forEach((callback) => callback && void call(callback))));
+    this.journal.afterCommit(() =>
+      queueMicrotask(() => callbacks.forEach((callback) => callback && void call(callback))),
+    );
   }
 }

@@ -72,10 +72,11 @@ class PlainCall implements Invocation<Value> {
 }
 
 function reducing(job: Job): Invocation<Value> {
+  const carry = job.task.carry ?? { total: undefined, rows: 0, isLast: true };
   return {
     async call(add, context) {
-      let total = copy(job.node.initial, 'initial');
-      let place = 0;
+      let total = carry.rows > 0 ? carry.total : copy(job.node.initial, 'initial');
+      let place = carry.rows;
       for await (const batch of (rowsOf(job.task.input) as Rows).batches()) {
         context.signal.throwIfAborted();
         for (const row of batch) {
@@ -86,9 +87,10 @@ function reducing(job: Job): Invocation<Value> {
           context.signal.throwIfAborted();
         }
       }
+      if (!carry.isLast) Object.assign(carry, { total, rows: place });
       return total;
     },
-    take: (result) => taking(job, result),
+    take: (result) => (carry.isLast ? taking(job, result) : nothing),
   };
 }
 

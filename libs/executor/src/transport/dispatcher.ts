@@ -51,7 +51,7 @@ export class Dispatcher {
   }
 
   dispatch(task: Task, report: Reporter): Cancel {
-    const ticket = new Ticket(task, report, this.options.wire.engine.clustered);
+    const ticket = new Ticket(task, report, this.options.wire.engine.clustered && !task.carry);
     this.place(ticket);
     return ticket.cancel.bind(ticket);
   }
@@ -117,7 +117,7 @@ export class Dispatcher {
     const { wire, pools, version, placement } = this.options;
     // Without a cluster there is no other worker to wait for.
     const fitsVersion = (task.version ?? version) === version || !wire.engine.clustered;
-    return placement === 'auto' && pools.has(task.pool) && fitsVersion;
+    return (placement === 'auto' || task.carry !== undefined) && pools.has(task.pool) && fitsVersion;
   }
 
   private place(ticket: Ticket): void {

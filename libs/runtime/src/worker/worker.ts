@@ -103,6 +103,7 @@ export class Worker {
       submitChild: parts.submitChild,
       environment: () => this.readEnvironment(),
       dispatch: (task, report) => this.dispatch(task, report),
+      servesPool: (pool) => pools.has(pool),
       hasDied: (worker) => this.lostWorkers.hasDied(worker),
       retried: (pipeline, path) => this.tally.retried(pipeline, path),
       appendLine: (file, line) => this.logFiles.append(file, line),

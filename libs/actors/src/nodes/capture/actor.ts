@@ -1,43 +1,62 @@
+import { andThen } from '@spillway/base';
 import type { Body } from '@spillway/graph';
-import { andThen, type Eventually, type Failure } from '@spillway/base';
-import { Datum, Fields, Rows, type Value } from '@spillway/values';
-import type { Absorber } from '../../kernel/actor.ts';
-import { Container } from '../../kernel/container.ts';
+import { Fields, Rows, type Value } from '@spillway/values';
+import { Container } from '../../body/container.ts';
 import type { Failed, Loss, Succeeded } from '../../kernel/outcome.ts';
-import { isCatchable } from '../tolerance.ts';
+import type { Effects } from '../../kernel/chart.ts';
+import type { ActorSetup } from '../../kernel/roles.ts';
+import { caughtRow } from './caught-row.ts';
+import { captureChart } from './chart.ts';
 
-/** The row of a capture's errors that stands for a failed node or partition. */
-export function caughtRow({ failure, input, round }: Failed): Eventually<Rows> {
-  return andThen(input?.load(), (given) => new Rows().add(Datum.of([{ failure, input: given, round }])));
-}
+type Caught = Readonly<{ type: 'failure.caught'; outcome: Failed; losses: readonly Loss[] }>;
 
 /** Turns the failures in its body into rows. */
-export class CaptureActor extends Container {
-  override absorberInside(failure: Failure): Absorber | undefined {
-    if (!isCatchable(failure)) return super.absorberInside(failure);
-    return this.options.exitOnError ? 'exit' : 'capture';
+export class CaptureActor extends Container<Caught> implements Effects<typeof captureChart.config> {
+  constructor(setup: ActorSetup) {
+    super(captureChart, setup);
   }
 
-  protected begin(): void {
-    this.enter('body.started');
-    this.runBody(this.node.bodies[0] as Body, {}, (outcome) => this.hearBody(outcome));
+  takesFailure({ outcome }: { readonly outcome: Failed }): boolean {
+    return !outcome.halts && this.rules.takes?.(outcome.failure, this) !== undefined;
   }
 
-  private hearBody(outcome: Succeeded | Failed): void {
-    if (outcome.type === 'succeeded') {
-      return this.succeed(outputs(outcome.value, outcome.losses), delivered(outcome.losses));
-    }
-    if (outcome.halts || !isCatchable(outcome.failure)) return this.end(outcome);
-    this.with(caughtRow(outcome), (caught) => {
-      const { failure } = outcome;
-      const loss = { path: failure.path, kind: 'captured', count: 1, failure, letters: [], caught } as const;
-      // The body's value is gone, and with it whatever was lost on the way there.
-      const losses = [...outcome.losses.filter((earlier) => earlier.caught), loss];
-      const value = outputs(undefined, losses);
-      if (this.options.exitOnError) return this.end({ ...outcome, halts: true, value });
-      this.run.ledger?.abandonInside(this.path);
-      this.end({ type: 'succeeded', value, losses: delivered(losses) }, failure);
-    });
+  exitsOnError({ outcome }: Caught): boolean {
+    return this.rules.takes?.(outcome.failure, this) === 'exit';
+  }
+
+  runBody(): void {
+    this.record();
+    this.startBody(this.node.bodies[0] as Body);
+  }
+
+  giveOutputs({ outcome }: { readonly outcome: Succeeded }): void {
+    this.succeed(outputs(outcome.value, outcome.losses), delivered(outcome.losses));
+  }
+
+  makeErrorRow({ outcome }: { readonly outcome: Failed }): void {
+    const { failure } = outcome;
+    this.expect(
+      andThen(caughtRow(outcome), (caught): Caught => {
+        const loss = { path: failure.path, kind: 'captured', count: 1, failure, letters: [], caught } as const;
+        // The body's value is gone, and with it whatever was lost on the way there.
+        return { type: 'failure.caught', outcome, losses: [...outcome.losses.filter((other) => other.caught), loss] };
+      }),
+    );
+  }
+
+  failWithErrors({ outcome, losses }: Caught): void {
+    this.setOutcome({ ...outcome, halts: true, value: outputs(undefined, losses) });
+  }
+
+  abandonLetters(): void {
+    this.run.journal.abandonInside(this.path);
+  }
+
+  giveErrors({ outcome, losses }: Caught): void {
+    this.setOutcome(
+      { type: 'succeeded', value: outputs(undefined, losses), losses: delivered(losses) },
+      outcome.failure,
+    );
   }
 }
 

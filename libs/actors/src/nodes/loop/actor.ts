@@ -1,54 +1,93 @@
+import { DefinitionError } from '@spillway/base';
 import type { Body } from '@spillway/graph';
-import { DefinitionError, type Failure } from '@spillway/base';
 import { Fields, Rows, type Value } from '@spillway/values';
-import { Actor, type Absorber, type StopReason, type Supervisor } from '../../kernel/actor.ts';
-import { Container } from '../../kernel/container.ts';
+import { Container } from '../../body/container.ts';
+import { Actor } from '../../kernel/actor.ts';
+import type { Effects } from '../../kernel/chart.ts';
 import { expectFlag, rowsOrNone } from '../../kernel/expect-rows.ts';
-import { condensed, type Loss, type Outcome } from '../../kernel/outcome.ts';
+import { condensed, type Failed, type Loss, type Outcome, type Succeeded } from '../../kernel/outcome.ts';
+import type { ActorSetup, Child, StopReason, Supervisor } from '../../kernel/roles.ts';
+import { loopChart, roundChart } from './chart.ts';
 
 /** For a loop with no `times`. */
 const mostRounds = 100_000;
 
-class RoundActor extends Container {
-  protected begin(): void {
-    this.enter('body.started');
-    this.runBody(this.node.bodies[0] as Body, { entry: this.input }, (outcome) => this.end(outcome));
+class RoundActor extends Container implements Effects<typeof roundChart.config> {
+  runBody(): void {
+    this.record();
+    this.startBody(this.node.bodies[0] as Body, this.input);
   }
 }
 
-/** Runs its body round after round. Each round is an actor, and so a checkpoint. */
-export class LoopActor extends Actor implements Supervisor {
+type RoundSucceeded = Readonly<{ type: 'round.succeeded'; outcome: Succeeded }>;
+type RoundFailed = Readonly<{ type: 'round.failed'; outcome: Failed }>;
+
+/** Runs its body round after round. Each round is an actor, whose result is recorded. */
+export class LoopActor
+  extends Actor<RoundSucceeded | RoundFailed>
+  implements Supervisor, Effects<typeof loopChart.config>
+{
   private round = 0;
-  private current: Actor | undefined;
+  private latest: Child | undefined;
   private readonly emitted: Rows[] = [];
   private readonly losses: Loss[] = [];
 
-  hear(_round: Actor, outcome: Outcome): void {
-    this.tell(() => {
-      for (const loss of outcome.losses) this.losses.push(loss);
-      if (outcome.type === 'succeeded') this.afterRound((outcome.value as Fields).fields);
-      else this.end({ ...outcome, losses: condensed(this.losses) });
-    });
+  constructor(setup: ActorSetup) {
+    super(loopChart, setup);
   }
 
-  absorberOf(_round: Actor, failure: Failure): Absorber | undefined {
-    return this.absorberInside(failure);
+  hear(_round: Child, outcome: Outcome): void {
+    if (outcome.type === 'succeeded') this.send({ type: 'round.succeeded', outcome });
+    else this.send({ type: 'round.failed', outcome: outcome as Failed });
   }
 
-  protected begin(): void {
+  isLastRound(event: RoundSucceeded): boolean {
+    return (
+      this.rowsIn(event, 'exit').count > 0 ||
+      expectFlag(outputOf(event, 'until'), `The until of round ${this.round}`) ||
+      this.round >= this.times
+    );
+  }
+
+  refuseEndlessLoop(): void {
     const { result } = this.node.bodies[0] as Body;
-    const canExit = !('node' in result) && (result.has('exit') || result.has('until'));
-    if (this.times === Infinity && !canExit) {
+    if (this.times < Infinity || (!('node' in result) && (result.has('exit') || result.has('until')))) return;
+    throw new DefinitionError(
+      `${this.node.key}: times is ${this.options.times}, and nothing else would end it. Set it to 1 or more.`,
+    );
+  }
+
+  startFirstRound(): void {
+    this.record();
+    this.startRound(this.input);
+  }
+
+  collectRound(event: RoundSucceeded): void {
+    for (const loss of event.outcome.losses) this.losses.push(loss);
+    this.emitted.push(this.rowsIn(event, 'emit'));
+  }
+
+  startNextRound(event: RoundSucceeded): void {
+    if (this.times === Infinity && this.round >= mostRounds) {
       throw new DefinitionError(
-        `${this.node.key}: times is ${this.options.times}, and nothing else would end it. Set it to 1 or more.`,
+        `${this.node.key}: the loop has not ended after 100,000 rounds. Check its exit or until, or set times.`,
       );
     }
-    this.enter('body.started');
-    this.nextRound(this.input);
+    this.startRound(outputOf(event, 'next'));
   }
 
-  protected override halt(reason: StopReason): void {
-    this.current?.stop(reason);
+  giveRows(event: RoundSucceeded): void {
+    const rows = Rows.concat([...this.emitted, this.rowsIn(event, 'exit')]);
+    const outputs = new Map<string, Value>().set('rows', rows).set('state', outputOf(event, 'next') as Value);
+    this.succeed(new Fields(outputs), condensed(this.losses));
+  }
+
+  failAsRound({ outcome }: RoundFailed): void {
+    this.setOutcome({ ...outcome, losses: condensed([...this.losses, ...outcome.losses]) });
+  }
+
+  protected override stopChildren(reason: StopReason): void {
+    this.latest?.stop(reason);
   }
 
   private get times(): number {
@@ -56,44 +95,24 @@ export class LoopActor extends Actor implements Supervisor {
     return times >= 1 ? times : Infinity;
   }
 
-  private nextRound(state: Value | undefined): void {
+  private rowsIn(event: RoundSucceeded, name: 'exit' | 'emit'): Rows {
+    return rowsOrNone(outputOf(event, name), `The ${name} of round ${this.round}`);
+  }
+
+  private startRound(state: Value | undefined): void {
     const round = ++this.round;
-    this.current = new RoundActor({
-      ...this.place,
+    this.latest = new RoundActor(roundChart, {
+      ...this.setup,
       supervisor: this,
       path: `${this.path}/${round}`,
       kind: 'round',
       frame: { ...this.frame, round },
       inherited: { options: this.options, endsAt: Infinity },
     });
-    this.current.start(state);
+    this.latest.start(state);
   }
+}
 
-  private afterRound(outputs: ReadonlyMap<string, Value>): void {
-    const state = outputs.get('next') as Value;
-    const exit = rowsOrNone(outputs.get('exit'), `The exit of round ${this.round}`);
-    this.emitted.push(rowsOrNone(outputs.get('emit'), `The emit of round ${this.round}`));
-    if (
-      exit.count > 0 ||
-      expectFlag(outputs.get('until'), `The until of round ${this.round}`) ||
-      this.round >= this.times
-    ) {
-      const rows = Rows.concat([...this.emitted, exit]);
-      return this.succeed(
-        new Fields(
-          new Map([
-            ['rows', rows],
-            ['state', state],
-          ]),
-        ),
-        condensed(this.losses),
-      );
-    }
-    if (this.times === Infinity && this.round >= mostRounds) {
-      throw new DefinitionError(
-        `${this.node.key}: the loop has not ended after 100,000 rounds. Check its exit or until, or set times.`,
-      );
-    }
-    this.nextRound(state);
-  }
+function outputOf({ outcome }: RoundSucceeded, name: string): Value | undefined {
+  return (outcome.value as Fields).fields.get(name);
 }

@@ -3,6 +3,7 @@ import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const mapRules: KindRules = {
   units: { areCaptured: true, isBatched: () => false },
+  isRowWise: () => true,
   sideEffects: () => 'inside',
   onlyAddsRows: (forecast) => keepsInputRows(forecast, forecast.since),
 };

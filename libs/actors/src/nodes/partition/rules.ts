@@ -12,6 +12,8 @@ export const partitionRules: KindRules = {
   // Partitions that a capture took are its to report, so they alone do not fail the node.
   quorum: { of: 'partitions', fewest: ({ minSuccess }, hasDropped) => minSuccess ?? Number(hasDropped) },
   units: { areCaptured: true, isBatched: () => false },
+  // Without a size, all its rows are one partition.
+  isRowWise: ({ options, dynamic }) => (options.size ?? 0) > 0 || dynamic.some(([option]) => option === 'size'),
   sideEffects: () => 'inside',
   onlyAddsRows(forecast) {
     // A part that ran a pipeline and gave rows may give other rows when it runs again.

@@ -1,71 +1,89 @@
 import type { Failure } from '@spillway/base';
-import { nothing, rowCount, Rows, rowsOf, type Value } from '@spillway/values';
-import { Attempting, type Result } from '../../attempts/attempting.ts';
-import { expectRows, rowsOrNone } from '../../kernel/expect-rows.ts';
+import type { ActorDetail } from '@spillway/history';
+import { nothing, rowCount, type Value } from '@spillway/values';
+import { Attempting } from '../../attempts/attempting.ts';
+import type { Reported } from '../../attempts/flight.ts';
+import type { Chart, Effects } from '../../kernel/chart.ts';
+import type { ActorSetup } from '../../kernel/roles.ts';
+import { stepChart } from './chart.ts';
 
 const lossKinds = { ignore: 'ignored', log: 'logged', deadLetter: 'deadLetter' } as const;
 
+type Retried = Readonly<{ type: 'failure.retried'; failure: Failure; delayMs: number }>;
+type Tolerated = Readonly<{ type: 'failure.tolerated'; failure: Failure; how: keyof typeof lossKinds }>;
+type Raised = Readonly<{ type: 'failure.raised'; failure: Failure }>;
+
 /** One call of a handler under its policy: a step of any kind, or one partition. */
-export class StepActor extends Attempting {
-  /** What a source has yielded in this attempt. */
-  private yielded: Rows[] = [];
-
-  protected begin(): void {
-    const { state, detail } = this.resumed ?? {};
-    this.attempt = detail?.attempt ?? 1;
-    if (state === 'waiting') this.retryAt(this.resumedTimerAt ?? 0);
-    else this.resume();
+export class StepActor<E extends { readonly type: string } = never>
+  extends Attempting<Retried | Tolerated | Raised | E>
+  implements Effects<typeof stepChart.config>
+{
+  constructor(setup: ActorSetup, chart: Chart = stepChart) {
+    super(chart, setup);
   }
 
-  protected tryAgain(): void {
-    if (this.isOverdue) return this.expire(this.overrun());
-    this.yielded = [];
-    const rowsIn = rowCount(this.input);
-    this.dispatch(
-      this.argument(),
-      rowsIn === undefined ? { attempt: this.attempt } : { attempt: this.attempt, rowsIn },
-    );
+  wasWaiting(): boolean {
+    return this.resumed?.state === 'waiting';
   }
 
-  protected hearResult(result: Result): void {
-    if (this.isOverdue) return this.expire(this.overrun());
-    if (result.type === 'failed') return this.offer(result.failure);
-    if (result.type === 'yielded') {
-      this.run.ledger?.refOf(result.value);
-      this.yielded.push(rowsOf(result.value) as Rows);
-    } else if (this.node.kind === 'source') this.succeed(Rows.concat(this.yielded));
-    else this.succeed(this.node.kind === 'assert' || this.node.kind === 'raise' ? this.input : result.value);
+  sendAttempt(): void {
+    this.dispatch(this.argument(), this.attemptDetail());
   }
 
-  protected override expire(failure: Failure): void {
-    this.offer({ ...failure, retryable: false });
+  takeResult({ report }: Reported<'returned'>): void {
+    this.succeed(report.value);
   }
 
-  private argument(): Value {
-    if (this.node.kind === 'raise') return rowsOrNone(this.input, 'The input').slice(0, 1);
-    return this.node.kind === 'reduce' ? expectRows(this.input, 'The input') : (this.input as Value);
+  askPolicy({ report }: Reported<'failed'>): void {
+    this.judge(report.failure);
   }
 
-  private offer(given: Failure): void {
-    const { decision, failure } = this.decide(given);
-    if (decision.kind === 'raise') return this.fail(failure);
-    if (decision.kind === 'retry') {
-      this.remember(failure);
-      this.run.log(this.node, failure, decision.delayMs);
-      return this.retryAt(this.now + decision.delayMs, failure);
-    }
+  askPolicyAboutDeadline(): void {
+    this.judge({ ...this.overrun(), retryable: false });
+  }
+
+  scheduleRetry({ failure, delayMs }: Retried): void {
+    this.log.remember(failure);
+    this.run.log(this.node, failure, delayMs);
+    this.waitUntil(this.now + delayMs, { attempt: this.attempt, failure });
+  }
+
+  resumeWait(): void {
+    this.attempt = this.resumed?.detail.attempt ?? 1;
+    this.waitUntil(this.resumedTimerAt ?? 0, { attempt: this.attempt });
+  }
+
+  countAttempt(): void {
+    this.attempt++;
+  }
+
+  giveNull({ failure, how }: Tolerated): void {
     this.giveUpOn(failure);
-    if (decision.kind === 'log') this.run.log(this.node, failure);
-    const letters = decision.kind === 'deadLetter' ? this.leaveLetter(failure) : [];
-    const count = this.place.kind === 'part' ? (rowCount(this.input) ?? 1) : 1;
-    const loss = { path: this.path, kind: lossKinds[decision.kind], count, failure, letters };
-    this.end({ type: 'succeeded', value: nothing, losses: [loss] }, failure);
+    if (how === 'log') this.run.log(this.node, failure);
+    const letters = how === 'deadLetter' ? this.leaveLetter(failure) : [];
+    const count = this.kind === 'part' ? (rowCount(this.input) ?? 1) : 1;
+    const loss = { path: this.path, kind: lossKinds[how], count, failure, letters };
+    this.setOutcome({ type: 'succeeded', value: nothing, losses: [loss] }, failure);
   }
 
-  private retryAt(time: number, failure?: Failure): void {
-    this.waitUntil(time, { attempt: this.attempt, failure }, () => {
-      this.attempt++;
-      this.tryAgain();
-    });
+  raiseFailure({ failure }: Raised): void {
+    this.setFailure(failure);
+  }
+
+  /** What its handler is given. */
+  protected argument(): Value {
+    return this.input as Value;
+  }
+
+  protected attemptDetail(): ActorDetail {
+    const rowsIn = rowCount(this.input);
+    return rowsIn === undefined ? { attempt: this.attempt } : { attempt: this.attempt, rowsIn };
+  }
+
+  protected judge(given: Failure): void {
+    const { decision, failure } = this.decide(given);
+    if (decision.kind === 'retry') this.handle({ type: 'failure.retried', failure, delayMs: decision.delayMs });
+    else if (decision.kind === 'raise') this.handle({ type: 'failure.raised', failure });
+    else this.handle({ type: 'failure.tolerated', failure, how: decision.kind });
   }
 }

@@ -1,39 +1,109 @@
-import type { Body } from '@spillway/graph';
-import { isFatal, type Failure } from '@spillway/base';
+import type { Failure } from '@spillway/base';
 import { makeFailure } from '@spillway/failures';
-import { isInside } from '@spillway/history';
-import type { Absorber } from '../../kernel/actor.ts';
-import { Container } from '../../kernel/container.ts';
+import type { Body } from '@spillway/graph';
+import { isInside, type ActorHistory, type Stamp } from '@spillway/history';
+import { Container, type ContainerEvent } from '../../body/container.ts';
+import { glance } from '../../kernel/actor.ts';
+import type { Effects } from '../../kernel/chart.ts';
 import { until } from '../../kernel/frame.ts';
 import type { Failed, Succeeded } from '../../kernel/outcome.ts';
+import type { ActorSetup, Siblings } from '../../kernel/roles.ts';
+import { timeinChart } from './chart.ts';
+
+const expired = { type: 'time.expired' } as const;
 
 /** Uses its primary's result if that comes in time, and otherwise its fallback's. */
-export class TimeinActor extends Container {
+export class TimeinActor extends Container<typeof expired> implements Effects<typeof timeinChart.config> {
   private timerAt = Infinity;
+  private gaveUpOn: Failure | undefined;
 
-  override absorberInside(failure: Failure): Absorber | undefined {
-    return this.state === 'tryingPrimary' && !isFatal(failure) ? 'timein' : super.absorberInside(failure);
+  constructor(setup: ActorSetup) {
+    super(timeinChart, setup);
   }
 
-  protected begin(): void {
-    const [primary] = this.node.bodies as [Body];
-    this.whenReady(primary, () => {
-      const basis = this.run.ledger?.stampOf(this.place.scope?.glance(primary.imports) ?? []);
-      // What it decided before holds for as long as the primary would read the same.
-      const earlier = this.past?.detail.basis === basis ? this.past : undefined;
-      if (earlier?.detail.gaveUp) return this.fallBack('primary.failed', earlier.detail.gaveUp);
-      if (earlier && earlier === this.resumed) this.timerAt = this.resumedTimerAt ?? Infinity;
-      else if (!earlier?.finished) this.timerAt = this.limit();
-      this.enter('primary.started', {
-        basis,
-        gaveUp: null,
-        timerAt: this.timerAt < Infinity ? this.clock.dateOf(this.timerAt) : undefined,
-      });
-      if (this.timerAt <= this.now) return this.timeOut();
-      this.setTimer(this.timerAt, () => this.timeOut());
-      const frame = { ...until(this.frame, this.timerAt), hasFallback: true };
-      this.runBody(primary, { frame }, (outcome) => this.hearPrimary(outcome));
-    });
+  gaveUpBefore(): boolean {
+    return !!this.earlier?.detail.gaveUp;
+  }
+
+  isLate(): boolean {
+    return this.now > this.timerAt && this.mayGiveUp();
+  }
+
+  /** Not while a capture in the primary is failing the run. */
+  mayGiveUp(): boolean {
+    return !isInside(this.run.doomedAt ?? '', this.path);
+  }
+
+  takesFailure({ outcome }: { readonly outcome: Failed }): boolean {
+    return !outcome.halts && this.rules.takes?.(outcome.failure, this, this.primary) !== undefined;
+  }
+
+  awaitPrimaryInputs(): void {
+    this.awaitInputsOf(this.primary);
+  }
+
+  startTimer(): void {
+    const { earlier } = this;
+    if (earlier && earlier === this.resumed) this.timerAt = this.resumedTimerAt ?? Infinity;
+    else if (!earlier?.finished) this.timerAt = this.limit();
+    const timerAt = this.timerAt < Infinity ? this.clock.dateOf(this.timerAt) : undefined;
+    this.record({ basis: this.basis, gaveUp: null, timerAt });
+    this.setTimer(this.timerAt, expired);
+  }
+
+  runPrimary(): void {
+    if (this.timerAt <= this.now) this.handle(expired);
+    else this.startBody(this.primary, undefined, { ...until(this.frame, this.timerAt), hasFallback: true });
+  }
+
+  abandonPrimary(): void {
+    this.stopChildren('abandoned');
+    this.inner = undefined;
+    for (const { name } of this.primary.nodes) this.run.journal.abandonInside(`${this.path}/${name}`);
+  }
+
+  recordGivingUp(event: ContainerEvent | typeof expired): void {
+    const before = event.type === 'inputs.arrived' ? this.earlier?.detail.gaveUp : undefined;
+    const failure = event.type === 'body.failed' ? event.outcome.failure : (before ?? this.timeOut());
+    this.gaveUpOn = failure;
+    this.record({ gaveUp: failure, failure });
+  }
+
+  awaitFallbackInputs(): void {
+    this.awaitInputsOf(this.node.bodies[1] as Body);
+  }
+
+  runFallback(): void {
+    this.startBody(this.node.bodies[1] as Body);
+  }
+
+  takeFallback({ outcome }: { readonly outcome: Succeeded }): void {
+    const loss = {
+      path: this.path,
+      kind: 'fallback',
+      count: 1,
+      failure: this.gaveUpOn as Failure,
+      letters: [],
+    } as const;
+    this.setOutcome({ ...outcome, losses: [loss, ...outcome.losses] });
+  }
+
+  failWithBoth({ outcome }: { readonly outcome: Failed }): void {
+    this.setOutcome({ ...outcome, failure: { ...outcome.failure, primary: this.gaveUpOn } });
+  }
+
+  private get primary(): Body {
+    return this.node.bodies[0] as Body;
+  }
+
+  private get basis(): Stamp | undefined {
+    return this.run.journal.stampOf(glance(this.setup.scope as Siblings, this.primary.imports));
+  }
+
+  /** What it decided before, which holds for as long as the primary would read the same. */
+  private get earlier(): ActorHistory | undefined {
+    const { past } = this.log;
+    return past && past.detail.basis === this.basis ? past : undefined;
   }
 
   private limit(): number {
@@ -44,36 +114,10 @@ export class TimeinActor extends Container {
     );
   }
 
-  private hearPrimary(outcome: Succeeded | Failed): void {
-    if (outcome.type === 'succeeded') return this.now > this.timerAt ? this.timeOut() : this.end(outcome);
-    if (outcome.halts || isFatal(outcome.failure)) return this.end(outcome);
-    this.fallBack('primary.failed', outcome.failure);
-  }
-
-  private timeOut(): void {
-    if (this.state !== 'tryingPrimary' || isInside(this.run.doomedAt ?? '', this.path)) return;
+  private timeOut(): Failure {
     const { ms = 0, reserveMs } = this.options;
     const isReserve = Math.abs(this.run.deadlineAt - (reserveMs ?? NaN) - this.timerAt) <= 1;
     const message = `The primary did not finish ${isReserve ? `${reserveMs} ms before the run's deadline` : `within ${ms} ms`}.`;
-    this.fallBack(
-      'time.expired',
-      makeFailure({ kind: 'timeout', code: 'TIME_BOX', message, imposed: true }, this.here()),
-    );
-  }
-
-  private fallBack(event: string, failure: Failure): void {
-    const [primary, fallback] = this.node.bodies as [Body, Body];
-    this.halt('abandoned');
-    this.inner = undefined;
-    this.setTimer(Infinity, () => undefined);
-    for (const { name } of primary.nodes) this.run.ledger?.abandonInside(`${this.path}/${name}`);
-    this.enter(event, { gaveUp: failure, failure });
-    const loss = { path: this.path, kind: 'fallback', count: 1, failure, letters: [] } as const;
-    this.whenReady(fallback, () =>
-      this.runBody(fallback, {}, (outcome) => {
-        if (outcome.type === 'succeeded') this.end({ ...outcome, losses: [loss, ...outcome.losses] });
-        else this.end({ ...outcome, failure: { ...outcome.failure, primary: failure } });
-      }),
-    );
+    return makeFailure({ kind: 'timeout', code: 'TIME_BOX', message, imposed: true }, this.here());
   }
 }

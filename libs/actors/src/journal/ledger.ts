@@ -1,20 +1,21 @@
-import { numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
+import { numbersIn, rangesOf, type Clock, type Failure, type Ranges } from '@spillway/base';
 import { packFailedRows, pathsDownTo } from '@spillway/history';
-import type {
-  Finish,
-  LettersEntry,
-  LetterState,
-  LetterStateEntry,
-  RunHistory,
-  Stamp,
-  FailedRow,
-} from '@spillway/history';
-import { digest, rowsOf, toForm, Datum, type Value, type ValueRef } from '@spillway/values';
+import type { ActorDetail, ActorHistory, FailedRow, Finish, RunHistory, Stamp } from '@spillway/history';
+import type { LettersEntry, LetterState, LetterStateEntry } from '@spillway/history';
+import { Datum, digest, rowsOf, toForm, type Value, type ValueRef } from '@spillway/values';
 import { noLosses, type Failed, type Succeeded } from '../kernel/outcome.ts';
-import type { Recorder } from './ports.ts';
+import { DurableLog } from './actor-log.ts';
+import type { Recorder } from './recorder.ts';
+import type { ActorLog, OpenedLetters, Recorded, RunJournal } from './run-journal.ts';
 
-/** A durable run's dealings with its journal: what it had done before, its values, and its dead letters. */
-export class Ledger {
+const ignore = (): void => undefined;
+const detached: Recorder = { append: ignore, appendState: ignore, keep: ignore, afterCommit: ignore, later: ignore };
+
+/** The journal of one revision of a durable run. */
+export class Ledger implements RunJournal {
+  readonly isDurable = true;
+  readonly revision: number;
+  readonly salt: string;
   private lastDatum: number;
   private readonly replayed: ReadonlySet<number> | undefined;
   /** The paths that have a replayed letter at or under them. */
@@ -24,46 +25,50 @@ export class Ledger {
     /** The run's number in its batch. */
     readonly run: number,
     /** As it stood when this worker took the run on. Only its letters are kept up to date. */
-    readonly history: RunHistory,
-    readonly recorder: Recorder,
+    private readonly history: RunHistory,
+    public recorder: Recorder,
   ) {
+    this.revision = history.revision;
     this.lastDatum = history.lastDatum;
+    this.salt = history.submitted?.nonce ?? '';
     if (!history.replay) return;
+    // Fresh keys stay in force: a later replay must not go back to keys that were given up.
+    const freshAt = history.replays.findLastIndex((replay) => replay.freshKeys);
+    if (freshAt >= 0) this.salt += `/${freshAt}`;
     const numbers = numbersIn(history.replay.letters);
     this.replayed = new Set(numbers);
     const paths = new Set(numbers.map((number) => history.letters.entryOf(number)?.path ?? ''));
     this.replayedUnder = new Set([...paths].flatMap(pathsDownTo));
   }
 
-  isReplayed(letter: number | undefined): boolean {
-    return this.replayed?.has(letter ?? 0) ?? false;
+  get version(): string | undefined {
+    return this.history.replay?.version;
   }
 
-  replaysInside(path: string): boolean {
-    return this.replayedUnder?.has(path) ?? false;
+  get edit(): Value | undefined {
+    return this.valueOf(this.history.replay?.edit);
   }
 
-  /** The input that this revision gives the unit with that letter, if any. */
-  editFor(letter: number | undefined): Value | undefined {
-    const edit = this.history.replay?.edit;
-    return edit !== undefined && this.isReplayed(letter) ? this.history.value(edit) : undefined;
+  get hasOpenLetters(): boolean {
+    return this.history.openLetters > 0;
   }
 
-  /** Records the datum unless it has been. */
-  idOf(datum: Datum): number {
-    if (datum.id === 0) {
-      datum.id = ++this.lastDatum;
-      this.recorder.keep(this.run, datum);
-    }
-    return datum.id;
+  logFor(actor: Recorded, clock: Clock, first: ActorDetail | undefined): ActorLog {
+    return new DurableLog(this, actor, clock, first);
   }
 
-  recordWoven(datum: Datum, branches: readonly ValueRef[]): void {
-    this.recorder.append({ type: 'woven', run: this.run, id: (datum.id = ++this.lastDatum), branches });
+  pastOf(path: string): ActorHistory | undefined {
+    return this.history.actors.get(path);
   }
 
-  refOf(value: Value): ValueRef;
-  refOf(value: Value | undefined): ValueRef | undefined;
+  afterCommit(effect: () => void): void {
+    this.recorder.afterCommit(effect);
+  }
+
+  detach(): void {
+    this.recorder = detached;
+  }
+
   refOf(value: Value | undefined): ValueRef | undefined {
     return value instanceof Datum ? this.idOf(value) : value && toForm(value, (datum) => this.idOf(datum));
   }
@@ -72,24 +77,14 @@ export class Ledger {
     return ref === undefined ? undefined : this.history.value(ref);
   }
 
+  recordWoven(datum: Datum, parts: readonly Value[]): void {
+    const branches = parts.map((part) => this.refOf(part) as ValueRef);
+    this.recorder.append({ type: 'woven', run: this.run, id: (datum.id = ++this.lastDatum), branches });
+  }
+
   stampOf(read: readonly (Value | string | undefined)[]): Stamp {
     if (read.length === 1 && read[0] instanceof Datum) return this.idOf(read[0]);
     return digest(read.map((value) => (typeof value === 'string' ? value : this.refOf(value))));
-  }
-
-  finishOf(outcome: Succeeded | Failed, stamp: Stamp, shape: number): Finish {
-    const value = this.refOf(outcome.value);
-    if (outcome.type === 'succeeded' && outcome.losses.length === 0) return { stamp, shape, value };
-    const losses = outcome.losses.map((loss) => ({ ...loss, caught: this.refOf(loss.caught) }));
-    if (outcome.type === 'succeeded') return { stamp, shape, value, losses };
-    const { failure, letters, round, halts } = outcome;
-    return {
-      stamp,
-      shape,
-      value,
-      losses,
-      failed: { failure, letters, round, halts, input: this.refOf(outcome.input) },
-    };
   }
 
   outcomeOf({ failed, ...finish }: Finish): Succeeded | Failed {
@@ -104,28 +99,36 @@ export class Ledger {
       : { type: 'succeeded', value, losses };
   }
 
-  /** Opens a letter for each trouble, or renews the one it has. Gives the letters and the datum of the troubles. */
-  openLetters(
-    path: string,
-    troubles: readonly FailedRow[],
-    failure: Failure,
-    input?: Value,
-  ): { numbers: Ranges; troubles: Datum } {
+  isReplayed(letter: number | undefined): boolean {
+    return this.replayed?.has(letter ?? 0) ?? false;
+  }
+
+  replaysInside(path: string): boolean {
+    return this.replayedUnder?.has(path) ?? false;
+  }
+
+  pack(rows: readonly FailedRow[]): Datum {
+    return packFailedRows(rows);
+  }
+
+  openLetters(path: string, rows: readonly FailedRow[], failure: Failure, input?: Value): OpenedLetters {
     const { letters } = this.history;
     let next = letters.nextNumber;
-    const numbers = troubles.map(({ letter }) => (letter && letters.stateOf(letter) === 'open' ? letter : next++));
-    const packed = packFailedRows(troubles);
-    const entry = this.write({
+    const numbers = rangesOf(
+      rows.map(({ letter }) => (letter && letters.stateOf(letter) === 'open' ? letter : next++)),
+    );
+    const packed = this.pack(rows);
+    this.write({
       type: 'letters',
       run: this.run,
       path,
-      numbers: rangesOf(numbers),
+      numbers,
       at: failure.at,
       cause: { kind: failure.kind, code: failure.code, message: failure.message.slice(0, 500) },
       troubles: this.idOf(packed),
       input: this.refOf(input),
     });
-    return { numbers: entry.numbers, troubles: packed };
+    return { numbers, packed };
   }
 
   close(numbers: readonly number[], state: Exclude<LetterState, 'open'>): void {
@@ -133,23 +136,29 @@ export class Ledger {
     if (open.length > 0) this.write({ type: 'letterState', run: this.run, numbers: rangesOf(open), state });
   }
 
-  /** Closes the letters of work that the run no longer wants. */
   abandonInside(path: string, except: Ranges = []): void {
-    if (this.history.openLetters === 0) return;
+    if (!this.hasOpenLetters) return;
     const kept = new Set(numbersIn(except));
     const inside = this.history.letters.openInside(path).filter((number) => !kept.has(number));
     this.close(inside, 'abandoned');
   }
 
-  /** Work that was abandoned can come back into use in a later revision, and its losses with it. */
   reopen(letters: Ranges): void {
     const closed = numbersIn(letters).filter((number) => this.history.letters.stateOf(number) === 'abandoned');
     if (closed.length > 0) this.write({ type: 'letterState', run: this.run, numbers: rangesOf(closed), state: 'open' });
   }
 
-  private write<E extends LettersEntry | LetterStateEntry>(entry: E): E {
+  private idOf(datum: Datum): number {
+    if (datum.id === 0) {
+      datum.id = ++this.lastDatum;
+      this.recorder.keep(this.run, datum);
+    }
+    return datum.id;
+  }
+
+  private write(entry: LettersEntry | LetterStateEntry): void {
+    if (this.recorder === detached) return;
     this.history.letters.apply(entry);
     this.recorder.append(entry);
-    return entry;
   }
 }

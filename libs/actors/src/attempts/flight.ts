@@ -1,0 +1,68 @@
+import type { Cancel } from '@spillway/base';
+import { endsTask, type Report, type Task } from '@spillway/history';
+import type { Run } from '../run/run.ts';
+
+const eventTypes = {
+  unplaced: 'attempt.unplaced',
+  started: 'attempt.started',
+  held: 'attempt.held',
+  progress: 'attempt.progressed',
+  yielded: 'rows.yielded',
+  rows: 'rows.reported',
+  returned: 'attempt.returned',
+  failed: 'attempt.failed',
+  lost: 'attempt.lost',
+} as const;
+
+/** An executor's report, as an event. */
+export type Reported<T extends Report['type'] = Report['type']> = T extends unknown
+  ? {
+      readonly type: (typeof eventTypes)[T] | (T extends 'held' ? 'attempt.released' : never);
+      readonly report: Extract<Report, { type: T }>;
+    }
+  : never;
+
+/** One task, from when it is decided until its last report. Whatever comes after it is over is dropped. */
+export class Flight {
+  isOver = false;
+  /** Why a limit or a breaker holds it up, while one does. */
+  heldFor: string | undefined;
+  private cancelTask: Cancel | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly actor: { handle(event: Reported): void },
+  ) {
+    run.attempting++;
+  }
+
+  dispatch(task: Task): void {
+    const { run } = this;
+    this.cancelTask = run.host.dispatch(task, (report) => {
+      run.post(this, report);
+      const holdsUp = report.type === 'yielded' || (report.type === 'started' && task.isQuarantined);
+      return holdsUp ? run.committed() : undefined;
+    });
+  }
+
+  handle(report: Report): void {
+    if (this.isOver) return;
+    if (endsTask(report)) this.end();
+    const isRelease = report.type === 'held' && !report.waitingFor;
+    if (report.type === 'held') this.heldFor = report.waitingFor;
+    this.actor.handle({ type: isRelease ? 'attempt.released' : eventTypes[report.type], report } as Reported);
+  }
+
+  cancel(): void {
+    if (this.isOver) return;
+    const { cancelTask } = this;
+    this.end();
+    cancelTask?.();
+  }
+
+  private end(): void {
+    this.isOver = true;
+    this.heldFor = this.cancelTask = undefined;
+    this.run.attempting--;
+  }
+}

@@ -1,0 +1,58 @@
+import { chunkRows } from '@spillway/values';
+import type { NextUnit } from '../fan-out/fan-out.ts';
+
+// How a node that calls its handler for each row cuts its chunks.
+
+/** Chunks at work at once, where each makes many calls: enough to keep several workers busy. */
+const mostChunks = 16;
+const smallestChunk = 32;
+/** A chunk that is done sooner costs more to record than to run. */
+const shortestChunkMs = 20;
+/** The readers of a node follow it about one chunk behind, so a chunk takes no more than this share of the node's time. */
+const chunksInTime = 40;
+
+/** Chunks of equal size that fill whole waves, so that the last wave is as wide as the others. */
+export function evenSize(count: number, concurrency: number): number {
+  const width = Math.min(concurrency, mostChunks);
+  const waves = Math.ceil(count / (width * chunkRows));
+  return waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1)));
+}
+
+/** The calls in flight of each of so many chunks. */
+export function lanesOfEach(chunks: number, concurrency: number): number {
+  return Math.floor(concurrency / Math.max(1, Math.min(concurrency, mostChunks, chunks)));
+}
+
+/** What a node knows when its rows flow in, or out, while it works. */
+export interface Flow {
+  readonly concurrency: number;
+  /** The rows that have arrived, those that had no chunk when the last did, and those that have none now. */
+  readonly total: number;
+  readonly backlog: number;
+  readonly uncut: number;
+  readonly hasReaders: boolean;
+  /** How long a call has lately taken; undefined before the first. */
+  readonly callMs: number | undefined;
+  readonly ageMs: number;
+}
+
+/** How long the node's readers may have to wait for a chunk. */
+export function chunkMs({ concurrency, total, callMs = 0, ageMs }: Flow): number {
+  return Math.max(shortestChunkMs, Math.max(ageMs, (total * callMs) / concurrency) / chunksInTime);
+}
+
+export function nextChunk(flow: Flow): NextUnit {
+  const { concurrency, backlog, uncut, hasReaders, callMs } = flow;
+  const even = evenSize(backlog, concurrency);
+  const lanes = lanesOfEach(Math.ceil(backlog / even), concurrency);
+  // Until it knows how slow its handler is, each lane makes one call.
+  const isProbe = hasReaders && callMs === undefined;
+  const most = Math.min(uncut, isProbe ? Math.max(lanes, Math.min(concurrency, smallestChunk)) : lanes);
+  const longest = !hasReaders ? Infinity : isProbe ? 1 : Math.max(1, Math.floor(chunkMs(flow) / (callMs as number)));
+  const rowsInLane = Math.min(longest, even / lanes);
+  return {
+    least: Math.min(most, Math.ceil(concurrency / (2 * mostChunks))),
+    most,
+    size: (granted) => ({ rows: Math.max(granted, Math.round(granted * rowsInLane)), isExact: false }),
+  };
+}

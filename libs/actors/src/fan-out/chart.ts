@@ -1,0 +1,70 @@
+import { Chart } from '../kernel/chart.ts';
+import { ending, ends, starting } from '../kernel/lifecycle.ts';
+
+/** The node before it has started again, and given other rows. The results of the rows that are still there are kept. */
+const ifOtherRows = { guard: 'hasOtherRows', target: 'splitting', actions: ['stopUnits', 'startOver'] } as const;
+
+const takingRows = {
+  'rows.arrived': { actions: 'takeRows' },
+  'input.ended': [ifOtherRows, { actions: ['takeWholeInput', 'takeLastRows'] }],
+  'error.thrown': { guard: 'isInputOpen', target: 'failing', actions: 'holdFailure' },
+} as const;
+
+/** A partition, a map or a join. It cuts rows into units as they arrive, and merges what those give. */
+export const fanOutChart = new Chart({
+  id: 'fanOut',
+  initial: 'pending',
+  on: {
+    ...ending,
+    // Each unit meets the deadline in its own way, so that those which have finished can still be merged.
+    'deadline.passed': {},
+  },
+  states: {
+    pending: {
+      on: {
+        ...starting,
+        'work.began': { target: 'splitting', actions: 'separateInput' },
+        // It meets the same error again when it starts on its whole input.
+        'error.thrown': { guard: 'isInputOpen' },
+        'input.ended': { actions: 'startAfresh' },
+      },
+    },
+    splitting: {
+      on: {
+        ...takingRows,
+        'input.separated': { actions: 'takeFirstRows' },
+        'rows.prepared': { target: 'running', actions: ['addToPlan', 'startUnits'] },
+      },
+    },
+    running: {
+      on: {
+        ...takingRows,
+        'rows.prepared': { actions: ['addToPlan', 'offerSoon', 'startUnits'] },
+        'rows.aligned': { actions: ['planRest', 'startUnits'] },
+        'permits.freed': { actions: 'startUnits' },
+        'deadline.passed': { actions: 'startUnits' },
+        'unit.advanced': { actions: ['takeSpareLanes', 'noteProgress', 'offerSoon', 'startUnits'] },
+        'unit.rested': { actions: ['takeTurnBack', 'noteProgress', 'offerSoon', 'startUnits'] },
+        'unit.woke': { actions: ['queueForTurn', 'startUnits'] },
+        'unit.ended': [
+          { guard: 'wasStopped' },
+          { guard: 'failsNodeEarly', target: 'failing', actions: 'holdFailure' },
+          { guard: 'failsNode', target: 'failed', actions: 'failAsUnit' },
+          { actions: ['takeTurnBack', 'takeOutcome', 'noteProgress', 'offerSoon', 'startUnits'] },
+        ],
+        'offer.due': { actions: 'offerRows' },
+        'units.settled': 'merging',
+      },
+    },
+    /** It has failed on its first rows. That counts only if the node before it succeeds, and so it waits for that. */
+    failing: {
+      entry: ['stopUnits', 'recordWait'],
+      on: {
+        'error.thrown': {},
+        'input.ended': [ifOtherRows, { target: 'failed', actions: ['takeWholeInput', 'failAsHeld'] }],
+      },
+    },
+    merging: { entry: 'merge', on: { 'rows.merged': { actions: 'giveRows' } } },
+    ...ends,
+  },
+});
