@@ -44,8 +44,12 @@ export class EmbeddedLogs implements Logs {
   remove(log: string, upTo = Infinity): Promise<void> {
     const bucket = buckets.log(log);
     return this.#store.later((tables) => {
-      const keys = Array.from(tables.entries(bucket), (entry) => entry.key);
-      for (const key of keys) if (key > 0 && key <= upTo) tables.remove(bucket, key);
+      const keys: number[] = [];
+      for (const { key } of tables.entries(bucket, 1)) {
+        if (key > upTo) break;
+        keys.push(key);
+      }
+      for (const key of keys) tables.remove(bucket, key);
       if (lastSequence(tables, bucket) <= upTo) tables.remove(bucket, 0);
     });
   }

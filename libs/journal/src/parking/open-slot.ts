@@ -25,14 +25,24 @@ export async function openSlot(store: Store, slot: number, signal: AbortSignal):
   };
   let stale: Page | undefined;
   for await (stale of readWakes(store, staleLog(slot), mostStale)) break;
-  const isNeeded = judgeOf(store, stale?.wakes ?? []);
+  // Of the wakes that are noted as stale, only the first of each is kept, and only if its batch still waits.
+  const isSeen = new Map(stale?.wakes.map((wake) => [keyOf(wake), false]));
   for await (const page of readWakes(store, wakeLog(slot), wakesPerPage)) {
-    const later: Wake[] = [];
-    const distinct = new Map(page.wakes.map((wake) => [keyOf(wake), wake]));
-    await pLimit(wakesAtOnce).map(distinct.values(), async (wake) => {
-      signal.throwIfAborted();
-      if (wake.wakeAt <= store.clock.date()) await queueBatch(store, wake);
-      else if (await isNeeded(wake)) later.push(wake);
+    signal.throwIfAborted();
+    const date = store.clock.date();
+    const due = new Map<string, Wake>();
+    const [later, doubted]: [Wake[], Wake[]] = [[], []];
+    for (const wake of page.wakes) {
+      if (wake.wakeAt <= date) due.set(keyOf(wake), wake);
+      else if (isSeen.size === 0 || !isSeen.has(keyOf(wake))) later.push(wake);
+      else if (!isSeen.get(keyOf(wake))) {
+        isSeen.set(keyOf(wake), true);
+        doubted.push(wake);
+      }
+    }
+    await forAll(due.values(), signal, (wake) => queueBatch(store, wake));
+    await forAll(doubted, signal, async (wake) => {
+      if (await waitingHeader(store, wake).catch(isUnreadableOrThrow)) later.push(wake);
     });
     await storeWakes(store, later);
     if (!(await remove(wakeLog(slot), page))) return false;
@@ -44,16 +54,8 @@ function keyOf({ batch, queue, wakeAt, isDelayed }: Wake): string {
   return `${batch} ${wakeAt} ${isDelayed} ${queue}`;
 }
 
-/** Of the wakes that are noted as stale, only the first of each batch that still waits is needed. */
-function judgeOf(store: Store, stale: readonly Wake[]): (wake: Wake) => boolean | Promise<boolean> {
-  const isSeen = new Map(stale.map((wake) => [keyOf(wake), false]));
-  return (wake) => {
-    const key = keyOf(wake);
-    if (!isSeen.has(key)) return true;
-    if (isSeen.get(key)) return false;
-    isSeen.set(key, true);
-    return waitingHeader(store, wake).then(Boolean, ifUnreadable(true));
-  };
+async function forAll(wakes: Iterable<Wake>, signal: AbortSignal, treat: (wake: Wake) => Promise<void>): Promise<void> {
+  await pLimit(wakesAtOnce).map(wakes, (wake) => (signal.throwIfAborted(), treat(wake)));
 }
 
 async function queueBatch(store: Store, wake: Wake): Promise<void> {
@@ -64,14 +66,12 @@ async function queueBatch(store: Store, wake: Wake): Promise<void> {
     if (!last || headOf(batch, last).isClosed) return;
   } catch (error) {
     // Whoever gets the message sets it aside, and reports why.
-    if (!isUnreadable(error)) throw error;
+    isUnreadableOrThrow(error);
   }
   await enqueue(store, queue, { batch });
 }
 
-function ifUnreadable<T>(value: T): (error: unknown) => T {
-  return (error) => {
-    if (!isUnreadable(error)) throw error;
-    return value;
-  };
+function isUnreadableOrThrow(error: unknown): true {
+  if (!isUnreadable(error)) throw error;
+  return true;
 }

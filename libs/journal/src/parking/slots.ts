@@ -17,16 +17,24 @@ export interface Placement {
 
 /** Where a wake belongs on the given date: in the widest slot that need not be opened yet. */
 export function placeOf(wakeAt: number, date: number): Placement {
-  return placesOf(wakeAt).findLast(({ openAt }, level) => level === 0 || openAt > date) as Placement;
+  let level = widthsMs.length - 1;
+  while (level > 0 && openAtOf(wakeAt, level) <= date) level--;
+  return { slot: slotOf(wakeAt, level), openAt: openAtOf(wakeAt, level) };
 }
 
-/** The slots that a wake may pass through, the narrowest first. */
-export function placesOf(wakeAt: number): Placement[] {
-  return widthsMs.map((widthMs, level) => {
-    const stretch = Math.floor(wakeAt / widthMs);
-    const slot = level * slotsPerLevel + (Math.abs(stretch) % slotsPerLevel);
-    return { slot, openAt: level === 0 ? wakeAt : (stretch - 1) * widthMs };
-  });
+/** The slots that a wake may pass through. */
+export function slotsOf(wakeAt: number): number[] {
+  return widthsMs.map((_, level) => slotOf(wakeAt, level));
+}
+
+function slotOf(wakeAt: number, level: number): number {
+  return level * slotsPerLevel + (Math.abs(Math.floor(wakeAt / (widthsMs[level] as number))) % slotsPerLevel);
+}
+
+/** A wide slot is opened a whole stretch early, which leaves time to move any number of wakes. */
+function openAtOf(wakeAt: number, level: number): number {
+  const widthMs = widthsMs[level] as number;
+  return level === 0 ? wakeAt : (Math.floor(wakeAt / widthMs) - 1) * widthMs;
 }
 
 /** The log of a slot's wakes. */

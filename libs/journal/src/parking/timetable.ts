@@ -1,6 +1,6 @@
 import { decodeReplaceable, encodeMessage, isEngineError } from '@spillway/engine';
 import type { Store } from '../store.ts';
-import { allSlots, placesOf, staleLog, wakeLog } from './slots.ts';
+import { allSlots, slotsOf, staleLog, wakeLog } from './slots.ts';
 
 const log = 'wakes/timetable';
 const recordsKept = 32;
@@ -82,7 +82,7 @@ export async function pendingWakes(store: Store): Promise<(wakeAt: number) => bo
   const timetable = await changeTimetable(store, () => false);
   const date = store.clock.date();
   return (wakeAt) =>
-    placesOf(wakeAt).some(({ slot }) => {
+    slotsOf(wakeAt).some((slot) => {
       const { at = Infinity, claim } = timetable.get(slot) ?? {};
       return claim !== undefined || at <= date;
     });

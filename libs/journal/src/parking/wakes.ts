@@ -26,19 +26,21 @@ type Row = readonly [batch: string, queue: string, wakeAt: number, isDelayed: bo
 export async function storeWakes(store: Store, wakes: readonly Wake[]): Promise<void> {
   const { engine, clock } = store;
   const date = clock.date();
-  const rows = new Map<string, Row[]>();
+  const [rows, staleRows] = [new Map<number, Row[]>(), new Map<number, Row[]>()];
   const openings = new Map<number, number>();
   for (const { batch, queue, wakeAt, isDelayed = false, isStale } of wakes) {
     if (isStale && wakeAt < date + staleForMs) continue;
     const { slot, openAt } = placeOf(wakeAt, date);
-    addTo(rows, isStale ? staleLog(slot) : wakeLog(slot), [batch, queue, wakeAt, isDelayed]);
+    addTo(isStale ? staleRows : rows, slot, [batch, queue, wakeAt, isDelayed]);
     openings.set(slot, Math.min(openings.get(slot) ?? Infinity, openAt, isStale ? date + staleForMs : Infinity));
   }
-  if (rows.size === 0) return;
+  if (openings.size === 0) return;
   const mostBytes = Math.min(mostRecordBytes, engine.maxRecordBytes);
-  await Promise.all(
-    [...rows].flatMap(([log, own]) => recordsOf(own, mostBytes).map((bytes) => engine.logs.append(log, bytes))),
-  );
+  const append = (bySlot: typeof rows, logOf: typeof wakeLog): Promise<number>[] =>
+    [...bySlot].flatMap(([slot, own]) =>
+      recordsOf(own, mostBytes).map((bytes) => engine.logs.append(logOf(slot), bytes)),
+    );
+  await Promise.all([...append(rows, wakeLog), ...append(staleRows, staleLog)]);
   let isNews = false as boolean;
   const timetable = await changeTimetable(
     store,
