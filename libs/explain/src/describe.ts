@@ -1,7 +1,6 @@
 import { defined } from '@spillway/base';
-import { graphOf, Registry, type Node, type Pipeline } from '@spillway/graph';
+import { graphOf, Registry, type Node, type NodeKind, type Pipeline } from '@spillway/graph';
 import { settingsIn } from '@spillway/policy';
-import type { ActorKind } from '@spillway/history';
 import { checkOf, someTime } from './configure.ts';
 import { capped, Durations } from './durations.ts';
 import type { ExplainOptions, Explanation, NodeExplanation } from './explanation.ts';
@@ -32,7 +31,7 @@ export function describe(pipeline: Pipeline, options: ExplainOptions = {}): Expl
 function positionOf({ node, path, parent, owner }: PlacedNode): Omit<NodeExplanation, 'worstCase'> {
   return {
     path,
-    kind: node.kind as ActorKind,
+    kind: node.kind as NodeKind,
     origin: node.options.origin,
     container: owner?.path,
     side: node.body.side,

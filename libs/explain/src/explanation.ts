@@ -1,6 +1,6 @@
-import type { Breaker, Pipeline, RateLimit } from '@spillway/graph';
+import type { Breaker, ActorKind, Pipeline, RateLimit } from '@spillway/graph';
 import type { FailureKind } from '@spillway/base';
-import type { ActorKind, LossKind, Params } from '@spillway/history';
+import type { LossKind, Params } from '@spillway/history';
 
 export interface ExplainOptions {
   /** As for a run. They come before the environment's switches. */

@@ -1,9 +1,12 @@
 import type { MinSuccess, Policy } from '@spillway/policy';
-import type { ActorKind, Params } from '@spillway/history';
+import { DefinitionError } from '@spillway/base';
+import type { Params } from '@spillway/history';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
 import type { Rules } from './options/option-rules.ts';
 import type { Breaker, FailureCallback, RateLimit } from './options/options.ts';
+import type { Flow } from './builder/flow.ts';
+import { isPipeline, type Pipeline } from './builder/pipeline-type.ts';
 import type { Param } from './builder/ref.ts';
 
 /** What a `Ref` is at run time. */
@@ -52,11 +55,14 @@ export interface ResolvedOptions extends Policy {
   readonly exitOnError?: boolean;
 }
 
-export type NodeKind = 'entry' | Exclude<ActorKind, 'run' | 'part' | 'chunk' | 'round'>;
+/** A kind of node has the name of the method that adds it. */
+export type NodeKind = Exclude<keyof Flow, 'set'>;
+
+export type ActorKind = NodeKind | 'run' | 'part' | 'chunk' | 'round';
 
 export interface Node {
   /** An `entry` does no work: it stands for the input of a pipeline, or the state of a loop. */
-  readonly kind: NodeKind;
+  readonly kind: NodeKind | 'entry';
   readonly name: string;
   /** The names of the pipeline, the containers and the node, joined by `/`. */
   readonly key: string;
@@ -124,4 +130,13 @@ export function calleesOf({ nodes, uses }: Graph): Graph[] {
 export function edgesOf(wiring: Wiring | undefined): Edge[] {
   if (!wiring) return [];
   return 'node' in wiring ? [wiring] : [...wiring.values()];
+}
+
+export function pipelineOf(graph: Graph): Pipeline {
+  return Object.defineProperty({ name: graph.name }, '~pipeline', { value: graph }) as Pipeline;
+}
+
+export function graphOf(pipeline: Pipeline): Graph {
+  if (!isPipeline(pipeline)) throw new DefinitionError('That is not a pipeline. Make one with pipeline(name, build).');
+  return pipeline['~pipeline'] as unknown as Graph;
 }

@@ -1,14 +1,18 @@
-export { degradablesIn, dependentsOf, isBranchOf, isDegradable, withSources } from './analysis.ts';
+export { dependentsOf, withSources } from './analysis.ts';
 export { validate } from './builder/checks.ts';
 export type { Context } from './context.ts';
 export type { Captured, Flow, Loss, Round } from './builder/flow.ts';
 export {
   calleesOf,
   edgesOf,
+  graphOf,
+  pipelineOf,
+  type ActorKind,
   type Body,
   type Edge,
   type Graph,
   type Node,
+  type NodeKind,
   type ResolvedOptions,
   type Wiring,
 } from './graph.ts';
@@ -40,7 +44,7 @@ export type {
   UnionOptions,
   VectorJoinOptions,
 } from './options/options.ts';
-export { graphOf, isPipeline, pipelineOf, type Pipeline } from './builder/pipeline-type.ts';
+export { isPipeline, type Pipeline } from './builder/pipeline-type.ts';
 export { pipeline, type PipelineOptions } from './builder/pipeline.ts';
 export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './builder/ref.ts';
 export { refuseCycle, Registry } from './registry.ts';

@@ -1,6 +1,6 @@
 import { DefinitionError } from '@spillway/base';
-import { calleesOf, type Graph, type Node } from './graph.ts';
-import { graphOf, type Pipeline } from './builder/pipeline-type.ts';
+import { calleesOf, graphOf, type Graph, type Node } from './graph.ts';
+import type { Pipeline } from './builder/pipeline-type.ts';
 import { checkSharedKeys } from './options/shared-keys.ts';
 import { suggest } from './options/suggest.ts';
 

@@ -19,29 +19,6 @@ export interface LossRecord {
   readonly letters: Ranges;
 }
 
-export type ActorKind =
-  | 'run'
-  | 'step'
-  | 'source'
-  | 'reduce'
-  | 'assert'
-  | 'raise'
-  | 'losses'
-  | 'union'
-  | 'partition'
-  | 'map'
-  | 'mapBatches'
-  | 'join'
-  | 'vectorJoin'
-  | 'part'
-  | 'chunk'
-  | 'timein'
-  | 'when'
-  | 'loop'
-  | 'round'
-  | 'capture'
-  | 'call';
-
 /** Equal for two inputs of one run only if they are made of the same datums. */
 export type Stamp = number | string;
 
@@ -185,7 +162,8 @@ export interface ActorEntry extends ActorDetail {
   readonly type: 'actor';
   readonly run: number;
   readonly path: string;
-  readonly kind: ActorKind;
+  /** The kind of its node, or else `run`, `part`, `chunk` or `round`. */
+  readonly kind: string;
   readonly state: string;
   readonly at: number;
 }

@@ -5,7 +5,6 @@ import { datumsIn } from './datum-refs.ts';
 import type {
   ActorDetail,
   ActorEntry,
-  ActorKind,
   AnswerEntry,
   DatumEntry,
   Entry,
@@ -50,7 +49,7 @@ export class ActorHistory {
 
   constructor(
     readonly path: string,
-    public kind: ActorKind,
+    public kind: string,
   ) {}
 
   apply(entry: ActorEntry, revision: number): void {

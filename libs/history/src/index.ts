@@ -2,7 +2,6 @@ export { compact } from './compact.ts';
 export type {
   ActorDetail,
   ActorEntry,
-  ActorKind,
   AnswerEntry,
   Cause,
   DatumEntry,

@@ -1,9 +1,8 @@
-import type { FailureCallback, Loss, Pipeline } from '@spillway/graph';
+import type { ActorKind, FailureCallback, Loss, Pipeline } from '@spillway/graph';
 import type { Retention, SetAside } from '@spillway/journal';
 import type { NatsOptions } from '@spillway/nats';
 import type { Failure, FailureKind, Logger } from '@spillway/base';
 import type {
-  ActorKind,
   Fault,
   FinalStatus,
   LetterState,

@@ -1,5 +1,6 @@
 export { isPipeline, param, pipeline, wrap } from '@spillway/graph';
 export type {
+  ActorKind,
   BatchedLookup,
   Breaker,
   CallOptions,
@@ -38,7 +39,6 @@ export type { Backoff, Matcher, MinSuccess, OnError, Policy, RetryPolicy } from 
 export { DefinitionError, isTransient, PipelineError, UsageError } from '@spillway/base';
 export type { ErrorRecord, Failure, FailureKind, Logger, PipelineErrorOptions, UsageErrorCode } from '@spillway/base';
 export type {
-  ActorKind,
   Fault,
   FinalStatus,
   LetterState,

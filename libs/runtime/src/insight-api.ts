@@ -1,7 +1,7 @@
+import type { ActorKind } from '@spillway/graph';
 import type { Statechart } from '@spillway/actors';
 import type { Failure } from '@spillway/base';
 import type { BreakerState, LimitState } from '@spillway/executor';
-import type { ActorKind } from '@spillway/history';
 
 export type { Statechart };
 

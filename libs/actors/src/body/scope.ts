@@ -1,6 +1,15 @@
 import { addTo, isFatal, joinRanges } from '@spillway/base';
-import { dependentsOf, edgesOf, withSources, type Body, type Edge, type Node, type Wiring } from '@spillway/graph';
-import { isFinalState, type ActorKind } from '@spillway/history';
+import {
+  dependentsOf,
+  edgesOf,
+  withSources,
+  type Body,
+  type Edge,
+  type Node,
+  type NodeKind,
+  type Wiring,
+} from '@spillway/graph';
+import { isFinalState } from '@spillway/history';
 import { Fields, nothing, Rows, type Value } from '@spillway/values';
 import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
@@ -285,7 +294,7 @@ export class Scope extends Machine<ScopeEvent> implements Supervisor, Siblings, 
       supervisor: this,
       owner,
       path,
-      kind: node.kind as ActorKind,
+      kind: node.kind as NodeKind,
       node,
       scope: this,
       frame,

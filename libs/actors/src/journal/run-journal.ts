@@ -1,6 +1,6 @@
 import type { Clock, Failure, Ranges } from '@spillway/base';
-import type { Node } from '@spillway/graph';
-import type { ActorDetail, ActorHistory, ActorKind, FailedRow, Finish, LetterState, Stamp } from '@spillway/history';
+import type { ActorKind, Node } from '@spillway/graph';
+import type { ActorDetail, ActorHistory, FailedRow, Finish, LetterState, Stamp } from '@spillway/history';
 import type { Datum, Value, ValueRef } from '@spillway/values';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 

@@ -1,7 +1,7 @@
 import type { Cancel, Clock, Eventually, Failure, Ranges } from '@spillway/base';
 import { makeFailure, recordFailure, type FailurePlace } from '@spillway/failures';
-import { resolveOptions, type Edge, type Node, type ResolvedOptions } from '@spillway/graph';
-import { isFinalState, type ActorDetail, type ActorHistory, type ActorKind, type Finish } from '@spillway/history';
+import { resolveOptions, type ActorKind, type Edge, type Node, type ResolvedOptions } from '@spillway/graph';
+import { isFinalState, type ActorDetail, type ActorHistory, type Finish } from '@spillway/history';
 import type { Settings } from '@spillway/policy';
 import { Datum, type Value } from '@spillway/values';
 import type { ActorLog } from '../journal/run-journal.ts';

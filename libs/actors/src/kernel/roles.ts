@@ -1,9 +1,10 @@
-import type { Edge, Node, ResolvedOptions } from '@spillway/graph';
-import type { ActorDetail, ActorKind } from '@spillway/history';
+import type { ActorKind, Edge, Node, ResolvedOptions } from '@spillway/graph';
+import type { ActorDetail } from '@spillway/history';
 import type { Rows, Value } from '@spillway/values';
 import type { Nested } from '../rules/failure.ts';
-import type { RulesOf } from '../rules/kind-rules.ts';
+import type { KindRules, RulesOf } from '../rules/kind-rules.ts';
 import type { Run } from '../run/run.ts';
+import type { Chart } from './chart.ts';
 import type { Frame } from './frame.ts';
 import type { Lost, Outcome, Succeeded } from './outcome.ts';
 
@@ -55,6 +56,13 @@ export interface Siblings {
   valueAt(edge: Edge): Value | undefined;
   /** Calls back when the node settles. */
   watch(node: Node, callback: () => void): void;
+}
+
+/** What the folder of a node kind gives to the registry. */
+export interface KindDefinition {
+  readonly rules: KindRules;
+  readonly chart: Chart;
+  readonly actor: new (setup: ActorSetup) => Child;
 }
 
 /** The registry of node kinds. */

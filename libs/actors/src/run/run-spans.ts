@@ -1,6 +1,7 @@
+import type { ActorKind } from '@spillway/graph';
 import type { Failure } from '@spillway/base';
 import { parentPath, pathPattern, startSpan } from '@spillway/history';
-import type { ActorKind, Span, SpanPlace, TraceParent } from '@spillway/history';
+import type { Span, SpanPlace, TraceParent } from '@spillway/history';
 
 /** A span for each actor of a run that is at work on this worker, nested as the actors are. */
 export class RunSpans {

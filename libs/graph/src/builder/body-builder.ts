@@ -2,14 +2,13 @@ import { contradictionIn } from '@spillway/policy';
 import { DefinitionError } from '@spillway/base';
 import type { Params } from '@spillway/history';
 import { digest } from '@spillway/values';
-import { edgesOf, type Body, type Edge, type Graph, type Node, type NodeKind, type Wiring } from '../graph.ts';
+import { edgesOf, type Body, type Edge, type Graph, type Node, type Wiring } from '../graph.ts';
 import { problemIn, rule, show, type Rules } from '../options/option-rules.ts';
 import { isParam, type Param } from './ref.ts';
 
 const maxNesting = 64;
 
-export interface NodeDraft extends Pick<Node, 'handler' | 'initial' | 'callee'> {
-  readonly kind: NodeKind;
+export interface NodeDraft extends Pick<Node, 'kind' | 'handler' | 'initial' | 'callee'> {
   readonly input?: Wiring | undefined;
   readonly options?: unknown;
   readonly rules?: Rules;

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Flow } from './flow.ts';
 import { wrap } from '../handler.ts';
-import { graphOf } from './pipeline-type.ts';
+import { graphOf } from '../graph.ts';
 import { pipeline } from './pipeline.ts';
 import type { Ref } from './ref.ts';
 

@@ -2,11 +2,11 @@ import type { ParamValue } from '@spillway/history';
 import type { BodyBuilder, NodeDraft } from './body-builder.ts';
 import { asserting, raising } from './checks.ts';
 import type { Flow } from './flow.ts';
-import { edgesOf, type Body, type Edge, type Node } from '../graph.ts';
+import { edgesOf, graphOf, type Body, type Edge, type Node } from '../graph.ts';
 import { laidOver, unwrap, type AnyFunction, type AnyHandler } from '../handler.ts';
 import { nodeRules } from '../options/node-rules.ts';
 import { rule, show } from '../options/option-rules.ts';
-import { graphOf, isPipeline } from './pipeline-type.ts';
+import { isPipeline } from './pipeline-type.ts';
 
 type Options = Readonly<Record<string, unknown>> | undefined;
 type Draft = Omit<NodeDraft, 'handler'>;

@@ -5,11 +5,11 @@ import { BodyBuilder } from './body-builder.ts';
 import { validate } from './checks.ts';
 import { flowOn } from './flow-builder.ts';
 import type { Flow } from './flow.ts';
-import type { Edge, Graph } from '../graph.ts';
+import { graphOf, pipelineOf, type Edge, type Graph } from '../graph.ts';
 import type { AnyFunction } from '../handler.ts';
 import { problemIn, rule, show } from '../options/option-rules.ts';
 import type { FailureCallback } from '../options/options.ts';
-import { graphOf, pipelineOf, type Pipeline } from './pipeline-type.ts';
+import type { Pipeline } from './pipeline-type.ts';
 import type { Input, Ref, ValueOf } from './ref.ts';
 
 export interface PipelineOptions {

@@ -1,7 +1,6 @@
 import { defined } from '@spillway/base';
-import type { Body, Graph } from '@spillway/graph';
+import type { Body, Graph, NodeKind } from '@spillway/graph';
 import { describedPipelines, describePipeline, type Store } from '@spillway/journal';
-import type { ActorKind } from '@spillway/history';
 import type { NodeInfo, PipelineInfo } from '../insight-api.ts';
 
 /** What is stored of a node: also what it takes to check a path without the code. */
@@ -17,7 +16,7 @@ export function nodesOf(body: Body, container?: string): DescribedNode[] {
       defined<DescribedNode>({
         key: node.key,
         name: node.name,
-        kind: node.kind as ActorKind,
+        kind: node.kind as NodeKind,
         container,
         side: body.side,
         reads: [...new Set(node.needs.map((edge) => edge.node.key))],

@@ -1,8 +1,8 @@
 import { defined, numbersIn } from '@spillway/base';
-import { isFinalState, parentPath, type ActorEntry, type ActorKind, type RunHistory } from '@spillway/history';
+import { isFinalState, parentPath, type ActorEntry, type RunHistory } from '@spillway/history';
 import type { ActorEvent, RevisionInfo, Timeline, TimelineOptions } from '../insight-api.ts';
 
-const unitKinds = new Set<ActorKind>(['part', 'chunk', 'round']);
+const unitKinds = new Set(['part', 'chunk', 'round']);
 
 /** `run` must have been read with its entries. */
 export function timelineOf(run: RunHistory, { path, limit = 2000 }: TimelineOptions = {}): Timeline {

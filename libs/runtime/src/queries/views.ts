@@ -58,7 +58,7 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
   if (isSame && children.every((child, at) => child === last.view.children[at])) return last.view;
   const view = defined({
     path,
-    kind,
+    kind: kind as ActorView['kind'],
     state,
     revision,
     attempt,

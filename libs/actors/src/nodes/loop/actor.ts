@@ -8,6 +8,7 @@ import { expectFlag, rowsOrNone } from '../../kernel/expect-rows.ts';
 import { condensed, type Failed, type Loss, type Outcome, type Succeeded } from '../../kernel/outcome.ts';
 import type { ActorSetup, Child, StopReason, Supervisor } from '../../kernel/roles.ts';
 import { loopChart, roundChart } from './chart.ts';
+import { rounds } from './rules.ts';
 
 /** For a loop with no `times`. */
 const mostRounds = 100_000;
@@ -91,8 +92,7 @@ export class LoopActor
   }
 
   private get times(): number {
-    const { times = 0 } = this.options;
-    return times >= 1 ? times : Infinity;
+    return rounds(this.options);
   }
 
   private rowsIn(event: RoundSucceeded, name: 'exit' | 'emit'): Rows {

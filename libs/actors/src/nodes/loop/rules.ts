@@ -1,8 +1,12 @@
-import type { Body, Edge } from '@spillway/graph';
+import type { Body, Edge, ResolvedOptions } from '@spillway/graph';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
+export function rounds({ times = 0 }: ResolvedOptions): number {
+  return times >= 1 ? times : Infinity;
+}
+
 export const loopRules: KindRules = {
-  rounds: ({ times = 0 }) => (times >= 1 ? times : Infinity),
+  rounds,
   sideEffects: () => 'inside',
   planBodies({ node, past: { path, children }, inputMayChange }, planBody) {
     const [body] = node.bodies as [Body];

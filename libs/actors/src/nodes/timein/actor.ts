@@ -9,6 +9,7 @@ import { until } from '../../kernel/frame.ts';
 import type { Failed, Succeeded } from '../../kernel/outcome.ts';
 import type { ActorSetup, Siblings } from '../../kernel/roles.ts';
 import { timeinChart } from './chart.ts';
+import { primaryLimits } from './rules.ts';
 
 const expired = { type: 'time.expired' } as const;
 
@@ -107,11 +108,8 @@ export class TimeinActor extends Container<typeof expired> implements Effects<ty
   }
 
   private limit(): number {
-    const { ms = 0, reserveMs } = this.options;
-    return Math.min(
-      ms > 0 ? this.now + ms : Infinity,
-      reserveMs === undefined ? Infinity : this.run.deadlineAt - reserveMs,
-    );
+    const { ms, reserveMs } = primaryLimits(this.options);
+    return Math.min(this.now + ms, reserveMs === undefined ? Infinity : this.run.deadlineAt - reserveMs);
   }
 
   private timeOut(): Failure {

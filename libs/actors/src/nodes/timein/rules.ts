@@ -1,11 +1,15 @@
-import type { Body } from '@spillway/graph';
+import type { Body, ResolvedOptions } from '@spillway/graph';
 import { isFatal } from '@spillway/base';
-import type { KindRules } from '../../rules/kind-rules.ts';
+import type { KindRules, PrimaryLimits } from '../../rules/kind-rules.ts';
 import { isOwnMissedDeadline } from '../../rules/reuse.ts';
+
+export function primaryLimits({ ms = 0, reserveMs }: ResolvedOptions): PrimaryLimits {
+  return { ms: ms > 0 ? ms : Infinity, reserveMs };
+}
 
 export const timeinRules: KindRules = {
   takes: (failure, { node }, body) => (body === node.bodies[0] && !isFatal(failure) ? 'fallback' : undefined),
-  primaryLimits: ({ ms = 0, reserveMs }) => ({ ms: ms > 0 ? ms : Infinity, reserveMs }),
+  primaryLimits,
   sideEffects: () => 'inside',
   keepsFailure: isOwnMissedDeadline,
   // A primary that was given up stays so, for as long as it would read the same.
