@@ -34,7 +34,7 @@ export async function* upgradeJournal(records: AsyncIterable<LogRecord>, after: 
   }
 }
 
-/** A snapshot of format 1 is only a copy of the journal's records, so they are read from the journal. */
+/** The snapshot that a record of format 1 may name is only a copy of the journal, and is not used. */
 function rewritten({ sequence }: LogRecord, old: object, previous: number | undefined): LogRecord {
   return { sequence, bytes: encodeMessage({ ...old, previous, snapshot: undefined }) };
 }

@@ -2,7 +2,7 @@ import { andThen, type Eventually } from '@spillway/base';
 import { damageError, withChecksum, withoutChecksum } from '@spillway/engine';
 import { decode, type BlobAddress, type BlobReader, type DatumAddress } from '@spillway/values';
 import { LRUCache } from 'lru-cache';
-import type { Store } from '../store.ts';
+import type { EngineAccess } from '../engine-access.ts';
 
 const megabyte = 1024 * 1024;
 /** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
@@ -37,7 +37,7 @@ export class BlobStore implements BlobReader {
   private readonly fetching = new Map<string, Promise<Uint8Array>>();
   private readonly unwritten = new Map<string, Pack>();
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: EngineAccess) {}
 
   newAddress(owner: string): BlobAddress {
     return { owner, name: this.store.uniqueId() + nameSuffix };

@@ -43,7 +43,7 @@ export const ownershipChart = new Chart({
         'step.failed': [{ guard: 'isUnreadable', target: 'unreadable' }, { target: 'broken' }],
       },
     },
-    // Its message came early: Spillway 0.1 queued it, or the store's clock has been set back.
+    // Its message came early, as when the store's clock has been set back.
     delaying: { entry: 'parkUntilStart', on: { 'start.scheduled': 'finished' } },
     // No handler is called until the claim is stored.
     claiming: {

@@ -1,6 +1,6 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { decodeReplaceable, encodeMessage, isEngineError } from '@spillway/engine';
-import type { Store } from '../store.ts';
+import type { EngineAccess } from '../engine-access.ts';
 
 const sequencesPerPage = 65_536;
 
@@ -20,7 +20,7 @@ export class Removals {
   private readonly writing = new Map<number, Promise<unknown>>();
   private readonly gathering = new Map<number, { starts: number[]; stored: Promise<void> }>();
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: EngineAccess) {}
 
   async has(start: number): Promise<boolean> {
     if (!this.store.engine.clustered) return false;
