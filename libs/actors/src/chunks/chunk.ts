@@ -101,10 +101,6 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     return this.backlog.dueAt === undefined;
   }
 
-  isOutOfTime(): boolean {
-    return this.endsAt < Infinity && this.now >= this.endsAt;
-  }
-
   hasRowsDue(): boolean {
     const dueAt = this.backlog.dueAt as number;
     return dueAt === 0 || dueAt <= this.now;

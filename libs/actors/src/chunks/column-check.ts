@@ -1,7 +1,7 @@
 import { andThen, DefinitionError } from '@spillway/base';
 import { suggest, type Node } from '@spillway/graph';
 import { Rows } from '@spillway/values';
-import type { Preparer } from '../fan-out/fan-out.ts';
+import type { Preparer } from '../fan-out/inflow.ts';
 
 /** Holds rows back until one has the column `on`, and throws at the end if none has. A row that merely lacks it gives undefined. */
 export function columnCheck({ key }: Node, on: string | undefined): Preparer {

@@ -1,5 +1,6 @@
 import type { Node } from '@spillway/graph';
-import { FanOut, type NextUnit } from '../fan-out/fan-out.ts';
+import { FanOut } from '../fan-out/fan-out.ts';
+import type { NextUnit } from '../fan-out/starter.ts';
 import type { Unit, UnitSize } from '../fan-out/plan.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 import type { ActorSetup } from '../kernel/roles.ts';
@@ -40,14 +41,14 @@ export abstract class RowWise extends FanOut<ChunkActor> {
     return { rows: this.options.chunkSize ?? evenSize(count, this.concurrency), isExact: false };
   }
 
-  protected override lanesFor(rows: number): number {
+  override lanesFor(rows: number): number {
     if (this.isBatched) return 1;
     const { total, hasAllRows } = this.plan;
     const chunks = hasAllRows ? Math.ceil(total / this.sizeFor(total).rows) : Infinity;
     return Math.min(rows, lanesOfEach(chunks, this.concurrency));
   }
 
-  protected override nextUnit(): NextUnit {
+  override nextUnit(): NextUnit {
     const isFlowing = this.hasReaders || this.plan.backlog < this.plan.total || !this.plan.hasAllRows;
     return isFlowing && !this.isBatched && !this.options.chunkSize ? nextChunk(this.flow) : super.nextUnit();
   }
@@ -67,12 +68,11 @@ export abstract class RowWise extends FanOut<ChunkActor> {
     return true;
   }
 
-  protected keep(unit: Unit, _outcome: Succeeded | Failed, chunk: ChunkActor): number {
+  protected keep(unit: Unit, _outcome: Succeeded | Failed, chunk: ChunkActor): void {
     this.layouts.set(unit.number, chunk.layout());
-    return this.lostOfEnded(unit) as number;
   }
 
-  protected override lostOfEnded(unit: Unit): number | undefined {
+  protected lostOfEnded(unit: Unit): number | undefined {
     const layout = this.layouts.get(unit.number);
     return layout?.reduce((lost, { commit, from, to }) => (commit.fate === 'done' ? lost : lost + to - from), 0);
   }

@@ -1,5 +1,5 @@
 import { chunkRows } from '@spillway/values';
-import type { NextUnit } from '../fan-out/fan-out.ts';
+import type { NextUnit } from '../fan-out/starter.ts';
 
 // How a node that calls its handler for each row cuts its chunks.
 

@@ -50,7 +50,7 @@ export const fanOutChart = new Chart({
           { guard: 'wasStopped' },
           { guard: 'failsNodeEarly', target: 'failing', actions: 'holdFailure' },
           { guard: 'failsNode', target: 'failed', actions: 'failAsUnit' },
-          { actions: ['takeTurnBack', 'takeOutcome', 'noteProgress', 'offerSoon', 'startUnits'] },
+          { actions: ['takeOutcome', 'noteProgress', 'offerSoon', 'startUnits'] },
         ],
         'offer.due': { actions: 'offerRows' },
         'units.settled': 'merging',

@@ -51,8 +51,8 @@ export class Plan {
 
   constructor(
     /** The earlier units that no row has been found in yet, in order. */
-    readonly earlier: Map<number, Rows>,
-    public nextNumber: number,
+    private readonly earlier: Map<number, Rows>,
+    private nextNumber: number,
   ) {}
 
   /** How many rows can be cut into new units now. */
@@ -79,6 +79,12 @@ export class Plan {
     }
     if (!isLast || earlier.size === 0) return undefined;
     return align(Rows.concat([this.misfits ?? new Rows(), unplaced.take()]), earlier);
+  }
+
+  /** A plan for another input, whose rows may be among those of this one's units. */
+  again(): Plan {
+    const units = this.units.map(({ number, rows }) => [number, rows] as const);
+    return new Plan(new Map([...units, ...this.earlier]), this.nextNumber);
   }
 
   cut({ rows, isExact }: UnitSize): Unit {

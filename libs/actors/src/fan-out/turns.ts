@@ -66,16 +66,18 @@ export class Turns<A extends UnitActor> {
     this.permits.leave(this.taker);
   }
 
-  add(actor: A, unit: Unit, permits: number): void {
+  start(actor: A, unit: Unit, permits: number): void {
     this.live.set(actor, { unit, permits });
+    actor.lanes &&= Math.max(1, permits);
+    this.trim(actor, unit.wantedCount);
+    actor.start(unit.rows);
   }
 
-  /** Takes back the permits that the unit holds beyond `most`. */
-  keep(child: Child, most: number): void {
-    const held = this.live.get(child);
-    if (!held || held.permits <= most) return;
-    this.permits.give(this.taker, held.permits - most);
-    held.permits = most;
+  /** Takes back the lanes of a chunk that has fewer rows left than that. */
+  trim(actor: A, rowsLeft = actor.rowsLeft): void {
+    if (!actor.lanes || !rowsLeft || rowsLeft >= actor.lanes) return;
+    actor.lanes = rowsLeft;
+    this.keep(actor, rowsLeft);
   }
 
   rest(actor: A): void {
@@ -87,17 +89,28 @@ export class Turns<A extends UnitActor> {
     this.woken.push(actor);
   }
 
-  /** Gives `nextWoken` its turn. */
-  resume(permits: number): void {
+  /** Gives `nextWoken` its turn, if so many permits are free. */
+  resume(permits: number): boolean {
+    if (this.take(permits, permits) === 0) return false;
     const actor = this.woken.shift() as A;
-    this.add(actor, this.unitOf(actor) as Unit, permits);
+    this.live.set(actor, { unit: this.unitOf(actor) as Unit, permits });
     this.resting.delete(actor);
+    actor.lanes &&= permits;
     actor.grantTurn?.();
+    return true;
   }
 
   remove(actor: A): void {
     this.keep(actor, 0);
     this.live.delete(actor);
     this.resting.delete(actor);
+  }
+
+  /** Takes back the permits that the unit holds beyond `most`. */
+  private keep(child: Child, most: number): void {
+    const held = this.live.get(child);
+    if (!held || held.permits <= most) return;
+    this.permits.give(this.taker, held.permits - most);
+    held.permits = most;
   }
 }

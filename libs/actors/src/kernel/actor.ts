@@ -130,6 +130,10 @@ export abstract class Actor<E extends { readonly type: string } = never>
     return this.endsAt < Infinity && this.now > this.endsAt;
   }
 
+  isOutOfTime(): boolean {
+    return this.endsAt < Infinity && this.now >= this.endsAt;
+  }
+
   setVariables(): void {
     const { variables } = this.node;
     if (!variables || this.setup.inherited) return;

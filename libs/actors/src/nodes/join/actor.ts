@@ -4,7 +4,7 @@ import { columnCheck } from '../../chunks/column-check.ts';
 import type { Commit } from '../../chunks/layout.ts';
 import { LossTally } from '../../chunks/loss-tally.ts';
 import { RowWise, type RowRules } from '../../chunks/row-wise.ts';
-import type { Preparer } from '../../fan-out/fan-out.ts';
+import type { Preparer } from '../../fan-out/inflow.ts';
 import { tooFewSucceeded } from '../../kernel/outcome.ts';
 import { shortfallOf } from '../../rules/failure.ts';
 import { JoinKeys } from './keys.ts';

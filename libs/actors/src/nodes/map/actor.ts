@@ -3,7 +3,7 @@ import { columnCheck } from '../../chunks/column-check.ts';
 import type { Segment } from '../../chunks/layout.ts';
 import { LossTally } from '../../chunks/loss-tally.ts';
 import { RowWise, type RowRules } from '../../chunks/row-wise.ts';
-import type { Preparer } from '../../fan-out/fan-out.ts';
+import type { Preparer } from '../../fan-out/inflow.ts';
 import type { Child } from '../../kernel/roles.ts';
 import { fateOfUnit } from '../../rules/failure.ts';
 

@@ -66,17 +66,16 @@ export class PartitionActor extends FanOut {
     return this.takerOf(outcome) === 'raised' && !mayLinger(this, outcome);
   }
 
-  protected keep(unit: Unit, outcome: Succeeded | Failed, { path }: UnitActor): number {
+  protected keep(unit: Unit, outcome: Succeeded | Failed, { path }: UnitActor): void {
     if (outcome.type === 'succeeded') this.fates.set(unit.number, outcome);
     else {
       const as = this.takerOf(outcome);
       this.fates.set(unit.number, { ...outcome, as, input: as === 'captured' ? unit.rows : outcome.input });
       if (as !== 'raised') this.run.journal.abandonInside(path, as === 'partition' ? outcome.letters : []);
     }
-    return this.lostOfEnded(unit) as number;
   }
 
-  protected override lostOfEnded({ number, rows }: Unit): number | undefined {
+  protected lostOfEnded({ number, rows }: Unit): number | undefined {
     const fate = this.fates.get(number);
     if (!fate) return undefined;
     return fate.type === 'failed' || (fate.losses.length > 0 && fate.losses[0]?.path === `${this.path}/${number}`)
