@@ -233,6 +233,6 @@ export class Client implements Api.Runtime {
 
   private endOf(id: string, signal?: AbortSignal): Promise<RunEnd> {
     const address = parseRunId(id);
-    return address ? this.results.wait(address, undefined, signal) : Promise.reject(unknownRun(id));
+    return address ? this.results.wait(address, signal) : Promise.reject(unknownRun(id));
   }
 }

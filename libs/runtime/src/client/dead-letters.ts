@@ -1,21 +1,18 @@
-import type { RunEnd } from '@spillway/actors';
-import { cancelledRefusal, refusalIn, type BatchHistory, type Order, type ReplayTerms } from '@spillway/journal';
-import { addTo, rangesOf, UsageError } from '@spillway/base';
-import { isFinalState, parseLetterId, type AnswerEntry } from '@spillway/history';
+import { refusalIn, type BatchHistory, type Order, type ReplayTerms } from '@spillway/journal';
+import { numbersIn, rangesOf, UsageError } from '@spillway/base';
+import type { AnswerEntry, PlannedWork, RunHistory } from '@spillway/history';
 import { copy } from '@spillway/values';
-import pLimit from 'p-limit';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from '../api.ts';
 import type { Page, PageOptions, ReplayOptions, RunOutcome } from '../api.ts';
 import type { Directory } from '../queries/directory.ts';
-import type { OpenRun } from '../queries/journal-reader.ts';
 import { findLetters, groupLetters, letterLoader, type LetterSources } from '../queries/letter-search.ts';
 import { checkOptions } from '../option-rules.ts';
 import { pageOf, parseCursor, type Findable } from '../queries/paging.ts';
-import { endIn, outcomeOf } from './run-ends.ts';
+import { ChosenLetters, openLetter, type ChosenRun } from './chosen-letters.ts';
+import { ReplayOutcomes } from './replay-outcomes.ts';
 
-const batchesAtOnce = 32;
-
-type Chosen = OpenRun & { readonly letters: number[] };
+/** The longest that a replay follows a batch before it orders the next. It comes back for the runs that take longer. */
+const mostFollowMs = 200;
 
 export interface LetterTools extends LetterSources {
   readonly directory: Directory;
@@ -46,84 +43,72 @@ export class DeadLetterOffice implements DeadLetters {
   }
 
   async get(id: string): Promise<DeadLetter> {
-    const [{ run, letters }] = (await this.choose(id)) as [Chosen];
-    return letterLoader()(run, letters[0] as number);
+    this.tools.checkOpen();
+    const { run, letter } = await openLetter(this.tools.reader, id);
+    return letterLoader()(run, letter);
   }
 
   async discard(selection: LetterSelection): Promise<number> {
-    const chosen = (await this.choose(selection))
-      .map((one) => ({ ...one, letters: one.letters.filter((letter) => one.run.letters.stateOf(letter) === 'open') }))
-      .filter(({ letters }) => letters.length > 0);
-    await this.order(chosen, ({ number, letters }) => ({ type: 'discard', run: number, letters: rangesOf(letters) }));
-    return chosen.reduce((total, { letters }) => total + letters.length, 0);
+    let count = 0;
+    const chosen = await this.choose(selection);
+    await chosen.eachBatch(async (batch, runs) => {
+      const orders = runs.flatMap(({ number, letters }): Order[] => {
+        const open = numbersIn(letters).filter((letter) => runOf(batch, number).letters.stateOf(letter) === 'open');
+        count += open.length;
+        return open.length > 0 ? [{ type: 'discard', run: number, letters: rangesOf(open) }] : [];
+      });
+      if (orders.length > 0) await this.tools.reader.command(batch, orders);
+    });
+    return count;
   }
 
   async replay(selection: LetterSelection, options: ReplayOptions = {}): Promise<RunOutcome[]> {
     checkOptions('deadLetters.replay', options);
+    const { reader, store } = this.tools;
     const { input, value, ...rest } = options;
     const terms: ReplayTerms = { ...rest, edit: input === undefined ? undefined : [copy(input, 'input')] };
     const chosen = await this.choose(selection);
     await this.checkReplayable(chosen, terms);
-    // Taken now, so that a letter which someone else replays in the meantime is not replayed again.
-    const seen = new Map(
-      chosen.map(({ run }) => [run, isFinalState(run.status) ? run.revision : Math.max(1, run.revision - 1)]),
-    );
-    const ask = (given: ReplayTerms): Promise<AnswerEntry[]> =>
-      this.order(chosen, ({ number, run, letters }) => ({
-        ...given,
-        type: 'replay',
-        run: number,
-        letters: rangesOf(letters),
-        seenRevision: seen.get(run) ?? 1,
-      }));
-    if (chosen.length > 1 && !terms.dryRun && !terms.rerunSteps) {
-      const plans = await ask({ ...terms, dryRun: true });
-      refuseAny(plans.map(({ plan = [] }, at) => refusalIn(chosen[at]?.run.id ?? '', plan)));
-    }
-    const answers = await ask(terms);
-    refuseAny(answers.map(({ refusal }) => refusal));
-    const outcomes: RunOutcome[] = [];
-    for (const [at, { batch, number, run }] of chosen.entries()) {
-      await this.tools.reader.followToEnd({ batch, number, run });
-      const outcome = await outcomeOf(run.id, endIn(run) as RunEnd, value);
-      outcomes.push(terms.dryRun ? { ...outcome, plan: answers[at]?.plan ?? [] } : outcome);
-    }
-    return outcomes;
+    const outcomes = new ReplayOutcomes(chosen.runCount, value ?? true, store.blobs);
+    const follow = async (batch: BatchHistory, runs: readonly ChosenRun[], until?: number): Promise<void> => {
+      for (const { number } of runs) await reader.followToEnd({ batch, number, run: runOf(batch, number) }, until);
+      outcomes.addEnded(runs.map(({ number, place }) => ({ place, run: runOf(batch, number) })));
+    };
+    const plans: (readonly PlannedWork[] | undefined)[] = [];
+    let refusal: string | undefined;
+    await chosen.eachBatch(async (batch, runs) => {
+      const began = store.clock.now();
+      const answers = await this.order(batch, runs, terms);
+      refusal ??= answers.find((answer) => answer.refusal)?.refusal;
+      if (terms.dryRun) runs.forEach(({ place }, at) => (plans[place] = answers[at]?.plan));
+      // It waits only as long as the answer took, so that slow runs keep no others from starting.
+      const now = store.clock.now();
+      await follow(batch, runs, now + Math.min(now - began, mostFollowMs));
+    });
+    refuse(refusal);
+    await chosen.eachBatch(follow, ({ place }) => !outcomes.has(place));
+    const all = await outcomes.load();
+    return terms.dryRun ? all.map((outcome, place) => ({ ...outcome, plan: plans[place] ?? [] })) : all;
   }
 
-  private async choose(selection: LetterSelection): Promise<Chosen[]> {
-    const { reader } = this.tools;
+  private async choose(selection: LetterSelection): Promise<ChosenLetters> {
     this.tools.checkOpen();
-    const chosen = new Map<string, Chosen>();
-    if (typeof selection !== 'string' && !Array.isArray(selection)) {
-      // Null is refused here, so that a missing argument never means every letter.
-      checkOptions('deadLetters', Object(selection) === selection ? selection : null);
-      for await (const found of findLetters(this.tools, selection as LetterFilter)) chosen.set(found.run.id, found);
-      return [...chosen.values()];
-    }
-    const batches = new Map<string, BatchHistory>();
-    for (const id of new Set<string>([selection].flat())) {
-      const { runId = '', number = 0 } = parseLetterId(id) ?? {};
-      const opened = chosen.get(runId) ?? (await reader.open(runId, 'outline', batches).catch(unlessUnknown));
-      if (!opened?.run.letters.stateOf(number)) {
-        throw new UsageError(
-          `There is no dead letter '${id}' here. List the open ones with deadLetters.list, or spillway dlq list.`,
-          { code: 'notFound' },
-        );
-      }
-      if (!chosen.get(runId)?.letters.push(number)) chosen.set(runId, { ...opened, letters: [number] });
-    }
-    for (const { letters } of chosen.values()) letters.sort((a, b) => a - b);
-    return [...chosen.values()];
+    if (typeof selection === 'string' || Array.isArray(selection))
+      return ChosenLetters.byId(this.tools, [selection].flat());
+    // Null is refused here, so that a missing argument never means every letter.
+    checkOptions('deadLetters', Object(selection) === selection ? selection : null);
+    return ChosenLetters.byFilter(this.tools, selection as LetterFilter);
   }
 
-  private async checkReplayable(chosen: readonly Chosen[], { edit, version }: ReplayTerms): Promise<void> {
-    const count = chosen.reduce((total, { letters }) => total + letters.length, 0);
+  /** Throws before anything is run. */
+  private async checkReplayable(chosen: ChosenLetters, terms: ReplayTerms): Promise<void> {
+    const { edit, version } = terms;
+    const count = chosen.letterCount;
     if (edit && count !== 1)
       throw new UsageError(`An edited input is for one dead letter, and ${count} are chosen. Give the id of one.`);
-    refuseAny(chosen.map(({ run }) => cancelledRefusal(run)));
+    refuse(chosen.refusal);
 
-    for (const pipeline of new Set(chosen.map(({ run }) => run.pipeline))) {
+    for (const pipeline of chosen.pipelines) {
       if (await this.tools.directory.isServed(pipeline, version)) continue;
       const which = version === undefined ? 'No worker' : `No worker of version '${version}'`;
       throw new UsageError(
@@ -131,27 +116,32 @@ export class DeadLetterOffice implements DeadLetters {
         { code: 'refused' },
       );
     }
-  }
-
-  /** Sends an order for each chosen run, a batch at a time, and resolves with the answers in the same order. */
-  private async order(chosen: readonly Chosen[], orderFor: (one: Chosen) => Order): Promise<AnswerEntry[]> {
-    const byBatch = new Map<BatchHistory, Chosen[]>();
-    for (const one of chosen) addTo(byBatch, one.batch, one);
-    const answers = new Map<Chosen, AnswerEntry>();
-    await pLimit(batchesAtOnce).map([...byBatch], async ([batch, runs]) => {
-      const given = await this.tools.reader.command(batch, runs.map(orderFor));
-      runs.forEach((one, at) => answers.set(one, given[at] as AnswerEntry));
+    // The worker checks a single run as it replays it.
+    if (chosen.runCount < 2 || terms.dryRun || terms.rerunSteps) return;
+    await chosen.eachBatch(async (batch, runs) => {
+      const answers = await this.order(batch, runs, { ...terms, dryRun: true });
+      runs.forEach(({ number }, at) => refuse(refusalIn(runOf(batch, number).id, answers[at]?.plan ?? [])));
     });
-    return chosen.map((one) => answers.get(one) as AnswerEntry);
+  }
+
+  private order(batch: BatchHistory, runs: readonly ChosenRun[], terms: ReplayTerms): Promise<AnswerEntry[]> {
+    return this.tools.reader.command(
+      batch,
+      runs.map(({ number, letters, seenRevision }) => ({
+        ...terms,
+        type: 'replay',
+        run: number,
+        letters,
+        seenRevision,
+      })),
+    );
   }
 }
 
-function refuseAny(refusals: readonly (string | undefined)[]): void {
-  const refusal = refusals.find(Boolean);
-  if (refusal) throw new UsageError(refusal, { code: 'refused' });
+function runOf(batch: BatchHistory, number: number): RunHistory {
+  return batch.runs[number] as RunHistory;
 }
 
-function unlessUnknown(error: unknown): undefined {
-  if (error instanceof UsageError) return undefined;
-  throw error;
+function refuse(refusal: string | undefined): void {
+  if (refusal) throw new UsageError(refusal, { code: 'refused' });
 }

@@ -80,7 +80,7 @@ export class Results {
   }
 
   /** If `signal` aborts, it rejects with the reason and stops looking. */
-  wait(address: RunAddress, submitted?: Promise<boolean>, signal?: AbortSignal): Promise<RunEnd> {
+  wait(address: RunAddress, signal?: AbortSignal): Promise<RunEnd> {
     let giveUp: () => void;
     return new Promise<RunEnd>((resolve, reject) => {
       signal?.throwIfAborted();
@@ -92,7 +92,7 @@ export class Results {
         waiter.reject(signal?.reason);
       };
       signal?.addEventListener('abort', giveUp);
-      this.tell(waiter, address, submitted);
+      this.tell(waiter, address);
     }).finally(() => signal?.removeEventListener('abort', giveUp));
   }
 

@@ -36,10 +36,10 @@ export class JournalReader {
     return command(this.store, batch, orders, this.id, this.pacer());
   }
 
-  /** Keeps reading until the run has ended. Rejects if it is removed before its end was seen. */
-  async followToEnd({ batch, number, run }: OpenRun): Promise<void> {
+  /** Keeps reading until the run has ended, or the time `until` has come. Rejects if it is removed before its end was seen. */
+  async followToEnd({ batch, number, run }: OpenRun, until = Infinity): Promise<void> {
     const [wait, doubt] = [this.pacer(), LostBatches.of(this.store).doubter()];
-    while (!isFinalState(run.status)) {
+    while (!isFinalState(run.status) && this.store.clock.now() < until) {
       if (batch.isGone(number)) throw unknownRun(run.id);
       await wait();
       await batch.poll();

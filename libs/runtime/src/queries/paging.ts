@@ -40,7 +40,8 @@ export interface FoundRun {
   readonly run: RunHistory;
 }
 
-const mostBatchesAtOnce = 32;
+/** How many journals are read at once. A run's history takes some kilobytes. */
+export const mostAtOnce = { batches: 32, runs: 512 };
 
 type Batch = Pick<Listed, 'batch' | 'position'>;
 
@@ -68,12 +69,15 @@ export async function* runsIn<T extends Batch>(
   from?: Cursor,
   status?: RunStatus,
 ): AsyncGenerator<FoundRun & { listed: T }> {
+  let atOnce = 1;
   async function* read(group: T[]): AsyncGenerator<FoundRun & { listed: T }> {
     const leaveOut = (error: unknown): undefined =>
       passOverDamage(store.logger, error, 'Its runs are left out of listings.');
     const histories = await Promise.all(
       group.map(({ batch }) => BatchHistory.read(store, batch, 'outline').catch(leaveOut)),
     );
+    const largest = Math.max(1, ...histories.map((batch) => batch?.runs.length ?? 0));
+    atOnce = Math.min(atOnce * 2, mostAtOnce.batches, Math.ceil(mostAtOnce.runs / largest));
     for (const [at, batch] of histories.entries()) {
       if (!batch) continue;
       const listed = group[at] as T;
@@ -87,10 +91,8 @@ export async function* runsIn<T extends Batch>(
     }
   }
   const group: T[] = [];
-  let atOnce = 1;
   for await (const listed of batches) {
     if (group.push(listed) < atOnce) continue;
-    atOnce = Math.min(mostBatchesAtOnce, atOnce * 2);
     yield* read(group.splice(0));
   }
   yield* read(group);
