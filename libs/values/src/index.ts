@@ -1,5 +1,5 @@
 export { chunkBytes, Chunker, chunkRows } from './chunker.ts';
-export { feed, inBatches, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
+export { feed, inBatches, inChunks, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
 export { decode, digest, encode } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
 export {

@@ -1,4 +1,4 @@
-import { chunkRows } from './chunker.ts';
+import { chunkBytes, chunkRows } from './chunker.ts';
 import { Datum } from './datum.ts';
 import { Rows, type Slice } from './value.ts';
 
@@ -7,12 +7,14 @@ export function* interleave(branches: readonly Rows[]): Generator<Rows> {
   let cursors = branches.map(({ slices }) => ({ slices, slice: 0, taken: 0 }));
   while (cursors.length > 0) {
     const part = new Rows();
-    while (cursors.length > 0 && part.count < chunkRows) {
+    let bytes = 0;
+    while (cursors.length > 0 && part.count < chunkRows && bytes < chunkBytes) {
       let hasEnded = false;
       for (const cursor of cursors) {
         const { datum, from, to } = cursor.slices[cursor.slice] as Slice;
         const at = from + cursor.taken++;
         part.add(datum, at, at + 1);
+        bytes += datum.size / datum.rows;
         if (at + 1 < to) continue;
         cursor.taken = 0;
         if (++cursor.slice === cursor.slices.length) hasEnded = true;
@@ -25,6 +27,5 @@ export function* interleave(branches: readonly Rows[]): Generator<Rows> {
 
 /** Branches that are in memory and fit one chunk, interleaved as one datum. A journal stores only which branches it is woven from. */
 export function weave(branches: readonly Rows[]): Datum {
-  const [part] = interleave(branches);
-  return Datum.of(part?.load());
+  return Datum.of(Rows.concat(interleave(branches)).load());
 }

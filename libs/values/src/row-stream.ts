@@ -1,3 +1,7 @@
+import { Chunker } from './chunker.ts';
+import type { Datum } from './datum.ts';
+import { weigh } from './weigh.ts';
+
 /** Rows that need not fit in memory. Iterate it for single rows, or use `batches` for speed. */
 export interface RowStream<Row = unknown> extends AsyncIterable<Row> {
   batches(): AsyncIterable<Row[]>;
@@ -24,19 +28,37 @@ export async function* feed<Row>(
 ): AsyncIterable<void> {
   if ('batches' in rows) {
     for await (const batch of (rows as RowStream<Row>).batches()) for (const row of batch) if (add(row)) yield;
-  } else {
+  } else if (isAsyncIterable(rows)) {
     for await (const row of rows) if (add(row)) yield;
+  } else {
+    // As `for await`, but with no promise for a row that is not one.
+    for (const row of rows) {
+      const isPromise = typeof (row as PromiseLike<Row> | undefined)?.then === 'function';
+      if (add(isPromise ? await row : row)) yield;
+    }
   }
 }
 
-/** Regroups any rows into arrays of `size`; the last may be shorter. `take` sees each row before the next is asked for. */
+/** Regroups any rows into chunks. `take` gives the chunk its own copy of a row, before the next is asked for. */
+export async function* inChunks(rows: AsyncIterable<unknown>, take: (row: unknown) => unknown): AsyncIterable<Datum> {
+  const chunker = new Chunker();
+  for await (const _ of feed(rows, (row) => chunker.add(take(row)))) yield* chunker.take();
+  yield* chunker.cut().take();
+}
+
+/** Regroups any rows into arrays. Each ends once it has `most.rows` rows, or about `most.bytes` bytes. */
 export async function* inBatches<Row>(
   rows: AsyncIterable<Row> | Iterable<Row>,
-  size: number,
-  take: (row: Row) => Row = (row) => row,
+  most: { readonly rows: number; readonly bytes: number },
 ): AsyncIterable<Row[]> {
-  const batch: Row[] = [];
-  for await (const _ of feed(rows, (row) => batch.push(take(row)) === size)) yield batch.splice(0);
+  let batch: Row[] = [];
+  let bytes = 0;
+  const add = (row: Row): boolean => batch.push(row) === most.rows || (bytes += weigh(row, most.bytes)) >= most.bytes;
+  for await (const _ of feed(rows, add)) {
+    yield batch;
+    batch = [];
+    bytes = 0;
+  }
   if (batch.length > 0) yield batch;
 }
 

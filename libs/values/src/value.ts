@@ -1,8 +1,12 @@
 import { allOf, andThen, type Eventually } from '@spillway/base';
-import { chunkRows } from './chunker.ts';
+import { chunkBytes, Chunker, chunkRows } from './chunker.ts';
 import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum } from './datum.ts';
+import { weigh } from './weigh.ts';
+
+/** How many chunks a reader fetches before it needs them. */
+const chunksAhead = 4;
 
 export interface Slice {
   readonly datum: Datum;
@@ -61,17 +65,22 @@ export class Rows {
     return rows;
   }
 
-  /** Consecutive parts of `size` rows; the last may be shorter. */
+  /** Consecutive parts of at most `size` rows. A part also ends where the next slice would take it past `chunkBytes`. */
   *cut(size: number): Generator<Rows> {
     let part = new Rows();
+    let bytes = 0;
     for (const { datum, from, to } of this.slices) {
       for (let at = from; at < to;) {
         const end = Math.min(to, at + size - part.count);
-        part.add(datum, at, end);
-        at = end;
-        if (part.count < size) continue;
+        bytes += sizeOfSlice({ datum, from: at, to: end });
+        if (part.count === 0 || bytes <= chunkBytes) {
+          part.add(datum, at, end);
+          at = end;
+          if (part.count < size && bytes < chunkBytes) continue;
+        }
         yield part;
         part = new Rows();
+        bytes = 0;
       }
     }
     if (part.count > 0) yield part;
@@ -118,10 +127,17 @@ export class Rows {
   /** The shared rows a chunk at a time. It fetches ahead, but decodes a chunk only when its turn comes. */
   async *batches(): AsyncGenerator<unknown[]> {
     const ahead: Rows[] = [];
+    let bytes = 0;
     for (const part of this.cut(chunkRows)) {
       // A failure is met again, and thrown, when the part is loaded.
       Promise.resolve(part.prefetch()).catch(() => undefined);
-      if (ahead.push(part) > 4) yield await (ahead.shift() as Rows).load();
+      ahead.push(part);
+      bytes += part.size;
+      while (ahead.length > chunksAhead || bytes > chunksAhead * chunkBytes) {
+        const next = ahead.shift() as Rows;
+        bytes -= next.size;
+        yield await next.load();
+      }
     }
     for (const part of ahead) yield await part.load();
   }
@@ -152,31 +168,41 @@ export class Fields {
 /** What passes between nodes. Supervisors hold these, and load one only when they must look inside. */
 export type Value = Datum | Rows | Fields;
 
-function isLong(data: unknown): data is unknown[] {
-  return Array.isArray(data) && data.length > chunkRows;
-}
-
-function inChunks(all: readonly unknown[], datumOf: (chunk: unknown[], from: number) => Datum): Rows {
-  const rows = new Rows();
-  for (let from = 0; from < all.length; from += chunkRows) rows.add(datumOf(all.slice(from, from + chunkRows), from));
-  return rows;
-}
-
-/** Takes over `data`. A long array is cut into chunks, so that part of it can be loaded alone. */
-export function valueOf(data: unknown): Datum | Rows {
-  return isLong(data) ? inChunks(data, (chunk) => Datum.of(chunk)) : Datum.of(data);
+/** Takes over `data`. An array that is long or large is cut into chunks, so that part of it can be loaded alone. */
+export function valueOf(data: unknown, weight?: number): Datum | Rows {
+  if (!Array.isArray(data) || data.length < 2) return Datum.of(data, weight);
+  if (data.length <= chunkRows && (weight ??= weigh(data, chunkBytes)) <= chunkBytes) return Datum.of(data, weight);
+  return rowsFrom(data, same, same);
 }
 
 /**
- * A copy of `data`, for a value that is about to be stored. A long array is copied and encoded a chunk at a time, so that its
- * copy is never in the heap whole. It throws as `copy` does.
+ * A copy of `data`, for a value that is about to be stored. An array that is long or large is copied and encoded a chunk at a
+ * time, so that its copy is never in the heap whole. It throws as `copy` does.
  */
 export function snapshotOf(data: unknown, name: string): Datum | Rows {
-  if (!isLong(data)) return Datum.of(copy(data, name));
-  return inChunks(data, (chunk, from) => {
-    for (let at = 0; at < chunk.length; at++) chunk[at] = copy(chunk[at], name, from + at);
-    return Datum.fromBytes(encode(chunk), chunk.length);
-  });
+  const isCut = Array.isArray(data) && (data.length > chunkRows || weigh(data, chunkBytes) > chunkBytes);
+  if (!isCut) return Datum.of(copy(data, name));
+  return rowsFrom(
+    data,
+    (row, at) => copy(row, name, at),
+    (chunk) => Datum.fromBytes(encode(chunk.load()), chunk.rows),
+  );
+}
+
+const same = <T>(given: T): T => given;
+
+function rowsFrom(
+  all: readonly unknown[],
+  take: (row: unknown, at: number) => unknown,
+  keep: (chunk: Datum) => Datum,
+): Rows {
+  const rows = new Rows();
+  const chunker = new Chunker();
+  for (let at = 0; at < all.length; at++) {
+    if (chunker.add(take(all[at], at))) for (const chunk of chunker.take()) rows.add(keep(chunk));
+  }
+  for (const chunk of chunker.cut().take()) rows.add(keep(chunk));
+  return rows;
 }
 
 /** Undefined unless the value is an array. */

@@ -1,4 +1,6 @@
 import { delayed } from './delayed.ts';
 import { flow } from './flow.ts';
+import { massReplay } from './mass-replay.ts';
+import { wideRows } from './wide-rows.ts';
 
-export const core = [...flow, ...delayed];
+export const core = [...flow, ...delayed, ...wideRows, ...massReplay];

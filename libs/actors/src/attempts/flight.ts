@@ -1,5 +1,6 @@
 import type { Cancel } from '@spillway/base';
 import { endsTask, type Report, type Task } from '@spillway/history';
+import { chunkBytes, rowsOf } from '@spillway/values';
 import type { Run } from '../run/run.ts';
 
 const eventTypes = {
@@ -22,6 +23,12 @@ export type Reported<T extends Report['type'] = Report['type']> = T extends unkn
     }
   : never;
 
+/** Whether the executor must wait until the report is stored, as it must where rows could otherwise pile up in memory. */
+function holdsUp(report: Report, task: Task): boolean {
+  if (report.type === 'rows') return !report.isLast && (rowsOf(report.value)?.size ?? 0) > chunkBytes / 8;
+  return report.type === 'yielded' || (report.type === 'started' && task.isQuarantined);
+}
+
 /** One task, from when it is decided until its last report. Whatever comes after it is over is dropped. */
 export class Flight {
   isOver = false;
@@ -40,8 +47,7 @@ export class Flight {
     const { run } = this;
     this.cancelTask = run.host.dispatch(task, (report) => {
       run.post(this, report);
-      const holdsUp = report.type === 'yielded' || (report.type === 'started' && task.isQuarantined);
-      return holdsUp ? run.committed() : undefined;
+      return holdsUp(report, task) ? run.committed() : undefined;
     });
   }
 

@@ -1,7 +1,7 @@
 import type { AnyFunction } from '@spillway/graph';
 import { allOf, andThen, numbersIn, rangesOf, type Cancel, type Eventually } from '@spillway/base';
 import type { FailedCall, Report, RowWork } from '@spillway/history';
-import { rowsOf, valueOf, type Rows } from '@spillway/values';
+import { chunkBytes, rowsOf, valueOf, weigh, type Rows } from '@spillway/values';
 import { CallContext } from './call-context.ts';
 import { argumentMaker, handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
 import type { Job } from './job.ts';
@@ -33,6 +33,14 @@ class RowAttempt {
   private answered = 0;
   private done: { at: number; output: unknown }[] = [];
   private failed: FailedCall[] = [];
+  /** The weight of `done`, where rows are called one by one. */
+  private doneBytes = 0;
+  /** The weight of the results since it last waited for a commit. */
+  private uncommittedBytes = 0;
+  /** Resolves when the latest report is committed. */
+  private lastCommit: Promise<void> | undefined;
+  /** What must be committed before more rows are started. */
+  private awaitedCommit: Promise<void> | undefined;
   private reportAt = Infinity;
   private cancelReport: Cancel | undefined;
   private giveWayAt = 0;
@@ -89,6 +97,10 @@ class RowAttempt {
     const { reportEveryMs = defaultReportEveryMs } = work;
     const isProtected = job.guard !== undefined || job.task.protection !== undefined;
     while (this.next < rows.length && !job.reason && !job.isWindingDown) {
+      if (this.awaitedCommit) {
+        await this.awaitedCommit;
+        continue;
+      }
       const at = this.next++;
       const [row, place] = [rows[at], places[at] as number];
       const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, row);
@@ -99,13 +111,29 @@ class RowAttempt {
       const now = clock.now();
       if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
       if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
-      else this.done.push({ at, output: outcome });
+      else this.keep(at, outcome);
       this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
       if (now < this.giveWayAt) continue;
       await new Promise<void>((resolve) => clock.soon(resolve));
       this.giveWayAt = clock.now() + giveWayEveryMs;
     }
+  }
+
+  /** Reports the earlier results first if they fill a chunk, and then holds up the lanes until they are committed. */
+  private keep(at: number, output: unknown): void {
+    const bytes = weigh(output, Infinity);
+    if (this.uncommittedBytes + bytes > chunkBytes) {
+      if (this.done.length > 0) this.report();
+      this.uncommittedBytes = 0;
+      const awaited: Promise<void> | undefined = this.lastCommit?.then(() => {
+        if (this.awaitedCommit === awaited) this.awaitedCommit = undefined;
+      });
+      this.awaitedCommit = awaited;
+    }
+    this.done.push({ at, output });
+    this.doneBytes += bytes;
+    this.uncommittedBytes += bytes;
   }
 
   private isLate(now: number): boolean {
@@ -116,16 +144,24 @@ class RowAttempt {
     if (time >= this.reportAt) return;
     this.cancelReport?.();
     this.reportAt = time;
-    this.cancelReport = this.job.tools.clock.at(time, () => void this.job.report(this.takeReport()));
+    this.cancelReport = this.job.tools.clock.at(time, () => this.report());
+  }
+
+  private report(): void {
+    this.lastCommit = this.job.report(this.takeReport());
   }
 
   private takeReport(): Report {
     const { failed } = this;
     const done = this.done.sort((a, b) => a.at - b.at);
+    const value = valueOf(
+      done.map(({ output }) => output),
+      this.doneBytes || undefined,
+    );
     this.cancelReport?.();
-    [this.done, this.failed, this.reportAt] = [[], [], Infinity];
+    [this.done, this.failed, this.doneBytes, this.reportAt] = [[], [], 0, Infinity];
     const places = rangesOf(done.map(({ at }) => this.places[at] as number));
     failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
-    return { type: 'rows', places, value: valueOf(done.map(({ output }) => output)), failed, isLast: this.isOver };
+    return { type: 'rows', places, value, failed, isLast: this.isOver };
   }
 }

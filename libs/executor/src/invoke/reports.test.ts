@@ -111,4 +111,19 @@ describe('a map', () => {
     await vi.advanceTimersByTimeAsync(1400);
     expect(counts).toEqual(expected);
   });
+
+  it('reports large results a chunk at a time, and starts no row until that is committed', async () => {
+    const commits: (() => void)[] = [];
+    const draw = vi.fn(() => 'x'.repeat(400_000));
+    const { counts } = start('map', draw, {
+      input: new Array<number>(100).fill(1),
+      work: { lanes: 4 },
+      commit: () => new Promise((resolve) => commits.push(resolve)),
+    });
+    await vi.advanceTimersByTimeAsync(10);
+    expect([counts, draw.mock.calls.length]).toEqual([[2], 3]);
+    commits[0]?.();
+    await vi.advanceTimersByTimeAsync(10);
+    expect([counts, draw.mock.calls.length]).toEqual([[2, 2], 5]);
+  });
 });

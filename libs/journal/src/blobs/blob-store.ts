@@ -51,9 +51,9 @@ export class BlobStore implements BlobReader {
   }
 
   async writePack(pack: Pack, patienceMs: number, after?: Promise<void>): Promise<void> {
-    const bytes = withChecksum([...pack.parts.values()]);
     try {
       if (after) await after;
+      const bytes = withChecksum([...pack.parts.values()]);
       await this.put(pack.address, bytes, patienceMs);
       this.blobs.set(pack.address.name, bytes);
     } finally {

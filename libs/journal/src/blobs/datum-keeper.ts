@@ -11,6 +11,8 @@ const inlineBytes = {
 
 /** Datums share blobs of about this size, since each blob costs a round trip or a sync. */
 const packBytes = 512 * 1024;
+/** A pack is copied as it is written, so those of a large value take turns. */
+const packsAtOnce = 32;
 
 /** Decides which datums of a batch go into its journal and which into blobs, and writes the blobs. */
 export class DatumKeeper {
@@ -54,7 +56,8 @@ export class DatumKeeper {
 
   private seal(): void {
     if (!this.pack) return;
-    const write = this.store.blobs.writePack(this.pack, this.patienceMs, this.beforeBlobs?.());
+    const after = this.writes.at(-packsAtOnce) ?? this.beforeBlobs?.();
+    const write = this.store.blobs.writePack(this.pack, this.patienceMs, after);
     // Its failure is met in `written`.
     write.catch(() => undefined);
     this.writes.push(write);

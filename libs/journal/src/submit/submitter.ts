@@ -1,5 +1,5 @@
 import { runIdOf, type RunAddress } from '@spillway/history';
-import { chunkRows, copy, Datum, inBatches, Rows, untilAborted, type Value } from '@spillway/values';
+import { copy, inChunks, Rows, untilAborted, type Value } from '@spillway/values';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
 import { listBatch } from '../indexes/catalog.ts';
@@ -163,8 +163,7 @@ export class Submitter {
       return copy(row, 'input', count++);
     };
     try {
-      for await (const chunk of untilAborted(inBatches(rows, chunkRows, take), signal)) {
-        const datum = Datum.of(chunk);
+      for await (const datum of untilAborted(inChunks(rows, take), signal)) {
         draft.keep(datum, input.add(datum).slices.length);
         if (draft.bytes < writeAheadBytes) continue;
         await Promise.all([writing, this.admit(draft)]);

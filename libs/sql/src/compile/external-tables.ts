@@ -25,7 +25,8 @@ function planRead(builder: StatementBuilder, external: External, location: Sourc
   builder.effects.read(external);
   const read = closing(external, async (_: object, ctx: Context) => {
     const batches: object[][] = [];
-    for await (const batch of inBatches((await table.read?.(ctx)) ?? [], 10_000)) batches.push(batch);
+    for await (const batch of inBatches((await table.read?.(ctx)) ?? [], { rows: 10_000, bytes: Infinity }))
+      batches.push(batch);
     return storedRows(external, batches.flat(), false);
   });
   const work = builder.add({
