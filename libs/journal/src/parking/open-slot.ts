@@ -61,7 +61,10 @@ async function forAll(wakes: Iterable<Wake>, signal: AbortSignal, treat: (wake: 
 async function queueBatch(store: Store, wake: Wake): Promise<void> {
   const { batch, queue } = wake;
   try {
-    if (wake.isDelayed) return await startDelayed(store, wake);
+    if (wake.isDelayed) {
+      await startDelayed(store, wake);
+      return;
+    }
     const last = await store.engine.logs.last(journalLog(batch));
     if (!last || headOf(batch, last).isClosed) return;
   } catch (error) {
