@@ -44,6 +44,21 @@ it('finds a run with no message when leases are acknowledged before the commit',
     /was acknowledged before its runs had ended/,
   ));
 
+it('finds a parked run with no message when its wake is not stored', () =>
+  findsWith(
+    {
+      engine: (engine) => ({
+        ...engine,
+        logs: {
+          ...engine.logs,
+          append: async (log, bytes, expected) =>
+            /^wakes\/\d+$/.test(log) ? 1 : engine.logs.append(log, bytes, expected),
+        },
+      }),
+    },
+    /was acknowledged before its runs had ended/,
+  ));
+
 it('finds a run that never ends when a timer that fell due during a takeover is lost', () =>
   findsWith(
     {

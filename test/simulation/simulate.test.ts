@@ -49,6 +49,12 @@ it('compares faulty runs with outcomes that the rules give', async () => {
   ]);
 });
 
+it('parks runs that wait for a long retry', async () => {
+  const { violations, trace } = await simulate(1, { focus: { fault: 'crash', pipeline: 'sleeper' } });
+  expect(violations).toEqual([]);
+  expect(trace.lines().join('\n')).toMatch(/ in runs .*"parked"[^]* late, attempt 2/);
+});
+
 it.each(['', 'all', '9-1', '1..5'])('refuses the seeds %j, rather than pass with none', (text) => {
   expect(() => parseSeeds(text)).toThrow('Give one seed');
 });

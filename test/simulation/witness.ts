@@ -1,4 +1,5 @@
 import type { Context } from 'spillway';
+import { allSlots, wakeLog } from '../../libs/journal/src/parking/slots.ts';
 import { ballast } from './pipelines.ts';
 import type { World } from './world.ts';
 
@@ -42,15 +43,27 @@ export class Witness {
     return `§${unit} #${++this.calls}`;
   }
 
-  /** Queueing a batch again must not hide that its message was acknowledged while its runs were under way. */
+  /** Queueing a batch again must not hide that its message was acknowledged while its runs were under way and it had no wake. */
   requeued(batch: string): void {
     const { world } = this;
     const hasBegun = [...this.runs].some((id) => id.startsWith(`${batch}-`));
     const isQueued = [...world.server.queues.messages].some(({ bytes }) => Buffer.from(bytes).includes(batch));
     world.require(
-      !hasBegun || isQueued || world.mayHaveLostMessages,
+      !hasBegun || isQueued || this.hasWake(batch) || world.mayHaveLostMessages,
       () => `R1: the message of ${batch} was acknowledged before its runs had ended.`,
     );
+  }
+
+  private hasWake(batch: string): boolean {
+    const { storage } = this.world.server;
+    const isIn = (log: string, after: number): boolean => {
+      const page = storage.recordsAfter(log, after);
+      const last = page.at(-1);
+      return (
+        last !== undefined && (page.some(({ bytes }) => Buffer.from(bytes).includes(batch)) || isIn(log, last.sequence))
+      );
+    };
+    return allSlots.some((slot) => isIn(wakeLog(slot), 0));
   }
 
   failed(name: string, { runId, revision, attempt }: Context): void {

@@ -19,6 +19,7 @@ export { park } from './parking/park.ts';
 export { Waker } from './parking/waker.ts';
 export type { BatchHeader } from './log/records.ts';
 export { cancelledRefusal, refusalIn } from './commands/replay.ts';
+export { isParked, untilWoken } from './parking/parked-batches.ts';
 export { Rescue } from './ownership/rescue.ts';
 export { callerPatienceMs, Store } from './store.ts';
 export { Submitter, type Submitted } from './submit/submitter.ts';

@@ -143,6 +143,8 @@ export interface RunSummary {
   readonly submittedAt: number;
   /** When it is due, if it was delayed. */
   readonly startAt?: number;
+  /** Set while it only waits for a timer and no worker has it: when one takes it up again. */
+  readonly parkedUntil?: number;
   readonly endedAt?: number;
   readonly key?: string;
   /** The run whose async call started this one. */
@@ -308,7 +310,10 @@ export interface Runtime extends Insight {
   readonly deadLetters: DeadLetters;
   /** The latest 1,000 queue messages that were damaged or too new to read. A worker that can read one takes it back. */
   setAside(): Promise<SetAside[]>;
-  /** Resolves when this process supervises no run: child runs and resumed runs have ended too. A run that is not due yet does not count. */
+  /**
+   * Resolves when this process supervises no run: child runs, resumed runs and those that it has parked have ended too, or gone to
+   * another worker. A run that is not due to start, or that another process has parked, does not count.
+   */
   idle(): Promise<void>;
   /** Lets running handlers finish, hands back unfinished runs, and leaves nothing that keeps the process alive. */
   close(): Promise<void>;

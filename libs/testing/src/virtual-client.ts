@@ -1,8 +1,7 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { graphOf, isPipeline, pipelineOf, problemIn, Registry, type Graph, type Pipeline } from '@spillway/graph';
 import { Store } from '@spillway/journal';
-import { clockOf, UsageError, type Logger, type SteadyClock } from '@spillway/base';
+import { clockOf, UsageError, type Logger } from '@spillway/base';
 import type { Engine } from '@spillway/engine';
 import { isAsyncIterable } from '@spillway/values';
 import { Client, delay } from '@spillway/runtime';
@@ -18,9 +17,6 @@ import { seededRandom } from './seeded-random.ts';
 import { StandIns } from './stand-ins.ts';
 import { VirtualClock } from './virtual-clock.ts';
 import { withTimePassing } from './waited-for.ts';
-
-/** Set inside `idle`, whose timers are polls too. */
-const idling = new AsyncLocalStorage<true>();
 
 /** A client and its worker on a virtual clock. It runs copies of the pipelines, so that tests can share the originals. */
 export class VirtualClient extends Client implements TestRuntime {
@@ -50,13 +46,9 @@ export class VirtualClient extends Client implements TestRuntime {
     // Idempotency keys come from run ids, and a real table or service outlives this runtime.
     const own = randomBytes(4).toString('hex');
     const uniqueId = (): string => `${own}${(count++).toString(36).padStart(6, '0')}`;
-    const actorsClock: SteadyClock = {
-      ...clock.polling,
-      at: (...args) => (idling.getStore() ? clock.polling : clock).at(...args),
-    };
     const date = (): number => clock.now();
     const parts = {
-      wire: { id: 'test', engine, clock: clockOf(actorsClock, date), logger, leaseMs: Infinity },
+      wire: { id: 'test', engine, clock: clockOf(clock, date), logger, leaseMs: Infinity },
       store: new Store({ engine, clock: clockOf(clock.polling, date), logger, uniqueId }),
       registry: new Registry([...copies.values()].map(pipelineOf)),
       random: seededRandom(seed),
@@ -94,10 +86,6 @@ export class VirtualClient extends Client implements TestRuntime {
 
   override submit(pipeline: Pipeline | string, input?: unknown, options?: SubmitOptions): Promise<string> {
     return super.submit(this.copyOf(pipeline), this.watched(input), options);
-  }
-
-  override idle(): Promise<void> {
-    return idling.run(true, () => super.idle());
   }
 
   override async close(): Promise<void> {

@@ -10,7 +10,7 @@ const askForWorkersAfterMs = 100;
 
 /**
  * Names and returns the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first,
- * as a client, since a short run could be over before a runtime that resumes it had listed it.
+ * as a client, since a short run could be over before a runtime that resumes it had listed it. A parked run is not named.
  */
 export async function announceResumed(pipelines: readonly Pipeline[], options: GlobalOptions): Promise<RunSummary[]> {
   if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return [];
@@ -27,10 +27,11 @@ export async function announceResumed(pipelines: readonly Pipeline[], options: G
       ...items.filter(({ pipeline, startAt = 0 }) => unserved.includes(pipeline) && startAt <= Date.now()),
     ];
   });
-  for (const { id, pipeline } of orphans.slice(0, mostNamed)) {
+  const due = orphans.filter(({ parkedUntil }) => parkedUntil === undefined);
+  for (const { id, pipeline } of due.slice(0, mostNamed)) {
     note(`Resuming run ${id} of ${pipeline}, which an earlier process left unfinished.`);
   }
-  if (orphans.length > mostNamed) note('Resuming other unfinished runs too.');
+  if (due.length > mostNamed) note('Resuming other unfinished runs too.');
   return orphans;
 }
 

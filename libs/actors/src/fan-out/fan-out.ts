@@ -215,7 +215,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   offerSoon(): void {
     if (!this.hasReaders || this.isOfferDue) return;
     this.isOfferDue = true;
-    this.clock.soon(() => this.send({ type: 'offer.due' }));
+    this.run.awaiting++;
+    this.clock.soon(() => (this.run.awaiting--, this.send({ type: 'offer.due' })));
   }
 
   offerRows(): void {

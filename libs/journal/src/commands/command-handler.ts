@@ -107,8 +107,8 @@ export class CommandHandler {
     const { host } = owner.tools;
     const history = owner.history.runs[command.run] as RunHistory;
     if (command.type === 'cancel') owner.actorAtWork(command.run)?.cancel();
-    const run = { pipeline: history.pipeline, status: owner.statusOf(command.run) };
-    for (const entry of entriesFor(command, run, host.worker, host.clock.date())) {
+    const circumstances = { status: owner.statusOf(command.run), worker: host.worker, at: host.clock.date() };
+    for (const entry of entriesFor(command, history, circumstances)) {
       history.apply(entry);
       owner.writer.append(entry);
     }

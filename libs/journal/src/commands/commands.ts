@@ -1,12 +1,14 @@
 import { cancelledEntry } from '@spillway/actors';
-import { addTo, UsageError, type Ranges } from '@spillway/base';
+import { addTo, rangesOf, UsageError, type Failure, type Ranges } from '@spillway/base';
 import { decodeMessage, passOverDamage } from '@spillway/engine';
-import { isFinalState, type AnswerEntry, type Entry, type Params, type RunHistory } from '@spillway/history';
+import { isFinalState, packFailedRows } from '@spillway/history';
+import type { ActorEntry, AnswerEntry, Entry, Params, RunHistory, RunStatus } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
-import { listUnsettled, relist } from '../indexes/catalog.ts';
+import { listBatch, listUnsettled, relist } from '../indexes/catalog.ts';
 import { moveOut } from '../ownership/moves.ts';
 import { commandLog, openRecord, sealRecord, type BatchHeader, type StoredRecord } from '../log/records.ts';
 import { noteCancelled } from '../parking/delayed-batches.ts';
+import { tidyWakesOf } from '../parking/parked-batches.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { enqueue, nudge, queueOf } from '../ownership/work-queue.ts';
 
@@ -62,16 +64,41 @@ export async function readCommands(store: Store, { batch, start }: BatchHistory,
 /** The entries that carry out a cancel or a discard on a run that nobody is supervising. They need none of its code. */
 export function entriesFor(
   command: Command & { type: 'cancel' | 'discard' },
-  run: Pick<RunHistory, 'status' | 'pipeline'>,
-  worker: string,
-  at: number,
+  history: RunHistory,
+  { status, worker, at }: { status: RunStatus; worker: string; at: number },
 ): Entry[] {
   const answer: Entry = { type: 'answer', run: command.run, command: command.id };
   if (command.type === 'discard')
     return [{ type: 'letterState', run: command.run, numbers: command.letters, state: 'discarded' }, answer];
-  return isFinalState(run.status)
-    ? [answer]
-    : [cancelledEntry(command.run, { path: run.pipeline, attempt: 1, worker, at }), answer];
+  if (isFinalState(status)) return [answer];
+  const cancelled = cancelledEntry(command.run, { path: history.pipeline, attempt: 1, worker, at });
+  // A replay that has healed all its letters needs another, or nothing could resume it.
+  return [
+    ...(history.revision > 1 && history.openLetters === 0 ? withLetter(cancelled, history) : [cancelled]),
+    answer,
+  ];
+}
+
+function withLetter(cancelled: ActorEntry, { letters, lastDatum, submitted }: RunHistory): Entry[] {
+  const { run, path, at } = cancelled;
+  const failure = cancelled.failure as Failure;
+  const { kind, code, message } = failure;
+  const [id, letter] = [lastDatum + 1, letters.nextNumber];
+  const { rows, content } = packFailedRows([{ input: undefined, failures: [failure], letter: undefined }]);
+  return [
+    { type: 'datum', run, id, rows, content },
+    {
+      type: 'letters',
+      run,
+      path,
+      numbers: rangesOf([letter]),
+      at,
+      cause: { kind, code, message },
+      troubles: id,
+      input: submitted?.input,
+    },
+    { ...cancelled, letter },
+  ];
 }
 
 /**
@@ -140,23 +167,26 @@ async function writeUnowned(
   sender: string,
 ): Promise<boolean> {
   for (;;) {
-    const { header, holder } = history;
+    const { header, holder, parked } = history;
     if (!header) return true;
     if (holder && (await store.engine.presence.probe(holder.worker)) !== 'gone') return false;
     if (!(await moveOut(store, history, []))) continue;
-    const items = commands.flatMap((one) =>
-      one.type === 'replay' || history.moves.has(one.run)
-        ? []
-        : entriesFor(one, history.runs[one.run] as RunHistory, sender, store.clock.date()),
-    );
+    const items = commands.flatMap((one) => {
+      if (one.type === 'replay' || history.moves.has(one.run)) return [];
+      const run = history.runs[one.run] as RunHistory;
+      return entriesFor(one, run, { status: run.status, worker: sender, at: store.clock.date() });
+    });
     if (history.holder?.worker !== holder?.worker) continue;
-    const hadLetters = history.openLetters > 0;
-    if (hadLetters) await listUnsettled(store, history);
+    const opensLetter = items.some(({ type }) => type === 'letters');
+    const hasLetters = opensLetter || history.openLetters > 0;
+    if (opensLetter) await listBatch(store, 'letters', history.batch, header);
+    if (hasLetters) await listUnsettled(store, history);
     if (!(await history.append(items))) continue;
     // It may only have been reconnecting.
     if (holder) nudge(store, holder.worker, history.batch);
-    if (hadLetters && history.unfinished.length > 0) await listUnsettled(store, history);
+    if (hasLetters && history.unfinished.length > 0) await listUnsettled(store, history);
     await relist(store, history);
+    if (parked && !history.parked) await tidyWakesOf(store, history.batch, parked);
     if (commands[0]?.type === 'cancel') await noteCancelled(store, history);
     return true;
   }

@@ -2,7 +2,7 @@ import { decodeReplaceable, encodeMessage, passOverDamage } from '@spillway/engi
 import type { RunHistory, RunStatus } from '@spillway/history';
 import { BatchHistory } from '../log/batch-history.ts';
 import { CauseTotals, listCauses } from './causes.ts';
-import { headOf, journalLog, type BatchHeader } from '../log/records.ts';
+import { headOf, journalLog, type BatchHeader, type Parked } from '../log/records.ts';
 import { firstRecord } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 
@@ -11,6 +11,8 @@ export interface BatchListing {
   readonly pipeline: string;
   readonly at: number;
   readonly startAt?: number | undefined;
+  /** It may have been woken since. */
+  readonly parked?: Parked | undefined;
   /** When this was written, unless `ended` says so. */
   readonly listedAt?: number | undefined;
   readonly blobOwner?: string | undefined;
@@ -52,11 +54,11 @@ export function listBatch(
   store: Store,
   index: BatchIndex,
   batch: string,
-  { pipeline, at, startAt, blobOwner }: BatchHeader,
+  { pipeline, at, startAt, parked, blobOwner }: BatchHeader & Pick<BatchListing, 'parked'>,
   ended?: BatchListing['ended'],
 ): Promise<void> {
   const listedAt = ended ? undefined : store.clock.date();
-  const bytes = encodeMessage({ pipeline, at, startAt, listedAt, blobOwner, ended } satisfies BatchListing);
+  const bytes = encodeMessage({ pipeline, at, startAt, parked, listedAt, blobOwner, ended } satisfies BatchListing);
   return store.persist(() => store.engine.indexes.put(index, batch, bytes), callerPatienceMs);
 }
 

@@ -46,6 +46,12 @@ export class LetterLister {
     return this.writing;
   }
 
+  /** As `stop`, for a batch that stays open: a count that was put off is written now. */
+  async finish(): Promise<void> {
+    await this.stop();
+    if (this.listedCount !== undefined && this.listedCount !== this.history.openLetters) await this.count();
+  }
+
   private count(): Promise<void> {
     this.listedCount = this.history.openLetters;
     return listUnsettled(this.store, this.history);

@@ -14,6 +14,7 @@ import {
   type BatchHeader,
   type CheckpointRef,
   type Holder,
+  type Parked,
 } from './records.ts';
 import { readJournal } from './reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
@@ -31,11 +32,16 @@ export type Depth = 'outline' | 'resumable' | 'whole' | 'entries';
 /** Asking whether a journal is still there costs a read, so one who keeps looking at it asks once in this many looks. */
 const looksPerCheck = 8;
 
+function endsRun(entry: Entry): boolean {
+  return entry.type === 'actor' && entry.kind === 'run' && isFinalState(entry.state);
+}
+
 /** The fold of one batch's journal, as far as it has been read. */
 export class BatchHistory {
   /** Undefined if there is no such batch. */
   header: BatchHeader | undefined;
   holder: Holder | undefined;
+  parked: Parked | undefined;
   /** The sequences of its first record and of the last one read. */
   start = 0;
   sequence = 0;
@@ -86,6 +92,11 @@ export class BatchHistory {
 
   get blobOwner(): string {
     return this.header?.blobOwner ?? this.batch;
+  }
+
+  /** The date before which no worker takes it on unasked, since it is delayed or parked. */
+  get dueAt(): number {
+    return this.parked?.until ?? this.header?.startAt ?? 0;
   }
 
   /** The numbers of the runs that have not moved out. */
@@ -193,6 +204,7 @@ export class BatchHistory {
     if (holder && this.holder && holder.worker !== this.holder.worker) this.takeovers++;
     if (header) [this.header, this.start] = [header, sequence];
     this.holder = holder;
+    this.parked = record.parked;
     if (checkpoint?.sequence !== this.checkpoint?.sequence) this.sinceCheckpoint = { records: 0, bytes: 0 };
     this.checkpoint = checkpoint;
     this.sinceCheckpoint.records++;
@@ -208,17 +220,20 @@ export class BatchHistory {
 
   /**
    * Becomes the owner for one write, for someone who is not supervising any run. Resolves with false if another writer got
-   * there first. A dead holder stays on record, so that the next owner still knows that it died.
+   * there first. A dead holder stays on record, so that the next owner still knows that it died. A parked batch stays
+   * parked, unless the entries end its last run.
    */
   async append(entries: readonly Entry[]): Promise<boolean> {
     const { store, batch, blobOwner, start, holder, checkpoint, sequence } = this;
     if (!this.header) return false;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
+    const ended = new Set(entries.flatMap((entry) => (endsRun(entry) ? entry.run : [])));
+    const parked = this.parked && this.unfinished.some((run) => !ended.has(run)) ? this.parked : undefined;
     const bytes = await sealRecord(
       store,
       blobOwner,
-      { write, start, previous: sequence, holder, checkpoint, items },
+      { write, start, previous: sequence, holder, parked, checkpoint, items },
       callerPatienceMs,
     );
     const written = await appendAfter(store, batch, { expected: sequence, write, bytes }, callerPatienceMs, () =>
@@ -286,7 +301,7 @@ export class BatchHistory {
   }
 
   private forget(): void {
-    this.header = this.holder = undefined;
+    this.header = this.holder = this.parked = undefined;
     this.runs.length = 0;
     this.moves.clear();
   }

@@ -31,6 +31,16 @@ export interface CheckpointRef {
   readonly bytes: number;
 }
 
+/** Says that all of a batch's runs wait, and that no worker need have it until a date. */
+export interface Parked {
+  readonly at: number;
+  /** Infinity if only a message that is sent for another reason will wake it. */
+  readonly until: number;
+  /** The worker that parked it, and the queue that its lease was of. */
+  readonly by: string;
+  readonly queue: string;
+}
+
 /** What a record says besides its items. It can be read without fetching them. */
 export interface RecordHead {
   /** Tells a writer whether a write whose answer it missed is its own. */
@@ -48,6 +58,7 @@ export interface RecordHead {
   readonly holder?: Holder | undefined;
   /** The journal's latest. */
   readonly checkpoint?: CheckpointRef | undefined;
+  readonly parked?: Parked | undefined;
   /** Set if every run had ended. */
   readonly isClosed?: boolean | undefined;
 }

@@ -56,7 +56,7 @@ export class JournalWriter implements Recorder {
   }
 
   get isIdle(): boolean {
-    return !this.isScheduled && !this.effectsInFlight;
+    return !this.isScheduled && !this.effectsInFlight && (this.isStopped || !this.hasMore());
   }
 
   append(entry: Entry): void {
@@ -82,10 +82,14 @@ export class JournalWriter implements Recorder {
     const { clock } = this.store;
     if (this.isStopped) return;
     this.notes.push(callback);
-    this.cancelNotes ??= clock.at(clock.now() + passingStateMs, () => {
-      this.cancelNotes = undefined;
-      for (const note of this.notes.splice(0)) note();
-    });
+    this.cancelNotes ??= clock.at(clock.now() + passingStateMs, () => this.takeNotes());
+  }
+
+  /** Calls now what `later` has put off. */
+  takeNotes(): void {
+    this.cancelNotes?.();
+    this.cancelNotes = undefined;
+    for (const note of this.notes.splice(0)) note();
   }
 
   /** Writes a record even if there are no entries, for the sake of its head. */

@@ -1,4 +1,5 @@
 import type { RecordHead } from '../log/records.ts';
+import { isParked } from '../parking/parked-batches.ts';
 import type { Store } from '../store.ts';
 
 /** Says whether a worker can no longer be counted on. */
@@ -21,6 +22,7 @@ export function absenceIn({ engine }: Store, { orSilent } = { orSilent: false })
  * all the same. A second one does no harm.
  */
 export async function isUnattended(store: Store, last: RecordHead, isAbsent = absenceIn(store)): Promise<boolean> {
-  if (last.isClosed || (last.header?.startAt ?? 0) > store.clock.date()) return false;
+  const date = store.clock.date();
+  if (last.isClosed || (last.header?.startAt ?? 0) > date || isParked(last.parked, date)) return false;
   return !last.holder || isAbsent(last.holder.worker);
 }

@@ -8,7 +8,9 @@ import { CommandHandler, type Commanded } from '../commands/command-handler.ts';
 import { deadlineOf } from '../submit/draft.ts';
 import { LetterLister } from '../indexes/letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
-import type { BatchHeader, RecordHead } from '../log/records.ts';
+import { runsToMove, type Waits } from './waiting.ts';
+import { listParked, storeWake } from '../parking/parked-batches.ts';
+import type { BatchHeader, Parked, RecordHead } from '../log/records.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { JournalWriter, type WriterOwner } from '../log/writer.ts';
 
@@ -22,14 +24,18 @@ export interface OwnerTools {
 
 export type OwnerEvent =
   /** `record.due`: a record is being put together. `lastRecord.stored`: one that names no holder. */
-  | { readonly type: 'record.due' | 'claim.stored' | 'lastRecord.stored' | 'journal.overtaken' }
+  | { readonly type: 'record.due' | 'claim.stored' | 'record.stored' | 'lastRecord.stored' | 'journal.overtaken' }
   | { readonly type: 'step.failed'; readonly error: unknown };
 
 /** What a record says of who has the batch. */
-type Standing = Pick<RecordHead, 'holder' | 'isClosed'>;
+type Standing = Pick<RecordHead, 'holder' | 'isClosed' | 'parked'>;
 
 function isAtWork(actor: RunActor | FinalStatus | undefined): actor is RunActor {
   return typeof actor === 'object' && !actor.hasEnded;
+}
+
+function isBusy(actor: RunActor | FinalStatus | undefined): boolean {
+  return isAtWork(actor) && actor.run.idleUntil === undefined;
 }
 
 /** The runs of one batch and the writer of its journal, for one claim. It tells the chart what happens, and the chart decides. */
@@ -43,6 +49,7 @@ export class BatchOwner implements WriterOwner, Commanded {
   /** A run whose end is stored leaves only its status, since its batch may stay open for long. */
   private readonly actors: (RunActor | FinalStatus | undefined)[] = [];
   private recordsWritten = 0;
+  private firstWaits: Waits | undefined;
   private readonly letters: LetterLister;
 
   /** `chart` is told nothing after `dispose`. */
@@ -79,6 +86,21 @@ export class BatchOwner implements WriterOwner, Commanded {
     );
   }
 
+  /** Undefined unless all its unfinished runs only wait for timers, and the journal has all that they have decided. */
+  get waits(): Waits | undefined {
+    if (this.isWriting || this.actors.some(isBusy)) return undefined;
+    const { clock } = this.tools.host;
+    const waits = new Map<number, number>();
+    for (const [number, actor] of this.actors.entries())
+      if (isAtWork(actor)) waits.set(number, clock.dateOf(actor.run.idleUntil as number));
+    return waits.size > 0 ? waits : undefined;
+  }
+
+  runsToMove(): number[] {
+    const { waits } = this;
+    return waits ? runsToMove(this.history, waits, (this.firstWaits ??= waits), this.tools.host.clock.date()) : [];
+  }
+
   /** Has a record written, also if there are no entries for it. */
   write(standing: Standing): void {
     this.standing = standing;
@@ -92,6 +114,7 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   /** Stops its runs where they are. What they have decided so far is still written. */
   relinquishRuns(): void {
+    this.writer.takeNotes();
     for (const actor of this.actors.filter(isAtWork)) actor.relinquish();
   }
 
@@ -109,9 +132,20 @@ export class BatchOwner implements WriterOwner, Commanded {
     const isPlain = records === 1 && !hasBlobs && !this.writer.hasBlobs && this.commands.sequence === 0;
     await this.letters.stop();
     await listEnded(store, { batch, header: this.header, runs, mayBeLettered, isPlain, sequence });
-    // A backup may have come back since, in which the batch is open and still needs its message.
-    await store.persist(async () => this.writer.tip.confirm(), callerPatienceMs);
+    await this.confirmLastRecord();
     if (mayBeLettered) await settleListing(store, batch, sequence);
+  }
+
+  async listAsParkedAndStoreWake(): Promise<void> {
+    const { store } = this.tools;
+    const { batch } = this.history;
+    const parked = this.standing.parked as Parked;
+    await this.letters.finish();
+    await Promise.all([
+      listParked(store, batch, { ...this.header, parked }, this.writer.sequence),
+      storeWake(store, batch, parked),
+    ]);
+    await this.confirmLastRecord();
   }
 
   /** Stops its runs, and writes nothing more to the journal. */
@@ -145,7 +179,7 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   written({ holder }: RecordHead): void {
     if (++this.recordsWritten === 1) this.chart?.handle({ type: 'claim.stored' });
-    if (holder) return;
+    if (holder) return this.chart?.handle({ type: 'record.stored' });
     this.writer.stop();
     this.chart?.handle({ type: 'lastRecord.stored' });
   }
@@ -199,5 +233,10 @@ export class BatchOwner implements WriterOwner, Commanded {
     });
     this.actors[number] = actor;
     actor.start(history.value(input));
+  }
+
+  /** A backup may have come back since it was written, in which the batch is open and still needs its message. */
+  private confirmLastRecord(): Promise<void> {
+    return this.tools.store.persist(async () => this.writer.tip.confirm(), callerPatienceMs);
   }
 }

@@ -13,12 +13,19 @@ const atWork = {
   'worker.drained': 'handingBack',
 } as const;
 
+const waiting = [
+  // Whoever takes the batch next completes the moves.
+  { guard: 'hasRunsToMove', target: 'handingBack', actions: 'recordMoves' },
+  { guard: 'doAllWaitLong', target: 'parking' },
+] as const;
+
 /**
  * What a worker does with a batch, from the arrival of a message for it until that message's lease is settled.
  * Each final state settles the lease in one way, and returns any other messages for the batch to the queue.
  *
  * An ack can arrive late and delete a message that someone else has claimed the batch under. So a message is acknowledged only
- * once its batch has been seen closed: the one that began the work under way, a submit or a replay, is then always queued.
+ * once its batch has been seen closed, or a wake has been stored in its place. The one that began the work under way, a submit,
+ * a replay or a wake, is then always queued.
  */
 export const ownershipChart = new Chart({
   id: 'ownership',
@@ -38,20 +45,27 @@ export const ownershipChart = new Chart({
         'found.claimable': [{ guard: 'isDraining', target: 'handedBack' }, { target: 'claiming' }],
         'found.finished': 'finished',
         'found.delayed': 'delaying',
+        'found.parked': 'parkingAgain',
         'found.owned': 'leftToOthers',
         'found.unfit': 'leftToOthers',
         'step.failed': [{ guard: 'isUnreadable', target: 'unreadable' }, { target: 'broken' }],
       },
     },
     // Its message came early, as when the store's clock has been set back.
-    delaying: { entry: 'parkUntilStart', on: { 'start.scheduled': 'finished' } },
+    delaying: { entry: 'parkUntilStart', on: { 'wake.stored': 'parked' } },
+    // Its message came early or twice, or its owner died before the wake was stored.
+    parkingAgain: { entry: 'storeWakeAgain', on: { 'wake.stored': 'parked' } },
     // No handler is called until the claim is stored.
     claiming: {
       entry: ['writeClaim', 'startRuns'],
       on: { ...atWork, 'claim.stored': { target: 'owning', actions: ['countRunsAsStarted', 'tellFormerOwner'] } },
     },
     owning: {
-      on: { ...atWork, 'review.due': { guard: 'hasStragglers', target: 'handingBack' } },
+      on: {
+        ...atWork,
+        'record.stored': waiting,
+        'review.due': [{ guard: 'hasStragglers', target: 'handingBack' }, ...waiting],
+      },
     },
     closing: { entry: ['stopCommands', 'markRecordClosed'], on: { 'lastRecord.stored': 'listing' } },
     listing: { entry: 'listAsEnded', on: { 'batch.listed': 'finished' } },
@@ -59,8 +73,12 @@ export const ownershipChart = new Chart({
       entry: ['stopCommands', 'relinquishRuns', 'writeHandBack'],
       on: { 'lastRecord.stored': 'handedBack' },
     },
+    // The journal goes first: until the wake is stored, the lease is what brings a worker back.
+    parking: { entry: ['stopCommands', 'writeParked', 'relinquishRuns'], on: { 'lastRecord.stored': 'storingWake' } },
+    storingWake: { entry: 'listAsParkedAndStoreWake', on: { 'wake.stored': 'parked' } },
 
     finished: { type: 'final', entry: ['ackLease', 'leave'] },
+    parked: { type: 'final', entry: ['ackLease', 'leave'] },
     handedBack: { type: 'final', entry: ['returnLeaseNow', 'leave'] },
     leftToOthers: { type: 'final', entry: ['returnLeaseSoon', 'leave'] },
     // Its successor may hold the same message, so any answer would do harm.

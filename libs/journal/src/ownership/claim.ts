@@ -6,8 +6,9 @@ import { BatchHistory } from '../log/batch-history.ts';
 import { relist } from '../indexes/catalog.ts';
 import { readCommands, unanswered, type Command, type CommandsRead } from '../commands/commands.ts';
 import { isMostlyOver, moveOut } from './moves.ts';
-import { headOf, journalLog, nameOfJournal, type BatchHeader, type Holder } from '../log/records.ts';
+import { headOf, journalLog, nameOfJournal, type BatchHeader, type Holder, type Parked } from '../log/records.ts';
 import { isDelayed } from '../parking/delayed-batches.ts';
+import { isParked } from '../parking/parked-batches.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
@@ -23,6 +24,7 @@ export type Verdict =
   | { readonly type: 'found.owned' }
   /** This worker's code does not fit its run. */
   | { readonly type: 'found.unfit' }
+  | { readonly type: 'found.parked'; readonly parked: Parked }
   | { readonly type: 'found.delayed'; readonly header: BatchHeader }
   | {
       readonly type: 'found.claimable';
@@ -53,7 +55,8 @@ export async function examine(
       store.logger.warn({ batch }, message);
       return { type: 'found.finished' };
     }
-    const { holder, header } = headOf(batch, last);
+    const { holder, header, parked } = headOf(batch, last);
+    if (!command && isParked(parked, store.clock.date())) return { type: 'found.parked', parked };
     const isAlive =
       holder !== undefined && (await store.persist(() => presence.probe(holder.worker), callerPatienceMs)) === 'alive';
     // The same message delivered again is taken over, since its holder can no longer answer for it. That is no crash.

@@ -9,7 +9,7 @@ import { Ownership, type Leaseholder } from './ownership.ts';
 import { callerPatienceMs } from '../store.ts';
 import { nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work-queue.ts';
 
-/** Runs that only wait for a timer need no slot, but they do need memory. */
+/** Runs whose wait is too short to park them need no slot, but they do need memory. */
 const mostRuns = 100_000;
 
 export interface IntakeTools extends OwnerTools {
@@ -22,6 +22,8 @@ export interface IntakeTools extends OwnerTools {
 /** Takes messages from the queues of this worker's pipelines, as there is room, and gives each to its batch's `Ownership`. */
 export class Intake implements Leaseholder {
   isDraining = false;
+  /** How often it has parked a batch. */
+  parkings = 0;
   private readonly held = new Map<string, Ownership>();
   private consumptions: Consumption[] = [];
   private nudges: Subscription | undefined;
@@ -96,6 +98,10 @@ export class Intake implements Leaseholder {
     this.runs += runs;
     this.starting += starting;
     if (runs < 0 || starting < 0) this.resume();
+  }
+
+  countParking(): void {
+    this.parkings++;
   }
 
   remove(batch: string): void {

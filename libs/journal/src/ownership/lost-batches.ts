@@ -4,6 +4,7 @@ import { BatchHistory } from '../log/batch-history.ts';
 import { listBatch } from '../indexes/catalog.ts';
 import { headOf, journalLog } from '../log/records.ts';
 import { isDelayed, parkDelayed } from '../parking/delayed-batches.ts';
+import { isParked } from '../parking/parked-batches.ts';
 import { pendingWakes } from '../parking/timetable.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import type { Store } from '../store.ts';
@@ -53,8 +54,8 @@ export class LostBatches {
     return async (history, runs) => {
       if (clock.now() < dueAt) return;
       dueAt = clock.now() + Math.min(clock.now() - since, longestDoubtMs);
-      for (const { batch, header } of new Set(runs.map((run) => history.homeOf(run).home))) {
-        if (!header || (header.startAt ?? 0) > clock.date()) continue;
+      for (const { batch, header, parked } of new Set(runs.map((run) => history.homeOf(run).home))) {
+        if (!header || (header.startAt ?? 0) > clock.date() || isParked(parked, clock.date())) continue;
         await this.checkAwaited(batch, header.pipeline).catch((error: unknown) => {
           if (isUnreadable(error)) throw error;
         });
@@ -103,9 +104,9 @@ export class LostBatches {
       await parkDelayed(store, batch, header);
       return false;
     }
-    if (header?.startAt !== undefined && (await pendingWakes(store))(header.startAt)) return false;
-    const isOnItsWay =
-      header !== undefined && Math.abs(date - Math.max(header.at, header.startAt ?? 0)) < queuedWithinMs;
+    const wakeAt = head.parked?.until ?? header?.startAt;
+    if (wakeAt !== undefined && wakeAt <= date && (await pendingWakes(store))(wakeAt)) return false;
+    const isOnItsWay = Math.abs(date - Math.max(header?.at ?? 0, wakeAt ?? 0)) < queuedWithinMs;
     return !isOnItsWay && isUnattended(store, head, look.isAbsent);
   }
 

@@ -1,11 +1,13 @@
 import { Machine, type Effects, type StateOf } from '@spillway/actors';
 import { isUnreadable, type Lease } from '@spillway/engine';
 import { parkDelayed } from '../parking/delayed-batches.ts';
+import { storeWake, tidyWakesOf } from '../parking/parked-batches.ts';
 import { setAsideAndAck } from './aside.ts';
 import { BatchOwner, type OwnerEvent, type OwnerTools } from './batch-owner.ts';
 import { ownershipChart } from './chart.ts';
 import { examine, type Verdict } from './claim.ts';
 import { afterErrorMs, nudge, type WorkMessage } from './work-queue.ts';
+import { isLongWait, wakeDateOf, type Waits } from './waiting.ts';
 
 /** How soon a message that is left to other workers comes again. */
 const comeBackMs = { command: 200, other: 1000 };
@@ -13,7 +15,7 @@ const comeBackMs = { command: 200, other: 1000 };
 type OwnershipEvent =
   | Verdict
   | OwnerEvent
-  | { readonly type: 'start.scheduled' }
+  | { readonly type: 'wake.stored' }
   | {
       readonly type:
         'lease.arrived' | 'command.announced' | 'review.due' | 'batch.listed' | 'worker.drained' | 'worker.gaveUp';
@@ -27,6 +29,7 @@ export interface Leaseholder {
   readonly isDraining: boolean;
   /** Changes the worker's count of runs, and of those among them that have not asked for a slot yet. */
   count(runs: number, starting: number): void;
+  countParking(): void;
   remove(batch: string): void;
 }
 
@@ -38,6 +41,9 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
   private others: Map<string, Lease> | undefined;
   private runs = 0;
   private starting = 0;
+  private examinedAt = 0;
+  /** How long it took to read the journal and get its claim stored. */
+  private resumeMs = 0;
 
   constructor(
     private readonly worker: Leaseholder,
@@ -97,6 +103,15 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     return this.claimed.hasStragglers;
   }
 
+  hasRunsToMove(): boolean {
+    return this.claimed.runsToMove().length > 0;
+  }
+
+  doAllWaitLong(): boolean {
+    const { waits } = this.claimed;
+    return waits !== undefined && isLongWait(waits, this.worker.tools.store.clock.date(), this.resumeMs);
+  }
+
   // Actions on the journal and the runs
 
   examineJournal(): void {
@@ -105,12 +120,13 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     // The first record that came with the message is trusted only once.
     this.message = { batch: message.batch, command: message.command };
     this.count(1, 1);
+    this.examinedAt = store.clock.now();
     this.await(examine(store, host.registry, message, { worker: host.worker, lease: this.lease.id }));
   }
 
   parkUntilStart({ header }: Event<'found.delayed'>): void {
     const parked = parkDelayed(this.worker.tools.store, this.message.batch, header);
-    this.await(parked.then(() => ({ type: 'start.scheduled' })));
+    this.await(parked.then(() => ({ type: 'wake.stored' })));
   }
 
   writeClaim({ history, afterCrash }: Event<'found.claimable'>): void {
@@ -134,6 +150,7 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
 
   countRunsAsStarted(): void {
     this.count(this.runs, 0);
+    if (this.claimed.history.records > 1) this.resumeMs = this.worker.tools.store.clock.now() - this.examinedAt;
   }
 
   /** If it is alive after all, its handlers should stop. */
@@ -164,6 +181,32 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
 
   writeHandBack(): void {
     this.claimed.write({ isClosed: false });
+  }
+
+  recordMoves(): void {
+    for (const run of this.claimed.runsToMove()) this.claimed.writer.append({ type: 'move', run, stage: 'moving' });
+  }
+
+  writeParked(): void {
+    const { store, host } = this.worker.tools;
+    const until = wakeDateOf(this.claimed.waits as Waits);
+    this.claimed.write({ parked: { at: store.clock.date(), until, by: host.worker, queue: this.queue } });
+  }
+
+  listAsParkedAndStoreWake(): void {
+    this.await(
+      this.claimed.listAsParkedAndStoreWake().then(() => {
+        this.worker.countParking();
+        return { type: 'wake.stored' };
+      }),
+    );
+  }
+
+  storeWakeAgain({ parked }: Event<'found.parked'>): void {
+    const { store } = this.worker.tools;
+    const [{ batch }, own] = [this.message, { ...parked, queue: this.queue }];
+    const stored = Promise.all([storeWake(store, batch, own), tidyWakesOf(store, batch, own)]);
+    this.await(stored.then(() => ({ type: 'wake.stored' })));
   }
 
   stopRuns(): void {

@@ -57,8 +57,12 @@ export class Rescue {
       if (!last) return;
       const head = headOf(batch, last);
       if (!head.holder && !unclaimed) return;
-      // A command has work to do in a closed batch too.
-      const isOrphan = await isUnattended(store, command ? { ...head, isClosed: false } : head, isAbsent);
+      // A command has work to do in a closed or parked batch too.
+      const isOrphan = await isUnattended(
+        store,
+        command ? { ...head, isClosed: false, parked: undefined } : head,
+        isAbsent,
+      );
       if (isOrphan && !this.isStopped) await enqueue(store, queue, { batch, command });
     };
     for (const queue of this.intake.queues) {

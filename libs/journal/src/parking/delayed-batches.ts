@@ -51,11 +51,11 @@ export async function startDelayed(store: Store, wake: Wake): Promise<void> {
 /** For after runs of a batch have been cancelled. If it was delayed, it now has runs that do not wait, and may need no wake. */
 export async function noteCancelled(
   store: Store,
-  { batch, header, unfinished, sequence }: BatchHistory,
+  { batch, header, parked, unfinished, sequence }: BatchHistory,
 ): Promise<void> {
   if (header?.startAt === undefined) return;
   if (unfinished.length === 0) await tidyWakes(store, wakeOf(batch, header));
-  else await listBatch(store, 'runs', batch, header).then(() => settleListing(store, batch, sequence));
+  else await listBatch(store, 'runs', batch, { ...header, parked }).then(() => settleListing(store, batch, sequence));
   await unlistDelayed(store, batch);
 }
 

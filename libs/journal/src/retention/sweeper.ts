@@ -6,6 +6,7 @@ import { listedBatches, settleListing, type Listed } from '../indexes/catalog.ts
 import { ListingCheck, unsettledBatches } from './listing-check.ts';
 import { LostBatches } from '../ownership/lost-batches.ts';
 import { overdueBatches, startOverdue } from '../parking/overdue-batches.ts';
+import { isParked } from '../parking/parked-batches.ts';
 import { removeBatch } from './removal.ts';
 import type { Store } from '../store.ts';
 import { activityKeptMs, summariesBefore, type SummaryIndex } from '../indexes/summaries.ts';
@@ -104,7 +105,8 @@ export class Sweeper {
       read++;
       if (ended?.hasOpenLetters ?? true) lettered.add(listed.batch);
       if (this.isStopped || expired.length >= mostRemembered) break;
-      if (!ended && (listed.startAt ?? 0) <= now && unfinished.length < mostRemembered) unfinished.push(listed);
+      const isDue = (listed.startAt ?? 0) <= now && !isParked(listed.parked, now);
+      if (!ended && isDue && unfinished.length < mostRemembered) unfinished.push(listed);
       if (!ended || (ended.hasOpenLetters && ended.runs === 1)) {
         if (doubted.length < mostChecked && this.listings.isDue(listed, now)) doubted.push(listed);
         continue;

@@ -136,9 +136,10 @@ export class Client implements Api.Runtime {
     const isWanted = (): boolean => !options?.signal?.aborted && !this.closing;
     for (;;) {
       const { changes } = run;
-      const holder = isFinalState(run.status) ? undefined : batch.homeOf(number).home.holder?.worker;
+      const { home } = batch.homeOf(number);
+      const holder = isFinalState(run.status) ? undefined : home.holder?.worker;
       const isHeld = holder !== undefined && (await this.store.engine.presence.probe(holder)) !== 'gone';
-      yield viewOf(run, isHeld, this.store.clock.date());
+      yield viewOf(run, home, isHeld, this.store.clock.date());
       if (isFinalState(run.status) && !options?.follow) return;
       while (run.changes === changes) {
         if (batch.isGone(number)) {

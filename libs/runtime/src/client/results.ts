@@ -173,10 +173,10 @@ export class Results {
     for (const run of awaited.waiters.runs) awaited.waiters.take(run)?.reject(error);
   }
 
-  /** `startAt` is when a delayed batch is due. Until then only a cancellation could end a run, so it looks less often. */
-  private pollLater(awaited: Awaited, startAt = 0): void {
+  /** `dueAt` is when a delayed or parked batch is due. Until then only a cancellation could end a run, so it looks less often. */
+  private pollLater(awaited: Awaited, dueAt = 0): void {
     const { clock } = this.store;
-    const longest = Math.max(awaited.pace.longest, Math.min(pollMs.told.longest, startAt - clock.date()));
+    const longest = Math.max(awaited.pace.longest, Math.min(pollMs.told.longest, dueAt - clock.date()));
     awaited.pause = Math.min(longest, Math.max(awaited.pace.first, awaited.pause * 2));
     const pollAt = (awaited.pollAt = clock.now() + awaited.pause);
     // Most runs are short, and the first looks at one cannot wait for the timer that all batches share.
@@ -228,7 +228,7 @@ export class Results {
       const end = (found && endIn(found)) ?? (!found || history.isGone(run) ? missing(runIdOf(batch, run)) : undefined);
       if (end && this.awaited.get(batch) === awaited) this.settle(batch, run, end);
     }
-    this.pollLater(awaited, history.header?.startAt);
+    this.pollLater(awaited, Math.min(...runs.map((run) => history.homeOf(run).home.dueAt)));
     (awaited.doubt ??= LostBatches.of(this.store).doubter())(history, runs).catch((error: unknown) =>
       this.fail(awaited, error),
     );

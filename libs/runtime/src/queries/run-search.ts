@@ -44,10 +44,15 @@ export async function findRuns(store: Store, filter: RunFilter & PageOptions): P
       listings('delayed', (status ?? 'pending') === 'pending' ? delayedFrom : 0, front.delayed),
       { ...front },
     );
-    for await (const { listed, number, run } of runsIn(store, batchesFor(both, filter), from, status)) {
+    for await (const { listed, number, batch, run } of runsIn(store, batchesFor(both, filter), from, status)) {
       // A batch is in both indexes while it moves.
       if (found.has(run.id)) continue;
-      if (found.set(run.id, { cursor: [listed.position, number, listed.other], summary: summaryOf(run) }).size > limit)
+      if (
+        found.set(run.id, {
+          cursor: [listed.position, number, listed.other],
+          summary: summaryOf(run, batch, store.clock.date()),
+        }).size > limit
+      )
         break;
     }
     return [...found.values()];

@@ -1,8 +1,10 @@
 import { defined } from '@spillway/base';
 import { isFinalState, lastName, type ActorHistory, type RunHistory } from '@spillway/history';
+import { isParked, type BatchHistory } from '@spillway/journal';
 import type { ActorView, RunSummary, RunView } from '../api.ts';
 
-export function summaryOf(history: RunHistory): RunSummary {
+/** `batch` is the one that has the run now. */
+export function summaryOf(history: RunHistory, { parked }: BatchHistory, now: number): RunSummary {
   const { id, pipeline, status, revision, submittedAt, submitted, openLetters, root } = history;
   const endedAt = isFinalState(status) ? root?.updatedAt : undefined;
   return defined({
@@ -12,6 +14,7 @@ export function summaryOf(history: RunHistory): RunSummary {
     revision,
     submittedAt,
     startAt: submitted?.startAt,
+    parkedUntil: !isFinalState(status) && isParked(parked, now) ? parked.until : undefined,
     endedAt,
     key: submitted?.key,
     parent: submitted?.parent,
@@ -20,16 +23,16 @@ export function summaryOf(history: RunHistory): RunSummary {
 }
 
 /** `isHeld` says whether some worker has the run's batch. */
-export function viewOf(history: RunHistory, isHeld: boolean, now: number): RunView {
+export function viewOf(history: RunHistory, batch: BatchHistory, isHeld: boolean, now: number): RunView {
   const { root, pipeline, status, revision, submitted } = history;
   const tree = root ? actorView(root, undefined) : { path: pipeline, kind: 'run' as const, children: [] };
   return defined({
     ...tree,
     endedAt: undefined,
-    ...summaryOf(history),
+    ...summaryOf(history, batch, now),
     state: status,
     revision,
-    waitingFor: isHeld || isFinalState(status) ? undefined : awaitedBy(history, now),
+    waitingFor: isHeld || isFinalState(status) || isParked(batch.parked, now) ? undefined : awaitedBy(history, now),
     faults: submitted?.faults,
   });
 }

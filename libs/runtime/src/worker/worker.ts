@@ -3,7 +3,7 @@ import type { Host } from '@spillway/actors';
 import { Dispatcher, Executor, Hedges, JobReceiver, Protection } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { callerPatienceMs, Intake, Rescue, Sweeper, Waker, type Store } from '@spillway/journal';
+import { callerPatienceMs, Intake, Rescue, Sweeper, untilWoken, Waker, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { sleep, type Cancel } from '@spillway/base';
 import { encodeMessage, type Subscription } from '@spillway/engine';
@@ -155,14 +155,16 @@ export class Worker {
     this.sweeper.start();
   }
 
-  /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
+  /** Resolves when it supervises no run, and none that it has parked still waits. */
   async idle(isClosed: () => boolean): Promise<void> {
-    for (
-      let quiet = 0;
-      quiet < 3 && !isClosed();
-      quiet = this.intake.size + this.online.size + this.waker.size > 0 ? 0 : quiet + 1
-    ) {
-      await sleep(this.parts.wire.clock, quiet > 0 ? lookEveryMs : 4 * lookEveryMs);
+    const { wire, store } = this.parts;
+    for (let parkings = 0; ;) {
+      await this.quiet(isClosed);
+      if (parkings === this.intake.parkings) return;
+      parkings = this.intake.parkings;
+      await untilWoken(store, { worker: wire.id, since: this.info.startedAt }, isClosed).catch((error: unknown) => {
+        if (!isClosed()) throw error;
+      });
     }
   }
 
@@ -192,6 +194,13 @@ export class Worker {
     this.dispatcher.close();
     await Promise.all([swept, this.tally.close(), this.executor.close()]);
     this.logFiles.close();
+  }
+
+  /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
+  private async quiet(isClosed: () => boolean): Promise<void> {
+    const isBusy = (): boolean => this.intake.size + this.online.size + this.waker.size > 0;
+    for (let looks = 0; looks < 3 && !isClosed(); looks = isBusy() ? 0 : looks + 1)
+      await sleep(this.parts.store.clock, looks > 0 ? lookEveryMs : 4 * lookEveryMs);
   }
 
   /** Reading it is slow, so the runs that start together share one reading. */

@@ -19,14 +19,14 @@ const mostListed = 10;
 const headings = ['ACTOR', 'STATE', 'TRY', 'WORKER', 'TIME', 'ROWS', 'NOTE'];
 
 export function headline(run: RunView): string {
-  const { id, pipeline, status, revision, openLetters, parent, worker, startAt } = run;
+  const { id, pipeline, status, revision, openLetters, parent, worker, startAt, parkedUntil } = run;
   return [
     `Run ${id} of ${pipeline}: ${status}`,
     revision > 1 && `revision ${revision}`,
     openLetters > 0 && counted(openLetters, 'open dead letter'),
     parent && `child of ${parent}`,
     startAt && status !== 'pending' && `delayed until ${new Date(startAt).toISOString()}`,
-    worker && `on ${worker}`,
+    parkedUntil ? `parked until ${new Date(parkedUntil).toISOString()}` : worker && `on ${worker}`,
   ]
     .filter(Boolean)
     .join(', ');

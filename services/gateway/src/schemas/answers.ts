@@ -123,6 +123,7 @@ export const runSummary = v.object({
   revision: number,
   submittedAt: time,
   startAt: v.optional(time),
+  parkedUntil: v.optional(time),
   endedAt: v.optional(time),
   key: maybeText,
   parent: maybeText,
