@@ -7,14 +7,14 @@ import { nodesIn, pattern, withoutChunk } from '../graph-spec.ts';
 import { actorsOf, expectAllowed, isIncurable, openLetters, outcomeOf } from '../observe.ts';
 import type { Scenario } from '../random-graphs.ts';
 import { partialReplays, type PartialReplay } from '../random-replays.ts';
-import { committed, countByRow, hasOverlap, repeated, stopsAmong } from './calls.ts';
+import { committed, countByRow, hasOverlap, overcrowded, repeated, stopsAmong } from './calls.ts';
 import { chains, trees, waiting } from './random-flows.ts';
 import { conditions, VirtualCluster, type Conditions, type TimedCall } from './virtual-cluster.ts';
 
 /** With every fault mended, each replay gets past at least one more failure that no fault caused. */
 const mostReplays = 4;
 
-/** Defines a test whose `check` gives the calls that it saw. */
+/** Defines a test whose `check` gives the calls that it saw. Rows must have flowed in a good share of its cases. */
 function forAllFlows<T>(
   title: string,
   runs: number,
@@ -23,7 +23,9 @@ function forAllFlows<T>(
 ) {
   const numRuns = runsFor(runs);
   it(title, { timeout: timeoutFor(numRuns) }, async () => {
-    await checkCases(numRuns, cases, async (given) => void (await check(given)));
+    const overlaps: boolean[] = [];
+    await checkCases(numRuns, cases, async (given) => void overlaps.push(hasOverlap(await check(given))));
+    expect(overlaps.filter(Boolean).length / numRuns, 'the share of cases that overlapped').toBeGreaterThan(0.4);
   });
 }
 
@@ -85,7 +87,7 @@ forAllFlows(
 );
 
 forAllFlows(
-  'a run that is not durable ends the same',
+  'a run that is not durable ends the same, with no more calls of a node at once than its concurrency',
   40,
   fc.tuple(trees, conditions(0)),
   async ([scenario, given]) => {
@@ -94,6 +96,7 @@ forAllFlows(
     const outcome = await cluster.play((client) => outcomeOf(client.run('p', scenario.input, { durable: false })));
 
     expectAllowed(scenario, outcome);
+    expect(overcrowded(cluster.calls.filter(({ hasAnswered }) => hasAnswered))).toEqual([]);
     return cluster.calls;
   },
 );
