@@ -8,7 +8,7 @@ import { actorsOf, expectAllowed, isIncurable, openLetters, outcomeOf } from '..
 import type { Scenario } from '../random-graphs.ts';
 import { partialReplays, type PartialReplay } from '../random-replays.ts';
 import { committed, countByRow, hasOverlap, overcrowded, repeated, stopsAmong } from './calls.ts';
-import { chains, trees, waiting } from './random-flows.ts';
+import { chains, trees, waiting, wideChains } from './random-flows.ts';
 import { conditions, VirtualCluster, type Conditions, type TimedCall } from './virtual-cluster.ts';
 
 /** With every fault mended, each replay gets past at least one more failure that no fault caused. */
@@ -67,24 +67,29 @@ async function runAndHeal(
   return { revisions, calls: cluster.calls, stops: [...stops, ...cluster.stoppedAt] };
 }
 
-forAllFlows(
-  'a run whose nodes overlap ends and heals as the reference interpreter says, and repeats no committed call',
-  60,
-  fc.tuple(trees, conditions(3)),
-  async ([scenario, given]) => {
-    const { revisions, calls, stops } = await runAndHeal(scenario, given, []);
+for (const [size, scenarios, runs] of [
+  ['a few rows', trees, 60],
+  ['thousands of rows', wideChains, 6],
+] as const) {
+  forAllFlows(
+    `a run of ${size} ends and heals as the reference interpreter says, and repeats no committed call`,
+    runs,
+    fc.tuple(scenarios, conditions(3)),
+    async ([scenario, given]) => {
+      const { revisions, calls, stops } = await runAndHeal(scenario, given, []);
 
-    const [first, last] = [revisions[0], revisions.at(-1)] as [Revision, Revision];
-    expectAllowed(scenario, first.outcome, first.letters);
-    if (!last.letters.some(isIncurable)) expect(last.letters, 'letters left open').toEqual([]);
-    // Healed rows form partitions of their own, which changes the order.
-    const isPartitioned = nodesIn(scenario.graph).some(({ kind }) => kind === 'partition');
-    if (last !== first && last.outcome.status === 'succeeded' && !isPartitioned)
-      expectAllowed(scenario, last.outcome, last.letters, allMended);
-    expect(repeated(calls, stops), 'calls that were repeated').toEqual([]);
-    return calls;
-  },
-);
+      const [first, last] = [revisions[0], revisions.at(-1)] as [Revision, Revision];
+      expectAllowed(scenario, first.outcome, first.letters);
+      if (!last.letters.some(isIncurable)) expect(last.letters, 'letters left open').toEqual([]);
+      // Healed rows form partitions of their own, which changes the order.
+      const isPartitioned = nodesIn(scenario.graph).some(({ kind }) => kind === 'partition');
+      if (last !== first && last.outcome.status === 'succeeded' && !isPartitioned)
+        expectAllowed(scenario, last.outcome, last.letters, allMended);
+      expect(repeated(calls, stops), 'calls that were repeated').toEqual([]);
+      return calls;
+    },
+  );
+}
 
 forAllFlows(
   'a run that is not durable ends the same, with no more calls of a node at once than its concurrency',

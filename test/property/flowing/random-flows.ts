@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import type { BodySpec, Fault, NodeSpec } from '../graph-spec.ts';
+import { manyRows } from '../random-chains.ts';
 import { scenariosOf, sometimes, type Draft, type Scenario } from '../random-graphs.ts';
 
 type Kinds = readonly NodeSpec['kind'][];
@@ -59,6 +60,24 @@ function flows(isTree: boolean): fc.Arbitrary<Scenario> {
 export const chains = flows(false);
 /** As `chains`, but a node may have several readers, or none, and a few failures are fatal. */
 export const trees = flows(true);
+
+/** So that the number of batches, partitions and failures stays about the same. */
+function scaled(draft: Draft): Draft {
+  const { kind, size, concurrency, fault, inner } = draft;
+  return {
+    ...draft,
+    size: size && size * (kind === 'loop' ? 1 : 97),
+    concurrency: concurrency && concurrency * (['mapBatches', 'partition'].includes(kind) ? 1 : 40),
+    fault: fault && { ...fault, every: fault.every * 19 },
+    inner: inner.map((list) => list.map(scaled)),
+  };
+}
+
+/** Enough rows for several chunks, stored as blobs. */
+export const wideChains = scenariosOf(
+  fc.array(drafts(1, false).map(scaled), { minLength: 2, maxLength: 4 }),
+  fc.noShrink(manyRows).map((length) => Array.from({ length }, (_, at) => 1 + (at % 1200))),
+);
 
 /** The same graph, in which every node waits for its whole input. */
 export function waiting(body: BodySpec): BodySpec {

@@ -18,9 +18,9 @@ export interface TimedCall extends Call {
   hasAnswered?: boolean;
 }
 
-/** The worker that makes call number `atCall` is stopped `afterMs` later, and replaced. */
+/** Once there have been so many calls for each row of the input, the worker that makes the next is stopped `afterMs` later, and replaced. */
 export interface Takeover {
-  readonly atCall: number;
+  readonly callsPerRow: number;
   readonly afterMs: number;
   readonly how: 'killed' | 'drained';
 }
@@ -32,7 +32,11 @@ export interface Conditions {
   readonly takeovers: readonly Takeover[];
 }
 
-const takeovers = fc.record({ atCall: fc.nat(90), afterMs: fc.nat(400), how: fc.constantFrom('killed', 'drained') });
+const takeovers = fc.record({
+  callsPerRow: fc.nat(600).map((n) => n / 100),
+  afterMs: fc.nat(400),
+  how: fc.constantFrom('killed', 'drained'),
+});
 
 /** Too few workers are lost for a unit to fail as crashed. */
 export function conditions(mostTakeovers: 0 | 3): fc.Arbitrary<Conditions> {
@@ -111,11 +115,14 @@ export class VirtualCluster {
       const timed: TimedCall = { ...call, key: idempotencyKey, startedAt: this.now };
       const end = (): void => void (timed.endedAt ??= this.now);
       for (const takeover of this.given.takeovers)
-        if (takeover.atCall === this.calls.length) void this.stop(worker(), takeover);
+        if (Math.floor(takeover.callsPerRow * this.scenario.input.length) === this.calls.length)
+          void this.stop(worker(), takeover);
       this.calls.push(timed);
       signal.addEventListener('abort', end);
       const paceMs = pacesMs[(this.scenario.pace + Number(/\d+/.exec(call.node.name))) % pacesMs.length] as number;
-      if (paceMs > 0) await sleep(clock, paceMs * (1 + (number % 3)));
+      // Thousands of rows, one at a time, would outlast the test.
+      const isInTurn = ['source', 'reduce'].includes(call.node.kind) && this.scenario.input.length > 100;
+      if (paceMs > 0 && (!isInTurn || number % 100 === 0)) await sleep(clock, paceMs * (1 + (number % 3)));
       signal.removeEventListener('abort', end);
       timed.hasAnswered = !signal.aborted;
       end();
