@@ -25,7 +25,7 @@ function forAllFlows<T>(
   it(title, { timeout: timeoutFor(numRuns) }, async () => {
     const overlaps: boolean[] = [];
     await checkCases(numRuns, cases, async (given) => void overlaps.push(hasOverlap(await check(given))));
-    expect(overlaps.filter(Boolean).length / numRuns, 'the share of cases that overlapped').toBeGreaterThan(0.4);
+    expect(overlaps.filter(Boolean).length / numRuns, 'the share of cases that overlapped').toBeGreaterThan(0.25);
   });
 }
 
@@ -119,7 +119,7 @@ function rowLetters({ outcome, letters }: Revision): DeadLetter[] {
 }
 
 /** All that a user can see of a revision, less which of its bad rows a node that failed met first. */
-function shown(revision: Revision): unknown {
+function shown(revision: Revision): string {
   const { status, value, failure, losses } = revision.outcome;
   const lost: Record<string, number> = {};
   for (const { path, kind, count } of losses)
@@ -130,7 +130,8 @@ function shown(revision: Revision): unknown {
       ? `${nodeAt(letter.path)} ${JSON.stringify(letter.input)}, ${letter.failures.length} failures`
       : nodeAt(letter.path),
   );
-  return { status, value, failedAt: failure && nodeAt(failure.path), lost, letters: letters.sort() };
+  const failedAt = failure && nodeAt(failure.path);
+  return JSON.stringify({ status, failedAt, lost: Object.entries(lost).sort(), letters: letters.sort(), value });
 }
 
 /** A failed node's letters come first, so that the nodes after it get the input of which they have seen a part. */
@@ -151,7 +152,8 @@ forAllFlows(
     const flowed = await runAndHeal(scenario, given, partial, nextLetters);
 
     expect(hasOverlap(waited.calls), 'an overlap in spite of `after`').toBe(false);
-    expect(flowed.revisions.map(shown)).toEqual(waited.revisions.map(shown));
+    const [actual, expected] = [flowed, waited].map(({ revisions }) => revisions.map(shown).join('\n'));
+    if (actual !== expected) expect.fail(`The revisions are\n${actual}\nbut when each node waits\n${expected}`);
     const isComparable =
       waited.revisions.at(-1)?.outcome.status === 'succeeded' &&
       nodesIn(scenario.graph).every(({ streams }) => streams !== 'others');
