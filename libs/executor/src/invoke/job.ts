@@ -1,7 +1,6 @@
 import type { AnyFunction, Node } from '@spillway/graph';
 import type { Clock, Logger } from '@spillway/base';
 import type { Report, Reporter, Task } from '@spillway/history';
-import type { Guard } from '../protection/guard.ts';
 import type { Hedges } from '../protection/hedges.ts';
 
 interface Abortable {
@@ -16,8 +15,6 @@ export class Job {
   isWindingDown = false;
   /** What became of the thread of one of its calls, if that died. */
   crash: string | undefined;
-  /** Set if its node has a rate limit or a breaker. */
-  guard: Guard | undefined;
   private controllers: Set<Abortable> | undefined;
 
   constructor(

@@ -5,7 +5,7 @@ import { chunkBytes, rowsOf, valueOf, weigh, type Rows } from '@spillway/values'
 import { CallContext } from './call-context.ts';
 import { argumentMaker, handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
 import type { Job } from './job.ts';
-import { invokeProtected } from '../protection/protected-call.ts';
+import { guardOf, invokeProtected } from '../protection/protected-call.ts';
 import { rowCalls, type RowCalls } from './row-calls.ts';
 
 /** Slow rows are reported this often unless the task says otherwise, so that a crash repeats little paid work. */
@@ -83,7 +83,7 @@ class RowAttempt {
     const { job, rows, places } = this;
     if (job.reason) return;
     const context = new CallContext(job, job.task.attempt, this.work.places, rows);
-    let outcome = (job.guard ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
+    let outcome = (guardOf(job) ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
     if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
     if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
@@ -95,7 +95,7 @@ class RowAttempt {
     const { job, rows, places, work } = this;
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
-    const isProtected = job.guard !== undefined || job.task.protection !== undefined;
+    const isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
     while (this.next < rows.length && !job.reason && !job.isWindingDown) {
       if (this.awaitedCommit) {
         await this.awaitedCommit;

@@ -15,7 +15,7 @@ import {
   type Invocation,
 } from './invoke.ts';
 import type { Job } from './job.ts';
-import { invokeProtected } from '../protection/protected-call.ts';
+import { guardOf, invokeProtected } from '../protection/protected-call.ts';
 import { SourceOutput } from './source-output.ts';
 
 const handedBack: Report = { type: 'lost', crashed: false };
@@ -39,7 +39,7 @@ function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: Argu
   const context = new CallContext(job, job.task.attempt, undefined, given);
   const how =
     style === 'stream' ? streaming(job, given) : style === 'fold' ? reducing(job) : new PlainCall(job, given, argument);
-  return andThen((job.guard ? invokeProtected : invoke)(job, handler, context, how), reportOf);
+  return andThen((guardOf(job) ? invokeProtected : invoke)(job, handler, context, how), reportOf);
 }
 
 function reportOf(outcome: Value | Thrown): Report {

@@ -5,7 +5,12 @@ import { rowsOf, valueOf, type Rows } from '@spillway/values';
 import { CallContext } from '../invoke/call-context.ts';
 import { invoke, Thrown, type Invocation } from '../invoke/invoke.ts';
 import type { Job } from '../invoke/job.ts';
-import type { Perform } from './guard.ts';
+import type { Guard, Perform } from './guard.ts';
+
+/** Only an executor's attempts have a guard. A job in a thread is guarded from outside. */
+export function guardOf(job: Job & { readonly guard?: Guard | undefined }): Guard | undefined {
+  return job.guard;
+}
 
 /** As `invoke`, under the node's breaker and rate limit. A call for one `row` of a chunk is also hedged from here. */
 export function invokeProtected<T>(
@@ -24,7 +29,8 @@ export function invokeProtected<T>(
     const outcome = invoke(job, handler, context, job.node.options.isolate ? { call, take: how.take.bind(how) } : how);
     return row && job.task.protection?.hedgeAfterMs ? hedgeRow(job, context, row, outcome) : outcome;
   };
-  return job.guard ? job.guard.call(first, perform) : perform(first, () => undefined);
+  const guard = guardOf(job);
+  return guard ? guard.call(first, perform) : perform(first, () => undefined);
 }
 
 function hedgeRow<T>(

@@ -7,11 +7,14 @@ import { placeOf } from '../invoke/invoke.ts';
 import { Job, type Tools } from '../invoke/job.ts';
 import { performRows } from '../invoke/perform-rows.ts';
 import { performStep } from '../invoke/perform-step.ts';
+import type { Guard } from '../protection/guard.ts';
 import type { Ticket } from './ticket.ts';
 
 /** A job in an executor's slot, from its start to its last report. */
 export class Attempt extends Job implements Rostered {
   rosterPlace = -1;
+  /** Set if its node has a rate limit or a breaker. */
+  guard: Guard | undefined;
   private span: Span | undefined;
 
   constructor(
