@@ -19,10 +19,13 @@ export function rulesOf(kind: string): KindRules {
 
 export const kinds: Kinds = { rulesOf, spawn: (setup) => new nodeKinds[setup.node.kind as NodeKind].actor(setup) };
 
+/** Loaders list a module's exports in different orders. */
+const sortedKinds = (Object.keys(nodeKinds) as NodeKind[]).sort();
+
 /** The lifecycle of each kind of actor. A part that runs a pipeline has that of a call. */
 export const charts = {
   run: runChart,
-  ...Object.fromEntries(Object.entries(nodeKinds).map(([kind, { chart }]) => [kind, chart])),
+  ...Object.fromEntries(sortedKinds.map((kind) => [kind, nodeKinds[kind].chart])),
   part: stepChart,
   chunk: chunkChart,
   round: roundChart,
