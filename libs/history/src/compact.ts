@@ -1,6 +1,7 @@
 import { datumsIn } from './datum-refs.ts';
 import type { ActorEntry, DatumEntry, Entry, WovenEntry } from './entries.ts';
 import { isFinalState, type ActorHistory, type RunHistory } from './history.ts';
+import { pastRounds, summaryOfRounds } from './past-rounds.ts';
 import { lastName, parentPath, pathsDownTo } from './paths.ts';
 
 /**
@@ -8,28 +9,49 @@ import { lastName, parentPath, pathsDownTo } from './paths.ts';
  * They fold to a run that an actor cannot tell from the whole one. All its letters and answers are kept.
  */
 export function compact(run: RunHistory, entries: readonly Entry[]): Entry[] {
-  const unneeded = unneededActors(run);
+  const loops = [...run.actors.values()].filter((actor) => actor.kind === 'loop' && !isSettled(run, actor));
+  const unneeded = unneededActors(run, loops);
   const samples = samplesOf(run, unneeded);
   const kept = entries.flatMap((entry) => {
     if (entry.type !== 'actor' || !unneeded.has(entry.path)) return entry;
     return samples.has(entry.path) ? wiringIn(entry) : [];
   });
-  const thinned = withoutOverridden(kept);
+  const summaries = loops.flatMap((loop) => (unneeded.has(loop.path) ? [] : (summaryOfRounds(run, loop) ?? [])));
+  const thinned = [...withoutOverridden(kept), ...summaries];
   const needed = neededDatums(run, entries, thinned, unneeded);
   return thinned.filter((entry) => !isDatum(entry) || needed.has(entry.id));
+}
+
+/**
+ * Whether the next entry of a compacted run builds on what was left out. That is rare: an actor has held on to a datum that no
+ * entry referred to any more, or a part that had finished is started over. A chunk may begin again, since it has nothing inside.
+ */
+export function needsWholeHistory(run: RunHistory, entry: Entry): boolean {
+  const isAtWork = entry.type === 'actor' && entry.kind !== 'chunk' && !isFinalState(entry.state);
+  const actor = isAtWork ? run.actors.get(entry.path) : undefined;
+  return (actor !== undefined && hasFinished(run, actor)) || datumsIn(entry).some((id) => run.lacksDatum(id));
 }
 
 function isDatum(entry: Entry): entry is DatumEntry | WovenEntry {
   return entry.type === 'datum' || entry.type === 'woven';
 }
 
-/** The paths of the actors inside one that has finished in this revision: its result is used without a look inside. */
-function unneededActors(run: RunHistory): Set<string> {
-  const hasEnded = isFinalState(run.status);
+/** Whether the actor's result will be used without a look inside it. */
+function isSettled(run: RunHistory, actor: ActorHistory): boolean {
+  return isFinalState(run.status) || hasFinished(run, actor);
+}
+
+function hasFinished({ revision }: RunHistory, { finished, hasRestarted }: ActorHistory): boolean {
+  return finished?.revision === revision && !hasRestarted;
+}
+
+/** The paths of the past rounds of `loops`, and of all that is inside those or inside a settled actor. */
+function unneededActors(run: RunHistory, loops: readonly ActorHistory[]): Set<string> {
+  const past = new Set(loops.flatMap((loop) => pastRounds(run, loop).map(({ path }) => path)));
   const isUnneeded = (path: string): boolean => {
     const parent = run.actors.get(parentPath(path));
     if (!parent) return false;
-    return hasEnded || (parent.finished?.revision === run.revision && !parent.hasRestarted) || isUnneeded(parent.path);
+    return past.has(path) || isSettled(run, parent) || isUnneeded(parent.path);
   };
   return new Set([...run.actors.keys()].filter(isUnneeded));
 }
@@ -90,8 +112,11 @@ function neededDatums(
   const needed = new Set(kept.flatMap((entry) => (isDatum(entry) ? [] : datumsIn(entry)))).add(run.lastDatum);
   const isAtWork = ({ path, state, revision }: ActorHistory): boolean =>
     revision === run.revision && !isFinalState(state) && !unneeded.has(path);
-  const innermost = [...run.actors.values()].filter((actor) => isAtWork(actor) && !actor.children.some(isAtWork));
-  const paths = new Set(innermost.map(({ path }) => path));
+  // One that runs a body or rounds stores nothing while those are at work. A join does, beside its chunks.
+  const isWaitedFor = (child: ActorHistory): boolean =>
+    isAtWork(child) && child.kind !== 'chunk' && child.kind !== 'part';
+  const storing = [...run.actors.values()].filter((actor) => isAtWork(actor) && !actor.children.some(isWaitedFor));
+  const paths = new Set(storing.map(({ path }) => path));
   const revisionStart = entries.findLastIndex((entry) => entry.type === 'revision');
   const workStart = entries.findIndex(
     (entry, at) => at > revisionStart && entry.type === 'actor' && paths.has(entry.path),

@@ -114,6 +114,8 @@ export interface ActorDetail {
   readonly earlyIn?: readonly number[] | undefined;
   /** For a call: the pipeline that was picked. */
   readonly callee?: string | undefined;
+  /** For a round, and only in a checkpoint: its `finish` also has the emitted rows and the losses of every round before it. */
+  readonly includesEarlierRounds?: boolean | undefined;
   readonly finish?: Finish | undefined;
 }
 

@@ -1,7 +1,6 @@
 import type { Failure } from '@spillway/base';
 import { nothing, weave, datumFrom, fromForm } from '@spillway/values';
 import type { BlobReader, Datum, ValueRef, Rows, Value } from '@spillway/values';
-import { datumsIn } from './datum-refs.ts';
 import type {
   ActorDetail,
   ActorEntry,
@@ -173,9 +172,9 @@ export class RunHistory {
     }
   }
 
-  /** Whether `entry` refers to a datum that a checkpoint has left out. */
-  lacksDatumOf(entry: Entry): boolean {
-    return datumsIn(entry).some((id) => id > 0 && id <= this.lastDatum && !this.data[id]);
+  /** Whether it is one that a checkpoint has left out. */
+  lacksDatum(id: number): boolean {
+    return id > 0 && id <= this.lastDatum && !this.data[id];
   }
 
   /** Takes over the state of another fold of the same run, for the sake of those who hold this one. */

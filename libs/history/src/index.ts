@@ -1,4 +1,4 @@
-export { compact } from './compact.ts';
+export { compact, needsWholeHistory } from './compact.ts';
 export type {
   ActorDetail,
   ActorEntry,
@@ -27,6 +27,7 @@ export type {
 export { isReachedBy, type Fault } from './faults.ts';
 export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
 export { LetterBook } from './letter-book.ts';
+export { roundsSoFar, type RoundsSoFar } from './past-rounds.ts';
 export {
   isInside,
   lastName,

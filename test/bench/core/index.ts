@@ -1,6 +1,7 @@
 import { delayed } from './delayed.ts';
 import { flow } from './flow.ts';
 import { massReplay } from './mass-replay.ts';
+import { takeover } from './takeover.ts';
 import { wideRows } from './wide-rows.ts';
 
-export const core = [...flow, ...delayed, ...wideRows, ...massReplay];
+export const core = [...flow, ...delayed, ...wideRows, ...massReplay, ...takeover];

@@ -1,5 +1,13 @@
 import { isEngineError, type LogRecord } from '@spillway/engine';
-import { compact, isFinalState, RunHistory, runIdOf, type Entry, type MoveEntry } from '@spillway/history';
+import {
+  compact,
+  isFinalState,
+  needsWholeHistory,
+  RunHistory,
+  runIdOf,
+  type Entry,
+  type MoveEntry,
+} from '@spillway/history';
 import { isAddress } from '@spillway/values';
 import { loadCheckpoint, type Checkpoint } from './checkpoint.ts';
 import { JournalTip } from './journal-tip.ts';
@@ -268,10 +276,11 @@ export class BatchHistory {
     return true;
   }
 
-  /** A replay may use any earlier result. And now and then an actor holds on to a datum that no entry has said it needs. */
   private needsWhole(entry: Entry): boolean {
+    // A replay may use any earlier result.
     if (entry.type === 'revision' && this.depth === 'resumable') return true;
-    return this.wants(entry) && this.runs[entry.run]?.lacksDatumOf(entry) === true;
+    const run = this.runs[entry.run];
+    return run !== undefined && this.wants(entry) && needsWholeHistory(run, entry);
   }
 
   /** Whoever follows a run that has moved here holds the history that it had in its old batch. */

@@ -1,5 +1,6 @@
 import { DefinitionError } from '@spillway/base';
 import type { Body } from '@spillway/graph';
+import { roundsSoFar, type RoundsSoFar } from '@spillway/history';
 import { Fields, Rows, type Value } from '@spillway/values';
 import { Container } from '../../body/container.ts';
 import { Actor } from '../../kernel/actor.ts';
@@ -58,9 +59,23 @@ export class LoopActor
     );
   }
 
-  startFirstRound(): void {
+  hasRoundsInCheckpoint(): boolean {
+    return roundsSoFar(this.log.past) !== undefined;
+  }
+
+  recordStart(): void {
     this.record();
+  }
+
+  startFirstRound(): void {
     this.startRound(this.input);
+  }
+
+  /** Goes on as if the last of those rounds had just ended, with the emitted rows and the losses of them all. */
+  resumeFromCheckpoint(): void {
+    const { count, finish } = roundsSoFar(this.log.past) as RoundsSoFar;
+    this.round = count;
+    this.send({ type: 'round.succeeded', outcome: this.run.journal.outcomeOf(finish) as Succeeded });
   }
 
   collectRound(event: RoundSucceeded): void {

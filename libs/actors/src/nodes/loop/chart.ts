@@ -7,9 +7,17 @@ export const loopChart = new Chart({
   initial: 'pending',
   on: ending,
   states: {
-    pending: { on: { ...starting, 'work.began': 'running' } },
+    pending: {
+      on: {
+        ...starting,
+        'work.began': [
+          { guard: 'hasRoundsInCheckpoint', target: 'running', actions: 'resumeFromCheckpoint' },
+          { target: 'running', actions: ['refuseEndlessLoop', 'startFirstRound'] },
+        ],
+      },
+    },
     running: {
-      entry: ['refuseEndlessLoop', 'startFirstRound'],
+      entry: 'recordStart',
       on: {
         'round.succeeded': [
           { guard: 'isLastRound', actions: ['collectRound', 'giveRows'] },
