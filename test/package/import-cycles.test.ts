@@ -38,14 +38,11 @@ function sourcesIn(...folders: string[]): Map<string, string> {
   return new Map(files.sort().map((file) => [file.replaceAll(sep, '/'), readFileSync(join(root, file), 'utf8')]));
 }
 
-/** Folders that still have circles. */
-const tangled = ['libs/executor/', 'libs/journal/'];
-
 it('no files of the libraries and services import each other in a circle', () => {
   const sources = sourcesIn('libs', 'services');
 
   expect(sources.has('libs/runtime/src/index.ts')).toBe(true);
-  expect(circlesIn(sources).filter((circle) => !tangled.some((folder) => circle.startsWith(folder)))).toEqual([]);
+  expect(circlesIn(sources)).toEqual([]);
 });
 
 it.each([

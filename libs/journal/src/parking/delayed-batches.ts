@@ -20,7 +20,7 @@ export function wakeOf(batch: string, { pipeline, startAt = 0 }: Pick<BatchHeade
   return { batch, queue: queueOf(pipeline), wakeAt: startAt, isDelayed: true };
 }
 
-/** Lists a delayed batch that may be listed in `runs`: as an upload, as its key's earlier run, or by Spillway 0.1. */
+/** Lists a delayed batch that may be listed in `runs`, such as an upload or its key's earlier run. */
 export async function listDelayed(store: Store, batch: string, header: BatchHeader): Promise<void> {
   await listBatch(store, 'delayed', batch, header);
   await store.persist(() => store.engine.indexes.remove('runs', batch), callerPatienceMs);
