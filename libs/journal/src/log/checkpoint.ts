@@ -36,7 +36,8 @@ export async function loadCheckpoint(
     const stored = decodeMessage(await store.blobs.bytesAt(address), `A checkpoint of ${batch}`) as Stored;
     return { ...stored, items: unpackEntries(stored.items) };
   } catch (error) {
-    if (isEngineError(error, 'missing')) return undefined;
-    return passOverDamage(store.logger, error, `It was only a checkpoint. ${nameOfJournal(batch)} is read instead.`);
+    if (!isEngineError(error, 'missing'))
+      passOverDamage(store.logger, error, `It was only a checkpoint. ${nameOfJournal(batch)} is read instead.`);
+    return undefined;
   }
 }

@@ -16,8 +16,10 @@ export async function* readJournal(
   if (!last) return;
   const { start, checkpoint } = headOf(batch, last);
   if (start === undefined) return yield* [last];
-  if (checkpoint && (await useCheckpoint?.(checkpoint)))
-    return yield* logs.read(journalLog(batch), checkpoint.sequence);
+  if (checkpoint && (await useCheckpoint?.(checkpoint))) {
+    yield* logs.read(journalLog(batch), checkpoint.sequence);
+    return;
+  }
   let isFirst = true;
   for await (const record of logs.read(journalLog(batch), start - 1)) {
     if (isFirst && record.sequence !== start) {
