@@ -17,6 +17,7 @@ import { Timeline } from '../simulation/timeline.ts';
 import { mostInASecond } from '../support/rates.ts';
 
 const ignore = () => undefined;
+const taskOf = (runId: string) => ({ runId, pipeline: 'p', node: 'p/call', path: 'p/call' });
 
 /** Workers on a virtual clock, `latencyMs` away from their store. */
 class Cluster {
@@ -69,7 +70,13 @@ class Member {
     const append: Engine['logs']['append'] = (...given) => (cluster.writes++, own.logs.append(...given));
     const engine = { ...own, logs: { ...own.logs, append } };
     const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-    this.around = { wire: { id, engine, clock, logger, leaseMs: 20_000 }, random, count: ignore, changed: ignore };
+    this.around = {
+      wire: { id, engine, clock, logger, leaseMs: 20_000 },
+      random,
+      rankOf: () => 0,
+      count: ignore,
+      changed: ignore,
+    };
   }
 
   freeze(ms: number): void {
@@ -92,7 +99,7 @@ class Member {
         }
         resolve(given);
       };
-      const waiter: Waiter = { runId, isUrgent, takeSlot: () => true, answer };
+      const waiter: Waiter = { task: taskOf(runId), isUrgent, takeSlot: () => true, answer };
       const leave = limiter.join(waiter);
     });
   }

@@ -16,14 +16,6 @@ export class Fifo<T> {
     this.items[this.tail++] = item;
   }
 
-  /** Takes the newest item, if `accepts` it. */
-  popIf(accepts: (item: T) => boolean): T | undefined {
-    if (this.size === 0 || !accepts(this.items[this.tail - 1] as T)) return undefined;
-    const item = this.items[--this.tail];
-    this.items[this.tail] = undefined;
-    return item;
-  }
-
   shift(): T | undefined {
     if (this.head === this.tail) return undefined;
     const item = this.items[this.head];

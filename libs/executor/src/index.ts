@@ -1,5 +1,9 @@
 export { Dispatcher } from './transport/dispatcher.ts';
 export { Executor } from './scheduler/executor.ts';
+export { ranking } from './scheduler/rank.ts';
+export type { Scheduler } from './scheduler/scheduler.ts';
+export { Ticket } from './scheduler/ticket.ts';
+export { ofFullWorkers } from './transport/job-messages.ts';
 export { Handlers } from './invoke/handlers.ts';
 export { IsolateThread } from './isolates/isolate-thread.ts';
 export type { Isolation } from './isolates/isolates.ts';

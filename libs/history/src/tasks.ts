@@ -14,6 +14,9 @@ export interface Task<V = Value> {
   readonly runId: string;
   readonly revision: number;
   readonly isDurable: boolean;
+  /** Of its run. A higher priority goes first, and 0 is the default. The groups of one priority take turns. */
+  readonly priority?: number | undefined;
+  readonly group?: string | undefined;
   readonly path: string;
   readonly params: Params;
   /** Mixed into idempotency keys: 0, or the revision of a replay that asked for fresh ones. */

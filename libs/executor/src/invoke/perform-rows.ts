@@ -114,6 +114,7 @@ class RowAttempt {
       else this.keep(at, outcome);
       this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
+      job.rowEnded?.(now);
       if (now < this.giveWayAt) continue;
       await new Promise<void>((resolve) => clock.soon(resolve));
       this.giveWayAt = clock.now() + giveWayEveryMs;

@@ -23,8 +23,6 @@ export interface Gates {
   readonly breaker: CircuitBreaker | undefined;
   readonly slots: Slots;
   readonly count: Count;
-  /** Grants the waiter a slot, where no limit does. */
-  readonly awaitSlot: Line;
   /** Withdraws the waiter when the worker drains. Undefined if it does already. */
   untilDrain(waiter: Waiter): Cancel | undefined;
 }
@@ -36,7 +34,7 @@ type Line = (waiter: Waiter) => Cancel;
 
 /** Takes the calls of one task through its node's breaker and rate limit. */
 export class Guard {
-  private readonly seat: Seat;
+  readonly seat: Seat;
   private readonly isUrgent: boolean;
 
   constructor(
@@ -46,7 +44,7 @@ export class Guard {
     const { limiter, breaker, slots } = gates;
     this.isUrgent = job.task.protection?.isUrgent ?? !job.task.isDurable;
     const reason = (): string => (breaker?.isOpen ? breaker : limiter)?.waitingFor ?? 'a free slot';
-    this.seat = new Seat(job, slots, reason);
+    this.seat = new Seat(job, slots, { reason, serveLimit: () => limiter?.serve() });
   }
 
   /** Never rejects. A call that can wait is made again, on the same attempt, if its failure was part of an outage. */
@@ -56,9 +54,9 @@ export class Guard {
     // The service is not called, so there is nothing to protect and nothing to learn.
     if (faultFor(job, first.attempt)?.fail) return perform(first, () => undefined);
     const waiter: Waiter = {
-      runId: job.task.runId,
+      task: job.task,
       isUrgent,
-      takeSlot: () => this.seat.take(),
+      takeSlot: () => this.seat.beginCall(),
       answer: () => undefined,
     };
     for (let context = first, outages = 0, probes = 0; ; context = CallContext.again(context)) {
@@ -85,8 +83,8 @@ export class Guard {
 
   /** Resolves with nothing once the call has a slot and may be made. */
   private async pass(waiter: Waiter, context: CallContext): Promise<Thrown | undefined> {
-    const { limiter, breaker, awaitSlot, count } = this.gates;
-    const turn: Line = limiter ? (self) => limiter.join(self) : awaitSlot;
+    const { limiter, breaker, count } = this.gates;
+    const turn: Line = limiter ? (self) => limiter.join(self) : (self) => this.seat.awaitSlot(self);
     for (;;) {
       let isProbe = false;
       if (breaker && !breaker.letsThrough()) {
@@ -96,7 +94,7 @@ export class Guard {
         if (answer !== 'granted') return this.stop(answer, 'breaker', context);
         isProbe = true;
       }
-      if (!limiter && !this.job.reason && this.seat.take()) return undefined;
+      if (!limiter && !this.job.reason && this.seat.beginCall()) return undefined;
       const lines: Line[] = breaker && !isProbe ? [turn, (self) => breaker.watch(self)] : [turn];
       const answer = await this.wait(waiter, ...lines);
       if (answer === 'granted') return undefined;

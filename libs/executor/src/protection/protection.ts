@@ -17,7 +17,6 @@ export interface GuardLoads {
 export class Protection {
   private readonly limiters = new Map<string, RateLimiter>();
   private readonly breakers = new Map<string, CircuitBreaker>();
-  private readonly awaitingSlot = new Set<Waiter>();
   private readonly durable = new Set<Waiter>();
   private isDraining = false;
 
@@ -37,18 +36,8 @@ export class Protection {
       count: this.dependencies.count,
       limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.dependencies, rateLimit)),
       breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.dependencies, breaker)),
-      awaitSlot: (waiter) => enlist(this.awaitingSlot, waiter),
       untilDrain: (waiter) => (this.isDraining ? undefined : enlist(this.durable, waiter)),
     });
-  }
-
-  /** Offers the free slots to calls that lack nothing else. */
-  fillSlots(): void {
-    for (const waiter of this.awaitingSlot) {
-      if (!waiter.takeSlot()) break;
-      waiter.answer('granted');
-    }
-    for (const limiter of this.limiters.values()) if (limiter.line.size > 0) limiter.serve();
   }
 
   /** Hands back the calls of durable runs that wait, or come to, since the wait may outlast the worker. */

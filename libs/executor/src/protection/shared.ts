@@ -1,6 +1,7 @@
 import type { Random } from '@spillway/policy';
 import type { Cancel, Clock } from '@spillway/base';
 import { encodeMessage, type Subscription } from '@spillway/engine';
+import type { RankOf } from '../scheduler/run-share.ts';
 import { receiving, type Wire } from '../transport/peer-watch.ts';
 import { Register, type Retime } from './register.ts';
 
@@ -17,6 +18,7 @@ export interface Dependencies {
   readonly wire: Wire;
   readonly random: Random;
   readonly count: Count;
+  readonly rankOf: RankOf;
   /** Says that what it would report has changed. */
   changed(): void;
 }

@@ -1,14 +1,15 @@
 import type { Cancel } from '@spillway/base';
+import type { Claimant } from '../scheduler/run-share.ts';
 
 /** `reconsider`: what it waited for has changed. `withdrawn`: its task is stopped, or is being handed back. */
 export type Answer = 'granted' | 'refused' | 'reconsider' | 'withdrawn';
 
 /** A call that may not go on yet. */
 export interface Waiter {
-  readonly runId: string;
+  readonly task: Claimant;
   /** Whether it has a fallback, or a caller who waits. */
   readonly isUrgent: boolean;
-  /** Takes a slot for its task, unless that has one. False if none is free. */
+  /** Takes a slot for its task, unless that has one. False if it must wait for one. */
   takeSlot(): boolean;
   /** Ends the wait, and takes it out of every line that it is in. */
   answer: (answer: Answer) => void;

@@ -15,13 +15,17 @@ export class Attempt extends Job implements Rostered {
   rosterPlace = -1;
   /** Set if its node has a rate limit or a breaker. */
   guard: Guard | undefined;
+  private startedAt = 0;
   private span: Span | undefined;
 
   constructor(
     readonly ticket: Ticket,
     node: Node,
     tools: Tools,
-    private readonly slots: { free(attempt: Attempt): void },
+    private readonly slots: {
+      free(attempt: Attempt, hasReturned?: boolean): void;
+      mustGiveWay(attempt: Attempt, heldMs: number): boolean;
+    },
   ) {
     super(ticket.task, node, ticket, tools);
   }
@@ -30,6 +34,7 @@ export class Attempt extends Job implements Rostered {
     const { worker } = this.tools;
     const span = (this.span = isTracing() ? startAttemptSpan(this.task, worker) : undefined);
     this.ticket.holder = this;
+    if (this.task.rows) this.startedAt = this.tools.clock.now();
     const allowed = this.report({ type: 'started', worker });
     if (allowed) void allowed.then(() => this.performIn(span));
     else this.performIn(span);
@@ -39,6 +44,10 @@ export class Attempt extends Job implements Rostered {
     this.slots.free(this);
     this.span?.end('abandoned');
     this.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
+  }
+
+  override rowEnded(now: number): void {
+    this.isWindingDown ||= this.slots.mustGiveWay(this, now - this.startedAt);
   }
 
   private performIn(span: Span | undefined): void {
@@ -62,7 +71,7 @@ export class Attempt extends Job implements Rostered {
   }
 
   private finish(last: Report): void {
-    this.slots.free(this);
+    this.slots.free(this, last.type === 'returned');
     // Rows that were finished before a thread died are kept.
     if (this.crash !== undefined && last.type === 'rows') void this.report({ ...last, isLast: false });
     const told: Report = this.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: this.crash };

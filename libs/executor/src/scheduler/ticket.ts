@@ -1,19 +1,30 @@
-import type { Rostered } from '@spillway/base';
 import type { Reporter, Task } from '@spillway/history';
+import type { NodeTraits } from './rank.ts';
+import { Claim } from './run-share.ts';
+
+/** Whatever has a ticket at the moment: a line, an attempt, or another worker. */
+export interface Holder {
+  stop(ticket: Ticket): void;
+}
 
 /** A task that waits for a slot, or has one. */
-export class Ticket implements Rostered {
-  rosterPlace = -1;
+export class Ticket extends Claim<Task> {
   isOver = false;
-  /** Whatever has it at the moment. */
-  holder: { stop(): void } | undefined;
+  holder: Holder | undefined = undefined;
+  /** Of its node in this worker's code, once it has been given to this worker. */
+  traits: NodeTraits | undefined = undefined;
+
+  /** The wide runs that filled this worker when it came. */
+  wideRunsMet = 0;
 
   constructor(
-    readonly task: Task,
+    task: Task,
     private readonly reporter: Reporter,
     /** Whether another worker may be given it while it waits. */
-    readonly isMovable: boolean,
-  ) {}
+    public isMovable: boolean,
+  ) {
+    super(task, !task.isDurable, task.rows !== undefined);
+  }
 
   report(news: Parameters<Reporter>[0]): ReturnType<Reporter> {
     return this.isOver ? undefined : this.reporter(news);
@@ -23,6 +34,6 @@ export class Ticket implements Rostered {
   cancel(): void {
     if (this.isOver) return;
     this.isOver = true;
-    this.holder?.stop();
+    this.holder?.stop(this);
   }
 }

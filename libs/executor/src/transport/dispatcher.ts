@@ -1,14 +1,16 @@
-import { Fifo, type Cancel } from '@spillway/base';
+import type { Cancel } from '@spillway/base';
 import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
 import { fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
 import type { Executor } from '../scheduler/executor.ts';
+import type { RankOf } from '../scheduler/run-share.ts';
+import { ofFullWorkers } from './job-messages.ts';
 import type { Service } from './job-receiver.ts';
 import type { JobSender } from './job-sender.ts';
 import { Outbox } from './outbox.ts';
 import type { Wire } from './peer-watch.ts';
+import { RemoteLine } from './remote-line.ts';
 import { Ticket } from '../scheduler/ticket.ts';
 
-const explainAfterMs = 300;
 /** The bus picks who gets an offer, and may pick the worker that a hedge avoids. */
 const mostHedgeOffers = 20;
 /** How long it remembers that no other worker took a hedge. */
@@ -17,6 +19,7 @@ const aloneForMs = 1000;
 export interface DispatcherOptions {
   readonly wire: Wire;
   readonly executor: Executor;
+  readonly rankOf: RankOf;
   readonly sender: JobSender;
   readonly blobs: BlobReader;
   /** The pools whose tasks this worker takes. */
@@ -37,7 +40,7 @@ function taskSubject({
 
 /** Finds each task an executor: this worker's while it has room, otherwise whichever other has. */
 export class Dispatcher {
-  private readonly remote = new Map<string, { waiting: Fifo<Ticket>; outbox: Outbox<Ticket> }>();
+  private readonly remote = new Map<string, RemoteLine>();
   private readonly overflow: Outbox<Ticket>;
   private readonly aloneUntil = new Map<string, number>();
 
@@ -45,7 +48,7 @@ export class Dispatcher {
     const { wire, executor } = options;
     this.overflow = new Outbox(wire.clock, {
       next: () => executor.takeSpare(),
-      offer: (ticket) => this.offer(ticket, this.overflow),
+      offer: (ticket) => this.offerSpare(ticket),
       refused: (ticket) => executor.add(ticket),
     });
   }
@@ -56,10 +59,16 @@ export class Dispatcher {
     return ticket.cancel.bind(ticket);
   }
 
+  /** As `dispatch`, for a task that has its ticket. */
+  place(ticket: Ticket): void {
+    if (this.mayRunHere(ticket.task)) this.options.executor.add(ticket);
+    else this.sendAway(ticket);
+  }
+
   /** As `dispatch`, to a worker other than `worker` if one will take it. */
   dispatchAwayFrom(worker: string, task: Task, report: Reporter): Cancel {
     const { wire, executor } = this.options;
-    const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.hasRoom();
+    const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.scheduler.hasRoom();
     const isAlone = wire.clock.now() < (this.aloneUntil.get(taskSubject(task)) ?? 0);
     const ticket = new Ticket(task, report, false);
     if (fitsHere || isAlone || !wire.engine.clustered) this.place(ticket);
@@ -75,10 +84,12 @@ export class Dispatcher {
   /** Takes the tasks of `pipelines` from other supervisors: those that need a thread, or the rest. */
   service(pipelines: readonly string[], isIsolated = false): Service {
     const { wire, executor, blobs, pools, version } = this.options;
+    const { scheduler } = executor;
     const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
     return {
       subjects: [...new Set(served.flatMap((work) => [taskSubject(work), taskSubject({ ...work, version })]))],
-      hasRoom: (promised) => (isIsolated ? executor.hasThread(promised) : executor.hasRoom(promised)),
+      hasRoom: (promised) => (isIsolated ? scheduler.hasThread(promised) : scheduler.hasRoom(promised)),
+      makesRoom: (payload, promised) => scheduler.makesRoomForTask(payload as Task<WireValue>, promised),
       accepts: (payload) => {
         const task = payload as Task<WireValue>;
         return task.protection?.avoids !== wire.id && executor.fits(task);
@@ -110,7 +121,7 @@ export class Dispatcher {
 
   close(): void {
     this.overflow.close();
-    for (const { outbox } of this.remote.values()) outbox.close();
+    for (const line of this.remote.values()) line.close();
   }
 
   private mayRunHere(task: Task): boolean {
@@ -120,65 +131,58 @@ export class Dispatcher {
     return (placement === 'auto' || task.carry !== undefined) && pools.has(task.pool) && fitsVersion;
   }
 
-  private place(ticket: Ticket): void {
-    if (this.mayRunHere(ticket.task)) this.options.executor.add(ticket);
-    else this.sendAway(ticket);
-  }
-
   private async offerToOthers(ticket: Ticket, avoids: string): Promise<void> {
     const { wire, sender } = this.options;
     const task = { ...ticket.task, protection: { isUrgent: true, ...ticket.task.protection, avoids } };
     for (let offers = 0; offers < mostHedgeOffers && !sender.isClosed; offers++) {
-      if (await this.offer(ticket, this.overflow, task)) return;
+      if (await this.offerSpare(ticket, task)) return;
     }
     this.aloneUntil.set(taskSubject(task), wire.clock.now() + aloneForMs);
     this.place(ticket);
   }
 
   private sendAway(ticket: Ticket): void {
-    const { pool, version } = ticket.task;
+    const { wire, rankOf } = this.options;
     const subject = taskSubject(ticket.task);
-    let lane = this.remote.get(subject);
-    if (!lane) {
-      const waiting = new Fifo<Ticket>();
-      const explained = new WeakSet<Ticket>();
-      const outbox: Outbox<Ticket> = new Outbox<Ticket>(this.options.wire.clock, {
-        next: () => waiting.shift(),
-        offer: (next) => this.offer(next, outbox),
-        refused: (refused, forMs) => {
-          if (refused.isOver) return;
-          waiting.push(refused);
-          if (forMs < explainAfterMs || explained.has(refused)) return;
-          explained.add(refused);
-          void refused.report({
-            type: 'unplaced',
-            waitingFor: `a worker of the pool '${pool}'${version === undefined ? '' : ` and version '${version}'`} that has '${refused.task.node}' and a free slot`,
-          });
-        },
-      });
-      this.remote.set(subject, (lane = { waiting, outbox }));
+    let line = this.remote.get(subject);
+    if (!line) {
+      line = new RemoteLine(wire.clock, rankOf, (next, isFull, ended) =>
+        this.offer(next, isFull ? ofFullWorkers(subject) : subject, ended),
+      );
+      this.remote.set(subject, line);
     }
-    lane.waiting.push(ticket);
-    lane.outbox.pump();
+    line.add(ticket);
   }
 
-  private offer(ticket: Ticket, outbox: Outbox<Ticket>, task = ticket.task): Promise<boolean> {
+  private offerSpare(ticket: Ticket, task = ticket.task): Promise<boolean> {
+    return this.offer(ticket, taskSubject(task), () => this.overflow.hurry(), task);
+  }
+
+  /** `ended` is called when a worker that took it no longer has it. */
+  private offer(ticket: Ticket, subject: string, ended: () => void, task = ticket.task): Promise<boolean> {
     if (ticket.isOver) return Promise.resolve(true);
     const { accepted, cancel } = this.options.sender.offer({
-      subject: taskSubject(task),
+      subject,
       payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
       isRepeatable: true,
       isLast: (report) => endsTask(report as Report<WireValue>),
       hear: (given) => {
         const report = given as Report<WireValue>;
-        if (endsTask(report)) outbox.hurry();
+        if (endsTask(report)) ended();
         return ticket.report(
           'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report,
         );
       },
-      lost: (worker) => void ticket.report({ type: 'lost', crashed: worker !== undefined, worker }),
+      lost: (worker) => {
+        ended();
+        void ticket.report({ type: 'lost', crashed: worker !== undefined, worker });
+      },
     });
-    ticket.holder = { stop: cancel };
+    const stop = (): void => {
+      cancel();
+      ticket.share?.line.leave(ticket);
+    };
+    ticket.holder = { stop };
     return accepted;
   }
 }

@@ -42,3 +42,8 @@ export function senderSubject(peer: string): string {
 export function receiverSubject(peer: string): string {
   return `receiver/${peer}`;
 }
+
+/** Where a job is offered that no worker with room has taken, and whose run would otherwise have nothing under way. */
+export function ofFullWorkers(subject: string): string {
+  return `full/${subject}`;
+}

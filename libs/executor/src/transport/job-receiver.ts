@@ -1,7 +1,7 @@
 import { addTo, sleep, type Cancel } from '@spillway/base';
 import type { Subscription } from '@spillway/engine';
 import { Bundles } from './bundles.ts';
-import { receiverSubject, senderSubject } from './job-messages.ts';
+import { ofFullWorkers, receiverSubject, senderSubject } from './job-messages.ts';
 import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage, PeerReply } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
 
@@ -26,6 +26,8 @@ export interface Service {
   readonly subjects: readonly string[];
   /** Whether it can take another job, besides `promised` that it is about to be given. */
   hasRoom(promised?: number): boolean;
+  /** Whether it takes this job although it has no room, when no worker that has room has taken it. */
+  makesRoom(payload: unknown, promised: number): boolean;
   /** False leaves this one job to another worker. */
   accepts?(payload: unknown): boolean;
   /** Whether another process sends the job again if its sender is lost. If not, the job waits a while for its sender. */
@@ -46,6 +48,7 @@ interface Held {
 export class JobReceiver {
   private readonly held = new Map<string, Held>();
   private readonly listening = new Map<Service, Subscription[]>();
+  private readonly listeningWhenFull: Subscription[];
   private readonly reports: Bundles<NumberedReport, PeerReply>;
   private readonly watch: PeerWatch;
   private readonly subscription: Subscription;
@@ -75,6 +78,7 @@ export class JobReceiver {
         reply({ forgotten: message.jobs.filter((job) => !this.held.has(`${message.from} ${job}`)) });
     });
     this.subscription = wire.engine.bus.subscribe(receiverSubject(wire.id), receive);
+    this.listeningWhenFull = services.flatMap((service) => this.listen(service, true));
     this.refresh();
   }
 
@@ -85,18 +89,15 @@ export class JobReceiver {
   /** Listens again for the services that have room. A full worker does not listen, so that offers go to the others. */
   refresh(): void {
     for (const service of this.services) {
-      if (!this.isTaking || this.listening.has(service) || !service.hasRoom()) continue;
-      const receive = receiving(this.wire.logger, (offers, reply) => this.consider(service, offers as Offers, reply));
-      this.listening.set(
-        service,
-        service.subjects.map((subject) => this.wire.engine.bus.subscribe(subject, receive, 'workers')),
-      );
+      if (this.isTaking && !this.listening.has(service) && service.hasRoom())
+        this.listening.set(service, this.listen(service, false));
     }
   }
 
   stopTaking(): void {
     this.isTaking = false;
     for (const service of this.services) this.stopListening(service);
+    for (const subscription of this.listeningWhenFull.splice(0)) subscription.stop();
   }
 
   /** Stops the jobs that it still has. Their senders learn that they were handed back, not that the worker crashed. */
@@ -113,12 +114,20 @@ export class JobReceiver {
     this.subscription.stop();
   }
 
+  private listen(service: Service, whenFull: boolean): Subscription[] {
+    const { logger, engine } = this.wire;
+    const receive = receiving(logger, (offers, reply) => this.consider(service, whenFull, offers as Offers, reply));
+    return service.subjects.map((subject) =>
+      engine.bus.subscribe(whenFull ? ofFullWorkers(subject) : subject, receive, 'workers'),
+    );
+  }
+
   private stopListening(service: Service): void {
     for (const subscription of this.listening.get(service) ?? []) subscription.stop();
     this.listening.delete(service);
   }
 
-  private consider(service: Service, message: Offers, reply: (content: OfferReply) => void): void {
+  private consider(service: Service, whenFull: boolean, message: Offers, reply: (content: OfferReply) => void): void {
     const { from, sentAt, senderTime, offers } = message;
     const { clock } = this.wire;
     const travelMs = Math.max(0, clock.date() - sentAt);
@@ -127,8 +136,8 @@ export class JobReceiver {
     const aheadMs = clock.now() - (isStale ? 0 : travelMs) - senderTime;
     const taken: Offer[] = [];
     for (const offer of offers) {
-      if (!this.isTaking || !service.hasRoom(taken.length)) break;
-      if (service.accepts?.(offer.payload) !== false) taken.push(offer);
+      const fits = service.hasRoom(taken.length) || (whenFull && service.makesRoom(offer.payload, taken.length));
+      if (this.isTaking && fits && service.accepts?.(offer.payload) !== false) taken.push(offer);
     }
     // The answer goes first, or a handler that blocks the thread would keep it back.
     reply({ worker: this.wire.id, taken: taken.map(({ job }) => job) });

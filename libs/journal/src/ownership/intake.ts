@@ -13,8 +13,8 @@ import { nudgeSubject, queueOf, readWorkMessage, type WorkMessage } from './work
 const mostRuns = 100_000;
 
 export interface IntakeTools extends OwnerTools {
-  /** Whether there is room for more runs, besides `starting` that have not asked for a slot yet. */
-  hasRoom(starting: number): boolean;
+  /** Whether there is room for more runs of the pipeline, besides `starting` that have not asked for a slot yet. */
+  hasRoom(pipeline: string, starting: number): boolean;
   /** Called whenever a lease arrives. */
   onLease(): void;
 }
@@ -62,11 +62,18 @@ export class Intake implements Leaseholder {
     });
     this.nudges = store.engine.bus.subscribe(nudgeSubject(host.worker), nudged);
     this.reconnections = store.engine.onReconnect(() => this.checkFences());
-    const hasRoom = (): boolean => this.runs < mostRuns && this.tools.hasRoom(this.starting);
+    const roomIn = (queue: string): (() => boolean) => {
+      const [pipeline = ''] = queue.split('/');
+      return () => this.runs < mostRuns && this.tools.hasRoom(pipeline, this.starting);
+    };
     this.consumptions = await Promise.all(
       this.queues.map((queue) =>
         store.persist(
-          () => store.engine.queues.consume(queue, { hasRoom, receive: (lease) => this.receive(queue, lease) }),
+          () =>
+            store.engine.queues.consume(queue, {
+              hasRoom: roomIn(queue),
+              receive: (lease) => this.receive(queue, lease),
+            }),
           callerPatienceMs,
         ),
       ),

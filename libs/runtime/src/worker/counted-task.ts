@@ -1,5 +1,5 @@
-import type { Cancel } from '@spillway/base';
-import { endsTask, type Report, type Reporter } from '@spillway/history';
+import { Ticket } from '@spillway/executor';
+import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
 
 interface Counts {
   waiting: number;
@@ -7,28 +7,31 @@ interface Counts {
 }
 
 /** Keeps one task counted as waiting or running, in its worker's totals and in its pool's, until it ends. */
-export class CountedTask {
-  withdraw: Cancel | undefined;
+export class CountedTask extends Ticket {
   private phase: keyof Counts | undefined;
 
   constructor(
+    task: Task,
+    report: Reporter,
+    isMovable: boolean,
     private readonly ofWorker: Counts,
     private readonly ofPool: Counts,
-    private readonly report: Reporter,
   ) {
+    super(task, report, isMovable);
     this.enter('waiting');
   }
 
-  hear(news: Report): ReturnType<Reporter> {
+  override report(news: Report): ReturnType<Reporter> {
+    if (this.isOver) return undefined;
     if (news.type === 'started') this.enter('running');
     else if (news.type === 'held') this.enter(news.waitingFor ? 'waiting' : 'running');
     else if (endsTask(news)) this.enter(undefined);
-    return this.report(news);
+    return super.report(news);
   }
 
-  cancel(): void {
+  override cancel(): void {
     this.enter(undefined);
-    this.withdraw?.();
+    super.cancel();
   }
 
   private enter(next: keyof Counts | undefined): void {

@@ -1,6 +1,6 @@
 import { RunActor, type Host, type RunEnd, type RunRequest } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
-import type { JobSender, Service, Wire } from '@spillway/executor';
+import { ofFullWorkers, type JobSender, type Scheduler, type Service, type Wire } from '@spillway/executor';
 import { Roster, sleep, UsageError, type Cancel, type Failure } from '@spillway/base';
 import { makeFailure } from '@spillway/failures';
 import { fromWire, toWire, type BlobReader, type Value, type WireValue } from '@spillway/values';
@@ -61,10 +61,12 @@ export class OnlineRuns {
     return { ended, cancel: () => actor.cancel() };
   }
 
-  service(blobs: BlobReader, hasRoom: Service['hasRoom']): Service {
+  service(blobs: BlobReader, scheduler: Scheduler): Service {
     return {
       subjects: this.host.registry.names.map(subjectOf),
-      hasRoom,
+      hasRoom: (promised) => scheduler.hasRoomForRun(promised),
+      makesRoom: (payload, promised) =>
+        scheduler.makesRoomForRun((payload as OnlineRequest<WireValue>).pipeline, true, promised),
       start: (payload, line) => {
         const request = payload as OnlineRequest<WireValue>;
         let isDropped = false;
@@ -121,26 +123,31 @@ export function runElsewhere(
       'SUPERVISOR_LOST',
       'The worker that supervised the run is gone, and the run is not durable. Run it again.',
     );
+  const offer = (subject: string, payload: object): Promise<boolean> => {
+    if (isOver) return Promise.resolve(true);
+    if (sender.isClosed) throw closedError();
+    const { accepted, cancel } = sender.offer({
+      subject,
+      payload,
+      isRepeatable: false,
+      isLast: () => true,
+      hear: (given) => {
+        const report = given as OnlineReport;
+        if ('type' in report) lost();
+        else finish(endFromWire(report, blobs));
+        return undefined;
+      },
+      lost,
+    });
+    withdraw = cancel;
+    return accepted;
+  };
   const place = async (): Promise<void> => {
     const payload = { ...request, input: toWire(request.input) };
     const until = clock.now() + patienceMs;
-    for (let pause = 1; !isOver; pause = Math.min(50, pause * 2)) {
-      if (sender.isClosed) throw closedError();
-      const { accepted, cancel } = sender.offer({
-        subject: subjectOf(pipeline),
-        payload,
-        isRepeatable: false,
-        isLast: () => true,
-        hear: (given) => {
-          const report = given as OnlineReport;
-          if ('type' in report) lost();
-          else finish(endFromWire(report, blobs));
-          return undefined;
-        },
-        lost,
-      });
-      withdraw = cancel;
-      if (await accepted) return;
+    const subject = subjectOf(pipeline);
+    for (let pause = 1; ; pause = Math.min(50, pause * 2)) {
+      if ((await offer(subject, payload)) || (await offer(ofFullWorkers(subject), payload))) return;
       if (clock.now() > until)
         throw new UsageError(
           `No worker that has '${pipeline}' took the run within ${patienceMs} ms. Start one, or add more.`,

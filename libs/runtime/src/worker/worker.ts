@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
-import { Dispatcher, Executor, Hedges, JobReceiver, Protection } from '@spillway/executor';
+import { Dispatcher, Executor, Hedges, JobReceiver, Protection, ranking } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, Rescue, Sweeper, untilWoken, Waker, type Store } from '@spillway/journal';
@@ -21,8 +21,6 @@ import { Tally } from '../metrics/tally.ts';
 const finishWithinMs = 1000;
 const handBackWithinMs = 10_000;
 const lookEveryMs = 5;
-/** Tasks that wait for a limit or a breaker take memory, though no slot. Past this many, durable runs stay in the queue. */
-const mostHeldTasks = 25_000;
 
 export interface WorkerParts {
   readonly wire: Wire;
@@ -56,6 +54,8 @@ export class Worker {
   /** The tasks of this worker's runs, wherever they are. */
   private readonly tasks = { waiting: 0, running: 0 };
   private isDispatching = true;
+  /** A queue is only told of new room if it was refused, since that has it read the store. */
+  private hasRefusedRuns = false;
   private environment: { readonly settings: Params | undefined } | undefined;
 
   constructor(private readonly parts: WorkerParts) {
@@ -80,13 +80,25 @@ export class Worker {
     const tally: Tally = (this.tally = new Tally(store, id, registry.names, () => protection.loads));
     const count = tally.countProtection.bind(tally);
     const changed = (): void => tally.activity.writer.touch();
-    const protection = new Protection({ wire, random: parts.random, count, changed });
+    const rankOf = ranking(registry);
+    const protection = new Protection({ wire, rankOf, random: parts.random, count, changed });
     const hedges = (this.hedges = new Hedges(clock, () => this.dispatcher, count));
     const { isolation } = parts;
-    this.executor = new Executor({ worker: id, registry, concurrency, isolation, protection, hedges, clock, logger });
+    this.executor = new Executor({
+      worker: id,
+      registry,
+      rankOf,
+      concurrency,
+      isolation,
+      protection,
+      hedges,
+      clock,
+      logger,
+    });
     this.dispatcher = new Dispatcher({
       wire,
       executor: this.executor,
+      rankOf,
       sender,
       blobs: store.blobs,
       pools,
@@ -113,7 +125,7 @@ export class Worker {
       store,
       host,
       version,
-      hasRoom: (starting) => this.executor.hasRoomForRuns(starting) && this.executor.heldTasks < mostHeldTasks,
+      hasRoom: (pipeline, starting) => this.takesRun(pipeline, starting),
       onLease: () => this.rescue?.holding(),
       ended: (batch, run, { pipeline, at, startAt = 0, replyTo }, end) => {
         const dueAt = Math.max(at, startAt);
@@ -140,12 +152,14 @@ export class Worker {
     const services = [
       this.dispatcher.service(registry.names),
       ...(this.parts.isolation ? [this.dispatcher.service(registry.names, true)] : []),
-      this.online.service(store.blobs, (promised) => this.executor.hasRoomForRuns(promised)),
+      this.online.service(store.blobs, this.executor.scheduler),
     ];
     const receiver = (this.receiver = new JobReceiver(wire, services));
     this.executor.onChange = () => {
       this.dispatcher.shed();
       receiver.refresh();
+      if (!this.hasRefusedRuns) return;
+      this.hasRefusedRuns = false;
       this.intake.resume();
     };
     await Promise.all([this.intake.start(), store.persist(() => wire.engine.bus.flush(), callerPatienceMs)]);
@@ -203,6 +217,12 @@ export class Worker {
       await sleep(this.parts.store.clock, looks > 0 ? lookEveryMs : 4 * lookEveryMs);
   }
 
+  private takesRun(pipeline: string, starting: number): boolean {
+    const takes = this.executor.takesRun(pipeline, starting);
+    this.hasRefusedRuns ||= !takes;
+    return takes;
+  }
+
   /** Reading it is slow, so the runs that start together share one reading. */
   private readEnvironment(): Params | undefined {
     if (!this.environment) queueMicrotask(() => (this.environment = undefined));
@@ -217,9 +237,11 @@ export class Worker {
   /** Counts the tasks under way, and while draining holds back those of durable runs. */
   private dispatch(task: Task, report: Reporter): Cancel {
     if (!this.isDispatching && task.isDurable) return () => undefined;
-    const counted = new CountedTask(this.tasks, this.tally.activity.loadOf(task.pool), report);
+    const { clustered } = this.parts.wire.engine;
+    const counted = new CountedTask(task, report, clustered, this.tasks, this.tally.activity.loadOf(task.pool));
     const isHedgedHere = task.protection?.hedgeAfterMs && !task.protection.isRowByRow;
-    counted.withdraw = (isHedgedHere ? this.hedges : this.dispatcher).dispatch(task, counted.hear.bind(counted));
+    if (isHedgedHere) counted.holder = { stop: this.hedges.dispatch(task, (news) => counted.report(news)) };
+    else this.dispatcher.place(counted);
     return counted.cancel.bind(counted);
   }
 }

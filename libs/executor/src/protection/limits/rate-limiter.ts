@@ -1,7 +1,8 @@
 import { Machine, type Effects, type EventTypeOf } from '@spillway/actors';
 import type { RateLimit } from '@spillway/graph';
 import type { Cancel } from '@spillway/base';
-import { FairLine } from '../fair-line.ts';
+import { Line } from '../../scheduler/line.ts';
+import { Claim } from '../../scheduler/run-share.ts';
 import { blankLimit, paused, reserved, retimed, settled, type LimitBook } from './limit-book.ts';
 import { limitChart, type LimitState } from './limit-chart.ts';
 import { Permits, type Block } from './permits.ts';
@@ -16,6 +17,12 @@ const askAgainAfterMs = 250;
 /** Less is within the limit's margin. After more, the permit has been given out again. */
 const [leastLateMs, mostLateMs] = [20, 800];
 
+class WaitingCall extends Claim {
+  constructor(readonly waiter: Waiter) {
+    super(waiter.task, waiter.isUrgent);
+  }
+}
+
 interface LimitEvent {
   readonly type: EventTypeOf<typeof limitChart.config>;
   readonly now: number;
@@ -23,7 +30,8 @@ interface LimitEvent {
 
 /** One worker's side of a rate limit. It reserves permits in blocks, and hands them to its calls in turn. */
 export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effects<typeof limitChart.config> {
-  readonly line = new FairLine();
+  readonly line: Line<WaitingCall>;
+  private readonly urgent = new Set<Waiter>();
   private readonly permits = new Permits();
   private readonly shared: SharedKey<LimitBook, { pausedForMs: number }>;
   private readonly alarm: Alarm;
@@ -47,6 +55,8 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
     readonly limit: RateLimit,
   ) {
     super(limitChart);
+    // Urgent calls get every other permit.
+    this.line = new Line(dependencies.rankOf, 1);
     this.alarm = new Alarm(dependencies.wire.clock, () => this.serve());
     const hear = ({ pausedForMs }: { pausedForMs: number }): void => {
       this.pauseUntil(dependencies.wire.clock.now() + pausedForMs);
@@ -63,10 +73,13 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
 
   /** The waiter is granted a permit and a slot together. It must then call `sent`, once its call is on its way. */
   join(waiter: Waiter): Cancel {
-    const leave = this.line.add(waiter);
+    const call = new WaitingCall(waiter);
+    this.line.add(call, true);
+    if (waiter.isUrgent) this.urgent.add(waiter);
     this.serveSoon();
     return () => {
-      leave();
+      this.line.leave(call);
+      this.urgent.delete(waiter);
       this.serveSoon();
     };
   }
@@ -133,9 +146,10 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   grantPermits({ now }: LimitEvent): void {
     const { line, permits } = this;
     while (line.size > 0) {
-      const [block, waiter] = [permits.usableAt(now), line.next as Waiter];
-      if (!block || !waiter.takeSlot()) break;
-      this.grant(waiter, block, now);
+      const [block, call] = [permits.usableAt(now), line.next as WaitingCall];
+      if (!block || !call.waiter.takeSlot()) break;
+      if (line.next === call) line.take();
+      this.grant(call.waiter, block, now);
     }
     this.raise(line.size > 0 ? 'permits.ranOut' : 'line.emptied');
   }
@@ -151,7 +165,7 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   }
 
   refuseUrgentCalls({ now }: LimitEvent): void {
-    if (!this.permits.hasAny(now)) answerAll(this.line.urgentWaiters, 'refused');
+    if (!this.permits.hasAny(now)) answerAll(this.urgent, 'refused');
   }
 
   setAlarm({ now }: LimitEvent): void {
@@ -180,7 +194,6 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
     this.lastCallAt = now;
     this.wantsSpares = true;
     this.granted.set(waiter, block);
-    this.line.served(waiter);
     waiter.answer('granted');
   }
 
