@@ -3,9 +3,9 @@ import { openRuntime, pipeline, type Ref } from 'spillway';
 import { Rig, type EngineName } from '../rig.ts';
 import { duration, medianOf, timed } from '../timing.ts';
 
-const takeovers = 9;
+const takeovers = 15;
 
-/** From opening a worker to its calling the handler of the round that the last worker was closed in. */
+/** From closing a worker in that round to an idle one calling the round's handler. */
 function takeoverMs(engine: EngineName, round: number): Promise<number> {
   return Rig.use(engine, async (rig) => {
     let calls = 0;
@@ -21,8 +21,13 @@ function takeoverMs(engine: EngineName, round: number): Promise<number> {
     let worker = await open();
     await Promise.all([reached(), worker.submit(counting, 1)]);
     const ms = await medianOf(takeovers, async () => {
-      await worker.close();
-      return timed(async () => ([, worker] = await Promise.all([reached(), open()])));
+      const leaving = worker;
+      worker = await open();
+      const taken = timed(reached);
+      // An idle embedded worker does not keep the process alive.
+      const limit = setTimeout(() => assert.fail('No worker took the run over.'), 30_000);
+      await leaving.close();
+      return taken.finally(() => clearTimeout(limit));
     });
     await worker.close();
     assert.equal(calls, round + takeovers);
