@@ -45,14 +45,17 @@ export async function findDialect(path: string, usual: string, options: ReadOpti
   const skipLines = Math.max(options.skipLines ?? 0, announced ? 1 : 0);
   const stated = options.delimiter ?? announced;
   const delimiters = stated ? [stated] : [...new Set([usual, ',', ';', '\t', '|'])];
-  const samples = await Promise.all(
-    delimiters.map((delimiter) => sample(path, { delimiter, quote, skipLines, encoding })),
-  );
-  const [best, next] = samples.toSorted((a, b) => agreement(b) - agreement(a)) as [Sample, Sample?];
-  const isTie = next && agreement(best) > 0 && agreement(best) === agreement(next);
+  // One at a time, since a sample of wide rows is large.
+  let best = await sample(path, { delimiter: delimiters[0] as string, quote, skipLines, encoding });
+  let equal: string | undefined;
+  for (const delimiter of delimiters.slice(1)) {
+    const other = await sample(path, { ...best.dialect, delimiter });
+    if (agreement(other) > agreement(best)) [best, equal] = [other, undefined];
+    else if (agreement(other) === agreement(best) && agreement(best) > 0) equal ??= delimiter;
+  }
   // Commas are ordinary text in a file whose name says that it uses tabs.
-  if (isTie && !(usual === '\t' && best.dialect.delimiter === usual)) {
-    const choices = [best, next].map(({ dialect }) => quoted(dialect.delimiter)).join(' or ');
+  if (equal !== undefined && !(usual === '\t' && best.dialect.delimiter === usual)) {
+    const choices = `${quoted(best.dialect.delimiter)} or ${quoted(equal)}`;
     throw problemAt(path, best.records[0]?.line ?? 1, `the cells could be separated by ${choices}. Set delimiter.`);
   }
   return best;

@@ -10,9 +10,7 @@ import { readRecords, type CsvRecord, type Dialect } from './records.ts';
 
 /** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
 export async function* readCsv(path: string, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Fields[]> {
-  const sample = await findDialect(path, usualDelimiter, options);
-  const header = findHeader(path, sample.records, options);
-  const dialect = fromFirstRow(sample, header);
+  const { header, dialect } = await findLayout(path, usualDelimiter, options);
   const { columns } = header;
   const isNull = nullTest(options);
   const spellings = await survey(path, dialect, header, options);
@@ -38,6 +36,17 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
       return row;
     });
   }
+}
+
+/** The rows that it samples are not kept while the file is read. */
+async function findLayout(
+  path: string,
+  usualDelimiter: string,
+  options: ReadOptions,
+): Promise<{ header: Header; dialect: Dialect }> {
+  const sample = await findDialect(path, usualDelimiter, options);
+  const header = findHeader(path, sample.records, options);
+  return { header, dialect: fromFirstRow(sample, header) };
 }
 
 /** The parser makes an Error for each row that is not as long as the first it saw, which after a title is every row. */
