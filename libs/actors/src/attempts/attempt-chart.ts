@@ -6,7 +6,7 @@ export const afterTakeover = { guard: 'wasInterrupted', actions: 'countTakeover'
 const inFlight = {
   'attempt.unplaced': { actions: 'noteWait' },
   'attempt.progressed': { actions: 'noteProgress' },
-  'attempt.lost': { actions: 'countLoss' },
+  'attempt.lost': { actions: 'countLostWorker' },
 } as const;
 
 /** An attempt is held while all its calls wait for a rate limit or a breaker. */
@@ -35,7 +35,7 @@ export const whileWaiting = { 'timer.rang': { actions: 'askForTurn' } } as const
 
 /** In any state. A restart follows a lost worker, and is the same attempt again. */
 export const restarting = {
-  'loss.counted': [
+  'restart.due': [
     { guard: 'keepsCrashing', target: '.failed', actions: 'failAsCrashed' },
     { guard: 'hasLostTooManyWorkers', target: '.queued', actions: 'awaitLostWorkers' },
     { actions: ['reviewLostWorkers', 'tryAgain'] },

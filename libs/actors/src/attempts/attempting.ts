@@ -7,7 +7,7 @@ import { Actor } from '../kernel/actor.ts';
 import { Flight, type Reported } from './flight.ts';
 import { mostCrashes, mostInARow, Suspicion } from './suspicion.ts';
 
-type Notice = 'attempt.due' | 'timer.rang' | 'turn.granted' | 'loss.counted' | 'worker.returned' | 'workers.reviewed';
+type Notice = 'attempt.due' | 'timer.rang' | 'turn.granted' | 'restart.due' | 'worker.returned' | 'workers.reviewed';
 export type AttemptEvent = Reported | { readonly type: Notice };
 
 const due = { type: 'attempt.due' } as const;
@@ -86,7 +86,7 @@ export abstract class Attempting<E extends { readonly type: string } = never> ex
     this.count({ type: 'lost', crashed, worker }, state === 'running');
   }
 
-  countLoss({ report }: Reported<'lost'>): void {
+  countLostWorker({ report }: Reported<'lost'>): void {
     this.count(report, this.state === 'running');
   }
 
@@ -202,7 +202,7 @@ export abstract class Attempting<E extends { readonly type: string } = never> ex
       if (ownCrash !== undefined) suspicion.threadDeaths++;
       if (crashed && worker !== undefined) suspicion.lose(worker, wasRunning);
     }
-    this.handle({ type: 'loss.counted' });
+    this.handle({ type: 'restart.due' });
   }
 
   /** Strikes off each lost worker that turns out to be alive. */

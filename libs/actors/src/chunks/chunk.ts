@@ -204,7 +204,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     return input;
   }
 
-  /** Rows that were held out, and raise when they are replayed, keep their own letters. */
+  /** A dead-lettered row that fails the chunk when it is replayed keeps its letter, and the chunk gets none. */
   protected override leaveLetter(failure: Failure, input?: Value): Ranges {
     const raised = this.commits.findLast((commit) => commit.fate === 'raised' && commit.failure === failure);
     return raised?.letters ? rangesOf(raised.letters) : super.leaveLetter(failure, input);

@@ -3,10 +3,6 @@ import { chunkRows, Datum, Rows } from '@spillway/values';
 /** Up to here, merged rows stay in the chunks that they came in. Beyond it, a list of small slices costs more than a copy. */
 export const mostSlices = 4 * chunkRows;
 
-export function isFragmented({ slices, count }: Rows): boolean {
-  return slices.length > mostSlices && count / slices.length < chunkRows / 10;
-}
-
 /** Copies each part into a chunk of its own. `store` records one, and resolves with whether to go on. */
 export async function copyOut(parts: Iterable<Rows>, store: (chunk: Datum) => Promise<boolean>): Promise<Rows> {
   const rows = new Rows();

@@ -69,7 +69,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     return this;
   }
 
-  /** A result or a letter from before can be judged only by the whole input. */
+  /** Not if it has an earlier result or dead letter: only its whole input tells whether that still applies. */
   get mayStartEarly(): boolean {
     return !this.log.past?.finished && this.log.past?.detail.letter === undefined;
   }

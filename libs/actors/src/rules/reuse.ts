@@ -44,7 +44,7 @@ export function reuseOf(rules: KindRules, node: Node, past: ActorHistory, revisi
 
 /**
  * The `keepsFailure` of a node that starts before what its bodies read is ready, and so cannot tell whether that has changed.
- * Beginning again costs nothing where its nodes stand, but a missed deadline is in none of them: it waits for its own letter.
+ * It may begin again, since the nodes inside it reuse their results. But its own missed deadline stands until that is replayed.
  */
 export function isOwnMissedDeadline(failure: Failure, path: string): boolean {
   return failure.code === 'NODE_DEADLINE' && failure.path === path;

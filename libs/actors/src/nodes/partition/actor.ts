@@ -1,8 +1,8 @@
 import { allOf, andThen, joinRanges, type Eventually } from '@spillway/base';
-import { chunkRows, Rows } from '@spillway/values';
+import type { Rows } from '@spillway/values';
 import { mayLinger } from '../../body/scope.ts';
-import { copyOut, isFragmented } from '../../fan-out/copy-out.ts';
 import { FanOut } from '../../fan-out/fan-out.ts';
+import type { Preparer } from '../../fan-out/inflow.ts';
 import type { Unit, UnitSize } from '../../fan-out/plan.ts';
 import type { UnitActor } from '../../fan-out/turns.ts';
 import { rowsOrNone } from '../../kernel/expect-rows.ts';
@@ -12,6 +12,7 @@ import { fateOfUnit, shortfallOf } from '../../rules/failure.ts';
 import { CallActor } from '../call/actor.ts';
 import { caughtRow } from '../capture/caught-row.ts';
 import { StepActor } from '../step/actor.ts';
+import { Merger } from './merger.ts';
 
 /** What became of a partition: its rows, or why it was left out. */
 type Fate = Succeeded | (Failed & { readonly as: 'partition' | 'captured' | 'raised' });
@@ -20,29 +21,16 @@ type Fate = Succeeded | (Failed & { readonly as: 'partition' | 'captured' | 'rai
 export class PartitionActor extends FanOut {
   /** By the units' numbers. */
   private readonly fates = new Map<number, Fate>();
-  /** How many units its readers have had the rows of. */
-  private offered = 0;
+  private merger!: Merger;
 
   merge(): void {
-    const fates = this.plan.units.map((unit) => this.fates.get(unit.number) as Fate);
     const losses = andThen(allOf(this.plan.units.map((unit) => this.lossesOf(unit))), (each) => condensed(each.flat()));
-    const failed = fates.filter((fate) => fate.type === 'failed');
-    const letters = joinRanges(failed.filter((fate) => fate.as !== 'captured').map((fate) => fate.letters));
-    const raised = failed.find((fate) => fate.as === 'raised');
-    const hasDropped = failed.some((fate) => fate.as === 'partition');
-    const survivors = { total: fates.length, succeeded: fates.length - failed.length, hasDropped };
-    const shortfall = raised ? undefined : shortfallOf(this.rules, this.options, survivors);
-    const causes = failed.map((fate) => fate.failure);
-    const failure = raised ?? (shortfall && this.shortOf(tooFewSucceeded(shortfall, causes, this.here()), letters));
-    if (failure) return this.give(andThen(losses, (all) => ({ ...failure, ...(raised && { letters }), losses: all })));
-    const merged = Rows.concat(fates.filter((fate) => fate.type === 'succeeded').map(rowsOfPart));
-    // Its readers know the rows that they have had by where those are stored.
-    const isCopied = this.offered === 0 && isFragmented(merged);
-    const copied = (): Eventually<Rows> =>
-      isCopied ? copyOut(merged.cut(chunkRows), (chunk) => this.store(chunk)) : merged;
-    this.give(
-      andThen(losses, (all) => andThen(copied(), (value): Succeeded => ({ type: 'succeeded', value, losses: all }))),
-    );
+    const failure = this.failure();
+    if (failure) return this.give(andThen(losses, (all) => ({ ...failure, losses: all })));
+    this.addResults();
+    const outcomeWith = (all: readonly Loss[]): Eventually<Succeeded> =>
+      andThen(this.merger.all(), (value) => ({ type: 'succeeded', value, losses: all }));
+    this.give(andThen(losses, outcomeWith));
   }
 
   protected get defaultConcurrency(): number {
@@ -83,14 +71,38 @@ export class PartitionActor extends FanOut {
       : 0;
   }
 
-  protected nextRows(): Rows {
-    const parts: Rows[] = [];
-    for (; this.offered < this.plan.units.length; this.offered++) {
-      const fate = this.fates.get((this.plan.units[this.offered] as Unit).number);
-      if (!fate || (fate.type === 'failed' && fate.as === 'raised')) break;
-      if (fate.type === 'succeeded') parts.push(rowsOfPart(fate));
+  protected override newPreparer(): Preparer {
+    this.merger = new Merger((chunk) => this.store(chunk));
+    return super.newPreparer();
+  }
+
+  protected nextRows(): Eventually<Rows> {
+    this.addResults();
+    return this.merger.next();
+  }
+
+  /** Gives the merger the next results, up to the first partition that has not ended or that fails the node. */
+  private addResults(): void {
+    const { merger, plan } = this;
+    for (let unit = plan.units[merger.count]; unit; unit = plan.units[merger.count]) {
+      const fate = this.fates.get(unit.number);
+      if (!fate || (fate.type === 'failed' && fate.as === 'raised')) return;
+      merger.add(fate.type === 'succeeded' ? rowsOrNone(fate.value, "A partition's result") : undefined);
     }
-    return Rows.concat(parts);
+  }
+
+  /** That of a partition which nobody takes, or else that too few have succeeded. */
+  private failure(): Failed | undefined {
+    const { units } = this.plan;
+    const failed = units.map((unit) => this.fates.get(unit.number)).filter((fate) => fate?.type === 'failed');
+    const letters = joinRanges(failed.filter((fate) => fate.as !== 'captured').map((fate) => fate.letters));
+    const raised = failed.find((fate) => fate.as === 'raised');
+    if (raised) return { ...raised, letters };
+    const hasDropped = failed.some((fate) => fate.as === 'partition');
+    const survivors = { total: units.length, succeeded: units.length - failed.length, hasDropped };
+    const shortfall = shortfallOf(this.rules, this.options, survivors);
+    const causes = failed.map((fate) => fate.failure);
+    return shortfall && this.shortOf(tooFewSucceeded(shortfall, causes, this.here()), letters);
   }
 
   private takerOf({ failure, halts }: Failed): 'partition' | 'captured' | 'raised' {
@@ -105,8 +117,4 @@ export class PartitionActor extends FanOut {
     if (fate.as === 'partition') return [{ ...loss, letters: fate.letters }];
     return andThen(caughtRow(fate), (caught) => [{ ...loss, letters: [], caught }]);
   }
-}
-
-function rowsOfPart({ value }: Succeeded): Rows {
-  return rowsOrNone(value, "A partition's result");
 }

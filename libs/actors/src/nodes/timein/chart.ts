@@ -4,6 +4,7 @@ import { ending, ends, starting } from '../../kernel/lifecycle.ts';
 
 const fallBack = { target: 'fallingBack', actions: ['abandonPrimary', 'recordGivingUp'] } as const;
 
+/** `isLate`: the primary's time is up. `isOverdue`: so is the whole node's `deadlineMs`. */
 export const timeinChart = new Chart({
   id: 'timein',
   initial: 'pending',
