@@ -1,4 +1,4 @@
-import type { Graph, Node, Registry } from '@spillway/graph';
+import type { Node, Registry } from '@spillway/graph';
 import type { RankOf } from './run-share.ts';
 
 const depths = new WeakMap<Node, number>();
@@ -45,7 +45,7 @@ export function ranking(registry: Registry): RankOf {
   const rankOf: RankOf = (task) => {
     const [root = '', ...names] = task.path.split('/');
     const found: number[] = [];
-    let graph: Graph | undefined = registry.find(root);
+    let graph = registry.find(root);
     let key = root;
     for (const name of names) {
       const node: Node | undefined = graph?.nodes.get(`${key}/${name}`);
