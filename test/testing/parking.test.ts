@@ -75,3 +75,25 @@ it('wakes a parked run for a timein', async () => {
   expect((await runtime.inspect(id)).parkedUntil).toBe(tenMinutes - 1000);
   expect((await runtime.result(id)).value).toEqual([tenMinutes]);
 });
+
+it.each([
+  ['is on a worker', 5000],
+  ['is parked', anHour],
+])(
+  'closes the letters of a node that had only its first rows, if the run is cancelled while it %s',
+  async (_, waitMs) => {
+    const p = pipeline('p', (flow, rows: Ref<number[]>) => {
+      const first = flow.map('first', rows, (n) => (n === 2 ? fail(fault('network')) : n), retry.fixed(1, waitMs));
+      return flow.map('second', first, throwing(), { onError: 'deadLetter' });
+    });
+    const runtime = await open({ pipelines: [p], now: 0 });
+    const id = await runtime.submit(p, [1, 2]);
+    await runtime.advance(1000);
+    expect(await runtime.inspect(id)).toMatchObject({ openLetters: 1 });
+
+    await runtime.cancel(id);
+
+    expect(await runtime.inspect(id)).toMatchObject({ status: 'cancelled', openLetters: 0 });
+    expect((await runtime.deadLetters.list()).items).toEqual([]);
+  },
+);

@@ -110,7 +110,7 @@ export interface ActorDetail {
   readonly environment?: Params | undefined;
   /** For a run whose caller was not traced: its first span, under which a takeover or a replay goes on. */
   readonly trace?: TraceParent | undefined;
-  /** For a fan-out: the revisions in which it started on the first rows of its input, and has not had the rest. */
+  /** For a fan-out with a handler: the revisions in which it started on the first rows of its input, and has not had the rest. */
   readonly earlyIn?: readonly number[] | undefined;
   /** For a call: the pipeline that was picked. */
   readonly callee?: string | undefined;

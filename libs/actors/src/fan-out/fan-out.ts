@@ -277,7 +277,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   spawn(unit: Unit): A {
     const { run, node, frame, options, endsAt, others, earlyIn, setup } = this;
     const detail = unit.isNew ? { span: run.journal.refOf(unit.rows), basis: this.basis } : undefined;
-    const forgetsFailuresOf = node.handler && earlyIn.length > 0 ? earlyIn.filter((at) => at < run.revision) : never;
+    const forgetsFailuresOf = earlyIn.length > 0 ? earlyIn.filter((at) => at < run.revision) : never;
     const inherited = { options, endsAt, detail, others, forgetsFailuresOf };
     const path = `${this.path}/${unit.number}`;
     const { kinds, owner } = setup;
@@ -305,7 +305,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   protected override stopChildren(reason: StopReason): void {
     this.stopAll(reason);
     // Had it waited for its whole input, it would not have failed on any row. A replay tries those afresh.
-    const forgets = !this.outcome && this.node.handler && this.earlyIn.includes(this.run.revision);
+    const forgets = !this.outcome && this.earlyIn.includes(this.run.revision);
     if (forgets) this.run.journal.abandonInside(this.path);
   }
 
@@ -321,7 +321,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   private recordInput(rowsIn: number | undefined): void {
     const { revision } = this.run;
-    if (this.isInputOpen() === this.earlyIn.includes(revision)) return this.record({ rowsIn });
+    if (!this.node.handler || this.isInputOpen() === this.earlyIn.includes(revision)) return this.record({ rowsIn });
     this.earlyIn = this.isInputOpen()
       ? [...this.earlyIn, revision]
       : this.earlyIn.filter((other) => other !== revision);

@@ -72,11 +72,20 @@ export function entriesFor(
     return [{ type: 'letterState', run: command.run, numbers: command.letters, state: 'discarded' }, answer];
   if (isFinalState(status)) return [answer];
   const cancelled = cancelledEntry(command.run, { path: history.pipeline, attempt: 1, worker, at });
+  const early = earlyLetters(history);
+  const closed: Entry[] =
+    early.length > 0 ? [{ type: 'letterState', run: command.run, numbers: rangesOf(early), state: 'abandoned' }] : [];
   // A replay that has healed all its letters needs another, or nothing could resume it.
-  return [
-    ...(history.revision > 1 && history.openLetters === 0 ? withLetter(cancelled, history) : [cancelled]),
-    answer,
-  ];
+  const needsLetter = history.revision > 1 && history.openLetters === early.length;
+  return [...closed, ...(needsLetter ? withLetter(cancelled, history) : [cancelled]), answer];
+}
+
+/** The open letters of the nodes that have had only the first rows of their input. A replay tries those rows afresh. */
+function earlyLetters({ actors, letters, revision }: RunHistory): number[] {
+  return [...actors.values()]
+    .filter(({ state, detail }) => !isFinalState(state) && detail.earlyIn?.includes(revision))
+    .flatMap(({ path }) => letters.openInside(path))
+    .sort((a, b) => a - b);
 }
 
 function withLetter(cancelled: ActorEntry, { letters, lastDatum, submitted }: RunHistory): Entry[] {
@@ -171,9 +180,12 @@ async function writeUnowned(
     if (!header) return true;
     if (holder && (await store.engine.presence.probe(holder.worker)) !== 'gone') return false;
     if (!(await moveOut(store, history, []))) continue;
+    // What a cancel does to letters depends on the run's actors, which an outline does not have.
+    const needsActors = commands.some(({ type, run }) => type === 'cancel' && history.runs[run]?.openLetters);
+    const { runs } = needsActors ? await BatchHistory.read(store, history.batch, 'resumable') : history;
     const items = commands.flatMap((one) => {
       if (one.type === 'replay' || history.moves.has(one.run)) return [];
-      const run = history.runs[one.run] as RunHistory;
+      const run = runs[one.run] ?? (history.runs[one.run] as RunHistory);
       return entriesFor(one, run, { status: run.status, worker: sender, at: store.clock.date() });
     });
     if (history.holder?.worker !== holder?.worker) continue;
