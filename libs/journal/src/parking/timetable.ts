@@ -4,6 +4,9 @@ import { allSlots, slotsOf, staleLog, wakeLog } from './slots.ts';
 
 const log = 'wakes/timetable';
 const recordsKept = 32;
+/** Stands for a slot's queues if they are unknown, or so many that the timetable would no longer be small. */
+export const anyQueue = '';
+const mostQueues = 32;
 
 /** Where workers hear the date on which the next slot is to be opened. */
 export const timetableSubject = 'wakes';
@@ -12,8 +15,24 @@ export const timetableSubject = 'wakes';
 export interface Opening {
   /** When to open it for what has been stored since it was last claimed. */
   readonly at?: number | undefined;
+  /** The queues that those wakes are for. Kept only on the embedded engine, where a process with nothing to wait for exits. */
+  readonly queues?: readonly string[] | undefined;
   /** Set while a worker has it open. If the claim runs out, another opens it again. */
-  readonly claim?: { readonly id: string; readonly from: number; readonly until: number } | undefined;
+  readonly claim?: Claim | undefined;
+}
+
+interface Claim {
+  readonly id: string;
+  readonly from: number;
+  readonly until: number;
+  /** Of the wakes that the slot had when it was claimed. */
+  readonly queues?: readonly string[] | undefined;
+}
+
+/** When the first of some slots is due, and the queues of all their wakes. */
+export interface Outlook {
+  readonly at: number;
+  readonly queues: readonly string[];
 }
 
 /**
@@ -36,16 +55,23 @@ export function dueAt({ at = Infinity, claim }: Opening, date: number): number {
   return claim.from - date > claim.until - claim.from ? date : claim.until;
 }
 
-export function firstDueAt(openings: Iterable<Opening>, date: number): number {
-  return Math.min(...Array.from(openings, (opening) => dueAt(opening, date)));
+export function outlookOf(openings: readonly Opening[], date: number): Outlook {
+  return { at: Math.min(...openings.map((opening) => dueAt(opening, date))), queues: queuesOf(...openings) };
 }
 
-/** Has the slot opened by `at`. Returns whether that is a change. */
-export function openBy(timetable: Timetable, slot: number, at: number): boolean {
+export function queuesOf(...openings: Opening[]): string[] {
+  return [...new Set(openings.flatMap(({ queues = [], claim }) => [...queues, ...(claim?.queues ?? [])]))];
+}
+
+/** Has the slot opened by `at`, for wakes on `queues`. Returns whether that is a change. */
+export function openBy(timetable: Timetable, slot: number, at: number, queues: Iterable<string>): boolean {
   const opening = timetable.get(slot);
-  if ((opening?.at ?? Infinity) <= at) return false;
-  timetable.set(slot, { ...opening, at });
-  return true;
+  const { at: before = Infinity, queues: known = [] } = opening ?? {};
+  const all = [...new Set([...known, ...queues])];
+  const isChange = at < before || (all.length > known.length && !known.includes(anyQueue));
+  if (isChange)
+    timetable.set(slot, { ...opening, at: Math.min(at, before), queues: all.length > mostQueues ? [anyQueue] : all });
+  return isChange;
 }
 
 /**
@@ -90,8 +116,8 @@ export async function pendingWakes(store: Store): Promise<(wakeAt: number) => bo
 
 /** Tells the workers of a change. One that misses it finds out when it next reads the timetable. */
 export function announce({ engine, clock }: Store, timetable: Timetable): void {
-  const at = firstDueAt(timetable.values(), clock.date());
-  if (at < Infinity) engine.bus.broadcast(timetableSubject, encodeMessage({ at }));
+  const outlook = outlookOf([...timetable.values()], clock.date());
+  if (outlook.at < Infinity) engine.bus.broadcast(timetableSubject, encodeMessage(outlook));
 }
 
 /** Stands in for a damaged timetable. Opening a slot early does no harm, so each is due now. */
@@ -99,5 +125,5 @@ async function slotsInUse({ engine: { logs } }: Store): Promise<[number, Opening
   const isUsed = await Promise.all(
     allSlots.map(async (slot) => (await logs.last(wakeLog(slot))) ?? logs.last(staleLog(slot))),
   );
-  return allSlots.filter((slot) => isUsed[slot]).map((slot) => [slot, { at: 0 }]);
+  return allSlots.filter((slot) => isUsed[slot]).map((slot) => [slot, { at: 0, queues: [anyQueue] }]);
 }

@@ -3,7 +3,8 @@ import type { Subscription } from '@spillway/engine';
 import { receiving } from '@spillway/executor';
 import type { Store } from '../store.ts';
 import { openSlot } from './open-slot.ts';
-import { announce, changeTimetable, dueAt, firstDueAt, timetableSubject, type Opening } from './timetable.ts';
+import { announce, anyQueue, changeTimetable, dueAt, outlookOf, queuesOf, timetableSubject } from './timetable.ts';
+import type { Opening, Outlook } from './timetable.ts';
 
 /** A slot whose worker has died is opened again after this long. */
 const claimMs = 2000;
@@ -28,15 +29,21 @@ export class Waker {
   /** Its changes of the timetable, one after another. */
   private changes: Promise<void> = Promise.resolve();
   private nextLook: Promise<void> | undefined;
-  private alarm: { readonly date: number; readonly cancel: Cancel } | undefined;
+  private alarm: { readonly date: number; readonly keepAlive: boolean; readonly cancel: Cancel } | undefined;
+  /** Of the timetable as it last saw it. */
+  private awaitedQueues: readonly string[] = [anyQueue];
   private cancelTick: Cancel | undefined;
   private lookedAt = -Infinity;
   private lastWarning: string | undefined;
 
-  /** Waiting for a run's time is work, unlike the store's polling, so a test's virtual time leaps to the timers of `timers`. */
+  /**
+   * Waiting for a run on one of the worker's own `queues` is work, unlike the store's polling. So it keeps the process alive, and
+   * a test's virtual time leaps to the timers of `timers`.
+   */
   constructor(
     private readonly store: Store,
     private readonly timers: SteadyClock,
+    private readonly queues: readonly string[] = [],
   ) {}
 
   /** How many slots it has open. */
@@ -47,7 +54,7 @@ export class Waker {
   /** Resolves once it has begun on what is due. */
   async start(): Promise<void> {
     const { engine, logger } = this.store;
-    const hear = receiving(logger, (message) => this.lookBy((message as { at: number }).at));
+    const hear = receiving(logger, (message) => this.lookBy(message as Outlook));
     this.subscriptions = [engine.bus.subscribe(timetableSubject, hear), engine.onReconnect(() => void this.look())];
     this.tick();
     await this.look();
@@ -73,11 +80,17 @@ export class Waker {
     this.cancelTick = clock.at(clock.now() + tickMs, check, { keepAlive: false });
   }
 
-  private lookBy(date: number): void {
-    if (this.stopping.signal.aborted || date >= (this.alarm?.date ?? Infinity)) return;
-    this.alarm?.cancel();
-    const time = this.timers.now() + date - this.store.clock.date();
-    this.alarm = { date, cancel: this.timers.at(time, () => void this.look()) };
+  private lookBy({ at, queues }: Outlook): void {
+    const { alarm, store } = this;
+    this.awaitedQueues = queues;
+    const date = Math.min(at, alarm?.date ?? Infinity);
+    const isOwn = store.engine.clustered || queues.some((queue) => queue === anyQueue || this.queues.includes(queue));
+    const keepAlive = isOwn || alarm?.keepAlive === true;
+    if (this.stopping.signal.aborted || date === Infinity) return;
+    if (date === alarm?.date && keepAlive === alarm.keepAlive) return;
+    alarm?.cancel();
+    const time = this.timers.now() + date - store.clock.date();
+    this.alarm = { date, keepAlive, cancel: this.timers.at(time, () => void this.look(), { keepAlive }) };
   }
 
   private look(): Promise<void> {
@@ -107,7 +120,7 @@ export class Waker {
           if (Math.abs(date - claim.from) < tickMs) continue;
           current.set(slot, { ...opening, claim: { ...claim, ...term } });
         } else if (!open.has(slot) && dueAt(opening, date) <= date && room-- > 0) {
-          current.set(slot, { claim: { id, ...term } });
+          current.set(slot, { claim: { id, ...term, queues: queuesOf(opening) } });
         } else continue;
         isChanged = true;
       }
@@ -119,7 +132,7 @@ export class Waker {
       else if (!open.has(slot)) others.push(opening);
     }
     // Otherwise it looks again when it closes a slot.
-    if (open.size < slotsAtOnce) this.lookBy(firstDueAt(others, store.clock.date()));
+    if (open.size < slotsAtOnce) this.lookBy(outlookOf(others, store.clock.date()));
   }
 
   private async serve(slot: number, id: string): Promise<void> {
@@ -129,16 +142,18 @@ export class Waker {
     await this.inTurn(async () => {
       this.open.delete(slot);
       const timetable = await changeTimetable(store, (current) => {
-        const { at, claim } = current.get(slot) ?? {};
+        const opening = current.get(slot) ?? {};
+        const { at, claim } = opening;
+        const queues = isDone ? opening.queues : queuesOf(opening);
         if (claim?.id !== id) return false;
-        if (!isDone) current.set(slot, { at: Math.min(at ?? Infinity, store.clock.date() + retryMs) });
+        if (!isDone) current.set(slot, { at: Math.min(at ?? Infinity, store.clock.date() + retryMs), queues });
         else if (at === undefined) current.delete(slot);
-        else current.set(slot, { at: Math.max(at, Math.min(openedAt, store.clock.date()) + reopenMs) });
+        else current.set(slot, { at: Math.max(at, Math.min(openedAt, store.clock.date()) + reopenMs), queues });
         return true;
       });
       if (isDone) this.lastWarning = undefined;
       announce(store, timetable);
-      this.lookBy(firstDueAt(timetable.values(), store.clock.date()));
+      this.lookBy(outlookOf([...timetable.values()], store.clock.date()));
     });
   }
 
@@ -146,7 +161,7 @@ export class Waker {
   private inTurn(change: () => Promise<void>): Promise<void> {
     return (this.changes = this.changes.then(change).catch((error: unknown) => {
       this.warn(error);
-      this.lookBy(this.store.clock.date() + retryMs);
+      this.lookBy({ at: this.store.clock.date() + retryMs, queues: this.awaitedQueues });
     }));
   }
 

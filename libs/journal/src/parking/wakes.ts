@@ -7,6 +7,8 @@ import { announce, changeTimetable, openBy } from './timetable.ts';
 const mostRecordBytes = 64 * 1024;
 /** How long a wake that is no longer needed may stay. Clearing it out rewrites its slot, so that is not done for each. */
 const staleForMs = 3_600_000;
+/** On the embedded engine such a wake keeps its worker's process alive, so a slot that is cheap to rewrite is cleared sooner. */
+const smallSlot = { wakes: 200, staleForMs: 500 };
 
 /** Asks for a message for `batch` on `queue`. */
 export interface Wake {
@@ -28,11 +30,14 @@ export async function storeWakes(store: Store, wakes: readonly Wake[]): Promise<
   const date = clock.date();
   const [rows, staleRows] = [new Map<number, Row[]>(), new Map<number, Row[]>()];
   const openings = new Map<number, number>();
+  const clearAt = new Map<number, number>();
   for (const { batch, queue, wakeAt, isDelayed = false, isStale } of wakes) {
-    if (isStale && wakeAt < date + staleForMs) continue;
     const { slot, openAt } = placeOf(wakeAt, date);
+    if (isStale && !clearAt.has(slot)) clearAt.set(slot, date + (await staleMsOf(store, slot)));
+    const tidyAt = isStale ? (clearAt.get(slot) as number) : Infinity;
+    if (isStale && wakeAt < tidyAt) continue;
     addTo(isStale ? staleRows : rows, slot, [batch, queue, wakeAt, isDelayed]);
-    openings.set(slot, Math.min(openings.get(slot) ?? Infinity, openAt, isStale ? date + staleForMs : Infinity));
+    openings.set(slot, Math.min(openings.get(slot) ?? Infinity, openAt, tidyAt));
   }
   if (openings.size === 0) return;
   const mostBytes = Math.min(mostRecordBytes, engine.maxRecordBytes);
@@ -41,12 +46,20 @@ export async function storeWakes(store: Store, wakes: readonly Wake[]): Promise<
       recordsOf(own, mostBytes).map((bytes) => engine.logs.append(logOf(slot), bytes)),
     );
   await Promise.all([...append(rows, wakeLog), ...append(staleRows, staleLog)]);
+  const queuesIn = (slot: number): string[] => (engine.clustered ? [] : (rows.get(slot) ?? []).map((row) => row[1]));
   let isNews = false as boolean;
   const timetable = await changeTimetable(
     store,
-    (current) => (isNews = [...openings].filter(([slot, at]) => openBy(current, slot, at)).length > 0),
+    (current) => (isNews = [...openings].filter(([slot, at]) => openBy(current, slot, at, queuesIn(slot))).length > 0),
   );
   if (isNews) announce(store, timetable);
+}
+
+async function staleMsOf(store: Store, slot: number): Promise<number> {
+  if (store.engine.clustered) return staleForMs;
+  for await (const { wakes } of readWakes(store, wakeLog(slot), smallSlot.wakes))
+    if (wakes.length >= smallSlot.wakes) return staleForMs;
+  return smallSlot.staleForMs;
 }
 
 function recordsOf(rows: readonly Row[], mostBytes: number): Uint8Array[] {

@@ -135,7 +135,7 @@ export class Worker {
     });
     this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
     this.sweeper = new Sweeper(store, this.intake.queues, options.retention);
-    this.waker = new Waker(store, clock);
+    this.waker = new Waker(store, clock, this.intake.queues);
     results.isLocal = (batch) => this.intake.owns(batch);
     this.reconnections = engine.onReconnect(() => {
       this.publication.renew();
