@@ -1,5 +1,5 @@
 import { pipeline, retry, type Context, type Ref } from 'spillway';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { anHour, fail, fault, throwing } from '../conformance/helpers.ts';
 import { runError } from '../support/harness.ts';
 import { open } from './open.ts';
@@ -97,3 +97,23 @@ it.each([
     expect((await runtime.deadLetters.list()).items).toEqual([]);
   },
 );
+
+it('answers a replay that waits for a parked run as soon as that is cancelled', async () => {
+  const p = pipeline('p', (flow, rows: Ref<number[]>) => {
+    const inFirstRevision = (n: unknown, { revision }: Context) => (revision === 1 ? fail(fault('network')) : n);
+    const kept = flow.map('check', rows, inFirstRevision, { onError: 'deadLetter' });
+    return flow.step('call', kept, inFirstRevision, retry.fixed(1, anHour));
+  });
+  const runtime = await open({ pipelines: [p], now: 0 });
+  const id = await runtime.submit(p, [1]);
+  await runtime.advance(100);
+  const refused = vi.fn();
+  runtime.deadLetters.replay({ run: id }).catch(refused);
+  for (let step = 0; step < 14; step++) await runtime.advance(5000);
+  expect(await runtime.inspect(id)).toMatchObject({ revision: 1, parkedUntil: anHour - 1000 });
+
+  await runtime.cancel(id);
+  await runtime.advance(1000);
+
+  expect(refused.mock.calls).toMatchObject([[{ code: 'refused' }]]);
+});

@@ -200,8 +200,20 @@ async function writeUnowned(
     await relist(store, history);
     if (parked && !history.parked) await tidyWakesOf(store, history.batch, parked);
     if (commands[0]?.type === 'cancel') await noteCancelled(store, history);
+    if (commands[0]?.type === 'cancel' && parked) await queueWaitingReplays(store, history);
     return true;
   }
+}
+
+/** A replay waits for its run to end, and gives up its message if the batch parks meanwhile. */
+async function queueWaitingReplays(store: Store, history: BatchHistory): Promise<void> {
+  const { batch, header, runs } = history;
+  const { commands } = await readCommands(store, history, 0);
+  const queues = new Map<string, string>();
+  for (const one of unanswered(history, commands))
+    if (header && one.type === 'replay' && isFinalState(runs[one.run]?.status ?? 'pending'))
+      queues.set(queueOf(header.pipeline, one.version), one.id);
+  await Promise.all([...queues].map(([queue, id]) => enqueue(store, queue, { batch, command: id })));
 }
 
 /** The commands that are still to be carried out in this batch. */
