@@ -3,10 +3,11 @@ import { BatchHistory, LostBatches, Submitter } from '@spillway/journal';
 import { clockOf, steadyClock } from '@spillway/base';
 import { valueOf } from '@spillway/values';
 import { pipeline, retry } from 'spillway';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { anHour, eventually, throwing } from '../conformance/helpers.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engines, type EngineName } from '../support/harness.ts';
+import { workerOn } from '../support/worker-on.ts';
 import { batchOf, openStore, storeOn, sweepLater } from './kit.ts';
 
 const p = pipeline('p', (flow, input) => flow.step('call', input, throwing(), retry.fixed(1, anHour)));
@@ -67,4 +68,19 @@ describe.each(engines)('On the %s engine, a parked batch', (kind) => {
 
     expect(await own.queues.depth('p')).toBe(messages);
   });
+});
+
+it('idle does not read again the listings that an earlier call has been through', async () => {
+  const engine = await (await openStore('embedded')).engine();
+  const runtime = await workerOn(engine, [p]);
+  onTestFinished(() => runtime.close());
+  const id = await runtime.submit(p, 1);
+  await eventually(async () => expect(await runtime.inspect(id)).toHaveProperty('parkedUntil'));
+  await runtime.cancel(id);
+  await runtime.idle();
+  const scan = vi.spyOn(engine.indexes, 'scan');
+
+  await runtime.idle();
+
+  expect(scan.mock.calls.filter(([index]) => index === 'runs')).toEqual([]);
 });

@@ -5,7 +5,7 @@ import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import { callerPatienceMs, Intake, Rescue, Sweeper, untilWoken, Waker, type Store } from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
-import { sleep, type Cancel } from '@spillway/base';
+import { clockErrorMs, sleep, type Cancel } from '@spillway/base';
 import { encodeMessage, type Subscription } from '@spillway/engine';
 import type { Params, Reporter, Task } from '@spillway/history';
 import type { RuntimeOptions, WorkerInfo } from '../api.ts';
@@ -53,6 +53,8 @@ export class Worker {
   private receiver: JobReceiver | undefined;
   /** The tasks of this worker's runs, wherever they are. */
   private readonly tasks = { waiting: 0, running: 0 };
+  /** Its first so many parkings, which are all that it made before that date, are known to be over. */
+  private woken: { readonly parkings: number; readonly date: number };
   private isDispatching = true;
   /** A queue is only told of new room if it was refused, since that has it read the store. */
   private hasRefusedRuns = false;
@@ -74,6 +76,7 @@ export class Worker {
       concurrency,
       startedAt: clock.date(),
     };
+    this.woken = { parkings: 0, date: this.info.startedAt };
     this.logFiles = new LogFiles(logger);
     this.lostWorkers = new LostWorkers(wire);
     this.publication = new Publication(store, registry, parts.random);
@@ -172,13 +175,15 @@ export class Worker {
   /** Resolves when it supervises no run, and none that it has parked still waits. */
   async idle(isClosed: () => boolean): Promise<void> {
     const { wire, store } = this.parts;
-    for (let parkings = 0; ;) {
+    for (;;) {
       await this.quiet(isClosed);
-      if (parkings === this.intake.parkings) return;
-      parkings = this.intake.parkings;
-      await untilWoken(store, { worker: wire.id, since: this.info.startedAt }, isClosed).catch((error: unknown) => {
+      const { parkings } = this.intake;
+      if (parkings === this.woken.parkings || isClosed()) return;
+      const date = store.clock.date() - clockErrorMs;
+      await untilWoken(store, { worker: wire.id, since: this.woken.date }, isClosed).catch((error: unknown) => {
         if (!isClosed()) throw error;
       });
+      this.woken = { parkings, date };
     }
   }
 
