@@ -248,10 +248,12 @@ export class Scope extends Machine<ScopeEvent> implements Supervisor, Siblings, 
     if (this.lossBlocking(node) || this.lacksOption(node)) return;
     const actor = this.spawn(node);
     if (!actor.reader?.mayStartEarly) return;
-    const input = this.read(node.input as Wiring, undefined, { node: source, rows: Rows.concat(offered) });
-    if (!input) return;
+    const inputWith = (rows: Rows): Value | undefined =>
+      this.read(node.input as Wiring, undefined, { node: source, rows });
+    // This is asked at every offer, so the rows are put together only once the answer is known.
+    if (!inputWith(new Rows())) return;
     this.actors[node.index] = actor;
-    actor.reader.startEarly(input);
+    actor.reader.startEarly(inputWith(Rows.concat(offered)) as Value);
   }
 
   private lacksOption({ dynamic }: Node): boolean {

@@ -90,7 +90,10 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
 
   /** A success is judged row by row instead, since other rows of it may be wanted now. */
   override hasResultToReuse(): boolean {
-    return this.log.past?.finished?.failed !== undefined && super.hasResultToReuse();
+    const { failed, revision } = this.log.past?.finished ?? {};
+    // It may have failed on a row that a source has since taken back.
+    const hasFewerRows = revision === this.run.revision && this.unit.wantedCount < this.unit.rows.count;
+    return failed !== undefined && !hasFewerRows && super.hasResultToReuse();
   }
 
   hasSucceededBefore(): boolean {

@@ -2,11 +2,14 @@ import { Chart } from '../kernel/chart.ts';
 import { ending, ends, starting } from '../kernel/lifecycle.ts';
 
 /** The node before it has started again, and given other rows. The results of the rows that are still there are kept. */
-const ifOtherRows = { guard: 'hasOtherRows', target: 'splitting', actions: ['stopUnits', 'startOver'] } as const;
+const ifOtherRows = [
+  { guard: 'mustDrainFirst', target: 'draining', actions: 'holdInput' },
+  { guard: 'hasOtherRows', target: 'splitting', actions: ['holdInput', 'pauseUnits', 'startOver'] },
+] as const;
 
 const takingRows = {
   'rows.arrived': { actions: 'takeRows' },
-  'input.ended': [ifOtherRows, { actions: ['takeWholeInput', 'takeLastRows'] }],
+  'input.ended': [...ifOtherRows, { actions: ['takeWholeInput', 'takeLastRows'] }],
   'error.thrown': { guard: 'isInputOpen', target: 'failing', actions: 'holdFailure' },
 } as const;
 
@@ -58,10 +61,21 @@ export const fanOutChart = new Chart({
     },
     /** It has failed on its first rows. That counts only if the node before it succeeds, and so it waits for that. */
     failing: {
-      entry: ['stopUnits', 'recordWait'],
+      entry: ['pauseUnits', 'recordWait'],
       on: {
+        'unit.ended': [{ guard: 'wasStopped' }, { actions: 'takeOutcome' }],
         'error.thrown': {},
-        'input.ended': [ifOtherRows, { target: 'failed', actions: ['takeWholeInput', 'failAsHeld'] }],
+        'input.ended': [...ifOtherRows, { target: 'failed', actions: ['takeWholeInput', 'failAsHeld'] }],
+      },
+    },
+    /** Its input has other rows. The parts that are running a pipeline end first, so that none of their steps is repeated. */
+    draining: {
+      entry: ['pauseUnits', 'recordDraining'],
+      on: {
+        'unit.ended': [
+          { guard: 'isLastUnit', target: 'splitting', actions: ['takeOutcome', 'startOver'] },
+          { actions: 'takeOutcome' },
+        ],
       },
     },
     merging: { entry: 'merge', on: { 'rows.merged': { actions: 'giveRows' } } },

@@ -1,5 +1,5 @@
 import { andThen, numbersIn, type Eventually } from '@spillway/base';
-import { lastName, type Stamp } from '@spillway/history';
+import { isInside, lastName, type ActorDetail, type Stamp } from '@spillway/history';
 import { Rows, rowsOf, type Value } from '@spillway/values';
 import { Actor, type ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
@@ -42,6 +42,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   private progress = { done: 0, lost: 0 };
   private isOfferDue = false;
   private held: UnitEnded | ErrorThrown | undefined;
+  private heldInput: InputEnded | undefined;
 
   constructor(setup: ActorSetup) {
     super(fanOutChart, setup);
@@ -107,6 +108,14 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     return this.inflow.restOf(input) === undefined;
   }
 
+  mustDrainFirst(event: InputEnded): boolean {
+    return !this.mayRestartUnits && (this.turns?.size ?? 0) > 0 && this.hasOtherRows(event);
+  }
+
+  isLastUnit(): boolean {
+    return this.turns?.size === 1;
+  }
+
   wasStopped({ child }: UnitEnded): boolean {
     return !this.turns?.unitOf(child);
   }
@@ -126,7 +135,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   takeFirstRows({ rows, others }: InputSeparated): void {
     const { run, node, options } = this;
-    this.recordInput(this.isInputOpen() ? undefined : rows.count);
+    this.record(this.inputDetail(this.isInputOpen() ? undefined : rows.count));
     this.others = others;
     this.basis = others && run.journal.stampOf([others]);
     // After starting over it offers no more, since its readers may have had rows that it no longer has.
@@ -143,7 +152,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   takeWholeInput({ input }: InputEnded): void {
     [this.input, this.inputIs] = [input, 'whole'];
-    this.recordInput(rowsIn(input, this.options.by)?.count);
+    this.log.note(this.inputDetail(rowsIn(input, this.options.by)?.count));
   }
 
   takeLastRows({ input }: InputEnded): void {
@@ -155,11 +164,16 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.start(input);
   }
 
-  startOver(event: InputEnded): void {
+  holdInput(event: InputEnded): void {
+    this.heldInput = event;
+  }
+
+  startOver(): void {
     // The unit that failed is started again, if its rows are still there.
     const failed = this.held?.type === 'unit.ended' ? this.held.outcome : undefined;
-    if (failed?.type === 'failed') this.run.journal.close(numbersIn(failed.letters), 'abandoned');
-    this.takeWholeInput(event);
+    if (failed?.type === 'failed' && this.mayRestartUnits)
+      this.run.journal.close(numbersIn(failed.letters), 'abandoned');
+    this.takeWholeInput(this.heldInput as InputEnded);
     this.progress = { done: 0, lost: 0 };
     this.separateInput();
   }
@@ -199,6 +213,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.turns?.remove(child as A);
     this.keep(unit, outcome, child as A);
     this.countIfEnded(unit);
+    // A capture inside it does not fail the run unless the node before succeeds.
+    if (this.isInputOpen() && isInside(this.run.doomedAt ?? '', child.path)) this.run.doomedAt = undefined;
   }
 
   noteProgress(): void {
@@ -232,10 +248,15 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   holdFailure(event: UnitEnded | ErrorThrown): void {
     this.held = event;
+    if (event.type === 'unit.ended' && !this.mayRestartUnits) this.takeOutcome(event);
   }
 
   recordWait(): void {
     this.record({ waitingFor: 'the node before it to end, since it has failed on the first rows' });
+  }
+
+  recordDraining(): void {
+    this.record({ waitingFor: 'its running partitions to end, since the node before it has given other rows' });
   }
 
   failAsHeld(): void {
@@ -252,8 +273,9 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.end(give);
   }
 
-  stopUnits(): void {
-    this.stopAll('abandoned');
+  pauseUnits(): void {
+    if (this.mayRestartUnits) this.stopAll('abandoned');
+    else this.turns?.stopAsking();
   }
 
   lanesFor(_rows: number): number {
@@ -309,6 +331,11 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     if (forgets) this.run.journal.abandonInside(this.path);
   }
 
+  /** A part that runs a pipeline would not know what its nodes had done on this worker, and would do that again. */
+  private get mayRestartUnits(): boolean {
+    return this.node.handler !== undefined;
+  }
+
   private stopAll(reason: StopReason): void {
     const { turns } = this;
     turns?.stopAsking();
@@ -319,13 +346,13 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     }
   }
 
-  private recordInput(rowsIn: number | undefined): void {
+  private inputDetail(rowsIn: number | undefined): ActorDetail {
     const { revision } = this.run;
-    if (!this.node.handler || this.isInputOpen() === this.earlyIn.includes(revision)) return this.record({ rowsIn });
+    if (!this.node.handler || this.isInputOpen() === this.earlyIn.includes(revision)) return { rowsIn };
     this.earlyIn = this.isInputOpen()
       ? [...this.earlyIn, revision]
       : this.earlyIn.filter((other) => other !== revision);
-    this.record({ rowsIn, earlyIn: this.earlyIn });
+    return { rowsIn, earlyIn: this.earlyIn };
   }
 
   private prepareRows(rows: Rows): void {

@@ -12,7 +12,7 @@ export type EdgeMayChange = (edge: Edge, since: number, reading?: Reading) => bo
 export interface Forecast {
   readonly node: Node;
   readonly past: ActorHistory;
-  /** The revision in which it last finished, or 0. */
+  /** The revision in which it last finished. If it never has: 1 for a node that hands on rows as they come, otherwise 0. */
   readonly since: number;
   /** Whether it is in a partition whose rows run again in a new one, where nothing has a history. */
   readonly startsAfresh: boolean;

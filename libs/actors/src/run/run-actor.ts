@@ -148,7 +148,7 @@ export class RunActor
   settleLetters(): void {
     const { journal, revision } = this.run;
     const { outcome } = this;
-    if (!outcome || (revision === 1 && !journal.hasOpenLetters)) return;
+    if (!outcome || (outcome.type === 'succeeded' && revision === 1 && !journal.hasOpenLetters)) return;
     const own = outcome.type === 'failed' ? outcome.letters : [];
     const standing = joinRanges([own, ...outcome.losses.map((loss) => loss.letters)]);
     journal.reopen(standing);
