@@ -27,5 +27,9 @@ export function* interleave(branches: readonly Rows[]): Generator<Rows> {
 
 /** Branches that are in memory and fit one chunk, interleaved as one datum. A journal stores only which branches it is woven from. */
 export function weave(branches: readonly Rows[]): Datum {
-  return Datum.of(Rows.concat(interleave(branches)).load());
+  const loaded = branches.map((branch) => branch.load() as unknown[]);
+  const woven = new Array<unknown>(loaded.reduce((count, rows) => count + rows.length, 0));
+  for (let turn = 0, place = 0; place < woven.length; turn++)
+    for (const rows of loaded) if (turn < rows.length) woven[place++] = rows[turn];
+  return Datum.of(woven);
 }

@@ -171,6 +171,7 @@ export type Value = Datum | Rows | Fields;
 /** Takes over `data`. An array that is long or large is cut into chunks, so that part of it can be loaded alone. */
 export function valueOf(data: unknown, weight?: number): Datum | Rows {
   if (!Array.isArray(data) || data.length < 2) return Datum.of(data, weight);
+  if (data.length <= chunkRows && weight === undefined && looksSmall(data)) return Datum.of(data);
   if (data.length <= chunkRows && (weight ??= weigh(data, chunkBytes)) <= chunkBytes) return Datum.of(data, weight);
   return rowsFrom(data, same, same);
 }
@@ -187,6 +188,14 @@ export function snapshotOf(data: unknown, name: string): Datum | Rows {
     (row, at) => copy(row, name, at),
     (chunk) => Datum.fromBytes(encode(chunk.load()), chunk.rows),
   );
+}
+
+/** Judges by one row in 13, a stride that few patterns in data share, and only if the rows are then far from filling a chunk. */
+function looksSmall(rows: readonly unknown[]): boolean {
+  const stride = 13;
+  let bytes = 0;
+  for (let at = 0; at < rows.length; at += stride) bytes += weigh(rows[at], chunkBytes);
+  return rows.length > 2 * stride && bytes * stride <= chunkBytes / 8;
 }
 
 const same = <T>(given: T): T => given;
