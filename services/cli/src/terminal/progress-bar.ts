@@ -24,27 +24,36 @@ export function progressBar(): ProgressBar {
     clearOnComplete: true,
   });
   const bar = bars.create(1, 0, { text: 'starting' });
+  const describe = describer();
+
+  return {
+    show(run) {
+      const actor = busiest(run);
+      const { path, state, progress } = actor;
+      bar.setTotal(progress?.total || 1);
+      bar.update(progress?.done ?? 0, { text: brief(progress ? describe(actor, progress) : `${state}  ${path}`) });
+    },
+    stop: () => bars.stop(),
+  };
+}
+
+/** Gives the text beside the bar, and keeps each node's pace from one call to the next. */
+export function describer(): (actor: ActorView, progress: Progress) => string {
   // A resumed or replayed node begins part-way, which must not count towards its rate.
   const paces = new Map<string, { at: number; done: number; latest: number; perMs: number }>();
 
-  const describe = (path: string, { done, total, lost }: Progress): string => {
+  return ({ path, rowsIn, children }, { done, total, lost }) => {
     const pace = paces.get(path) ?? { at: performance.now(), done, latest: done, perMs: 0 };
     paces.set(path, pace);
     // Rows are counted in bursts, so a rate taken between two of them would be too low.
     if (done !== pace.latest) pace.perMs = (done - pace.done) / (performance.now() - pace.at);
     pace.latest = done;
     const { perMs } = pace;
-    const speed = perMs > 0 ? `  ${rate(perMs * 1000)}/s  ${duration((total - done) / perMs)} left` : '';
-    return `${number(done)}/${number(total)}${speed}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
-  };
-
-  return {
-    show(run) {
-      const { path, state, progress } = busiest(run);
-      bar.setTotal(progress?.total || 1);
-      bar.update(progress?.done ?? 0, { text: brief(progress ? describe(path, progress) : `${state}  ${path}`) });
-    },
-    stop: () => bars.stop(),
+    // While rows still flow into a node, its total is only of those that have come.
+    const isOpen = rowsIn === undefined && children.length > 0;
+    const left = isOpen || perMs <= 0 ? '' : `  ${duration((total - done) / perMs)} left`;
+    const speed = perMs > 0 ? `  ${rate(perMs * 1000)}/s${left}` : '';
+    return `${number(done)}/${number(total)}${isOpen ? ' so far' : ''}${speed}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
   };
 }
 
