@@ -29,6 +29,12 @@ function holdsUp(report: Report, task: Task): boolean {
   return report.type === 'yielded' || (report.type === 'started' && task.isQuarantined);
 }
 
+export interface Reportee {
+  handle(event: Reported): void;
+  /** If it is still taking in earlier reports: resolves when it has. */
+  caughtUp?(): Promise<void> | undefined;
+}
+
 /** One task, from when it is decided until its last report. Whatever comes after it is over is dropped. */
 export class Flight {
   isOver = false;
@@ -38,7 +44,7 @@ export class Flight {
 
   constructor(
     private readonly run: Run,
-    private readonly actor: { handle(event: Reported): void },
+    private readonly actor: Reportee,
   ) {
     run.attempting++;
   }
@@ -47,7 +53,8 @@ export class Flight {
     const { run } = this;
     this.cancelTask = run.host.dispatch(task, (report) => {
       run.post(this, report);
-      return holdsUp(report, task) ? run.committed() : undefined;
+      if (!holdsUp(report, task)) return undefined;
+      return this.actor.caughtUp?.()?.then(() => run.committed()) ?? run.committed();
     });
   }
 

@@ -23,6 +23,10 @@ export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements E
     super.sendAttempt();
   }
 
+  caughtUp(): Promise<void> | undefined {
+    return this.known?.caughtUp();
+  }
+
   matchRows({ report }: Reported<'yielded'>): void {
     const matched = this.yielded.add(rowsOf(report.value) as Rows);
     this.expect(andThen(matched, (rows): RowsMatched => ({ type: 'rows.matched', ...rows })));

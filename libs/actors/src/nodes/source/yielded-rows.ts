@@ -57,6 +57,12 @@ export class YieldedRows {
     return this.inTurn(() => this.rows);
   }
 
+  /** Undefined if no call has had to wait. The call that fails tells of that itself. */
+  caughtUp(): Promise<void> | undefined {
+    const ignore = (): void => undefined;
+    return this.last instanceof Promise ? this.last.then(ignore, ignore) : undefined;
+  }
+
   private inTurn<T>(work: () => Eventually<T>): Eventually<T> {
     return (this.last = andThen(this.last, work));
   }
