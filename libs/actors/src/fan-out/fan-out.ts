@@ -232,7 +232,10 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     if (!this.hasReaders || this.isOfferDue) return;
     this.isOfferDue = true;
     this.run.awaiting++;
-    this.clock.soon(() => (this.run.awaiting--, this.send({ type: 'offer.due' })));
+    this.clock.soon(() => {
+      this.run.awaiting--;
+      this.send({ type: 'offer.due' });
+    });
   }
 
   offerRows(): void {
