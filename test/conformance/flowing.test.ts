@@ -357,6 +357,27 @@ onBothEngines('A node that fails late', (it) => {
     },
   );
 
+  it('is replayed with no need to rerun the steps of partitions that had finished further on', async ({ site }) => {
+    const [first, write] = [failingLate(), vi.fn(same<number[]>)];
+    const inner = pipeline('inner', (flow, rows: Numbers) => flow.step('write', rows, write));
+    const p = pipeline('p', (flow, rows: Numbers) =>
+      flow.partition('parts', flow.map('second', first.add(flow, rows), same<number>), inner, { size: 2 }),
+    );
+    const runtime = await site.worker([p]);
+    const id = await runtime.submit(p, upTo(4));
+    await hasDone(runtime, id, 'p/parts', 2);
+    first.last.open();
+    await runError(runtime.result(id));
+
+    first.outage.end();
+
+    expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ status: 'succeeded', value: [1, 2, 3, 4] }]);
+    expect(given(write)).toEqual([
+      [1, 2],
+      [3, 4],
+    ]);
+  });
+
   it('lets a reader that has failed fail the run only once its input has ended', async ({ site }) => {
     const [last, refused] = [gate(), gate()];
     const p = pipeline('p', (flow, rows: Numbers) =>
@@ -474,5 +495,51 @@ onBothEngines('The readers of a source', (it) => {
     expect(result.value).toEqual({ mapped: [1, 3], list: [1, 3] });
     expect(lost(result)).toEqual(bad.map(() => 'p/next deadLetter 1'));
     expect((await site.letters()).map(({ input }) => input)).toEqual(bad);
+  });
+
+  it.for(['retry', 'takeover'])(
+    'keep the order of its %s through a partition, and the partitions that are unbroken',
+    async (how, { site }) => {
+      const [broken, work] = [gate(), vi.fn((rows: number[]) => [rows])];
+      const parting = (stream: Stream) =>
+        pipeline('p', (flow, input) => {
+          const rows = flow.source('read', input, (_, ctx) => stream(ctx), retry.fixed(1, 1));
+          return flow.partition('parts', rows, work, { size: 2 });
+        });
+      const again: Stream = () => yielding([0, 1, 2, 3, 9, 4, 5, 6, 8, 10, 11]);
+      const first: Stream = (ctx) =>
+        ctx.attempt === 1 ? yielding(upTo(8), () => broken.opened.then(throwing())) : again(ctx);
+      const [old, client] = await Promise.all([site.worker([parting(first)]), site.client()]);
+      const id = await old.submit('p', null);
+      await hasDone(old, id, 'p/parts', 8);
+      work.mockClear();
+
+      if (how === 'retry') broken.open();
+      else await old.close().then(() => site.worker([parting(again)]));
+
+      expect((await client.result(id)).value).toEqual([[0], [1, 2], [3, 9], [4], [5, 6], [8, 10], [11]]);
+      expect(given(work).sort()).toEqual([[0], [11], [3, 9], [4], [8, 10]]);
+    },
+  );
+
+  it('forget the rows that had failed if it ends by giving null, and try them afresh in the replay', async ({
+    site,
+  }) => {
+    const [broken, outage] = [gate(), new Outage()];
+    const p = pipeline('p', (flow, input) => {
+      const stream = () => yielding([1, 2], () => broken.opened.then(() => outage.pass(null)));
+      const rows = flow.source('read', input, stream, { onError: 'deadLetter' }) as Numbers;
+      return flow.map('next', rows, (n) => outage.pass(n, n === 2), { onError: 'deadLetter' });
+    });
+    const runtime = await site.worker([p]);
+    const id = await runtime.submit(p, null);
+    await hasDone(runtime, id, 'p/next', 2);
+
+    broken.open();
+
+    expect((await runError(runtime.result(id))).failure).toMatchObject({ path: 'p/next', code: 'WRONG_TYPE' });
+    expect((await site.letters()).map(({ path }) => path)).toEqual(['p/next', 'p/read']);
+    outage.end();
+    expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ status: 'succeeded', value: [1, 2] }]);
   });
 });

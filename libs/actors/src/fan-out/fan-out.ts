@@ -152,7 +152,9 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   takeWholeInput({ input }: InputEnded): void {
     [this.input, this.inputIs] = [input, 'whole'];
-    this.log.note(this.inputDetail(rowsIn(input, this.options.by)?.count));
+    const rows = rowsIn(input, this.options.by);
+    // Otherwise it fails on its input, and forgets the first rows as if the node before it had failed.
+    if (rows) this.log.note(this.inputDetail(rows.count));
   }
 
   takeLastRows({ input }: InputEnded): void {
@@ -330,8 +332,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   protected override stopChildren(reason: StopReason): void {
     this.stopAll(reason);
     // Had it waited for its whole input, it would not have failed on any row. A replay tries those afresh.
-    const forgets = !this.outcome && this.earlyIn.includes(this.run.revision);
-    if (forgets) this.run.journal.abandonInside(this.path);
+    if (this.earlyIn.includes(this.run.revision)) this.run.journal.abandonInside(this.path);
   }
 
   /** A part that runs a pipeline would not know what its nodes had done on this worker, and would do that again. */
@@ -377,7 +378,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
       if (detail.basis !== this.basis) this.retire(number);
       else earlier.set(number, rowsOf(this.run.journal.valueOf(detail.span) as Value) as Rows);
     }
-    return new Plan(earlier, nextNumber);
+    return new Plan(earlier, nextNumber, this.run.revision === 1 || earlier.size === 0);
   }
 
   /** An earlier unit whose rows, or other inputs, are gone. */

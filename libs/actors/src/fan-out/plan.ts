@@ -53,6 +53,8 @@ export class Plan {
     /** The earlier units that no row has been found in yet, in order. */
     private readonly earlier: Map<number, Rows>,
     private nextNumber: number,
+    /** False in a replay, where a finished partition keeps its rows even if a healed row lies between them. */
+    private readonly keepsOrder: boolean,
   ) {}
 
   /** How many rows can be cut into new units now. */
@@ -84,7 +86,7 @@ export class Plan {
   /** A plan for another input, whose rows may be among those of this one's units. */
   again(): Plan {
     const units = this.units.map(({ number, rows }) => [number, rows] as const);
-    return new Plan(new Map([...units, ...this.earlier]), this.nextNumber);
+    return new Plan(new Map([...units, ...this.earlier]), this.nextNumber, this.keepsOrder);
   }
 
   cut({ rows, isExact }: UnitSize): Unit {
@@ -94,18 +96,29 @@ export class Plan {
 
   /**
    * Keeps the earlier units that are still of use, and cuts the other rows into new ones. Returns the numbers of the rest.
-   * With `wholeOnly`, a unit is of use only if all its rows are still there.
+   * With `wholeOnly`, a unit is of use only if all its rows are still there. To keep the order, they must also be consecutive.
    */
   planRest(pieces: readonly Piece[], wholeOnly: boolean, sizeFor: (count: number) => UnitSize): number[] {
     const found = new Map<number | undefined, number>();
-    for (const { unit, from, to } of pieces) found.set(unit, (found.get(unit) ?? 0) + to - from);
+    const isOrdered = wholeOnly && this.keepsOrder;
+    for (const { unit, from, to } of isOrdered ? unbroken(pieces) : pieces)
+      found.set(unit, (found.get(unit) ?? 0) + to - from);
     const kept = new Map<number | undefined, Unit>();
     for (const [number, rows] of this.earlier) {
       if ((found.get(number) ?? 0) >= (wholeOnly ? rows.count : 1)) kept.set(number, unitOf(number, rows, false));
     }
-    const fresh = new RowQueue();
-    for (const { unit, datum, from, to } of pieces) if (!kept.has(unit)) fresh.add(new Rows().add(datum, from, to));
-    const size = sizeFor(fresh.count);
+    // The rows that need a unit: all together, or those between each two kept units.
+    const gaps = [new RowQueue()];
+    for (const { unit, datum, from, to } of pieces) {
+      if (!kept.has(unit)) gaps.at(-1)?.add(new Rows().add(datum, from, to));
+      else if (isOrdered && gaps.at(-1)?.count) gaps.push(new RowQueue());
+    }
+    const size = sizeFor(gaps.reduce((total, { count }) => total + count, 0));
+    let gap = 0;
+    const takeFresh = (): Rows => {
+      if (gaps[gap]?.count === 0) gap++;
+      return (gaps[gap] as RowQueue).take(size.rows, size.isExact ? Infinity : mostUnitBytes);
+    };
     const first = this.units.length;
     let filling: Unit | undefined;
     for (const { unit, offset, from, to } of pieces) {
@@ -113,7 +126,7 @@ export class Plan {
       if (known) this.want(known, offset, offset + to - from);
       for (let left = known ? 0 : to - from; left > 0;) {
         if (!filling || filling.wantedCount === filling.rows.count)
-          filling = unitOf(this.nextNumber++, fresh.take(size.rows, size.isExact ? Infinity : mostUnitBytes), true);
+          filling = unitOf(this.nextNumber++, takeFresh(), true);
         const count = Math.min(left, filling.rows.count - filling.wantedCount);
         this.want(filling, filling.wantedCount, filling.wantedCount + count);
         left -= count;
@@ -138,6 +151,18 @@ export class Plan {
     if (last?.unit === unit && last.to === from) last.to = to;
     else this.stretches.push({ unit, from, to });
   }
+}
+
+/** Leaves out the pieces that other rows, or a change of order, have parted from the first piece of their unit. */
+function unbroken(pieces: readonly Piece[]): Piece[] {
+  const starts = new Map<number | undefined, number>();
+  let position = 0;
+  return pieces.filter(({ unit, offset, from, to }) => {
+    const start = position - offset;
+    position += to - from;
+    if (!starts.has(unit)) starts.set(unit, start);
+    return starts.get(unit) === start;
+  });
 }
 
 export function unitOf(number: number, rows: Rows, isNew: boolean): Unit {
