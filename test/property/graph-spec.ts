@@ -32,8 +32,8 @@ export interface NodeSpec {
   readonly after?: string;
   /** What a step computes; by default, new rows. */
   readonly does?: 'flag' | 'few' | 'mend' | 'count' | 'tally';
-  /** A source that yields a row for each that it is given, and fails midway. With `others`, a failing attempt's rows differ. */
-  readonly streams?: 'same' | 'others';
+  /** A source that yields a row for each that it is given, and fails midway. It says which rows a failing attempt yields. */
+  readonly streams?: 'same' | 'others' | 'fewer';
   readonly fault?: Fault;
   readonly onError?: 'ignore' | 'log' | 'deadLetter';
   readonly retries?: number;
@@ -66,6 +66,11 @@ export interface BodySpec {
 
 export function nodesIn(body: BodySpec): NodeSpec[] {
   return body.nodes.flatMap((node) => [node, ...(node.bodies ?? []).flatMap(nodesIn)]);
+}
+
+/** Whether it is a source whose attempts may yield different rows. */
+export function drifts({ streams = 'same' }: NodeSpec): boolean {
+  return streams !== 'same';
 }
 
 export function outputsOf({ result, emit, exit, until }: BodySpec): string[] {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RunError, type ActorView, type DeadLetter, type RunOutcome, type RunResult, type Runtime } from 'spillway';
 import { expect } from 'vitest';
-import { pattern, withoutChunk } from './graph-spec.ts';
+import { drifts, nodesIn, pattern, withoutChunk } from './graph-spec.ts';
 import type { Scenario } from './random-graphs.ts';
 import { allowedOutcomes, type Expected } from './reference.ts';
 
@@ -39,6 +39,17 @@ export async function actorsOf(runtime: Runtime, run: string): Promise<ActorView
   return flatten(await runtime.inspect(run));
 }
 
+/** The parts that a partition had begun when the node before it failed. */
+export function earlyParts(actors: readonly ActorView[]): ActorView[] {
+  return actors.flatMap(({ kind, state, children }) => (kind === 'partition' && state === 'cancelled' ? children : []));
+}
+
+/** What failed inside the pipelines of those keeps its letters, which a sequential run would not have. */
+export function outsideEarlyParts(letters: readonly DeadLetter[], actors: readonly ActorView[]): DeadLetter[] {
+  const parts = earlyParts(actors);
+  return letters.filter(({ path }) => !parts.some((part) => path.startsWith(`${part.path}/`)));
+}
+
 /** Requires that the rules allow the outcome. `letters` is left out for a run that is not durable. */
 export function expectAllowed(
   { graph, input }: Scenario,
@@ -47,7 +58,11 @@ export function expectAllowed(
   stage = 0,
 ): void {
   // Past a hundred, the losses of like parts are summed under a `*`.
-  const pathOf = outcome.losses.some(({ path }) => path.includes('*')) ? pattern : String;
+  const isSummed = outcome.losses.some(({ path }) => path.includes('*'));
+  // The parts that were cut from a source's earlier attempt have used up their numbers.
+  const isRenumbered = nodesIn(graph).some(drifts);
+  const placeOf = (path: string) => (isRenumbered ? pattern(withoutChunk(path)) : withoutChunk(path));
+  const pathOf = isSummed ? pattern : String;
   const shown = (
     end: Omit<Expected, 'losses' | 'status'> & {
       status: string;
@@ -56,11 +71,11 @@ export function expectAllowed(
   ) => {
     const losses: Record<string, number> = {};
     for (const { path, kind, count } of end.status === 'failed' ? [] : (end.losses ?? [])) {
-      const key = `${pathOf(withoutChunk(path))} ${kind}`;
+      const key = `${pathOf(placeOf(path))} ${kind}`;
       losses[key] = (losses[key] ?? 0) + count;
     }
-    const failedAt = end.failedAt && withoutChunk(end.failedAt);
-    return { status: end.status, value: end.value, failedAt, losses, letters: end.letters?.map(withoutChunk).sort() };
+    const failedAt = end.failedAt && placeOf(end.failedAt);
+    return { status: end.status, value: end.value, failedAt, losses, letters: end.letters?.map(placeOf).sort() };
   };
   const actual = shown({ ...outcome, failedAt: outcome.failure?.path, letters: letters?.map(({ path }) => path) });
   if (letters && outcome.status === 'failed') expect(letters, 'the letters of a failed run').not.toEqual([]);

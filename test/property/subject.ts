@@ -1,7 +1,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { pipeline, PipelineError, type Context, type Flow, type Pipeline, type Ref } from 'spillway';
 import { added, hits, mapped, matchesOf, merged, numberOf, stepped, sumOf, unpack } from './behaviour.ts';
-import type { BodySpec, NodeSpec, Row } from './graph-spec.ts';
+import { drifts, type BodySpec, type NodeSpec, type Row } from './graph-spec.ts';
 
 export interface Call {
   readonly node: NodeSpec;
@@ -170,15 +170,12 @@ export class Subject {
   private async *stream(node: NodeSpec, given: unknown, ctx: Context): AsyncIterable<Row> {
     const [own, shift] = unpack<Row[] | null>(given);
     const rows = own ?? [];
-    const differs = node.streams === 'others' && hits(node.fault, rows.map(numberOf), ctx.attempt, this.stage);
-    for (const [at, row] of rows.entries())
-      yield await this.call(
-        node,
-        ctx,
-        [row],
-        [numberOf(row)],
-        mapped(row, differs && at % 3 === 2 ? shift + 1 : shift),
-      );
+    const differs = drifts(node) && hits(node.fault, rows.map(numberOf), ctx.attempt, this.stage);
+    for (const [at, row] of rows.entries()) {
+      const made = await this.call(node, ctx, [row], [numberOf(row)], mapped(row, shift));
+      if (!differs || at % 4 !== 1) yield made;
+      else if (node.streams === 'others') yield mapped(row, shift + 1);
+    }
   }
 
   private note(

@@ -1,10 +1,18 @@
 import fc from 'fast-check';
-import type { DeadLetter, RunOutcome, Runtime } from 'spillway';
+import type { ActorView, DeadLetter, RunOutcome, Runtime } from 'spillway';
 import { expect, it } from 'vitest';
 import { allMended } from '../behaviour.ts';
 import { checkCases, runsFor, timeoutFor } from '../for-all.ts';
-import { nodesIn, pattern, withoutChunk } from '../graph-spec.ts';
-import { actorsOf, expectAllowed, isIncurable, openLetters, outcomeOf } from '../observe.ts';
+import { drifts, nodesIn, pattern, withoutChunk } from '../graph-spec.ts';
+import {
+  actorsOf,
+  earlyParts,
+  expectAllowed,
+  isIncurable,
+  openLetters,
+  outcomeOf,
+  outsideEarlyParts,
+} from '../observe.ts';
 import type { Scenario } from '../random-graphs.ts';
 import { partialReplays, type PartialReplay } from '../random-replays.ts';
 import { committed, countByRow, hasOverlap, overcrowded, repeated, stopsAmong } from './calls.ts';
@@ -32,6 +40,7 @@ function forAllFlows<T>(
 interface Revision {
   readonly outcome: RunOutcome;
   readonly letters: DeadLetter[];
+  readonly actors: ActorView[];
 }
 
 interface History {
@@ -41,18 +50,21 @@ interface History {
   readonly stops: number[];
 }
 
+type Picker = (revision: Revision, choose: PartialReplay['choose']) => DeadLetter[];
+
 /** Runs the scenario, makes the `partial` replays, and then mends every fault and replays what is left. */
 async function runAndHeal(
   scenario: Scenario,
   given: Conditions,
   partial: readonly PartialReplay[],
-  among = ({ letters }: Revision) => letters,
+  pick: Picker = ({ letters }, choose) => choose(letters),
 ): Promise<History> {
   const cluster = new VirtualCluster(scenario, given);
   const [revisions, stops] = [[] as Revision[], [] as number[]];
   const note = async (client: Runtime, outcome: RunOutcome): Promise<Revision> => {
-    stops.push(...stopsAmong(await actorsOf(client, outcome.id)));
-    revisions.push({ outcome, letters: await openLetters(client, outcome.id) });
+    const actors = await actorsOf(client, outcome.id);
+    stops.push(...stopsAmong(actors));
+    revisions.push({ outcome, actors, letters: await openLetters(client, outcome.id) });
     return revisions.at(-1) as Revision;
   };
   await cluster.play(async (client) => {
@@ -60,7 +72,7 @@ async function runAndHeal(
     for (let round = 0; last.letters.length > 0 && round < partial.length + mostReplays; round++) {
       const { stage, choose } = partial[round] ?? { stage: allMended, choose: (all: DeadLetter[]) => all };
       cluster.mend(stage);
-      const ids = choose(among(last)).map(({ id }) => id);
+      const ids = pick(last, choose).map(({ id }) => id);
       last = await note(client, (await client.deadLetters.replay(ids))[0] as RunOutcome);
     }
   });
@@ -79,7 +91,7 @@ for (const [size, scenarios, runs] of [
       const { revisions, calls, stops } = await runAndHeal(scenario, given, []);
 
       const [first, last] = [revisions[0], revisions.at(-1)] as [Revision, Revision];
-      expectAllowed(scenario, first.outcome, first.letters);
+      expectAllowed(scenario, first.outcome, outsideEarlyParts(first.letters, first.actors));
       if (!last.letters.some(isIncurable)) expect(last.letters, 'letters left open').toEqual([]);
       // Healed rows form partitions of their own, which changes the order.
       const isPartitioned = nodesIn(scenario.graph).some(({ kind }) => kind === 'partition');
@@ -125,20 +137,45 @@ function shown(revision: Revision): string {
   for (const { path, kind, count } of losses)
     lost[`${nodeAt(path)} ${kind}`] = (lost[`${nodeAt(path)} ${kind}`] ?? 0) + count;
   const ofRows = rowLetters(revision);
-  const letters = revision.letters.map((letter) =>
-    ofRows.includes(letter)
-      ? `${nodeAt(letter.path)} ${JSON.stringify(letter.input)}, ${letter.failures.length} failures`
-      : nodeAt(letter.path),
-  );
+  const letters = [
+    ...ofRows.map(
+      ({ path, input, failures }) => `${nodeAt(path)} ${JSON.stringify(input)}, ${failures.length} failures`,
+    ),
+    ...new Set(
+      outsideEarlyParts(revision.letters, revision.actors)
+        .filter((letter) => !ofRows.includes(letter))
+        .map(({ path }) => nodeAt(path)),
+    ),
+  ];
   const failedAt = failure && nodeAt(failure.path);
   return JSON.stringify({ status, failedAt, lost: Object.entries(lost).sort(), letters: letters.sort(), value });
 }
 
 /** A failed node's letters come first, so that the nodes after it get the input of which they have seen a part. */
-function nextLetters(revision: Revision): DeadLetter[] {
+function nextLetters(revision: Revision, choose: PartialReplay['choose']): DeadLetter[] {
   const ofRows = rowLetters(revision);
   const others = revision.letters.filter((letter) => !ofRows.includes(letter));
-  return others.length > 0 ? others : ofRows;
+  if (others.length > 0) return others;
+  // Equal rows go together, since nothing tells which of them a letter is for.
+  const rowOf = ({ path, input }: DeadLetter) => `${nodeAt(path)} ${JSON.stringify(input)}`;
+  const chosen = new Set(choose(ofRows).map(rowOf));
+  return ofRows.filter((letter) => chosen.has(rowOf(letter)));
+}
+
+/**
+ * A replay keeps the partitions that had finished before a late failure. If a call had failed by then, other than at the node that
+ * failed, they may lack a row or have lost one inside, and later revisions differ from those of a run that waited.
+ */
+function revisionsToCompare({ revisions, calls }: History): number {
+  const at = revisions.findIndex(({ actors }, index) => {
+    const cancelled = actors.filter(({ state }) => state === 'cancelled');
+    const isTainting = ({ node, path, succeeds, revision }: TimedCall) =>
+      !succeeds &&
+      revision === index + 1 &&
+      (drifts(node) || cancelled.some((actor) => path.startsWith(`${actor.path}/`)));
+    return earlyParts(actors).length > 0 && calls.some(isTainting);
+  });
+  return at < 0 ? Infinity : at + 1;
 }
 
 forAllFlows(
@@ -152,11 +189,13 @@ forAllFlows(
     const flowed = await runAndHeal(scenario, given, partial, nextLetters);
 
     expect(hasOverlap(waited.calls), 'an overlap in spite of `after`').toBe(false);
-    const [actual, expected] = [flowed, waited].map(({ revisions }) => revisions.map(shown).join('\n'));
+    const count = revisionsToCompare(flowed);
+    const [actual, expected] = [flowed, waited].map(({ revisions }) => revisions.slice(0, count).map(shown).join('\n'));
     if (actual !== expected) expect.fail(`The revisions are\n${actual}\nbut when each node waits\n${expected}`);
     const isComparable =
+      count === Infinity &&
       waited.revisions.at(-1)?.outcome.status === 'succeeded' &&
-      nodesIn(scenario.graph).every(({ streams }) => streams !== 'others');
+      !nodesIn(scenario.graph).some(drifts);
     const needed = countByRow(waited.calls.filter(({ succeeds }) => succeeds));
     const paid = [...countByRow(committed(flowed.calls, flowed.stops))];
     if (isComparable)

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import type { BodySpec, Fault, NodeSpec } from '../graph-spec.ts';
+import { drifts, nodesIn, type BodySpec, type Fault, type NodeSpec } from '../graph-spec.ts';
 import { manyRows } from '../random-chains.ts';
 import { scenariosOf, sometimes, type Draft, type Scenario } from '../random-graphs.ts';
 
@@ -10,7 +10,18 @@ export const readerKinds: Kinds = ['map', 'mapBatches', 'join', 'vectorJoin', 'p
 
 const rowWise: Kinds = ['map', 'map', 'map', 'map', 'mapBatches', 'mapBatches', 'join', 'vectorJoin', 'partition'];
 const leaves: Kinds = [...rowWise, ...rowWise, 'source', 'source', 'source', 'reduce', 'step'];
-const containers: Kinds = ['partition', 'partition', 'union', 'union', 'timein', 'capture', 'call', 'when', 'loop'];
+const containers: Kinds = [
+  'partition',
+  'partition',
+  'partition',
+  'union',
+  'union',
+  'timein',
+  'capture',
+  'call',
+  'when',
+  'loop',
+];
 
 /** They hit few rows, so that a node has handed on many before it fails. */
 function faults(isTree: boolean): fc.Arbitrary<Fault> {
@@ -21,10 +32,17 @@ function faults(isTree: boolean): fc.Arbitrary<Fault> {
   });
 }
 
+/** Half of the maps are left to cut their own chunks, and half of the sources fail midway and then succeed. */
+function tuned(draft: Draft): Draft {
+  const { kind, form, fault = { every: 7, kind: 'network' } } = draft;
+  if (form % 2 === 0) return draft;
+  if (kind === 'source') return { ...draft, fault: { ...fault, isFlaky: true }, retries: 1, onError: undefined };
+  return kind === 'map' ? { ...draft, size: undefined } : draft;
+}
+
 function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
   const inner = depth > 0 && fc.array(drafts(depth - 1, isTree), { maxLength: 3 });
   const earlier = fc.constantFrom(0, 1, 2);
-  // Half of the maps are left to cut their own chunks.
   return fc
     .record({
       kind: fc.constantFrom(...leaves, ...(inner ? containers : [])),
@@ -35,7 +53,7 @@ function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
         result: fc.constant(0),
       }),
       form: fc.nat(10),
-      streams: fc.constantFrom('same', 'same', 'others'),
+      streams: fc.constantFrom('same', 'same', 'others', 'fewer'),
       fault: fc.option(faults(isTree), { nil: undefined, freq: 2 }),
       onError: fc.constantFrom(undefined, undefined, undefined, 'deadLetter', 'deadLetter', 'ignore'),
       retries: sometimes(3, fc.constant(1)),
@@ -46,20 +64,61 @@ function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
       minSuccess: sometimes(8, fc.constantFrom(1, 2)),
       inner: inner ? fc.tuple(inner, inner, inner) : fc.constant([]),
     })
-    .map((draft) => (draft.kind === 'map' && draft.form % 2 ? { ...draft, size: undefined } : draft));
+    .map(tuned);
+}
+
+/** A slow node that is likely to fail midway, and its readers, at the top or in a container. */
+function lateFailures(isTree: boolean): fc.Arbitrary<Draft[]> {
+  const parts = fc.record({
+    base: drafts(0, false),
+    kind: fc.constantFrom('map', 'map', 'mapBatches', 'source', 'partition'),
+    readers: fc.array(drafts(1, isTree), { minLength: 1, maxLength: 3 }),
+    within: fc.constantFrom(undefined, undefined, 'union', 'union', 'timein', 'capture', 'call', 'loop', 'partition'),
+  });
+  return parts.map(({ base, kind, readers, within }) => {
+    const sound = { ...base, fault: undefined, onError: undefined, minSuccess: undefined };
+    const fault = { every: 7, kind: 'network' } as const;
+    const chain = [
+      {
+        ...sound,
+        kind,
+        fault,
+        size: base.size ?? (kind === 'map' ? undefined : 2),
+        concurrency: 1,
+        ignoreFailures: false,
+      },
+      ...readers,
+    ];
+    const picks = { own: 0, result: 0 };
+    const size = within === 'loop' ? 2 : 12;
+    return within ? [{ ...sound, kind: within, picks, size, inner: [chain, [], []] }] : chain;
+  });
 }
 
 function flows(isTree: boolean): fc.Arbitrary<Scenario> {
   return scenariosOf(
-    fc.array(drafts(1, isTree), { minLength: 2, maxLength: 5 }),
+    fc.oneof(fc.array(drafts(1, isTree), { minLength: 2, maxLength: 5 }), lateFailures(isTree)),
     fc.array(fc.option(fc.integer({ min: 1, max: 60 }), { freq: 30 }), { minLength: 4, maxLength: 24, size: 'max' }),
   );
 }
 
+/** The batches and partitions of a source's earlier attempt are kept, so which rows share one may not be fixed. */
+function hasFixedOutcome({ graph }: Scenario): boolean {
+  const nodes = nodesIn(graph);
+  const drifting = nodes.filter((node) => node.fault && drifts(node));
+  const losesBatches = nodes.some(
+    ({ kind, fault, bisect, getMany }) => fault && (getMany || (kind === 'mapBatches' && !bisect)),
+  );
+  const seesParts = nodes.some(
+    ({ kind, fault, bodies, minSuccess }) => kind === 'partition' && (fault ?? bodies ?? minSuccess),
+  );
+  return !drifting.some(({ streams }) => losesBatches || (seesParts && streams === 'fewer'));
+}
+
 /** Mostly row-wise nodes, each of which reads the one before it. */
-export const chains = flows(false);
+export const chains = flows(false).filter(hasFixedOutcome);
 /** As `chains`, but a node may have several readers, or none, and a few failures are fatal. */
-export const trees = flows(true);
+export const trees = flows(true).filter(hasFixedOutcome);
 
 /** So that the number of batches, partitions and failures stays about the same. */
 function scaled(draft: Draft): Draft {
@@ -77,7 +136,7 @@ function scaled(draft: Draft): Draft {
 export const wideChains = scenariosOf(
   fc.array(drafts(1, false).map(scaled), { minLength: 2, maxLength: 4 }),
   fc.noShrink(manyRows).map((length) => Array.from({ length }, (_, at) => 1 + (at % 1200))),
-);
+).filter(hasFixedOutcome);
 
 /** The same graph, in which every node waits for its whole input. */
 export function waiting(body: BodySpec): BodySpec {

@@ -18,7 +18,7 @@ export interface TimedCall extends Call {
   hasAnswered?: boolean;
 }
 
-/** Once there have been so many calls for each row of the input, the worker that makes the next is stopped `afterMs` later, and replaced. */
+/** Once there have been so many calls for each row of the input, the worker that makes the next is replaced `afterMs` later, and replaced. */
 export interface Takeover {
   readonly callsPerRow: number;
   readonly afterMs: number;
@@ -99,10 +99,7 @@ export class VirtualCluster {
     };
     const options = { placement: dice.pick(['auto', 'remote'] as const), drainMs: dice.pick([0, 500]) };
     const worker: Process = new Process(this.world, `w${++this.started}`, pipelinesOn, options);
-    void worker.died.then(() => {
-      this.stoppedAt.push(this.now);
-      return this.startWorker();
-    });
+    void worker.died.then(() => this.stoppedAt.push(this.now));
     await worker.start();
   }
 
@@ -130,7 +127,7 @@ export class VirtualCluster {
   }
 
   private async stop(worker: Process, { afterMs, how }: Takeover): Promise<void> {
-    await this.world.sleep(afterMs);
+    await Promise.all([this.world.sleep(afterMs), this.startWorker()]);
     this.stoppedAt.push(this.now);
     if (how === 'killed') worker.kill(100);
     else worker.drain();
