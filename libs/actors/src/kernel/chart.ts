@@ -83,7 +83,8 @@ export class ChartState {
     const first = this.known.get(event.type);
     let node = first;
     // A bit for each answer so far, so that none need be asked for again.
-    let [answers, count] = [0, 0];
+    let answers = 0;
+    let count = 0;
     while (node?.guard !== undefined) {
       const answer = ask(guards, node.guard, event);
       answers |= answer << count++;
