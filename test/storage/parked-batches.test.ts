@@ -1,10 +1,10 @@
 import { encodeMessage, type Engine } from '@spillway/engine';
 import { BatchHistory, LostBatches, Submitter } from '@spillway/journal';
-import { clockOf, steadyClock } from '@spillway/base';
+import { clockOf, sleep, steadyClock } from '@spillway/base';
 import { valueOf } from '@spillway/values';
-import { pipeline, retry } from 'spillway';
+import { pipeline, retry, type Ref } from 'spillway';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { anHour, eventually, throwing } from '../conformance/helpers.ts';
+import { actorAt, anHour, eventually, throwing } from '../conformance/helpers.ts';
 import { all } from '../contract/contract-kit.ts';
 import { engines, type EngineName } from '../support/harness.ts';
 import { workerOn } from '../support/worker-on.ts';
@@ -83,4 +83,30 @@ it('idle does not read again the listings that an earlier call has been through'
   await runtime.idle();
 
   expect(scan.mock.calls.filter(([index]) => index === 'runs')).toEqual([]);
+});
+
+it("a run whose dates are ahead of the store's clock stays on its worker, since each wake would start its wait again", async () => {
+  const rows = pipeline('p', (flow, input: Ref<number[]>) =>
+    flow.map('call', input, throwing(), retry.fixed(1, 20_000)),
+  );
+  const { engine, worker } = await openStore('embedded');
+  const first = await worker([rows]);
+  const id = await first.submit(rows, [1]);
+  await eventually(async () => expect(await first.inspect(id)).toHaveProperty('parkedUntil'));
+  await first.close();
+  const own = await engine();
+  const clock = clockOf(steadyClock, () => Date.now() - anHour);
+
+  const second = await workerOn(own, [rows], { clock });
+  onTestFinished(() => second.close());
+  await own.queues.enqueue('p', encodeMessage({ batch: batchOf(id) }));
+  const { timerAt } = await eventually(async () => {
+    const chunk = await actorAt(second, id, 'p/call/0');
+    expect(chunk?.timerAt).toBeLessThan(Date.now());
+    return chunk as { timerAt: number };
+  });
+  await sleep(steadyClock, 300);
+
+  expect(timerAt - clock.date()).toBeLessThanOrEqual(20_000);
+  expect(await second.inspect(id)).not.toHaveProperty('parkedUntil');
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { systemClock as clock, type Logger } from '@spillway/base';
+import { systemClock, type Clock, type Logger } from '@spillway/base';
 import type { Engine } from '@spillway/engine';
 import { Registry } from '@spillway/graph';
 import { Store } from '@spillway/journal';
@@ -13,7 +13,11 @@ const uniqueId = () => randomUUID().slice(-12);
 export async function workerOn(
   engine: Engine,
   pipelines: readonly Pipeline[],
-  { recordsPerCheckpoint, logger = quiet }: { recordsPerCheckpoint?: number; logger?: Logger } = {},
+  {
+    recordsPerCheckpoint,
+    logger = quiet,
+    clock = systemClock,
+  }: { recordsPerCheckpoint?: number; logger?: Logger; clock?: Clock } = {},
 ): Promise<Runtime> {
   const worker = new Client({
     wire: { id: uniqueId(), engine, clock, logger, leaseMs: 20_000 },

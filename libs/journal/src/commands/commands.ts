@@ -185,7 +185,7 @@ async function writeUnowned(
     const { runs } = needsActors ? await BatchHistory.read(store, history.batch, 'resumable') : history;
     const items = commands.flatMap((one) => {
       if (one.type === 'replay' || history.moves.has(one.run)) return [];
-      const run = runs[one.run] ?? (history.runs[one.run] as RunHistory);
+      const run = (runs[one.run] ?? history.runs[one.run]) as RunHistory;
       return entriesFor(one, run, { status: run.status, worker: sender, at: store.clock.date() });
     });
     if (history.holder?.worker !== holder?.worker) continue;

@@ -8,7 +8,7 @@ import { CommandHandler, type Commanded } from '../commands/command-handler.ts';
 import { deadlineOf } from '../submit/draft.ts';
 import { LetterLister } from '../indexes/letter-lister.ts';
 import { isMostlyOver } from './moves.ts';
-import { runsToMove, type Waits } from './waiting.ts';
+import { datesIn, isAnyAhead, runsToMove, type Waits } from './waiting.ts';
 import { listParked, storeWake } from '../parking/parked-batches.ts';
 import type { BatchHeader, Parked, RecordHead } from '../log/records.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
@@ -49,6 +49,8 @@ export class BatchOwner implements WriterOwner, Commanded {
   /** A run whose end is stored leaves only its status, since its batch may stay open for long. */
   private readonly actors: (RunActor | FinalStatus | undefined)[] = [];
   private recordsWritten = 0;
+  private latestWriteAt = 0;
+  private wasAhead = false;
   private firstWaits: Waits | undefined;
   private readonly letters: LetterLister;
 
@@ -94,6 +96,11 @@ export class BatchOwner implements WriterOwner, Commanded {
     for (const [number, actor] of this.actors.entries())
       if (isAtWork(actor)) waits.set(number, clock.dateOf(actor.run.idleUntil as number));
     return waits.size > 0 ? waits : undefined;
+  }
+
+  /** Once so, only this worker knows how much of each wait is left: a resumption would start them again. */
+  get hasDatesAhead(): boolean {
+    return (this.wasAhead ||= isAnyAhead(this.tools.host.clock, [this.latestWriteAt, ...datesIn(this.history)]));
   }
 
   runsToMove(): number[] {
@@ -179,6 +186,7 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   written({ holder }: RecordHead): void {
     if (++this.recordsWritten === 1) this.chart?.handle({ type: 'claim.stored' });
+    this.latestWriteAt = Math.max(this.latestWriteAt, this.tools.host.clock.date());
     if (holder) return this.chart?.handle({ type: 'record.stored' });
     this.writer.stop();
     this.chart?.handle({ type: 'lastRecord.stored' });

@@ -109,7 +109,8 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
 
   doAllWaitLong(): boolean {
     const { waits } = this.claimed;
-    return waits !== undefined && isLongWait(waits, this.worker.tools.store.clock.date(), this.resumeMs);
+    const isLong = waits !== undefined && isLongWait(waits, this.worker.tools.store.clock.date(), this.resumeMs);
+    return isLong && !this.claimed.hasDatesAhead;
   }
 
   // Actions on the journal and the runs

@@ -1,3 +1,5 @@
+import { clockErrorMs, type Clock } from '@spillway/base';
+import { isFinalState } from '@spillway/history';
 import type { BatchHistory } from '../log/batch-history.ts';
 import { isMostlyOver, longRunMs } from './moves.ts';
 
@@ -14,6 +16,21 @@ export type Waits = ReadonlyMap<number, number>;
 /** Whether the batch should park. `resumeMs` is how long it took this worker to resume it. */
 export function isLongWait(waits: Waits, date: number, resumeMs: number): boolean {
   return Math.min(...waits.values()) - date >= Math.max(shortestParkMs, Math.min(longRunMs, parkPerResume * resumeMs));
+}
+
+/** The dates that the waits of the batch count from, as far as its journal has been read. */
+export function* datesIn({ header, runs }: BatchHistory): Generator<number> {
+  if (header) yield header.at;
+  for (const { actors } of runs)
+    for (const { state, startedAt, updatedAt } of actors.values())
+      if (!isFinalState(state)) yield* [startedAt, updatedAt];
+}
+
+/** Whether `timeOf` takes what was written at one of the dates for just written, since the clock has been set meanwhile. */
+export function isAnyAhead(clock: Clock, dates: readonly number[]): boolean {
+  // A little earlier, to tell it from what really has just been written.
+  const earlier = dates.map((date) => date - clockErrorMs);
+  return earlier.some((date) => clock.timeOf(date, date) > clock.now() - clockErrorMs / 2);
 }
 
 export function wakeDateOf(waits: Waits): number {
