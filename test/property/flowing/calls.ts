@@ -42,7 +42,9 @@ export function overcrowded(calls: readonly TimedCall[]): string[] {
 
 /** When work was cut short, in the revision that `actors` show. */
 export function stopsAmong(actors: readonly ActorView[]): number[] {
-  return actors.flatMap(({ state, endedAt }) => (['cancelled', 'abandoned'].includes(state) ? (endedAt ?? []) : []));
+  return actors.flatMap(({ kind, state, endedAt }) =>
+    ['cancelled', 'abandoned'].includes(state) || (kind === 'chunk' && state === 'failed') ? (endedAt ?? []) : [],
+  );
 }
 
 /** The successful calls of row-wise nodes, less those that may not have been committed by one of the `stops`. */
