@@ -47,7 +47,7 @@ onBothEngines('a run that only waits for a timer', (it) => {
   it('is cancelled with no worker up, and the run beside it stays parked', async ({ site }) => {
     const [worker, client] = [await site.worker([retrying(anHour)]), await site.client()];
     const [id, other] = await Promise.all([client.submit('p', 1), client.submit('p', 2)]);
-    const parkedUntil = await parked(client, id);
+    const [parkedUntil] = await Promise.all([parked(client, other), parked(client, id)]);
     const error = runError(client.result(id));
     await worker.close();
 

@@ -1,7 +1,7 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { root } from '../../scripts/dist.ts';
 import { RELEASE } from '../support/nats-binary.ts';
 import { launcherFor } from '../support/nats-launcher.ts';
@@ -60,7 +60,8 @@ it.each([
     const capacity = 2 * bavail * bsize;
     const servers = await startShipped(file, count, capacity);
     for (const { config } of servers) expect(config).toMatchObject({ sync_always: true, max_storage: capacity });
-    const engine = await engineForTest(present(servers[0]).url);
+    // A cluster that has just started can place no stream until its leader has heard from every server.
+    const engine = await vi.waitFor(() => engineForTest(present(servers[0]).url), { timeout: 45_000, interval: 500 });
     expect(await engine.logs.append('l', bytesOf('record'), 0)).toBe(1);
   },
   90_000,

@@ -10,7 +10,9 @@ export const pages = ['.', 'docs'].flatMap((dir) =>
     .map((name) => join(dir, name)),
 );
 
-export const examplePages = readdirSync(join(root, 'examples')).map((name) => join('examples', name, 'README.md'));
+export const examplePages = readdirSync(join(root, 'examples'), { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => join('examples', name, 'README.md'));
 
 export interface Block {
   readonly page: string;

@@ -10,6 +10,7 @@ import type { ActorSetup } from '../kernel/roles.ts';
 import { Backlog } from './backlog.ts';
 import { chunkChart } from './chart.ts';
 import { layoutOf, recordedCommit, restoredCommit, type Commit, type Segment } from './layout.ts';
+import type { Pace } from './sizing.ts';
 
 /** How long an executor has, after the node's deadline, to report the rows that it finished in time. */
 const lastReportMs = 250;
@@ -24,8 +25,8 @@ export interface ChunkRules {
   readonly nullColumn: string | undefined;
   /** How long a finished row may wait to be reported. */
   reportEveryMs(): number | undefined;
-  /** A task has made calls that took this long each. */
-  timed(callMs: number): void;
+  /** A task has ended, with its last rows. */
+  timed(pace: Pace): void;
   /** Whether to halve a batch that has failed for good. */
   splits(failure: Failure): boolean;
   /** The fate of a row whose failure the policy raises. */
@@ -161,7 +162,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     const rowsBefore = this.rowsLeft;
     if (!this.settle(failed, places, rowsOf(value))) return;
     if (isLast && this.rowsLeft === 0 && this.taskBeganAt > 0)
-      this.chunkRules.timed((this.now - this.taskBeganAt) / this.callsInLane);
+      this.chunkRules.timed({ callMs: (this.now - this.taskBeganAt) / this.callsInLane, callsInLane: this.callsInLane });
     if (this.rowsLeft > 0 && this.rowsLeft < rowsBefore) this.setup.supervisor.advanced?.(this);
     if (isLast) this.tryAgain();
   }

@@ -1,18 +1,13 @@
-import type { Node } from '@spillway/graph';
 import { FanOut } from '../fan-out/fan-out.ts';
 import type { NextUnit } from '../fan-out/starter.ts';
 import type { Unit, UnitSize } from '../fan-out/plan.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 import type { ActorSetup } from '../kernel/roles.ts';
-import type { Host } from '../run/host.ts';
 import { ChunkActor, type ChunkRules } from './chunk.ts';
 import { within, type Commit, type Segment } from './layout.ts';
-import { chunkMs, evenSize, lanesOfEach, nextChunk, type Flow } from './sizing.ts';
+import { chunkMs, evenSize, lanesOfEach, nextChunk, type Flow, type Pace } from './sizing.ts';
 
 const defaultBatchSize = 100;
-
-/** How long each node's calls have lately taken, as each worker has seen it, so that a new run need not find out again. */
-const callTimes = new WeakMap<Host, Map<Node, number>>();
 
 export type RowRules = Pick<ChunkRules, 'nullColumn' | 'splits' | 'raisedFate'>;
 
@@ -22,6 +17,7 @@ export abstract class RowWise extends FanOut<ChunkActor> {
   private readonly layouts = new Map<number, Segment[]>();
   private carried: Map<number, Commit[]> | undefined;
   private chunkRules: ChunkRules | undefined;
+  private pace: Pace | undefined;
   private beganAt: number | undefined;
   /** How far its readers have had its rows: a stretch of the plan, and the rows into it. */
   private offered = { stretch: 0, rows: 0 };
@@ -58,7 +54,7 @@ export abstract class RowWise extends FanOut<ChunkActor> {
       ...this.rowRules,
       isBatched: this.isBatched,
       reportEveryMs: () => (this.hasReaders ? Math.min(500, chunkMs(this.flow) / 4) : undefined),
-      timed: (callMs) => this.hasReaders && this.keepCallTime(callMs),
+      timed: (pace) => this.keepPace(pace),
     };
     return new ChunkActor({ ...setup, kind: 'chunk' }, unit, this.chunkRules, this.carried?.get(unit.number));
   }
@@ -112,14 +108,13 @@ export abstract class RowWise extends FanOut<ChunkActor> {
   }
 
   private get flow(): Flow {
-    const { concurrency, hasReaders, plan, now } = this;
-    const callMs = callTimes.get(this.run.host)?.get(this.node);
+    const { concurrency, hasReaders, plan, pace, now } = this;
     const ageMs = now - (this.beganAt ??= now);
-    return { concurrency, total: plan.total, backlog: plan.backlog, uncut: plan.uncut, hasReaders, callMs, ageMs };
+    return { concurrency, total: plan.total, backlog: plan.backlog, uncut: plan.uncut, hasReaders, pace, ageMs };
   }
 
-  private keepCallTime(callMs: number): void {
-    const times = callTimes.get(this.run.host) ?? new Map<Node, number>();
-    callTimes.set(this.run.host, times.set(this.node, ((times.get(this.node) ?? callMs) + callMs) / 2));
+  private keepPace({ callMs, callsInLane }: Pace): void {
+    const { pace = { callMs, callsInLane } } = this;
+    this.pace = { callMs: (pace.callMs + callMs) / 2, callsInLane: Math.max(pace.callsInLane, callsInLane) };
   }
 }

@@ -10,17 +10,31 @@ const smallestChunk = 32;
 const shortestChunkMs = 20;
 /** The readers of a node follow it about one chunk behind, so a chunk takes no more than this share of the node's time. */
 const chunksInTime = 40;
+/** The first rows may be unusually quick, so chunks grow by at most this factor at a time. */
+const mostGrowth = 8;
 
 /** Chunks of equal size that fill whole waves, so that the last wave is as wide as the others. */
 export function evenSize(count: number, concurrency: number): number {
   const width = Math.min(concurrency, mostChunks);
   const waves = Math.ceil(count / (width * chunkRows));
-  return waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1)));
+  const size = waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1)));
+  const chunks = Math.min(width, Math.ceil(count / size));
+  const lanes = lanesOfEach(chunks, concurrency);
+  if (waves > 8 || chunks === 0 || chunks * lanes >= 0.9 * concurrency) return size;
+  // So many chunks would leave lanes unused.
+  return Math.ceil(count / (Math.floor(concurrency / lanes) * waves));
 }
 
 /** The calls in flight of each of so many chunks. */
 export function lanesOfEach(chunks: number, concurrency: number): number {
   return Math.floor(concurrency / Math.max(1, Math.min(concurrency, mostChunks, chunks)));
+}
+
+export interface Pace {
+  /** How long a call has lately taken. */
+  readonly callMs: number;
+  /** The most calls that one lane of a chunk has made. */
+  readonly callsInLane: number;
 }
 
 /** What a node knows when its rows flow in, or out, while it works. */
@@ -31,25 +45,26 @@ export interface Flow {
   readonly backlog: number;
   readonly uncut: number;
   readonly hasReaders: boolean;
-  /** How long a call has lately taken; undefined before the first. */
-  readonly callMs: number | undefined;
+  /** Undefined until its first chunk has ended. */
+  readonly pace: Pace | undefined;
   readonly ageMs: number;
 }
 
 /** How long the node's readers may have to wait for a chunk. */
-export function chunkMs({ concurrency, total, callMs = 0, ageMs }: Flow): number {
+export function chunkMs({ concurrency, total, pace, ageMs }: Flow): number {
+  const callMs = pace?.callMs ?? 0;
   return Math.max(shortestChunkMs, Math.max(ageMs, (total * callMs) / concurrency) / chunksInTime);
 }
 
 export function nextChunk(flow: Flow): NextUnit {
-  const { concurrency, backlog, uncut, hasReaders, callMs } = flow;
+  const { concurrency, backlog, uncut, hasReaders, pace } = flow;
   const even = evenSize(backlog, concurrency);
   const lanes = lanesOfEach(Math.ceil(backlog / even), concurrency);
   // Until it knows how slow its handler is, each lane makes one call.
-  const isProbe = hasReaders && callMs === undefined;
+  const isProbe = hasReaders && !pace;
   const most = Math.min(uncut, isProbe ? Math.max(lanes, Math.min(concurrency, smallestChunk)) : lanes);
-  const longest = !hasReaders ? Infinity : isProbe ? 1 : Math.max(1, Math.floor(chunkMs(flow) / (callMs as number)));
-  const rowsInLane = Math.min(longest, even / lanes);
+  const timely = pace ? Math.min(Math.floor(chunkMs(flow) / pace.callMs), mostGrowth * pace.callsInLane) : 1;
+  const rowsInLane = Math.min(hasReaders ? Math.max(1, timely) : Infinity, even / lanes);
   return {
     least: Math.min(most, Math.ceil(concurrency / (2 * mostChunks))),
     most,
