@@ -1,4 +1,5 @@
 import { createMachine, transition, type AnyStateMachine } from 'xstate';
+import { callsTo, type Calls } from './calls.ts';
 
 type OneOrMore<T> = T | readonly T[];
 
@@ -51,15 +52,16 @@ export interface Step {
   readonly target: ChartState;
   /** The target's entry actions, if it is entered. */
   readonly after: readonly string[];
+  readonly doBefore: Calls | undefined;
+  readonly doAfter: Calls | undefined;
 }
 
 /** A guard to ask, and what is known to follow from each answer. */
 interface Choice {
   readonly guard: string;
+  readonly holds: Calls;
   readonly answers: [ifFalse?: Step | Choice | undefined, ifTrue?: Step | Choice | undefined];
 }
-
-type Guards<E> = Readonly<Record<string, (event: E) => boolean>>;
 
 /** One state of a chart, and the steps from it that XState has worked out so far. */
 export class ChartState {
@@ -86,7 +88,7 @@ export class ChartState {
     let answers = 0;
     let count = 0;
     while (node?.guard !== undefined) {
-      const answer = ask(guards, node.guard, event);
+      const answer = node.holds(guards, event) ? 1 : 0;
       answers |= answer << count++;
       node = node.answers[answer];
     }
@@ -108,22 +110,25 @@ export class ChartState {
       else this.known.set(event.type, node);
       return node;
     };
-    if (this.isFinal) return keep({ before: [], target: this, after: [] });
+    if (this.isFinal) return keep(stepOf([], this, []));
     const { state, actions } = chart.transition(name, event.type, (guard) => {
       const earlier = asked.find(([choice]) => choice.guard === guard)?.[1];
-      const answer = earlier ?? ask(guards, guard, event);
-      if (earlier === undefined) asked.push([keep<Choice>({ guard, answers: [] }), answer]);
+      if (earlier !== undefined) return earlier === 1;
+      const choice: Choice = { guard, holds: callsTo([guard]), answers: [] };
+      const answer = choice.holds(guards, event) ? 1 : 0;
+      asked.push([keep(choice), answer]);
       return answer === 1;
     });
     const entry = [chart.config.states[state]?.entry ?? []].flat();
     const isEntered = state !== name || actions.slice(-entry.length).join() === entry.join();
     const cut = actions.length - (isEntered ? entry.length : 0);
-    return keep({ before: actions.slice(0, cut), target: chart.state(state), after: actions.slice(cut) });
+    return keep(stepOf(actions.slice(0, cut), chart.state(state), actions.slice(cut)));
   }
 }
 
-function ask<E>(guards: object, name: string, event: E): 0 | 1 {
-  return ((guards as Guards<E>)[name] as (event: E) => boolean).call(guards, event) ? 1 : 0;
+function stepOf(before: readonly string[], target: ChartState, after: readonly string[]): Step {
+  const [doBefore, doAfter] = [before, after].map((names) => (names.length > 0 ? callsTo(names) : undefined));
+  return { guard: undefined, before, target, after, doBefore, doAfter };
 }
 
 /**

@@ -4,8 +4,6 @@ interface Event {
   readonly type: string;
 }
 
-type Actions = Readonly<Record<string, (event: Event) => void>>;
-
 /** Where a machine is in its chart. It is an object of its own, since V8 reads fields faster where it sees only one class. */
 class Position {
   destination: ChartState;
@@ -25,12 +23,11 @@ class Position {
   }
 
   step(event: Event, machine: object): void {
-    const actions = machine as Actions;
-    const { before, target, after } = this.state.next(event, machine);
+    const { doBefore, target, doAfter } = this.state.next(event, machine);
     this.destination = target;
-    for (const name of before) (actions[name] as Actions[string]).call(machine, event);
+    doBefore?.(machine, event);
     this.state = target;
-    for (const name of after) (actions[name] as Actions[string]).call(machine, event);
+    doAfter?.(machine, event);
   }
 }
 
