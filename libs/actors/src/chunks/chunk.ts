@@ -162,7 +162,10 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     const rowsBefore = this.rowsLeft;
     if (!this.settle(failed, places, rowsOf(value))) return;
     if (isLast && this.rowsLeft === 0 && this.taskBeganAt > 0)
-      this.chunkRules.timed({ callMs: (this.now - this.taskBeganAt) / this.callsInLane, callsInLane: this.callsInLane });
+      this.chunkRules.timed({
+        callMs: (this.now - this.taskBeganAt) / this.callsInLane,
+        callsInLane: this.callsInLane,
+      });
     if (this.rowsLeft > 0 && this.rowsLeft < rowsBefore) this.setup.supervisor.advanced?.(this);
     if (isLast) this.tryAgain();
   }

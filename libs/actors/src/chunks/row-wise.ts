@@ -53,7 +53,7 @@ export abstract class RowWise extends FanOut<ChunkActor> {
     this.chunkRules ??= {
       ...this.rowRules,
       isBatched: this.isBatched,
-      reportEveryMs: () => (this.hasReaders ? Math.min(500, chunkMs(this.flow) / 4) : undefined),
+      reportEveryMs: () => (this.hasReaders ? Math.min(500, chunkMs(this.flow)) : undefined),
       timed: (pace) => this.keepPace(pace),
     };
     return new ChunkActor({ ...setup, kind: 'chunk' }, unit, this.chunkRules, this.carried?.get(unit.number));

@@ -16,7 +16,15 @@ it.each<[string, Pace | undefined, number]>([
   ['eight times as many calls as before, however quick those were', { callMs: 0, callsInLane: 1 }, 8],
 ])('gives each lane of a map with readers %s', (_, pace, calls) => {
   const rows = 64_000;
-  const next = nextChunk({ concurrency: 64, total: rows, backlog: rows, uncut: rows, hasReaders: true, pace, ageMs: 0 });
+  const next = nextChunk({
+    concurrency: 64,
+    total: rows,
+    backlog: rows,
+    uncut: rows,
+    hasReaders: true,
+    pace,
+    ageMs: 0,
+  });
 
   expect(next.size(4).rows).toBe(4 * calls);
 });
