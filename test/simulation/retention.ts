@@ -4,7 +4,7 @@ import { letterOf } from './audit.ts';
 import { hourMs } from './pipelines.ts';
 import type { Process } from './process.ts';
 import type { Receipt } from './user.ts';
-import type { World } from './world.ts';
+import { leaseMs, type World } from './world.ts';
 
 const mostSweeps = 6;
 
@@ -42,6 +42,8 @@ export async function checkRetention(world: World, { runtime }: Process, receipt
   );
   if (world.damaged.size > 0 || !world.dice.chance(0.3)) return;
 
+  // A repeated offer of a task may still wait for a slot, behind others that their supervisor has to disown first.
+  await world.sleep(3 * leaseMs);
   const kept = new Set((await listed()).map(({ id }) => id));
   const { calls } = world.witness;
   world.trace.add('disk', 'brings back what was removed');

@@ -93,9 +93,12 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     // A run whose journal is damaged cannot be cancelled, so its worker has it until it stops.
     if (world.damaged.size > 0) for (const one of cluster.living) one.drain();
     missing = () => `the work queue still has ${[...server.queues.messages].map(({ id }) => id).join(', ')}`;
+    // The next worker may go on from a checkpoint after the damage, and then a run that never ends keeps its message and its call.
+    const mustLeave = ({ queue, bytes }: { queue: string; bytes: Uint8Array }): boolean =>
+      queue !== 'stuck' || ![...world.damaged].some((batch) => Buffer.from(bytes).includes(batch));
     const queueEmptied = async (): Promise<void> => {
       do await world.sleep(250);
-      while (server.queues.messages.size > 0 || timeline.now() <= world.lateUntil);
+      while ([...server.queues.messages].some(mustLeave) || timeline.now() <= world.lateUntil);
     };
     await queueEmptied();
     const auditor = await cluster.start('client');
@@ -109,7 +112,10 @@ async function play(world: World, plans: readonly Plan[], expected?: typeof faul
     }
     const unaborted = () =>
       world.witness.hanging.find(
-        ({ worker, signal }) => !signal.aborted && cluster.living.some(({ id }) => id === worker),
+        ({ unit, worker, signal }) =>
+          !signal.aborted &&
+          !world.isDamaged(unit.split(' ')[0] as string) &&
+          cluster.living.some(({ id }) => id === worker),
       );
     missing = () => `${unaborted()?.unit} has not been aborted on ${unaborted()?.worker}`;
     while (unaborted()) await world.sleep(250);

@@ -74,6 +74,30 @@ it.each([
   expect(items.map((letter) => input.equals(letter.input as Buffer))).toEqual([true]);
 });
 
+it("a sweeper that reads on into the journal of the key's next run spares that", async () => {
+  const { engine: open, worker, client } = await openStore('nats');
+  const first = await worker([echo]);
+  await first.run(echo, randomBytes(600_000), { key: 'weekly' });
+  await first.close();
+  const [slow, other, user] = [await open(), await open(), await client()];
+  const read = slow.logs.read.bind(slow.logs);
+  let id: string | undefined;
+  vi.spyOn(slow.logs, 'read').mockImplementation(async function* (log, after) {
+    const records = await all(read(log, after));
+    yield* records;
+    if (id || !log.startsWith('journal/')) return;
+    await other.logs.remove(log);
+    id = await user.submit('echo', Buffer.from('next'), { key: 'weekly' });
+    yield* read(log, records.at(-1)?.sequence ?? after);
+  });
+
+  const sweeper = await startSweeper(slow);
+  await vi.waitFor(() => expect(id).toBeDefined(), 10_000);
+  await sweeper.stop();
+
+  expect(await user.inspect(id as string)).toMatchObject({ status: 'pending' });
+});
+
 async function* rowsThen(end: () => unknown) {
   for (let count = 0; count < 3000; count++) yield randomBytes(1000);
   await end();

@@ -64,8 +64,14 @@ export class Run extends Mailbox {
   postAt<E>(time: number, recipient: Recipient<E>, event: E): Cancel {
     const timer = { time };
     const timers = (this.timers ??= new Set()).add(timer);
-    const cancel = this.host.clock.at(time, () => (timers.delete(timer), this.post(recipient, event)));
-    return () => (timers.delete(timer), cancel());
+    const cancel = this.host.clock.at(time, () => {
+      timers.delete(timer);
+      this.post(recipient, event);
+    });
+    return () => {
+      timers.delete(timer);
+      cancel();
+    };
   }
 
   /** Resolves when all that has been decided so far is stored. Undefined if nothing is stored. */

@@ -71,6 +71,9 @@ async function removeKeyed(store: Store, { batch, ended }: Removable, blobOwner:
   } else {
     const lastCommand = await logs.last(commandLog(batch));
     const history = await BatchHistory.read(store, batch, 'outline');
+    // The key got its next run during the read, whose sequence is then of that run.
+    if (!history.header && history.start > 0 && history.start < Infinity)
+      return removeKeyed(store, { batch, ended }, blobOwner);
     if (history.header && history.blobOwner !== blobOwner)
       return blobs.remove(blobOwner).then(() => restoreListings(store, batch));
     if (!(await vacate(store, history))) return;
