@@ -20,6 +20,7 @@ it.each(groups)('keeps every promise under the faults of seeds %i to %i', { time
 it.each([
   ["a row's retry is resumed after the clock was set back", 6204],
   ['the list of pipelines is damaged while no worker answers', 9379],
+  ["a delayed run's submitter dies before it stores a wake, and its listing is damaged", 4763],
 ])('keeps every promise when %s', async (_, seed) => {
   expect((await simulate(seed)).violations).toEqual([]);
 });

@@ -48,8 +48,9 @@ export class Witness {
     const { world } = this;
     const hasBegun = [...this.runs].some((id) => id.startsWith(`${batch}-`));
     const isQueued = [...world.server.queues.messages].some(({ bytes }) => Buffer.from(bytes).includes(batch));
+    // The message of a damaged journal is acknowledged when it is set aside.
     world.require(
-      !hasBegun || isQueued || this.hasWake(batch) || world.mayHaveLostMessages,
+      !hasBegun || isQueued || this.hasWake(batch) || world.isDamaged(batch) || world.mayHaveLostMessages,
       () => `R1: the message of ${batch} was acknowledged before its runs had ended.`,
     );
   }

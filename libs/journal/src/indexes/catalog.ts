@@ -133,5 +133,10 @@ async function listingFromJournal(store: Store, batch: string): Promise<BatchLis
   const header = await firstRecord(store, batch)
     .then((first) => first && headOf(batch, first).header)
     .catch((error: unknown) => passOverDamage(store.logger, error, 'Its runs are left out of listings.'));
-  return { pipeline: header?.pipeline ?? '', at: header?.at ?? 0, blobOwner: header?.blobOwner };
+  return {
+    pipeline: header?.pipeline ?? '',
+    at: header?.at ?? 0,
+    startAt: header?.startAt,
+    blobOwner: header?.blobOwner,
+  };
 }
