@@ -69,13 +69,14 @@ export function StatechartDiagram({ chart, current, visited }: StatechartDiagram
         )}
         {boxes.map((box) => state(box.id, box))}
       </g>
-      {exits.map(({ event, to }, at) => {
+      {exits.map(({ events, to }, at) => {
         const y = (height * (at + 0.5)) / exits.length;
         return (
-          <g key={event}>
+          <g key={to}>
+            <title>{events.join(', ')}</title>
             <path className="chart-link" d={`M${width},${y}h${exitLength}`} markerEnd={markerEnd} />
             <text className="chart-event" x={width + exitLength / 2 - 2} y={y - 6}>
-              {event}
+              {events.length > 1 ? `${events[0]}, …` : events[0]}
             </text>
             {state(to, { ...stateSize, x: width + exitLength, y: y - stateSize.height / 2 })}
           </g>

@@ -8,8 +8,8 @@ const labelReach = 8;
 type Transition = Statechart['transitions'][number];
 
 export interface StatechartLayout extends Layout<Size & { id: string; again: string }, Link & { events: string[] }> {
-  /** Transitions that every state which is not final has. Drawn once, from a box around those states. */
-  readonly exits: readonly Transition[];
+  /** The final states that every other state leads to, each drawn once, from a box around those. A shared event comes first. */
+  readonly exits: readonly { readonly to: string; readonly events: readonly string[] }[];
 }
 
 export function layOutStatechart({ states, transitions }: Statechart): StatechartLayout {
@@ -17,15 +17,20 @@ export function layOutStatechart({ states, transitions }: Statechart): Statechar
   const isExit = ({ event, to }: Transition): boolean =>
     !working.includes(to) &&
     working.every((from) => transitions.some((each) => each.from === from && each.event === event && each.to === to));
-  const exits = transitions.filter((each) => each.from === working[0] && isExit(each));
-  const inner = transitions.filter((each) => !isExit(each));
+  const shared = transitions.filter(isExit);
+  const exits = [...new Set(shared.map(({ to }) => to))].map((to) => {
+    const events = [...shared, ...transitions].filter((each) => each.to === to).map(({ event }) => event);
+    return { to, events: [...new Set(events)] };
+  });
+  const inner = transitions.filter((each) => !exits.some(({ to }) => to === each.to));
   const names = [...new Set([...working, ...inner.map(({ to }) => to)])];
   const eventsBetween = (from: string, to: string): string[] =>
     inner.filter((each) => each.from === from && each.to === to).map(({ event }) => event);
 
   const boxes = names.map((id) => {
     const again = eventsBetween(id, id).join(', ');
-    return { id, again, width: stateSize.width, height: stateSize.height + (again ? 12 : 0) };
+    const width = Math.max(stateSize.width, characterWidth * (again.length + 2));
+    return { id, again, width, height: stateSize.height + (again ? 12 : 0) };
   });
   const links = names.flatMap((from) =>
     names.flatMap((to) => {
