@@ -60,9 +60,14 @@ export function StatechartDiagram({ chart, current, visited }: StatechartDiagram
         {links.map(({ from, to, points }) => (
           <path key={`${from} ${to}`} className="chart-link" d={curveAlong(points)} markerEnd={markerEnd} />
         ))}
-        {links.flatMap(({ from, events, x, y }) =>
+        {links.flatMap(({ from, to, events, x, y }) =>
           events.map((event, line) => (
-            <text key={`${from} ${event}`} className="chart-event" x={x} y={y + 9 + 12 * (line - events.length / 2)}>
+            <text
+              key={`${from} ${to} ${event}`}
+              className="chart-event"
+              x={x}
+              y={y + 9 + 12 * (line - events.length / 2)}
+            >
               {event}
             </text>
           )),
