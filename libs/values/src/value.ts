@@ -35,7 +35,7 @@ export class Rows {
 
   static concat(parts: Iterable<Rows>): Rows {
     const rows = new Rows();
-    for (const part of parts) for (const { datum, from, to } of part.slices) rows.add(datum, from, to);
+    for (const part of parts) rows.append(part);
     return rows;
   }
 
@@ -52,6 +52,11 @@ export class Rows {
     else this.slices.push({ datum, from, to });
     this.count += to - from;
     return this;
+  }
+
+  /** As `add`, for all the slices of `rows`. */
+  append(rows: Rows): void {
+    for (const { datum, from, to } of rows.slices) this.add(datum, from, to);
   }
 
   slice(start: number, end: number): Rows {

@@ -1,7 +1,5 @@
-import { Chunker, Rows, type Datum } from '@spillway/values';
-
-/** Records a chunk, and resolves with whether to go on. */
-export type StoreChunk = (chunk: Datum) => Promise<boolean>;
+import { Chunker, Rows } from '@spillway/values';
+import type { StoreChunk } from '../../fan-out/copy-out.ts';
 
 /** Collects rows into chunks. The full ones are stored as it goes, so that they leave memory. */
 export class ChunkWriter {

@@ -1,7 +1,8 @@
 import { Datum, digest, type Rows } from '@spillway/values';
 import { misfit } from '../../kernel/expect-rows.ts';
 import { RowQueue } from '../../kernel/row-queue.ts';
-import { ChunkWriter, type StoreChunk } from './chunk-writer.ts';
+import type { StoreChunk } from '../../fan-out/copy-out.ts';
+import { ChunkWriter } from './chunk-writer.ts';
 
 export type Row = Record<string, unknown>;
 

@@ -1,7 +1,8 @@
 import type { ResolvedOptions } from '@spillway/graph';
 import { Rows, setField, withField } from '@spillway/values';
 import type { Segment } from '../../chunks/layout.ts';
-import { ChunkWriter, type StoreChunk } from './chunk-writer.ts';
+import type { StoreChunk } from '../../fan-out/copy-out.ts';
+import { ChunkWriter } from './chunk-writer.ts';
 import type { JoinKeys, Row } from './keys.ts';
 
 const noMatches: readonly unknown[] = [];

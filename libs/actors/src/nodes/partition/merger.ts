@@ -1,6 +1,6 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { chunkRows, Rows, type Datum } from '@spillway/values';
-import { copyOut, mostSlices } from '../../fan-out/copy-out.ts';
+import { chunkRows, Rows } from '@spillway/values';
+import { copyOut, mostSlices, type StoreChunk } from '../../fan-out/copy-out.ts';
 
 /** Joins the results of partitions, in order. Once it has very many slices, it copies small results into whole chunks. */
 export class Merger {
@@ -11,11 +11,11 @@ export class Merger {
   private readonly merged: Rows[] = [];
   private last: Eventually<unknown>;
 
-  constructor(private readonly store: (chunk: Datum) => Promise<boolean>) {}
+  constructor(private readonly store: StoreChunk) {}
 
   add(result: Rows | undefined): void {
     this.count++;
-    for (const { datum, from, to } of result?.slices ?? []) this.waiting.add(datum, from, to);
+    if (result) this.waiting.append(result);
   }
 
   /** The rows that it has not given yet. Those that are to be copied wait until they fill a chunk. */

@@ -63,8 +63,7 @@ export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements E
       const [start = 0] = commit.rows;
       if (start > rows.count) continue;
       if (start < rows.count) rows = rows.slice(0, start);
-      const output = rowsOf(this.run.journal.valueOf(commit.output) as Value) as Rows;
-      for (const { datum, from, to } of output.slices) rows.add(datum, from, to);
+      rows.append(rowsOf(this.run.journal.valueOf(commit.output) as Value) as Rows);
     }
     return rows;
   }

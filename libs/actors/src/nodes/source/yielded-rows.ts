@@ -44,7 +44,7 @@ export class YieldedRows {
         const known = isSame ? earlier : new Rows();
         const fresh = yielded.slice(known.count, yielded.count);
         const rows = Rows.concat([known, fresh]);
-        for (const { datum, from, to } of rows.slices) this.rows.add(datum, from, to);
+        this.rows.append(rows);
         const unread = this.read < this.rows.count ? rows.slice(this.read - start, rows.count) : new Rows();
         this.read += unread.count;
         return { fresh, from: start + known.count, unread };
