@@ -6,7 +6,7 @@ export { charts } from './nodes/index.ts';
 export { Ledger } from './journal/ledger.ts';
 export { publicLoss } from './nodes/losses/actor.ts';
 export { noLosses } from './kernel/outcome.ts';
-export type { Recorder } from './journal/recorder.ts';
+export type { Note, Recorder } from './journal/recorder.ts';
 export type { Host } from './run/host.ts';
 export { planReplay } from './replay/replay-plan.ts';
 export { cancelledEntry, RunActor, type RunEnd, type RunRequest } from './run/run-actor.ts';

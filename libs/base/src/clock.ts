@@ -92,7 +92,8 @@ export function clockOf(steady: SteadyClock, readDate: () => number): Clock {
     dateOf: (time) => (date(), time + offset),
     timeOf(given, writtenAt) {
       const current = date();
-      const jumpedMs = jumps.reduce((total, { to, byMs }) => total + (writtenAt < to ? byMs : 0), 0);
+      let jumpedMs = 0;
+      for (const { to, byMs } of jumps) if (writtenAt < to) jumpedMs += byMs;
       // Nothing was written in the future: the clock has been set back since.
       const isAhead = writtenAt + jumpedMs > current + clockErrorMs;
       return given - offset + (isAhead ? current - writtenAt : jumpedMs);

@@ -99,7 +99,10 @@ export class Datum {
   get content(): DatumContent {
     if (this.stored) return this.stored.address;
     if (this.bytes) return this.bytes;
-    return (this.weight ?? weigh(this.data, smallBytes)) <= smallBytes ? [this.data] : encode(this.data);
+    const weight = this.weight ?? weigh(this.data, smallBytes);
+    if (weight > smallBytes) return encode(this.data);
+    this.weight = weight;
+    return [this.data];
   }
 
   /** For a message. Many may carry it, so the bytes are kept. */

@@ -2,7 +2,7 @@ import type { Clock, Failure, Ranges } from '@spillway/base';
 import type { ActorDetail, ActorHistory, Finish, Stamp } from '@spillway/history';
 import { rowCount, type Value, type ValueRef } from '@spillway/values';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
-import type { Recorder } from './recorder.ts';
+import type { Note, Recorder } from './recorder.ts';
 import type { ActorLog, Recorded, RunJournal } from './run-journal.ts';
 
 interface Journal extends RunJournal {
@@ -11,11 +11,11 @@ interface Journal extends RunJournal {
 }
 
 /** Writes the entries of one actor of a durable run. */
-export class DurableLog implements ActorLog {
+export class DurableLog implements ActorLog, Note {
+  rosterPlace = -1;
   readonly past: ActorHistory | undefined;
   private failures: Failure[] | undefined;
   private letter: number | undefined;
-  private isNoted = false;
 
   constructor(
     private readonly journal: Journal,
@@ -33,16 +33,16 @@ export class DurableLog implements ActorLog {
     const { path, kind } = this.actor;
     recorder.appendState({ type: 'actor', run, path, kind, state, at: this.clock.date() }, this.unwritten, detail);
     this.unwritten = undefined;
+    if (this.rosterPlace >= 0) recorder.forget(this);
   }
 
   note(detail: ActorDetail): void {
     this.unwritten = this.unwritten ? { ...this.unwritten, ...detail } : detail;
-    if (this.isNoted) return;
-    this.isNoted = true;
-    this.journal.recorder.later(() => {
-      this.isNoted = false;
-      if (this.unwritten && !this.actor.hasEnded) this.write(this.actor.state);
-    });
+    if (this.rosterPlace < 0) this.journal.recorder.later(this);
+  }
+
+  writeNote(): void {
+    if (!this.actor.hasEnded) this.write(this.actor.state);
   }
 
   remember(failure: Failure): void {

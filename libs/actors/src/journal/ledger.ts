@@ -9,7 +9,7 @@ import type { Recorder } from './recorder.ts';
 import type { ActorLog, OpenedLetters, Recorded, RunJournal } from './run-journal.ts';
 
 const ignore = (): void => undefined;
-const detached: Recorder = { append: ignore, appendState: ignore, keep: ignore, afterCommit: ignore, later: ignore };
+const detached: Recorder = { append: ignore, appendState: ignore, keep: ignore, afterCommit: ignore, later: ignore, forget: ignore };
 
 /** The journal of one revision of a durable run. */
 export class Ledger implements RunJournal {

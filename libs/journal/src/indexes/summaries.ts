@@ -59,12 +59,13 @@ export class SummaryWriter<T> {
   touch(): void {
     if (this.cancel || this.isClosed) return;
     const { clock } = this.store;
-    const write = (): void => {
-      this.edit(clock.date());
-      void this.flush();
-    };
-    this.cancel = clock.at(clock.now() + this.rules.writeAfterMs, write, { keepAlive: false });
+    this.cancel = clock.at(clock.now() + this.rules.writeAfterMs, this.write, { keepAlive: false });
   }
+
+  private readonly write = (): void => {
+    this.edit(this.store.clock.date());
+    void this.flush();
+  };
 
   async flush(): Promise<void> {
     if (this.cancel) {

@@ -1,5 +1,5 @@
-import type { Recorder } from '@spillway/actors';
-import type { Cancel } from '@spillway/base';
+import type { Note, Recorder } from '@spillway/actors';
+import { Roster, type Cancel } from '@spillway/base';
 import { isEngineError } from '@spillway/engine';
 import type { ActorDetail, ActorEntry, Entry } from '@spillway/history';
 import type { Datum } from '@spillway/values';
@@ -38,7 +38,7 @@ export class JournalWriter implements Recorder {
   private isForced = false;
   private isScheduled = false;
   private isStopped = false;
-  private notes: (() => void)[] = [];
+  private notes = new Roster<Note>();
   private cancelNotes: Cancel | undefined;
 
   /** It goes on after the last record that `history` has read. */
@@ -78,18 +78,22 @@ export class JournalWriter implements Recorder {
     this.schedule();
   }
 
-  later(callback: () => void): void {
+  later(note: Note): void {
     const { clock } = this.store;
     if (this.isStopped) return;
-    this.notes.push(callback);
-    this.cancelNotes ??= clock.at(clock.now() + passingStateMs, () => this.takeNotes());
+    this.notes.add(note);
+    this.cancelNotes ??= clock.at(clock.now() + passingStateMs, this.takeNotes.bind(this));
   }
 
-  /** Calls now what `later` has put off. */
+  forget(note: Note): void {
+    this.notes.delete(note);
+  }
+
+  /** Writes now what `later` has put off. */
   takeNotes(): void {
     this.cancelNotes?.();
     this.cancelNotes = undefined;
-    for (const note of this.notes.splice(0)) note();
+    for (const note of this.notes.all) if (this.notes.delete(note)) note.writeNote();
   }
 
   /** Writes a record even if there are no entries, for the sake of its head. */
@@ -116,21 +120,20 @@ export class JournalWriter implements Recorder {
   stop(): void {
     this.isStopped = true;
     this.cancelNotes?.();
-    this.notes = [];
+    this.notes = new Roster();
     this.keeper.drop();
   }
 
   private schedule(): void {
     if (this.isScheduled || this.effectsInFlight || this.isStopped) return;
     this.isScheduled = true;
-    this.store.clock.soon(() => {
-      this.isScheduled = false;
-      if (this.isStopped) return;
-      this.flush().catch((error: unknown) => {
-        this.owner.stopped(error);
-      });
-    });
+    this.store.clock.soon(this.flushSoon);
   }
+
+  private readonly flushSoon = (): void => {
+    this.isScheduled = false;
+    if (!this.isStopped) this.flush().catch((error: unknown) => this.owner.stopped(error));
+  };
 
   private async flush(): Promise<void> {
     const { store, batch, effects } = this;

@@ -8,6 +8,7 @@ import type { ActorSetup } from '../../kernel/roles.ts';
 import { stepChart } from './chart.ts';
 
 const lossKinds = { ignore: 'ignored', log: 'logged', deadLetter: 'deadLetter' } as const;
+const firstAttempt: ActorDetail = { attempt: 1 };
 
 type Retried = Readonly<{ type: 'failure.retried'; failure: Failure; delayMs: number }>;
 type Tolerated = Readonly<{ type: 'failure.tolerated'; failure: Failure; how: keyof typeof lossKinds }>;
@@ -77,7 +78,8 @@ export class StepActor<E extends { readonly type: string } = never>
 
   protected attemptDetail(): ActorDetail {
     const rowsIn = rowCount(this.input);
-    return rowsIn === undefined ? { attempt: this.attempt } : { attempt: this.attempt, rowsIn };
+    if (rowsIn !== undefined) return { attempt: this.attempt, rowsIn };
+    return this.attempt === 1 ? firstAttempt : { attempt: this.attempt };
   }
 
   protected judge(given: Failure): void {
