@@ -1,5 +1,5 @@
 import { PipelineError } from '@spillway/base';
-import { shallowCopy } from './shallow-copy.ts';
+import { copyFields } from './copy-fields.ts';
 
 /** Deeper values are refused, which also catches cycles without tracking what has been seen. */
 export const maxDepth = 200;
@@ -60,7 +60,7 @@ function copyAt(value: unknown, depth: number): unknown {
   if (depth > maxDepth) throw new Refusal(`contains itself, or is nested more than ${maxDepth} deep`);
   if (Array.isArray(value)) return copyArray(value, depth + 1);
   const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === Object.prototype ? copyObject(value, depth + 1) : copyInstance(value, depth + 1);
+  return prototype === Object.prototype ? copyFields(value, copyField, depth + 1) : copyInstance(value, depth + 1);
 }
 
 function copyArray(items: readonly unknown[], depth: number): unknown[] {
@@ -75,19 +75,13 @@ function copyArray(items: readonly unknown[], depth: number): unknown[] {
   return result;
 }
 
-function copyObject(source: object, depth: number): object {
-  const result = shallowCopy(source);
-  for (const key in result) {
-    const field = result[key];
-    if (typeof field === 'string' || typeof field === 'number') continue;
-    try {
-      result[key] = copyAt(field, depth);
-    } catch (error) {
-      if (error instanceof Refusal) error.steps.push(`.${key}`);
-      throw error;
-    }
+function copyField(field: unknown, key: string, depth: number): unknown {
+  try {
+    return copyAt(field, depth);
+  } catch (error) {
+    if (error instanceof Refusal) error.steps.push(`.${key}`);
+    throw error;
   }
-  return result;
 }
 
 function copyInstance(value: object, depth: number): unknown {
@@ -100,7 +94,7 @@ function copyInstance(value: object, depth: number): unknown {
   if (value instanceof RegExp) return new RegExp(value);
   // An object with no prototype, or a plain one from another realm.
   const prototype = Object.getPrototypeOf(value) as { constructor?: { name?: string } } | null;
-  if (prototype === null || Object.getPrototypeOf(prototype) === null) return copyObject({ ...value }, depth);
+  if (prototype === null || Object.getPrototypeOf(prototype) === null) return copyFields({ ...value }, copyField, depth);
   throw new Refusal(`is an instance of ${prototype.constructor?.name || 'a class'}`);
 }
 

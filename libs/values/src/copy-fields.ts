@@ -1,5 +1,7 @@
 type Fields = Record<string, unknown>;
-type Copier = (source: object) => Fields;
+/** Gives the copy of a field that is neither text nor a number. */
+type FieldCopier = (field: unknown, key: string, depth: number) => unknown;
+type Copier = (source: object, copyField: FieldCopier, depth: number) => Fields;
 
 /** Beyond these, keys are data rather than the names of columns. */
 const maxKeys = 100;
@@ -31,23 +33,27 @@ let noKeys = new Shape();
 let shapeCount = 0;
 
 /**
- * The fields of a plain object, without those whose key is a symbol. Looking for symbols costs more than the copy itself,
+ * Copies the fields of a plain object, without those whose key is a symbol. Looking for symbols costs more than the copy itself,
  * so a list of keys that comes often gets an object literal of its own, which also stays fast among many shapes.
  */
-export function shallowCopy(source: object): Fields {
+export function copyFields(source: object, copyField: FieldCopier, depth: number): Fields {
   let shape = noKeys;
   let count = 0;
   for (const key in source) {
-    if (++count > maxKeys || key.length > maxKeyLength) return spread(source);
+    if (++count > maxKeys || key.length > maxKeyLength) return spread(source, copyField, depth);
     shape = shape.with(key);
   }
   if (shape.uses < usesBeforeCompiling && ++shape.uses === usesBeforeCompiling) shape.copy = copierFor(source);
-  return shape.copy(source);
+  return shape.copy(source, copyField, depth);
 }
 
-function spread(source: object): Fields {
-  const result = { ...source };
+function spread(source: object, copyField: FieldCopier, depth: number): Fields {
+  const result: Fields = { ...source };
   for (const key of Object.getOwnPropertySymbols(result)) Reflect.deleteProperty(result, key);
+  for (const key in result) {
+    const field = result[key];
+    if (typeof field !== 'string' && typeof field !== 'number') result[key] = copyField(field, key, depth);
+  }
   return result;
 }
 
@@ -56,11 +62,14 @@ function copierFor(source: object): Copier {
   for (const key in source) {
     // In a literal, `__proto__` would set the prototype.
     if (key === '__proto__' || !Object.hasOwn(source, key)) return spread;
-    fields.push(`${JSON.stringify(key)}: source[${JSON.stringify(key)}]`);
+    const name = JSON.stringify(key);
+    fields.push(
+      `${name}: typeof (field = source[${name}]) === 'string' || typeof field === 'number' ? field : copyField(field, ${name}, depth)`,
+    );
   }
   try {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval -- Each key is a quoted literal.
-    return new Function('source', `return { ${fields.join()} };`) as Copier;
+    return new Function('source', 'copyField', 'depth', `let field; return { ${fields.join()} };`) as Copier;
   } catch {
     // Node was started with --disallow-code-generation-from-strings.
     return spread;
