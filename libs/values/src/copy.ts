@@ -94,7 +94,8 @@ function copyInstance(value: object, depth: number): unknown {
   if (value instanceof RegExp) return new RegExp(value);
   // An object with no prototype, or a plain one from another realm.
   const prototype = Object.getPrototypeOf(value) as { constructor?: { name?: string } } | null;
-  if (prototype === null || Object.getPrototypeOf(prototype) === null) return copyFields({ ...value }, copyField, depth);
+  if (prototype === null || Object.getPrototypeOf(prototype) === null)
+    return copyFields({ ...value }, copyField, depth);
   throw new Refusal(`is an instance of ${prototype.constructor?.name || 'a class'}`);
 }
 

@@ -20,7 +20,7 @@ export class DurableLog implements ActorLog, Note {
   constructor(
     private readonly journal: Journal,
     private readonly actor: Recorded,
-    private readonly clock: Clock,
+    private readonly clock: Pick<Clock, 'date'>,
     /** What goes with its next entry. */
     private unwritten: ActorDetail | undefined,
   ) {

@@ -9,7 +9,14 @@ import type { Recorder } from './recorder.ts';
 import type { ActorLog, OpenedLetters, Recorded, RunJournal } from './run-journal.ts';
 
 const ignore = (): void => undefined;
-const detached: Recorder = { append: ignore, appendState: ignore, keep: ignore, afterCommit: ignore, later: ignore, forget: ignore };
+const detached: Recorder = {
+  append: ignore,
+  appendState: ignore,
+  keep: ignore,
+  afterCommit: ignore,
+  later: ignore,
+  forget: ignore,
+};
 
 /** The journal of one revision of a durable run. */
 export class Ledger implements RunJournal {
@@ -53,7 +60,7 @@ export class Ledger implements RunJournal {
     return this.history.openLetters > 0;
   }
 
-  logFor(actor: Recorded, clock: Clock, first: ActorDetail | undefined): ActorLog {
+  logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog {
     return new DurableLog(this, actor, clock, first);
   }
 

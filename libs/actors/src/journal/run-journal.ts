@@ -42,7 +42,7 @@ export interface RunJournal {
   /** The input that this revision's replay gives, if any. */
   readonly edit: Value | undefined;
   readonly hasOpenLetters: boolean;
-  logFor(actor: Recorded, clock: Clock, first: ActorDetail | undefined): ActorLog;
+  logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog;
   pastOf(path: string): ActorHistory | undefined;
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
   afterCommit(effect: () => void): void;

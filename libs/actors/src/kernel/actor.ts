@@ -44,12 +44,14 @@ export abstract class Actor<E extends { readonly type: string } = never>
   extends Machine<E | ActorEvent>
   implements Child
 {
-  readonly run: Run;
-  readonly path: string;
-  readonly node: Node;
-  frame: Frame;
-  options: ResolvedOptions;
-  protected readonly log: ActorLog;
+  // The constructor sets these. Without `declare`, each would first be set to undefined, for every actor.
+  declare readonly setup: ActorSetup;
+  declare readonly run: Run;
+  declare readonly path: string;
+  declare readonly node: Node;
+  declare frame: Frame;
+  declare options: ResolvedOptions;
+  declare protected readonly log: ActorLog;
   protected input: Value | undefined;
   protected outcome: Succeeded | Failed | undefined;
   /** When `deadlineMs` runs out. */
@@ -60,18 +62,16 @@ export abstract class Actor<E extends { readonly type: string } = never>
   private cancelDeadline: Cancel | undefined;
   private cancelTimer: Cancel | undefined;
 
-  constructor(
-    chart: Chart,
-    readonly setup: ActorSetup,
-  ) {
+  constructor(chart: Chart, setup: ActorSetup) {
     super(chart);
     const { run, inherited } = setup;
+    this.setup = setup;
     this.run = run;
     this.path = setup.path;
     this.node = setup.node;
     this.frame = setup.frame;
     this.options = inherited?.options ?? setup.node.options;
-    this.log = run.journal.logFor(this, run.host.clock, inherited?.detail);
+    this.log = run.journal.logFor(this, run, inherited?.detail);
   }
 
   get kind(): ActorKind {

@@ -36,7 +36,7 @@ class Position {
  * A subclass says `implements Effects<typeof chart.config>`, so that one which is missing is a type error.
  */
 export abstract class Machine<E extends Event, S extends string = string> {
-  private readonly chartPosition: Position;
+  declare private readonly chartPosition: Position;
 
   /** The initial state's entry actions are not carried out. */
   constructor(chart: Chart) {

@@ -1,4 +1,4 @@
-import { Fifo } from '@spillway/base';
+import { Fifo, type Clock } from '@spillway/base';
 
 export interface Recipient<E = never> {
   handle(event: E): void;
@@ -10,6 +10,14 @@ let spare: Fifo<unknown> | undefined;
 /** Delivers the events of one run one at a time, in order, so no actor is re-entered and no chain of nodes deepens the stack. */
 export class Mailbox {
   private queue: Fifo<unknown> | undefined;
+  private deliveryDate = 0;
+
+  constructor(private readonly clock: Pick<Clock, 'date'>) {}
+
+  /** The events of one delivery share a reading of the clock. No handler runs between them. */
+  date(): number {
+    return this.queue ? (this.deliveryDate ||= this.clock.date()) : this.clock.date();
+  }
 
   post<E>(recipient: Recipient<E>, event: E): void {
     if (this.queue) {
@@ -19,6 +27,7 @@ export class Mailbox {
     }
     const queue = (this.queue = spare ?? new Fifo());
     spare = undefined;
+    this.deliveryDate = 0;
     try {
       recipient.handle(event);
       while (queue.size > 0) (queue.shift() as Recipient<unknown>).handle(queue.shift());

@@ -44,7 +44,7 @@ export class Run extends Mailbox {
   private permits: Map<Node, Permits> | undefined;
 
   constructor({ id, graph, host, ledger = noJournal, lostSupervisor }: RunSetup) {
-    super();
+    super(host.clock);
     this.id = id;
     this.graph = graph;
     this.host = host;

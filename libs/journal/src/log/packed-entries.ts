@@ -84,7 +84,7 @@ function isAlike(one: unknown, other: unknown, except?: string): boolean {
   for (const key in one) {
     const own = one[key];
     if (own === undefined && !(key in other)) return false;
-    if (key !== except && !isAlike(own, other[key])) return false;
+    if (!Object.is(own, other[key]) && key !== except && !isAlike(own, other[key])) return false;
     fields++;
   }
   for (const _key in other) fields--;
