@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { charts, scopeChart, statechartOf, type ChartConfig, type Transitions } from '@spillway/actors';
-import { breakerChart, limitChart } from '@spillway/executor';
+import { breakerChart, limitChart, workerCharts } from '@spillway/executor';
 import { ownershipChart } from '@spillway/journal';
 import type { Statechart } from 'spillway';
 import { root } from './dist.ts';
@@ -20,7 +20,14 @@ A part that runs a pipeline follows the chart of a call.
 `;
 
 export function statechartsPage(): string {
-  const all = { ...charts, body: scopeChart, ownership: ownershipChart, rateLimit: limitChart, breaker: breakerChart };
+  const all = {
+    ...charts,
+    body: scopeChart,
+    ownership: ownershipChart,
+    ...workerCharts,
+    rateLimit: limitChart,
+    breaker: breakerChart,
+  };
   const kindsByChart = new Map<ChartConfig, string[]>();
   for (const [kind, { config }] of Object.entries(all))
     kindsByChart.set(config, [...(kindsByChart.get(config) ?? []), kind]);

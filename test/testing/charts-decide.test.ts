@@ -1,4 +1,5 @@
 import { Chart, charts, scopeChart } from '@spillway/actors';
+import { workerCharts } from '@spillway/executor';
 import { pipeline, retry, type Context, type Flow, type Ref } from 'spillway';
 import { expect, it, onTestFinished } from 'vitest';
 import { outcomeOf } from '../property/observe.ts';
@@ -70,6 +71,13 @@ it.each([
       ).rows,
     is: { value: [1, 1] },
     becomes: { value: [] },
+  },
+  {
+    chart: workerCharts.task,
+    action: 'abortAttempt',
+    build: (flow: Flow) => flow.step('slow', {}, hangs),
+    is: { status: 'failed', isAborted: true },
+    becomes: { status: 'failed', isAborted: false },
   },
   {
     chart: scopeChart,

@@ -1,3 +1,4 @@
+export { workerCharts } from './charts.ts';
 export { Dispatcher } from './transport/dispatcher.ts';
 export { Executor } from './scheduler/executor.ts';
 export { ranking } from './scheduler/rank.ts';

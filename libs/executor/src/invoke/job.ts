@@ -11,8 +11,6 @@ interface Abortable {
 export class Job {
   /** Why it was stopped, if it was. */
   reason: Error | undefined;
-  /** Set when the worker is draining, or the slot is wanted for another run: start no more rows. */
-  isWindingDown = false;
   /** What became of the thread of one of its calls, if that died. */
   crash: string | undefined;
   private controllers: Set<Abortable> | undefined;
@@ -27,6 +25,9 @@ export class Job {
   report(news: Report): Promise<void> | undefined {
     return this.listener.report(news);
   }
+
+  /** Whether a chunk should start no more rows. */
+  isWindingDown?(): boolean;
 
   /** Called between the rows of a chunk, where it may be told to wind down. */
   rowEnded?(now: number): void;

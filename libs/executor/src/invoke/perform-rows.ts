@@ -44,7 +44,6 @@ class RowAttempt {
   private reportAt = Infinity;
   private cancelReport: Cancel | undefined;
   private giveWayAt = 0;
-  private isOver = false;
 
   constructor(
     private readonly job: Job,
@@ -62,10 +61,7 @@ class RowAttempt {
       ? [this.batch(calls)]
       : Array.from({ length: Math.min(work.lanes, rows.length) }, () => this.lane(calls));
     const isDone = this.answered === rows.length || job.reason !== undefined;
-    return andThen(isDone ? undefined : this.outlast(lanes), () => {
-      this.isOver = true;
-      return this.takeReport();
-    });
+    return andThen(isDone ? undefined : this.outlast(lanes), () => this.takeReport(true));
   }
 
   /** Resolves when the lanes have ended, the job is stopped, or the node's deadline has passed. */
@@ -96,7 +92,12 @@ class RowAttempt {
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
     const isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
-    while (this.next < rows.length && !job.reason && !job.isWindingDown) {
+    while (this.next < rows.length && !job.reason) {
+      if (job.isWindingDown?.()) {
+        // For every lane, so that the chunk cannot go on with only some of them.
+        this.next = rows.length;
+        return;
+      }
       if (this.awaitedCommit) {
         await this.awaitedCommit;
         continue;
@@ -149,10 +150,10 @@ class RowAttempt {
   }
 
   private report(): void {
-    this.lastCommit = this.job.report(this.takeReport());
+    this.lastCommit = this.job.report(this.takeReport(false));
   }
 
-  private takeReport(): Report {
+  private takeReport(isLast: boolean): Report {
     const { failed } = this;
     const done = this.done.sort((a, b) => a.at - b.at);
     const value = valueOf(
@@ -163,6 +164,6 @@ class RowAttempt {
     [this.done, this.failed, this.doneBytes, this.reportAt] = [[], [], 0, Infinity];
     const places = rangesOf(done.map(({ at }) => this.places[at] as number));
     failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
-    return { type: 'rows', places, value, failed, isLast: this.isOver };
+    return { type: 'rows', places, value, failed, isLast };
   }
 }

@@ -20,8 +20,11 @@ import { SourceOutput } from './source-output.ts';
 
 const handedBack: Report = { type: 'lost', crashed: false };
 
+/** Nothing, if the job was stopped before its call. */
+export type StepOutcome = Value | Thrown | undefined;
+
 /** Makes the one call of a step, a source, a reduce or a partition. */
-export function performStep(job: Job): Eventually<Report> {
+export function performStep(job: Job): Eventually<StepOutcome> {
   const { task, node } = job;
   // The rows of a reduce need not fit in memory.
   const input = rulesOf(node.kind).handlerStyle === 'fold' ? undefined : task.input.load();
@@ -29,20 +32,21 @@ export function performStep(job: Job): Eventually<Report> {
   const argument = argumentMaker(job);
   if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
     return Promise.all([handler, input, argument]).then((loaded) =>
-      job.reason ? handedBack : callOnce(job, ...loaded),
+      job.reason ? undefined : callOnce(job, ...loaded),
     );
   return callOnce(job, handler, input, argument);
 }
 
-function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<Report> {
+function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<StepOutcome> {
   const style = rulesOf(job.node.kind).handlerStyle;
   const context = new CallContext(job, job.task.attempt, undefined, given);
   const how =
     style === 'stream' ? streaming(job, given) : style === 'fold' ? reducing(job) : new PlainCall(job, given, argument);
-  return andThen((guardOf(job) ? invokeProtected : invoke)(job, handler, context, how), reportOf);
+  return (guardOf(job) ? invokeProtected : invoke)(job, handler, context, how);
 }
 
-function reportOf(outcome: Value | Thrown): Report {
+export function reportOf(outcome: StepOutcome): Report {
+  if (outcome === undefined) return handedBack;
   if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
   return outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure };
 }

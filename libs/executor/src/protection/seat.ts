@@ -15,7 +15,7 @@ export interface Slots {
   retake(): boolean;
 }
 
-const seatChart = new Chart({
+export const seatChart = new Chart({
   id: 'seat',
   initial: 'seated',
   states: {

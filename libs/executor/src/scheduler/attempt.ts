@@ -1,18 +1,18 @@
 import type { Node } from '@spillway/graph';
-import type { Rostered } from '@spillway/base';
+import type { Eventually } from '@spillway/base';
 import { recordFailure } from '@spillway/failures';
 import { isTracing, type Report, type Span } from '@spillway/history';
 import { endAttemptSpan, startAttemptSpan } from '../invoke/attempt-span.ts';
 import { placeOf } from '../invoke/invoke.ts';
 import { Job, type Tools } from '../invoke/job.ts';
 import { performRows } from '../invoke/perform-rows.ts';
-import { performStep } from '../invoke/perform-step.ts';
+import { performStep, reportOf, type StepOutcome } from '../invoke/perform-step.ts';
 import type { Guard } from '../protection/guard.ts';
+import type { Scheduler } from './scheduler.ts';
 import type { Ticket } from './ticket.ts';
 
-/** A job in an executor's slot, from its start to its last report. */
-export class Attempt extends Job implements Rostered {
-  rosterPlace = -1;
+/** The calls of a task that has been given a slot, from its start to its last report. */
+export class Attempt extends Job {
   /** Set if its node has a rate limit or a breaker. */
   guard: Guard | undefined;
   private startedAt = 0;
@@ -22,32 +22,37 @@ export class Attempt extends Job implements Rostered {
     readonly ticket: Ticket,
     node: Node,
     tools: Tools,
-    private readonly slots: {
-      free(attempt: Attempt, hasReturned?: boolean): void;
-      mustGiveWay(attempt: Attempt, heldMs: number): boolean;
-    },
+    private readonly scheduler: Scheduler,
   ) {
     super(ticket.task, node, ticket, tools);
   }
 
-  start(): void {
-    const { worker } = this.tools;
-    const span = (this.span = isTracing() ? startAttemptSpan(this.task, worker) : undefined);
-    this.ticket.holder = this;
+  /** `started` is the report that says so, which is the same for all of a worker's tasks. */
+  start(started: Report): void {
+    const span = (this.span = isTracing() ? startAttemptSpan(this.task, this.tools.worker) : undefined);
     if (this.task.rows) this.startedAt = this.tools.clock.now();
-    const allowed = this.report({ type: 'started', worker });
-    if (allowed) void allowed.then(() => this.performIn(span));
+    const allowed = this.report(started);
+    if (allowed) void allowed.then(this.performIn.bind(this, span));
     else this.performIn(span);
   }
 
-  stop(): void {
-    this.slots.free(this);
+  resume(): void {
+    this.guard?.seat.slotGiven();
+  }
+
+  abandon(): void {
     this.span?.end('abandoned');
     this.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
   }
 
+  override isWindingDown(): boolean {
+    return this.ticket.state === 'windingDown';
+  }
+
   override rowEnded(now: number): void {
-    this.isWindingDown ||= this.slots.mustGiveWay(this, now - this.startedAt);
+    const { ticket } = this;
+    if (ticket.state === 'running' && this.scheduler.mustGiveWay(ticket, now - this.startedAt))
+      ticket.handle({ type: 'slot.reclaimed' });
   }
 
   private performIn(span: Span | undefined): void {
@@ -56,14 +61,23 @@ export class Attempt extends Job implements Rostered {
   }
 
   private perform(): void {
-    if (this.ticket.isOver) return;
+    if (this.ticket.hasEnded) return;
+    const { rows } = this.task;
     try {
-      const last = this.task.rows ? performRows(this, this.task.rows) : performStep(this);
-      if (last instanceof Promise) void last.then(this.finish.bind(this), this.fail.bind(this));
-      else this.finish(last);
+      if (rows) this.once(performRows(this, rows), this.finish);
+      else this.once(performStep(this), this.finishStep);
     } catch (error) {
       this.fail(error);
     }
+  }
+
+  private once<T>(outcome: Eventually<T>, finish: (this: this, outcome: T) => void): void {
+    if (outcome instanceof Promise) void outcome.then(finish.bind(this), this.fail.bind(this));
+    else finish.call(this, outcome);
+  }
+
+  private finishStep(outcome: StepOutcome): void {
+    this.finish(reportOf(outcome));
   }
 
   private fail(error: unknown): void {
@@ -71,12 +85,10 @@ export class Attempt extends Job implements Rostered {
   }
 
   private finish(last: Report): void {
-    this.slots.free(this, last.type === 'returned');
     // Rows that were finished before a thread died are kept.
     if (this.crash !== undefined && last.type === 'rows') void this.report({ ...last, isLast: false });
     const told: Report = this.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: this.crash };
     if (this.span) endAttemptSpan(this.span, told);
     void this.report(told);
-    this.ticket.isOver = true;
   }
 }

@@ -1,7 +1,7 @@
 import type { Registry } from '@spillway/graph';
 import { DefinitionError, Roster, type Cancel, type Clock, type Logger } from '@spillway/base';
 import { recordFailure } from '@spillway/failures';
-import type { Task } from '@spillway/history';
+import type { Report, Task } from '@spillway/history';
 import { Attempt } from './attempt.ts';
 import { Handlers } from '../invoke/handlers.ts';
 import { Isolates, type Isolation } from '../isolates/isolates.ts';
@@ -12,7 +12,7 @@ import type { Slots } from '../protection/seat.ts';
 import { traitsIn, type NodeTraits } from './rank.ts';
 import type { RankOf } from './run-share.ts';
 import { Scheduler } from './scheduler.ts';
-import type { Holder, Ticket } from './ticket.ts';
+import type { Ticket, TicketHost } from './ticket.ts';
 
 /** How long tasks may hold the thread before I/O, and other workers, get a turn. */
 const sliceMs = 10;
@@ -25,6 +25,7 @@ const mostHeldTasks = 25_000;
 
 /** Cheaper than `queueMicrotask`, which makes an async resource for each call. */
 const settled = Promise.resolve();
+const slotGranted = { type: 'slot.granted' } as const;
 
 export interface ExecutorOptions {
   readonly worker: string;
@@ -40,13 +41,15 @@ export interface ExecutorOptions {
 }
 
 /** Calls handlers in the order that its scheduler gives. It makes one attempt at a task and reports what happened. */
-export class Executor implements Holder {
+export class Executor implements TicketHost {
   /** Called when a slot may have come free, and when tasks are left waiting. */
   onChange: () => void = () => undefined;
   readonly scheduler: Scheduler;
-  private readonly running = new Roster<Attempt>();
-  /** Tasks that have begun, and have left their slots to wait for a limit or a breaker. */
-  private readonly held = new Roster<Attempt>();
+  heldTasks = 0;
+  private readonly queued = { type: 'task.queued', host: this } as const;
+  private readonly started: Report;
+  /** The chunks that have begun, so that a drain can reach them. */
+  private readonly chunks = new Roster<Ticket>();
   /** By run: frees the slot that is kept for its next task. */
   private readonly keptSlots = new Map<string, Cancel>();
   private readonly handlers = new Handlers();
@@ -61,6 +64,7 @@ export class Executor implements Holder {
 
   constructor(private readonly options: ExecutorOptions) {
     const { worker, clock, logger, isolation, hedges, concurrency, rankOf } = options;
+    this.started = { type: 'started', worker };
     this.traits = traitsIn(options.registry);
     this.isolates = isolation && new Isolates(isolation, clock, logger);
     this.scheduler = new Scheduler({ slots: concurrency, threads: isolation?.threads ?? Infinity }, rankOf);
@@ -72,7 +76,7 @@ export class Executor implements Holder {
   /** Whether it takes a durable run from the queue of `pipeline`, besides `starting` that have no task yet. */
   takesRun(pipeline: string, starting: number): boolean {
     const { scheduler } = this;
-    if (this.held.size >= mostHeldTasks) return false;
+    if (this.heldTasks >= mostHeldTasks) return false;
     return scheduler.hasRoomForRun(starting) || scheduler.makesRoomForRun(pipeline, false, starting);
   }
 
@@ -82,20 +86,32 @@ export class Executor implements Holder {
   }
 
   add(ticket: Ticket): void {
-    if (ticket.isOver) return;
+    ticket.handle(this.queued);
+  }
+
+  enqueue(ticket: Ticket): void {
     const { task } = ticket;
     const traits = (ticket.traits = this.traits.get(task.node));
     // A pipeline that is called has a longer path, and its caller may have other tasks.
     ticket.isAlone = traits?.isInChain === true && task.path === task.node;
     ticket.wideRunsMet = this.scheduler.wideRunsInTheWay;
     if (this.keptSlots.size > 0) this.keptSlots.get(task.runId)?.();
-    ticket.holder = this;
     this.scheduler.add(ticket, traits?.isFollowUp ?? false);
     this.schedule();
   }
 
-  /** Withdraws a task that waits. */
-  stop(ticket: Ticket): void {
+  /** It goes before its run's tasks that have not begun. */
+  requeue(ticket: Ticket): void {
+    this.scheduler.add(ticket, true, Infinity);
+  }
+
+  vacate(ticket: Ticket): void {
+    this.scheduler.leave(ticket);
+    this.schedule();
+  }
+
+  release(ticket: Ticket): void {
+    this.chunks.delete(ticket);
     this.scheduler.end(ticket);
     this.schedule();
   }
@@ -107,7 +123,7 @@ export class Executor implements Holder {
 
   /** Has chunks stop after the rows in flight. */
   windDown(): void {
-    for (const job of this.running.all) job.isWindingDown = true;
+    for (const chunk of this.chunks.all) chunk.handle({ type: 'slot.reclaimed' });
     this.options.protection.drain();
   }
 
@@ -117,25 +133,16 @@ export class Executor implements Holder {
     await Promise.all([this.handlers.close(logger), this.isolates?.close(), protection.close()]);
   }
 
-  /** Gives back what the attempt holds, unless it has done so. `hasReturned` says that its run goes on. */
-  free(attempt: Attempt, hasReturned = false): void {
-    const { ticket } = attempt;
-    if (!this.running.delete(attempt) && !this.held.delete(attempt)) return;
-    if (hasReturned && ticket.traits?.hasNext && this.scheduler.mayKeepSlot(ticket, this.keptSlots.size))
-      this.keepSlot(ticket);
-    else this.stop(ticket);
+  mayKeepSlot(ticket: Ticket): boolean {
+    return this.scheduler.mayKeepSlot(ticket, this.keptSlots.size);
   }
 
-  mustGiveWay({ ticket }: Attempt, heldMs: number): boolean {
-    return this.scheduler.mustGiveWay(ticket, heldMs);
-  }
-
-  private keepSlot(ticket: Ticket): void {
+  keepSlot(ticket: Ticket): void {
     const { clock } = this.options;
     const free = (): void => {
       cancel();
       this.keptSlots.delete(ticket.task.runId);
-      this.stop(ticket);
+      this.release(ticket);
     };
     const cancel = clock.at(clock.now() + keepSlotMs, free);
     this.keptSlots.get(ticket.task.runId)?.();
@@ -149,16 +156,19 @@ export class Executor implements Holder {
   }
 
   private readonly startSome = (): void => {
+    const { scheduler } = this;
     const { clock } = this.options;
     if (this.sliceEndsAt === undefined) {
       this.sliceEndsAt = clock.now() + sliceMs;
       clock.soon(this.endSlice);
     }
     let started = 0;
-    for (; started < burst && clock.now() < this.sliceEndsAt; started++) {
-      const ticket = this.scheduler.take();
+    for (; started < burst && scheduler.waiting > 0 && clock.now() < this.sliceEndsAt; started++) {
+      const ticket = scheduler.take();
       if (!ticket) break;
-      if (ticket.holder instanceof Attempt) this.seatAgain(ticket.holder);
+      ticket.handle(slotGranted);
+      // Not an action of the chart, since a wait or a cancellation that a call causes must take effect during the call.
+      if (ticket.attempt) ticket.attempt.resume();
       else this.start(ticket);
     }
     // From a microtask, this comes after all the others.
@@ -185,38 +195,19 @@ export class Executor implements Holder {
     else this.isShortOfTime = false;
   };
 
-  private slotsFor(attempt: Attempt): Slots {
-    const { scheduler, running, held } = this;
-    const { ticket } = attempt;
+  private slotsFor(ticket: Ticket): Slots {
     return {
-      vacate: () => {
-        if (!running.delete(attempt)) return;
-        held.add(attempt);
-        scheduler.leave(ticket);
-        this.schedule();
-      },
+      vacate: () => ticket.handle({ type: 'calls.blocked' }),
       retake: () => {
-        // A task that has ended must not block the line that its call is in.
-        if (attempt.rosterPlace < 0) return true;
-        if (ticket.share) return false;
-        // It goes before its run's tasks that have not begun, and no other worker can take it over.
-        ticket.isMovable = false;
-        scheduler.add(ticket, true, Infinity);
-        if (scheduler.waiting > 1 || !scheduler.take()) {
-          this.schedule();
-          return false;
+        if (ticket.state === 'held') {
+          ticket.handle({ type: 'call.unblocked' });
+          if (this.scheduler.waiting === 1 && this.scheduler.take()) ticket.handle(slotGranted);
+          else this.schedule();
         }
-        held.delete(attempt);
-        running.add(attempt);
-        return true;
+        // Also true of a task that has ended, which must not block the line that its call is in.
+        return ticket.state !== 'resuming';
       },
     };
-  }
-
-  private seatAgain(attempt: Attempt): void {
-    this.held.delete(attempt);
-    this.running.add(attempt);
-    attempt.guard?.seat.slotGiven();
   }
 
   private start(ticket: Ticket): void {
@@ -226,14 +217,13 @@ export class Executor implements Holder {
     if (!node) {
       const error = new DefinitionError(`Worker ${worker} has no node ${task.node}. Give all workers the same code.`);
       const place = { path: task.path, attempt: task.attempt, worker, at: clock.date() };
-      this.scheduler.end(ticket);
       return void ticket.report({ type: 'failed', failure: recordFailure(error, place) });
     }
-    const attempt = new Attempt(ticket, node, this.tools, this);
+    const attempt = (ticket.attempt = new Attempt(ticket, node, this.tools, this.scheduler));
     if (node.options.rateLimit || node.options.breaker)
-      attempt.guard = protection.guardFor(attempt, this.slotsFor(attempt));
-    this.running.add(attempt);
+      attempt.guard = protection.guardFor(attempt, this.slotsFor(ticket));
+    if (ticket.isChunk) this.chunks.add(ticket);
     this.startedInSlice++;
-    attempt.start();
+    attempt.start(this.started);
   }
 }

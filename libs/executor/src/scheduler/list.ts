@@ -1,7 +1,7 @@
 /** Something that is in at most one list at a time. */
 export interface Linked<T> {
-  before: T | undefined;
-  after: T | undefined;
+  before?: T | undefined;
+  after?: T | undefined;
 }
 
 /** A queue that any member can leave in constant time. Its members hold the links, so it allocates nothing. */

@@ -9,25 +9,20 @@ export type Claimant = Pick<Task, 'runId' | 'pipeline' | 'node' | 'path' | 'prio
 export type RankOf = (task: Claimant) => number;
 
 /** A task's place in a line, and then its hold on what the line hands out. */
-export class Claim<T extends Claimant = Claimant> implements Linked<Claim> {
-  before: Claim | undefined = undefined;
-  after: Claim | undefined = undefined;
-  /** Set from when it joins a line until it leaves. */
-  share: RunShare | undefined = undefined;
-  /** Whether it waits, rather than holds a slot. */
-  isWaiting = false;
-  stage: Stage | undefined = undefined;
-  /** Its number in the order of its run's arrivals. */
-  arrival = 0;
+export interface Claim<T extends Claimant = Claimant> extends Linked<Claim> {
+  readonly task: T;
+  readonly isOnline: boolean;
+  /** Whether it makes many calls in one turn. */
+  readonly isChunk?: boolean;
   /** Set if its run can have no other task at the same time, which saves looking for them. */
-  isAlone = false;
-
-  constructor(
-    readonly task: T,
-    readonly isOnline: boolean,
-    /** Whether it makes many calls in one turn. */
-    readonly isChunk = false,
-  ) {}
+  readonly isAlone?: boolean;
+  /** Set from when it joins a line until it leaves. */
+  share?: RunShare | undefined;
+  /** Whether it waits, rather than holds a slot. */
+  isWaiting?: boolean;
+  stage?: Stage | undefined;
+  /** Its number in the order of its run's arrivals. */
+  arrival?: number;
 }
 
 /** The waiting tasks of one run that have the same rank. */
@@ -37,7 +32,7 @@ class Stage extends List<Claim> {
   }
 
   get oldest(): number {
-    return (this.first as Claim).arrival;
+    return this.first?.arrival as number;
   }
 }
 

@@ -160,7 +160,7 @@ export class Dispatcher {
 
   /** `ended` is called when a worker that took it no longer has it. */
   private offer(ticket: Ticket, subject: string, ended: () => void, task = ticket.task): Promise<boolean> {
-    if (ticket.isOver) return Promise.resolve(true);
+    if (ticket.hasEnded) return Promise.resolve(true);
     const { accepted, cancel } = this.options.sender.offer({
       subject,
       payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
@@ -178,11 +178,7 @@ export class Dispatcher {
         void ticket.report({ type: 'lost', crashed: worker !== undefined, worker });
       },
     });
-    const stop = (): void => {
-      cancel();
-      ticket.share?.line.leave(ticket);
-    };
-    ticket.holder = { stop };
+    ticket.handle({ type: 'task.offered', recall: cancel });
     return accepted;
   }
 }

@@ -1,9 +1,11 @@
-import { addTo, sleep, type Cancel } from '@spillway/base';
+import { Chart, Machine, type Effects } from '@spillway/actors';
+import { addTo, type Cancel } from '@spillway/base';
 import type { Subscription } from '@spillway/engine';
 import { Bundles } from './bundles.ts';
 import { ofFullWorkers, receiverSubject, senderSubject } from './job-messages.ts';
-import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage, PeerReply } from './job-messages.ts';
+import type { Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
+import { ReceivedJob, type ReceivedJobHost } from './received-job.ts';
 
 const ackWithinMs = 5000;
 const reportsPerMessage = 32;
@@ -35,36 +37,57 @@ export interface Service {
   start(payload: unknown, line: Line): Cancel;
 }
 
-interface Held {
-  readonly from: string;
-  readonly job: number;
-  readonly isTakenOver: boolean;
-  cancel?: Cancel | undefined;
-  sequence: number;
-  sending?: Promise<void>;
+/** A worker's side of the offers. An offer that was on its way may still arrive when it no longer listens. */
+export const receiverChart = new Chart({
+  id: 'receiver',
+  initial: 'taking',
+  states: {
+    taking: {
+      on: {
+        'room.changed': { actions: 'listenWhereThereIsRoom' },
+        'offers.arrived': { actions: 'takeWhatFits' },
+        'drain.began': { target: 'draining', actions: 'stopAllListening' },
+      },
+    },
+    draining: { on: { 'offers.arrived': { actions: 'refuseOffers' }, 'drain.ended': 'closed' } },
+    closed: { type: 'final', entry: ['dropJobs', 'stopAnswering'] },
+  },
+});
+
+interface OffersArrived {
+  readonly type: 'offers.arrived';
+  readonly service: Service;
+  /** Whether they came on the subject for full workers. */
+  readonly whenFull: boolean;
+  readonly message: Offers;
+  readonly reply: (content: OfferReply) => void;
 }
 
 /** Takes jobs from other processes while there is room, and drops those whose sender is gone. */
-export class JobReceiver {
-  private readonly held = new Map<string, Held>();
+export class JobReceiver
+  extends Machine<OffersArrived | { readonly type: 'room.changed' | 'drain.began' | 'drain.ended' }>
+  implements Effects<typeof receiverChart.config>
+{
+  private readonly held = new Map<string, ReceivedJob>();
   private readonly listening = new Map<Service, Subscription[]>();
   private readonly listeningWhenFull: Subscription[];
-  private readonly reports: Bundles<NumberedReport, PeerReply>;
+  private readonly host: ReceivedJobHost;
   private readonly watch: PeerWatch;
   private readonly subscription: Subscription;
-  private isTaking = true;
 
   constructor(
     private readonly wire: Wire,
     private readonly services: readonly Service[],
   ) {
-    this.reports = new Bundles(wire.engine.bus, {
+    super(receiverChart);
+    const reports: ReceivedJobHost['reports'] = new Bundles(wire.engine.bus, {
       mostItems: reportsPerMessage,
       answerWithinMs: ackWithinMs,
       spread: () => 1,
       defer: (send) => wire.clock.soon(send),
-      message: (reports): PeerMessage => ({ type: 'reports', reports }),
+      message: (items): PeerMessage => ({ type: 'reports', reports: items }),
     });
+    this.host = { clock: wire.clock, reports, forget: ({ from, id }) => void this.held.delete(`${from} ${id}`) };
     this.watch = new PeerWatch(wire, {
       shared: () => this.bySender(),
       ask: (peer, jobs) => [senderSubject(peer), { type: 'stillWanted', from: wire.id, jobs }],
@@ -86,37 +109,82 @@ export class JobReceiver {
     return this.held.size;
   }
 
-  /** Listens again for the services that have room. A full worker does not listen, so that offers go to the others. */
   refresh(): void {
-    for (const service of this.services) {
-      if (this.isTaking && !this.listening.has(service) && service.hasRoom())
-        this.listening.set(service, this.listen(service, false));
-    }
+    this.handle({ type: 'room.changed' });
   }
 
   stopTaking(): void {
-    this.isTaking = false;
-    for (const service of this.services) this.stopListening(service);
-    for (const subscription of this.listeningWhenFull.splice(0)) subscription.stop();
+    this.handle({ type: 'drain.began' });
   }
 
   /** Stops the jobs that it still has. Their senders learn that they were handed back, not that the worker crashed. */
   async close(handedBack: object): Promise<void> {
     this.stopTaking();
-    const told = [...this.held.values()].map((held) => (held.cancel?.(), this.send(held, handedBack, true)));
+    const told = [...this.held.values()].map((job) => {
+      job.handle({ type: 'worker.closed' });
+      return job.send(handedBack, true);
+    });
     if (told.length > 0)
       await new Promise((resolve) => {
         const cancel = this.wire.clock.at(this.wire.clock.now() + 1000, () => resolve(undefined));
         void Promise.all(told).then(cancel).then(resolve);
       });
-    this.held.clear();
+    this.handle({ type: 'drain.ended' });
+  }
+
+  /** A full worker does not listen, so that offers go to the others. */
+  listenWhereThereIsRoom(): void {
+    for (const service of this.services)
+      if (!this.listening.has(service) && service.hasRoom()) this.listening.set(service, this.listen(service, false));
+  }
+
+  stopAllListening(): void {
+    for (const service of this.services) this.stopListening(service);
+    for (const subscription of this.listeningWhenFull) subscription.stop();
+  }
+
+  takeWhatFits({ service, whenFull, message, reply }: OffersArrived): void {
+    const { from, sentAt, senderTime, offers } = message;
+    const { clock } = this.wire;
+    const travelMs = Math.max(0, clock.date() - sentAt);
+    const isStale = travelMs > staleAfterMs;
+    // A long journey may only mean that the store's clock has just been set. The sender keeps its own deadlines in any case.
+    const aheadMs = clock.now() - (isStale ? 0 : travelMs) - senderTime;
+    const taken: Offer[] = [];
+    for (const offer of offers) {
+      const fits = service.hasRoom(taken.length) || (whenFull && service.makesRoom(offer.payload, taken.length));
+      if (fits && service.accepts?.(offer.payload) !== false) taken.push(offer);
+    }
+    // The answer goes first, or a handler that blocks the thread would keep it back.
+    reply({ worker: this.wire.id, taken: taken.map(({ job }) => job) });
+    for (const { job: id, payload } of taken) {
+      const job = new ReceivedJob(from, id, service.isTakenOver?.(payload) ?? false, this.host);
+      this.held.set(`${from} ${id}`, job);
+      this.watch.start();
+      const line = { isStale, aheadMs, send: job.send.bind(job), mention: job.mention.bind(job) };
+      job.cancelWork = service.start(payload, line);
+    }
+    if (!service.hasRoom()) this.stopListening(service);
+  }
+
+  refuseOffers({ reply }: OffersArrived): void {
+    reply({ worker: this.wire.id, taken: [] });
+  }
+
+  dropJobs(): void {
+    for (const job of this.held.values()) job.handle({ type: 'job.dropped' });
+  }
+
+  stopAnswering(): void {
     this.watch.stop();
     this.subscription.stop();
   }
 
   private listen(service: Service, whenFull: boolean): Subscription[] {
     const { logger, engine } = this.wire;
-    const receive = receiving(logger, (offers, reply) => this.consider(service, whenFull, offers as Offers, reply));
+    const receive = receiving(logger, (message, reply) =>
+      this.handle({ type: 'offers.arrived', service, whenFull, message: message as Offers, reply }),
+    );
     return service.subjects.map((subject) =>
       engine.bus.subscribe(whenFull ? ofFullWorkers(subject) : subject, receive, 'workers'),
     );
@@ -127,77 +195,13 @@ export class JobReceiver {
     this.listening.delete(service);
   }
 
-  private consider(service: Service, whenFull: boolean, message: Offers, reply: (content: OfferReply) => void): void {
-    const { from, sentAt, senderTime, offers } = message;
-    const { clock } = this.wire;
-    const travelMs = Math.max(0, clock.date() - sentAt);
-    const isStale = travelMs > staleAfterMs;
-    // A long journey may only mean that the store's clock has just been set. The sender keeps its own deadlines in any case.
-    const aheadMs = clock.now() - (isStale ? 0 : travelMs) - senderTime;
-    const taken: Offer[] = [];
-    for (const offer of offers) {
-      const fits = service.hasRoom(taken.length) || (whenFull && service.makesRoom(offer.payload, taken.length));
-      if (this.isTaking && fits && service.accepts?.(offer.payload) !== false) taken.push(offer);
-    }
-    // The answer goes first, or a handler that blocks the thread would keep it back.
-    reply({ worker: this.wire.id, taken: taken.map(({ job }) => job) });
-    for (const offer of taken) this.take(service, from, offer, { isStale, aheadMs });
-    if (!service.hasRoom()) this.stopListening(service);
-  }
-
-  private take(
-    service: Service,
-    from: string,
-    { job, payload }: Offer,
-    timing: Pick<Line, 'isStale' | 'aheadMs'>,
-  ): void {
-    const held: Held = { from, job, isTakenOver: service.isTakenOver?.(payload) ?? false, sequence: 0 };
-    this.held.set(`${from} ${job}`, held);
-    this.watch.start();
-    held.cancel = service.start(payload, {
-      isStale: timing.isStale,
-      aheadMs: timing.aheadMs,
-      send: (report, isLast) => this.send(held, report, isLast),
-      mention: (report) => {
-        if (!held.sending) this.reports.add(senderSubject(from), this.numbered(held, report)).catch(() => undefined);
-      },
-    });
-  }
-
-  private numbered(held: Held, report: object): NumberedReport {
-    return { job: held.job, sequence: ++held.sequence, report };
-  }
-
-  private send(held: Held, report: object, isLast: boolean): Promise<void> {
-    const numbered = this.numbered(held, report);
-    // There is nothing left to stop, and the map's discarded tables would keep the whole job alive through it.
-    if (isLast) held.cancel = undefined;
-    const deliver = async (): Promise<void> => {
-      const key = `${held.from} ${held.job}`;
-      while (this.held.has(key)) {
-        try {
-          const { forgotten } = await this.reports.add(senderSubject(held.from), numbered);
-          if (forgotten.includes(held.job)) this.drop(held.from, held.job);
-          else if (isLast) this.held.delete(key);
-          break;
-        } catch {
-          await sleep(this.wire.clock, 100);
-        }
-      }
-      if (held.sending === sending) held.sending = undefined;
-    };
-    const sending = (held.sending ?? Promise.resolve()).then(deliver);
-    return (held.sending = sending);
-  }
-
   private drop(from: string, job: number): void {
-    const held = this.held.get(`${from} ${job}`);
-    if (this.held.delete(`${from} ${job}`)) held?.cancel?.();
+    this.held.get(`${from} ${job}`)?.handle({ type: 'job.dropped' });
   }
 
   private bySender(): Map<string, number[]> {
     const shared = new Map<string, number[]>();
-    for (const { from, job } of this.held.values()) addTo(shared, from, job);
+    for (const { from, id } of this.held.values()) addTo(shared, from, id);
     return shared;
   }
 }

@@ -2,36 +2,18 @@ import { addTo, type Cancel } from '@spillway/base';
 import { decodeMessage, encodeMessage, isEngineError, type Subscription } from '@spillway/engine';
 import { Bundles } from './bundles.ts';
 import { receiverSubject, senderSubject } from './job-messages.ts';
-import type { NumberedReport, Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
+import type { Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
 import { PeerWatch, receiving, type Wire } from './peer-watch.ts';
+import { SentJob, type Outgoing, type SentJobHost } from './sent-job.ts';
 import { Takers } from './takers.ts';
 
 const acceptWithinMs = 2000;
 const offersPerMessage = 16;
 
-export interface Outgoing {
-  readonly subject: string;
-  readonly payload: object;
-  /** Whether it is offered again when its worker is lost. */
-  readonly isRepeatable: boolean;
-  /** Whether it is the job's last report. */
-  isLast(report: unknown): boolean;
-  /** The worker waits for a promise before it sends more. */
-  hear(report: unknown): Promise<void> | undefined;
-  /** With `worker`, which had it and has died or been cut off. Otherwise it was handed back. */
-  lost(worker?: string): void;
-}
-
-interface Sent {
-  readonly outgoing: Outgoing;
-  worker?: string;
-  sequence: number;
-}
-
 /** Has other processes do jobs: offers each once, passes on its reports, and notices when its worker is lost. */
-export class JobSender {
+export class JobSender implements SentJobHost {
   isClosed = false;
-  private readonly sent = new Map<number, Sent>();
+  private readonly sent = new Map<number, SentJob>();
   private lastJob = 0;
   private readonly offers: Bundles<Offer, OfferReply>;
   private readonly takers: Takers;
@@ -51,10 +33,7 @@ export class JobSender {
       shared: () => this.byWorker(),
       ask: (peer, jobs) => [receiverSubject(peer), { type: 'stillHeld', from: wire.id, jobs }],
       movable: (peer, jobs) => this.movable(peer, jobs),
-      lose: (peer, job, isDead) => {
-        const sent = this.sent.get(job);
-        if (this.sent.delete(job)) sent?.outgoing.lost(isDead ? peer : undefined);
-      },
+      lose: (peer, job, isDead) => this.sent.get(job)?.handle({ type: 'job.lost', worker: isDead ? peer : undefined }),
     });
     const receive = receiving(wire.logger, (message, reply) => void this.receive(message as PeerMessage, reply));
     this.subscription = wire.engine.bus.subscribe(senderSubject(wire.id), receive);
@@ -62,35 +41,38 @@ export class JobSender {
 
   /** `accepted` resolves with false if no worker took it, in which case nothing more is heard of it. */
   offer(outgoing: Outgoing): { accepted: Promise<boolean>; cancel: Cancel } {
-    const job = ++this.lastJob;
-    const sent: Sent = { outgoing, sequence: 0 };
-    this.sent.set(job, sent);
-    const cancel = (): void => {
-      if (this.sent.delete(job)) this.recall(job, sent);
-    };
-    return { accepted: this.place(job, sent), cancel };
+    const job = new SentJob(++this.lastJob, outgoing, this);
+    this.sent.set(job.id, job);
+    return { accepted: this.place(job), cancel: () => job.handle({ type: 'job.cancelled' }) };
   }
 
   close(): void {
     this.isClosed = true;
     this.watch.stop();
     this.subscription.stop();
-    for (const [job, sent] of this.sent) {
-      this.sent.delete(job);
-      this.recall(job, sent);
-      sent.outgoing.lost();
-    }
+    for (const job of this.sent.values()) job.handle({ type: 'sender.closed' });
   }
 
-  private async place(job: number, sent: Sent): Promise<boolean> {
-    const { subject, payload } = sent.outgoing;
-    const reply = await this.offers.add(subject, { job, payload }).catch(() => undefined);
+  forget(job: number): void {
+    this.sent.delete(job);
+  }
+
+  watchWorkers(): void {
+    this.watch.start();
+  }
+
+  recall(job: number, worker: string): void {
+    const message: PeerMessage = { type: 'cancel', from: this.wire.id, job };
+    this.wire.engine.bus.publish(receiverSubject(worker), encodeMessage(message));
+  }
+
+  private async place(job: SentJob): Promise<boolean> {
+    const { subject, payload } = job.outgoing;
+    const reply = await this.offers.add(subject, { job: job.id, payload }).catch(() => undefined);
     if (reply) this.takers.heard(subject, reply.worker);
-    sent.worker = reply?.taken.includes(job) ? reply.worker : undefined;
-    if (!this.sent.has(job)) this.recall(job, sent);
-    else if (sent.worker) this.watch.start();
-    else if (this.sent.delete(job) && sent.sequence > 0) sent.outgoing.lost();
-    return sent.worker !== undefined || sent.sequence > 0;
+    const worker = reply?.taken.includes(job.id) ? reply.worker : undefined;
+    job.handle({ type: worker ? 'offer.accepted' : 'offer.refused', worker });
+    return worker !== undefined || job.hasReported();
   }
 
   private messageWith(offers: readonly Offer[]): Offers {
@@ -118,12 +100,6 @@ export class JobSender {
       .catch((error: unknown) => !isEngineError(error, 'noResponders'));
   }
 
-  private recall(job: number, { worker, sequence }: Sent): void {
-    if (!worker || sequence === Infinity) return;
-    const message: PeerMessage = { type: 'cancel', from: this.wire.id, job };
-    this.wire.engine.bus.publish(receiverSubject(worker), encodeMessage(message));
-  }
-
   private async receive(message: PeerMessage, reply: (content: object) => void): Promise<void> {
     if ('jobs' in message) {
       reply({ forgotten: message.jobs.filter((job) => !this.sent.has(job)) });
@@ -131,18 +107,11 @@ export class JobSender {
     }
     if (message.type !== 'reports') return;
     const forgotten = message.reports.filter(({ job }) => !this.sent.has(job)).map(({ job }) => job);
-    const hearing = message.reports.map((report) => this.hear(report)).filter((heard) => heard !== undefined);
+    const hearing = message.reports
+      .map((report) => this.sent.get(report.job)?.hear(report))
+      .filter((heard) => heard !== undefined);
     if (hearing.length > 0) await Promise.all(hearing);
     reply({ forgotten });
-  }
-
-  private hear({ job, sequence, report }: NumberedReport): Promise<void> | undefined {
-    const sent = this.sent.get(job);
-    if (!sent || sequence <= sent.sequence) return undefined;
-    const isLast = sent.outgoing.isLast(report);
-    sent.sequence = isLast ? Infinity : sequence;
-    if (isLast) this.sent.delete(job);
-    return sent.outgoing.hear(report);
   }
 
   private byWorker(): Map<string, number[]> {

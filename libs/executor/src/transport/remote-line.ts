@@ -1,7 +1,7 @@
 import type { Clock } from '@spillway/base';
 import { Line } from '../scheduler/line.ts';
 import type { RankOf } from '../scheduler/run-share.ts';
-import type { Holder, Ticket } from '../scheduler/ticket.ts';
+import type { Ticket } from '../scheduler/ticket.ts';
 import { Outbox } from './outbox.ts';
 
 const explainAfterMs = 300;
@@ -10,7 +10,7 @@ const explainAfterMs = 300;
 export type OfferTask = (ticket: Ticket, isFull: boolean, ended: () => void) => Promise<boolean>;
 
 /** The tasks of one pool and pipeline that only another worker can run. A task that is out counts as a slot of its run. */
-export class RemoteLine implements Holder {
+export class RemoteLine {
   private readonly line: Line<Ticket>;
   private readonly outbox: Outbox<Ticket>;
   private readonly explained = new WeakSet<Ticket>();
@@ -29,16 +29,10 @@ export class RemoteLine implements Holder {
   }
 
   add(ticket: Ticket): void {
-    if (ticket.isOver) return;
-    ticket.holder = this;
-    this.line.add(ticket, false);
+    ticket.handle({ type: 'task.forwarded', line: this.line });
     // A worker that refuses the others may well take it.
     if (this.line.isNextSlotless && this.line.next === ticket) this.outbox.hurry();
     else this.outbox.pump();
-  }
-
-  stop(ticket: Ticket): void {
-    this.line.leave(ticket);
   }
 
   close(): void {
@@ -56,10 +50,7 @@ export class RemoteLine implements Holder {
   }
 
   private putBack(ticket: Ticket, forMs: number): void {
-    this.line.leave(ticket);
-    if (ticket.isOver) return;
-    ticket.holder = this;
-    this.line.add(ticket, true);
+    ticket.handle({ type: 'task.forwarded', line: this.line });
     if (forMs < explainAfterMs || this.explained.has(ticket)) return;
     this.explained.add(ticket);
     const { pool, version, node } = ticket.task;

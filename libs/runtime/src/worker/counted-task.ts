@@ -21,12 +21,11 @@ export class CountedTask extends Ticket {
     this.enter('waiting');
   }
 
-  override report(news: Report): ReturnType<Reporter> {
-    if (this.isOver) return undefined;
+  protected override tell(news: Report): ReturnType<Reporter> {
     if (news.type === 'started') this.enter('running');
     else if (news.type === 'held') this.enter(news.waitingFor ? 'waiting' : 'running');
     else if (endsTask(news)) this.enter(undefined);
-    return super.report(news);
+    return super.tell(news);
   }
 
   override cancel(): void {

@@ -245,7 +245,8 @@ export class Worker {
     const { clustered } = this.parts.wire.engine;
     const counted = new CountedTask(task, report, clustered, this.tasks, this.tally.activity.loadOf(task.pool));
     const isHedgedHere = task.protection?.hedgeAfterMs && !task.protection.isRowByRow;
-    if (isHedgedHere) counted.holder = { stop: this.hedges.dispatch(task, (news) => counted.report(news)) };
+    if (isHedgedHere)
+      counted.handle({ type: 'task.offered', recall: this.hedges.dispatch(task, (news) => counted.report(news)) });
     else this.dispatcher.place(counted);
     return counted.cancel.bind(counted);
   }

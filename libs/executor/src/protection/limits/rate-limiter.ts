@@ -2,7 +2,7 @@ import { Machine, type Effects, type EventTypeOf } from '@spillway/actors';
 import type { RateLimit } from '@spillway/graph';
 import type { Cancel } from '@spillway/base';
 import { Line } from '../../scheduler/line.ts';
-import { Claim } from '../../scheduler/run-share.ts';
+import type { Claim } from '../../scheduler/run-share.ts';
 import { blankLimit, paused, reserved, retimed, settled, type LimitBook } from './limit-book.ts';
 import { limitChart, type LimitState } from './limit-chart.ts';
 import { Permits, type Block } from './permits.ts';
@@ -17,10 +17,8 @@ const askAgainAfterMs = 250;
 /** Less is within the limit's margin. After more, the permit has been given out again. */
 const [leastLateMs, mostLateMs] = [20, 800];
 
-class WaitingCall extends Claim {
-  constructor(readonly waiter: Waiter) {
-    super(waiter.task, waiter.isUrgent);
-  }
+interface WaitingCall extends Claim {
+  readonly waiter: Waiter;
 }
 
 interface LimitEvent {
@@ -73,7 +71,7 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
 
   /** The waiter is granted a permit and a slot together. It must then call `sent`, once its call is on its way. */
   join(waiter: Waiter): Cancel {
-    const call = new WaitingCall(waiter);
+    const call: WaitingCall = { task: waiter.task, isOnline: waiter.isUrgent, waiter };
     this.line.add(call, true);
     if (waiter.isUrgent) this.urgent.add(waiter);
     this.serveSoon();
