@@ -47,41 +47,63 @@ export function invoke<T>(
   context: CallContext,
   how: Invocation<T>,
 ): Eventually<T | Thrown> {
-  if (!job.node.options.isolate || faultFor(job, context.attempt)?.fail) return invokeNow(job, handler, context, how);
-  // Waiting for a thread, and for it to load the module, does not count against the timeout.
-  return new Promise<StartedCall>((resolve) => resolve(how.call(handler, context) as Promise<StartedCall>)).then(
-    ({ result }) =>
-      invokeNow<T | Thrown>(job, handler, context, {
-        call: () => result,
-        take: (given) => (given instanceof Thrown ? given : how.take(given)),
-      }),
-    (error: unknown) => settle<T>(job, context, Infinity, undefined, error),
-  );
+  return invokeThen(job, handler, context, how, same);
 }
 
-function invokeNow<T>(
+const same = <T>(outcome: T): T => outcome;
+
+/** As `invoke`, and gives the outcome to `next`, which costs one promise less than waiting for it. */
+export function invokeThen<T, R>(
   job: Job,
   handler: AnyFunction,
   context: CallContext,
   how: Invocation<T>,
-): Eventually<T | Thrown> {
+  next: (outcome: T | Thrown) => R,
+): Eventually<R> {
+  if (!job.node.options.isolate || faultFor(job, context.attempt)?.fail)
+    return invokeNow(job, handler, context, how, next);
+  // Waiting for a thread, and for it to load the module, does not count against the timeout.
+  return new Promise<StartedCall>((resolve) => resolve(how.call(handler, context) as Promise<StartedCall>)).then(
+    ({ result }) => {
+      const take = (given: unknown): Eventually<T | Thrown> => (given instanceof Thrown ? given : how.take(given));
+      return invokeNow<T | Thrown, R>(job, handler, context, { call: () => result, take }, next);
+    },
+    (error: unknown) => andThen(settle<T>(job, context, Infinity, undefined, error), next),
+  );
+}
+
+function invokeNow<T, R>(
+  job: Job,
+  handler: AnyFunction,
+  context: CallContext,
+  how: Invocation<T>,
+  next: (outcome: T | Thrown) => R,
+): Eventually<R> {
   const { clock } = job.tools;
   const { timeoutMs } = job.task;
   const endsAt = timeoutMs > 0 ? clock.now() + timeoutMs : Infinity;
   CallContext.limit(context, endsAt);
   let result: unknown;
+  let isPending: boolean;
   try {
     const fault = faultFor(job, context.attempt);
     result = fault ? rehearse(job, context, fault, () => how.call(handler, context)) : how.call(handler, context);
-    if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
-      return settle(job, context, endsAt, how, result);
+    isPending = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
   } catch (error) {
-    return settle(job, context, endsAt, undefined, error);
+    return andThen(settle<T>(job, context, endsAt, undefined, error), next);
   }
-  const returned = (value: unknown): Eventually<T | Thrown> => settle(job, context, endsAt, how, value);
-  const threw = (error: unknown): Eventually<T | Thrown> => settle<T>(job, context, endsAt, undefined, error);
-  if (endsAt === Infinity) return whenSettled(result, returned, threw);
-  return orTimeout(Promise.resolve(result).then(returned, threw), job, context, endsAt);
+  if (!isPending) return andThen(settle(job, context, endsAt, how, result), next);
+  if (endsAt === Infinity)
+    return whenSettled(
+      result,
+      (value) => andThen(settle(job, context, Infinity, how, value), next),
+      (error) => andThen(settle<T>(job, context, Infinity, undefined, error), next),
+    );
+  const settled = Promise.resolve(result).then(
+    (value) => settle(job, context, endsAt, how, value),
+    (error: unknown) => settle<T>(job, context, endsAt, undefined, error),
+  );
+  return orTimeout(settled, job, context, endsAt).then(next);
 }
 
 function orTimeout<T>(settled: Promise<T>, job: Job, context: CallContext, endsAt: number): Promise<T | Thrown> {

@@ -8,7 +8,7 @@ import {
   argumentMaker,
   checked,
   handlerOf,
-  invoke,
+  invokeThen,
   Thrown,
   Withdrawn,
   type ArgumentMaker,
@@ -20,11 +20,11 @@ import { SourceOutput } from './source-output.ts';
 
 const handedBack: Report = { type: 'lost', crashed: false };
 
-/** Nothing, if the job was stopped before its call. */
-export type StepOutcome = Value | Thrown | undefined;
+/** A job that makes one call, and is told how that ended. */
+type StepJob = Job & { finish(last: Report): void };
 
-/** Makes the one call of a step, a source, a reduce or a partition. */
-export function performStep(job: Job): Eventually<StepOutcome> {
+/** Makes the one call of a step, a source, a reduce or a partition. Gives a promise only if that may reject. */
+export function performStep(job: StepJob): Eventually<void> {
   const { task, node } = job;
   // The rows of a reduce need not fit in memory.
   const input = rulesOf(node.kind).handlerStyle === 'fold' ? undefined : task.input.load();
@@ -32,23 +32,23 @@ export function performStep(job: Job): Eventually<StepOutcome> {
   const argument = argumentMaker(job);
   if (handler instanceof Promise || input instanceof Promise || argument instanceof Promise)
     return Promise.all([handler, input, argument]).then((loaded) =>
-      job.reason ? undefined : callOnce(job, ...loaded),
+      job.reason ? job.finish(handedBack) : callOnce(job, ...loaded),
     );
   return callOnce(job, handler, input, argument);
 }
 
-function callOnce(job: Job, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<StepOutcome> {
+function callOnce(job: StepJob, handler: AnyFunction, given: unknown, argument: ArgumentMaker): Eventually<void> {
   const style = rulesOf(job.node.kind).handlerStyle;
   const context = new CallContext(job, job.task.attempt, undefined, given);
   const how =
     style === 'stream' ? streaming(job, given) : style === 'fold' ? reducing(job) : new PlainCall(job, given, argument);
-  return (guardOf(job) ? invokeProtected : invoke)(job, handler, context, how);
+  if (guardOf(job)) return andThen(invokeProtected(job, handler, context, how), finishWith.bind(job));
+  void invokeThen(job, handler, context, how, finishWith.bind(job));
 }
 
-export function reportOf(outcome: StepOutcome): Report {
-  if (outcome === undefined) return handedBack;
-  if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
-  return outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure };
+function finishWith(this: StepJob, outcome: Value | Thrown): void {
+  if (!(outcome instanceof Thrown)) this.finish({ type: 'returned', value: outcome });
+  else this.finish(outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure });
 }
 
 function taking(job: Job, result: unknown): Eventually<Value> {

@@ -40,7 +40,7 @@ function start(kind: 'source' | 'map', handler: (row: never) => unknown, { input
   const job = new Job(task, { kind, options: {} } as Node, { report }, tools);
   const last =
     kind === 'source'
-      ? performStep(job)
+      ? new Promise<Report>((finish) => void performStep(Object.assign(job, { finish })))
       : performRows(job, { places: [0, input.length], lanes: 1, endsAt: Infinity, ...work });
   return { counts, last };
 }

@@ -96,7 +96,10 @@ export class Race
   }
 
   askForHedge({ worker, afterMs }: Timed): void {
-    this.stop = this.rules.hedge(worker, (report) => void this.hearHedge(report));
+    this.stop = this.rules.hedge(worker, (report) => {
+      this.hearHedge(report);
+      return undefined;
+    });
     if (this.stop) this.handle({ type: 'hedge.sent' });
     // Other calls may yet earn it a hedge. Ever less often, since it may hang for good.
     else this.callBegan(worker, 2 * afterMs);

@@ -1,12 +1,12 @@
 import type { Node } from '@spillway/graph';
-import type { Eventually } from '@spillway/base';
+import { andThen } from '@spillway/base';
 import { recordFailure } from '@spillway/failures';
 import { isTracing, type Report, type Span } from '@spillway/history';
 import { endAttemptSpan, startAttemptSpan } from '../invoke/attempt-span.ts';
 import { placeOf } from '../invoke/invoke.ts';
 import { Job, type Tools } from '../invoke/job.ts';
 import { performRows } from '../invoke/perform-rows.ts';
-import { performStep, reportOf, type StepOutcome } from '../invoke/perform-step.ts';
+import { performStep } from '../invoke/perform-step.ts';
 import type { Guard } from '../protection/guard.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { Ticket } from './ticket.ts';
@@ -55,40 +55,31 @@ export class Attempt extends Job {
       ticket.handle({ type: 'slot.reclaimed' });
   }
 
+  finish(last: Report): void {
+    // Rows that were finished before a thread died are kept.
+    if (this.crash !== undefined && last.type === 'rows') void this.report({ ...last, isLast: false });
+    const told: Report = this.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: this.crash };
+    if (this.span) endAttemptSpan(this.span, told);
+    void this.report(told);
+  }
+
   private performIn(span: Span | undefined): void {
     if (span) span.within(this.perform.bind(this));
     else this.perform();
   }
 
   private perform(): void {
-    if (this.ticket.hasEnded) return;
+    if (this.reason) return;
     const { rows } = this.task;
     try {
-      if (rows) this.once(performRows(this, rows), this.finish);
-      else this.once(performStep(this), this.finishStep);
+      const pending = rows ? andThen(performRows(this, rows), this.finish.bind(this)) : performStep(this);
+      if (pending instanceof Promise) pending.catch(this.fail.bind(this));
     } catch (error) {
       this.fail(error);
     }
   }
 
-  private once<T>(outcome: Eventually<T>, finish: (this: this, outcome: T) => void): void {
-    if (outcome instanceof Promise) void outcome.then(finish.bind(this), this.fail.bind(this));
-    else finish.call(this, outcome);
-  }
-
-  private finishStep(outcome: StepOutcome): void {
-    this.finish(reportOf(outcome));
-  }
-
   private fail(error: unknown): void {
     this.finish({ type: 'failed', failure: recordFailure(error, placeOf(this, this.task.attempt)) });
-  }
-
-  private finish(last: Report): void {
-    // Rows that were finished before a thread died are kept.
-    if (this.crash !== undefined && last.type === 'rows') void this.report({ ...last, isLast: false });
-    const told: Report = this.crash === undefined ? last : { type: 'lost', crashed: true, ownCrash: this.crash };
-    if (this.span) endAttemptSpan(this.span, told);
-    void this.report(told);
   }
 }
