@@ -1,5 +1,13 @@
 import { join } from 'node:path';
-import { charts, scopeChart, statechartOf, type ChartConfig, type Transitions } from '@spillway/actors';
+import {
+  charts,
+  earlyInputChart,
+  outflowChart,
+  scopeChart,
+  statechartOf,
+  type ChartConfig,
+  type Transitions,
+} from '@spillway/actors';
 import { breakerChart, limitChart, workerCharts } from '@spillway/executor';
 import { ownershipChart } from '@spillway/journal';
 import type { Statechart } from 'spillway';
@@ -22,6 +30,8 @@ A part that runs a pipeline follows the chart of a call.
 export function statechartsPage(): string {
   const all = {
     ...charts,
+    earlyInput: earlyInputChart,
+    outflow: outflowChart,
     body: scopeChart,
     ownership: ownershipChart,
     ...workerCharts,

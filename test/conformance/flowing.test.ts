@@ -378,6 +378,26 @@ onBothEngines('A node that fails late', (it) => {
     ]);
   });
 
+  it('leaves no gap in the partitions after it for a row whose failure is forgotten', async ({ site }) => {
+    const first = failingLate();
+    const p = pipeline('p', (flow, rows: Numbers) => {
+      const second = flow.map('second', first.add(flow, rows), (n) => first.outage.pass(n, n === 2), {
+        onError: 'deadLetter',
+      });
+      return flow.partition('parts', second, same<number[]>, { size: 2 });
+    });
+    const runtime = await site.worker([p]);
+    const id = await runtime.submit(p, upTo(4));
+    await hasDone(runtime, id, 'p/second', 3);
+    await aMoment();
+    first.last.open();
+    await runError(runtime.result(id));
+
+    first.outage.end();
+
+    expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ status: 'succeeded', value: [1, 2, 3, 4] }]);
+  });
+
   it('lets a reader that has failed fail the run only once its input has ended', async ({ site }) => {
     const [last, refused] = [gate(), gate()];
     const p = pipeline('p', (flow, rows: Numbers) =>

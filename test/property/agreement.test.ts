@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { forAll } from './for-all.ts';
 import { withoutChunk } from './graph-spec.ts';
-import { actorsOf, expectAllowed, openLetters, outcomeOf, outsideEarlyParts } from './observe.ts';
+import { actorsOf, expectAllowed, lettersDue, openLetters, outcomeOf } from './observe.ts';
 import { scenarios } from './random-graphs.ts';
 import { Subject } from './subject.ts';
 
@@ -18,7 +18,7 @@ forAll(
     const outcome = await outcomeOf(runtime.run('p', scenario.input));
     const letters = await openLetters(runtime, outcome.id);
 
-    expectAllowed(scenario, outcome, outsideEarlyParts(letters, await actorsOf(runtime, outcome.id)));
+    expectAllowed(scenario, outcome, lettersDue(scenario, letters, await actorsOf(runtime, outcome.id)));
     if (outcome.status === 'failed') return;
     const named = new Set(outcome.losses.flatMap((loss) => loss.deadLetterIds));
     expect(named, 'the letters that losses name').toEqual(new Set(letters.map(({ id }) => id)));
@@ -47,7 +47,7 @@ forAll(
     await site.worker([after.pipeline]);
 
     const outcome = await ended;
-    expectAllowed(scenario, outcome, outsideEarlyParts(await openLetters(client, id), await actorsOf(client, id)));
+    expectAllowed(scenario, outcome, lettersDue(scenario, await openLetters(client, id), await actorsOf(client, id)));
     const paths = new Set(finished.map(({ path }) => path));
     expect(
       after.calls.map(({ path }) => path).filter((path) => paths.has(path) || paths.has(withoutChunk(path))),

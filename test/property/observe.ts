@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { lastName } from '@spillway/history';
 import { RunError, type ActorView, type DeadLetter, type RunOutcome, type RunResult, type Runtime } from 'spillway';
 import { expect } from 'vitest';
 import { drifts, nodesIn, pattern, withoutChunk } from './graph-spec.ts';
@@ -39,15 +40,20 @@ export async function actorsOf(runtime: Runtime, run: string): Promise<ActorView
   return flatten(await runtime.inspect(run));
 }
 
-/** The parts that a partition had begun when the node before it failed. */
-export function earlyParts(actors: readonly ActorView[]): ActorView[] {
-  return actors.flatMap(({ kind, state, children }) => (kind === 'partition' && state === 'cancelled' ? children : []));
+/** The paths of the partition nodes that run a pipeline, and were cancelled since the node before them failed. */
+export function cancelledPipelines({ graph }: Scenario, actors: readonly ActorView[]): string[] {
+  const names = nodesIn(graph).flatMap(({ kind, bodies, name }) => (kind === 'partition' && bodies ? name : []));
+  return actors.flatMap(({ path, state }) => (state === 'cancelled' && names.includes(lastName(path)) ? path : []));
 }
 
-/** What failed inside the pipelines of those keeps its letters, which a sequential run would not have. */
-export function outsideEarlyParts(letters: readonly DeadLetter[], actors: readonly ActorView[]): DeadLetter[] {
-  const parts = earlyParts(actors);
-  return letters.filter(({ path }) => !parts.some((part) => path.startsWith(`${part.path}/`)));
+/** A partition's pipeline leaves its letters when it runs, which may be a revision sooner than in a sequential run. */
+export function lettersDue(
+  scenario: Scenario,
+  letters: readonly DeadLetter[],
+  actors: readonly ActorView[],
+): DeadLetter[] {
+  const early = cancelledPipelines(scenario, actors);
+  return letters.filter(({ path }) => !early.some((node) => path.startsWith(`${node}/`)));
 }
 
 /** Requires that the rules allow the outcome. `letters` is left out for a run that is not durable. */

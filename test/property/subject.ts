@@ -27,6 +27,8 @@ export class Subject {
   calls: Call[] = [];
   /** How far the faults have been mended. */
   stage = 0;
+  /** By path: the nodes inside which the faults stay at an earlier stage. */
+  heldStages: ReadonlyMap<string, number> = new Map();
   private onCall: (() => void) | undefined;
 
   /** `pace` decides which handlers answer at once and which later, and so varies the order of events. */
@@ -170,12 +172,17 @@ export class Subject {
   private async *stream(node: NodeSpec, given: unknown, ctx: Context): AsyncIterable<Row> {
     const [own, shift] = unpack<Row[] | null>(given);
     const rows = own ?? [];
-    const differs = drifts(node) && hits(node.fault, rows.map(numberOf), ctx.attempt, this.stage);
+    const differs = drifts(node) && hits(node.fault, rows.map(numberOf), ctx.attempt, this.stageAt(ctx.path));
     for (const [at, row] of rows.entries()) {
       const made = await this.call(node, ctx, [row], [numberOf(row)], mapped(row, shift));
       if (!differs || at % 4 !== 1) yield made;
       else if (node.streams === 'others') yield mapped(row, shift + 1);
     }
+  }
+
+  private stageAt(path: string): number {
+    const held = [...this.heldStages].filter(([outer]) => path.startsWith(`${outer}/`));
+    return Math.min(this.stage, ...held.map(([, stage]) => stage));
   }
 
   private note(
@@ -184,7 +191,7 @@ export class Subject {
     given: readonly unknown[],
     numbers: number[],
   ): boolean {
-    const succeeds = !hits(node.fault, numbers, attempt, this.stage);
+    const succeeds = !hits(node.fault, numbers, attempt, this.stageAt(path));
     this.calls.push({ node, path, revision, given, succeeds });
     this.onCall?.();
     return succeeds;

@@ -1,5 +1,5 @@
 import { pipeline, retry, type Context, type Flow, type Pipeline, type Ref } from 'spillway';
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { anHour, fail, fault, given, refusingRow } from '../conformance/helpers.ts';
 import { runError } from '../support/harness.ts';
 import { open } from './open.ts';
@@ -108,29 +108,151 @@ it('lets a timein give up on a slow source, though a capture after that has fail
   expect(await result()).toMatchObject({ status: 'degraded', value: [0] });
 });
 
-async function chargingAfter(middle: (n: number, ctx: Context) => number) {
-  const charge = vi.fn((rows: (number | null)[]) => rows);
-  const inner = pipeline('inner', (flow, rows: Ref<(number | null)[]>) => flow.step('charge', rows, charge));
-  const p = pipeline('p', (flow, rows: Numbers) => {
-    const second = flow.map('second', flow.map('first', rows, failingLate, singly), middle, { onError: 'ignore' });
-    return flow.partition('parts', second, inner, { size: 2 });
+type Middle = (flow: Flow, rows: Numbers) => Ref;
+
+const refusingOnce = (n: number, { revision }: Context): number => (revision === 1 ? refusingRow(2)(n) : n);
+const refusingAllOnce = (rows: number[], ctx: Context): number[] => rows.map((n) => refusingOnce(n, ctx));
+const late = (flow: Flow, rows: Ref): Numbers => flow.map('late', rows as Numbers, failingLate, singly);
+const holdingOut = (flow: Flow, rows: Numbers): Numbers =>
+  flow.map('second', rows, refusingOnce, { onError: 'deadLetter' });
+
+/** The late failure of the row 4 cancels a partition that charges for two rows at a time. Then every letter is replayed. */
+async function chargingAfter(middle: Middle) {
+  const charge = vi.fn((rows: number[]) => rows);
+  const inner = pipeline('inner', (flow, rows: Numbers) => flow.step('charge', rows, charge));
+  const p = pipeline('p', (flow, rows: Numbers) =>
+    flow.partition('parts', middle(flow, rows) as Numbers, inner, { size: 2 }),
+  );
+  const { runtime, id, result } = await played(p, 1);
+  await runError(result());
+  const early = given(charge);
+  expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ status: 'succeeded', value: [1, 2, 3, 4] }]);
+  return { early, all: given(charge) };
+}
+
+const inPairs = [
+  [1, 2],
+  [3, 4],
+];
+
+it('replays a late failure whose rows had flowed through a map into the steps of a partition', async () => {
+  const charged = await chargingAfter((flow, rows) => flow.map('second', late(flow, rows), (n) => n));
+  expect(charged).toEqual({ early: [[1, 2]], all: inPairs });
+});
+
+it.each<[string, Middle]>([
+  ['held out after the node that fails', (flow, rows) => holdingOut(flow, late(flow, rows))],
+  ['held out before the node that fails', (flow, rows) => late(flow, holdingOut(flow, rows))],
+  ['made null', (flow, rows) => flow.map('second', late(flow, rows), refusingOnce, { onError: 'ignore' })],
+  [
+    'made null, two nodes before it',
+    (flow, rows) => flow.map('third', flow.map('second', late(flow, rows), refusingOnce, { onError: 'log' }), (n) => n),
+  ],
+  [
+    'made null with its partition',
+    (flow, rows) => flow.partition('second', late(flow, rows), refusingAllOnce, { size: 1, onError: 'ignore' }),
+  ],
+  [
+    'dropped with its partition',
+    (flow, rows) => flow.partition('second', late(flow, rows), refusingAllOnce, { size: 1, ignoreFailures: true }),
+  ],
+  [
+    "held out in a partition's pipeline",
+    (flow, rows) => flow.partition('second', late(flow, rows), pipeline('holding', holdingOut), { size: 1 }),
+  ],
+])('cuts no partition around a row that a replay brings back, which was %s', async (_, middle) => {
+  expect((await chargingAfter(middle)).all).toEqual(inPairs);
+});
+
+it('loses with a bad batch the rows that it would have had, though a row before it was tried afresh', async () => {
+  const p = pipeline('p', (flow, rows: Numbers) =>
+    flow.mapBatches('batches', holdingOut(flow, late(flow, rows)), (all) => all.map(refusingRow(4)), {
+      batchSize: 2,
+      onError: 'ignore',
+    }),
+  );
+  const { runtime, id, result } = await played(p, 1);
+  await runError(result());
+
+  expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ value: [1, 2, null, null] }]);
+});
+
+it('goes on cutting partitions from rows that flow when one of its own has failed', async () => {
+  const work = vi.fn((rows: number[]) => rows.map(refusingRow(1)));
+  const p = pipeline('p', (flow) => {
+    const rows = flow.source('read', {}, async function* () {
+      for (const n of [1, 2]) yield await pause().then(() => n);
+      await pause();
+    });
+    return flow.partition('parts', rows, work, { size: 1, ignoreFailures: true });
+  });
+  const { runtime, result } = await played(p, 2);
+  await runtime.advance(100);
+
+  expect(given(work)).toEqual([[1], [2]]);
+  paused.pop()?.();
+  expect((await result()).value).toEqual([2]);
+});
+
+it('keeps the order through a partition when a source that failed late yields other rows in the replay', async () => {
+  const work = vi.fn((rows: number[]) => rows);
+  const p = pipeline('p', (flow) => {
+    const rows = flow.source('read', {}, async function* (_, ctx) {
+      yield* ctx.revision === 1 ? [1, 2, 5, 6] : [1, 9, 2, 5, 6];
+      yield await failingLate(4, ctx);
+    });
+    return flow.partition('parts', rows, work, { size: 2 });
   });
   const { runtime, id, result } = await played(p, 1);
   await runError(result());
-  expect(charge).toHaveBeenCalledOnce();
-  return { charge, replay: () => runtime.deadLetters.replay({ run: id }) };
-}
 
-it('replays a late failure whose rows had flowed through a map into the steps of a partition', async () => {
-  const { charge, replay } = await chargingAfter((n) => n);
-  expect(await replay()).toMatchObject([{ status: 'succeeded', value: [1, 2, 3, 4] }]);
-  expect(given(charge).flat()).toEqual([1, 2, 3, 4]);
+  expect(await runtime.deadLetters.replay({ run: id })).toMatchObject([{ value: [1, 9, 2, 5, 6, 4] }]);
+  expect(given(work).filter((rows) => rows.includes(5))).toEqual([[5, 6]]);
 });
 
-it('refuses that replay if the map will try afresh a row that it had made null', async () => {
-  const { charge, replay } = await chargingAfter((n, { revision }) => (revision === 1 ? refusingRow(2)(n) : n));
-  await expect(replay()).rejects.toThrow(/parts\/\*\/charge/);
-  expect(charge).toHaveBeenCalledOnce();
+describe.each([
+  ['at once', []],
+  ['after the run was parked', [anHour]],
+])('when a source yields other rows %s', (_, waitsMs) => {
+  const attempts = [
+    [1, 2, 3, 5, 6, 7],
+    [1, 3, 5, 6, 7],
+  ];
+
+  it.each(['deadLetter', 'ignore'] as const)(
+    'a batch that failed under onError: %s is tried again without the row that is gone',
+    async (onError) => {
+      const work = vi.fn((rows: number[]) => rows.map(refusingRow(2)));
+      const p = pipeline('p', (flow) =>
+        flow.mapBatches('next', sourceOf(flow, attempts, waitsMs), work, { batchSize: 3, onError }),
+      );
+      const { result, letters } = await played(p, 2);
+      expect(await result()).toMatchObject({ status: 'succeeded', value: [1, 3, 5, 6, 7] });
+      expect(given(work)).toEqual([
+        [1, 2, 3],
+        [5, 6, 7],
+        [1, 3],
+      ]);
+      expect(await letters()).toEqual([]);
+    },
+  );
+
+  it.each(['map', 'mapBatches'])(
+    'a %s keeps no letter for the row that is gone, though the run fails',
+    async (kind) => {
+      const p = pipeline('p', (flow) => {
+        const [rows, onError] = [sourceOf(flow, attempts, waitsMs), 'deadLetter' as const];
+        const next =
+          kind === 'map'
+            ? flow.map('next', rows, refusingRow(2), { chunkSize: 3, concurrency: 1, onError })
+            : flow.mapBatches('next', rows, (all) => all.map(refusingRow(2)), { batchSize: 3, onError });
+        return flow.step('last', next, () => fail(fault('network')));
+      });
+      const { result, letters } = await played(p, 2);
+      await runError(result());
+      expect(await letters()).toMatchObject([{ path: 'p/last' }]);
+    },
+  );
 });
 
 it('shows once that a reader has failed, with the failure', async () => {

@@ -1,4 +1,6 @@
 export { scopeChart } from './body/scope-chart.ts';
+export { earlyInputChart } from './fan-out/early-input.ts';
+export { outflowChart } from './fan-out/outflow.ts';
 export { Chart } from './kernel/chart.ts';
 export type { ChartConfig, Effects, EventTypeOf, StateOf, Transitions } from './kernel/chart.ts';
 export { Machine } from './kernel/machine.ts';

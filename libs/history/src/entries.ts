@@ -112,6 +112,8 @@ export interface ActorDetail {
   readonly trace?: TraceParent | undefined;
   /** For a fan-out with a handler: the revisions in which it started on the first rows of its input, and has not had the rest. */
   readonly earlyIn?: readonly number[] | undefined;
+  /** For a fan-out: the revision in which it first had its whole input, unless that is the first. */
+  readonly wholeIn?: number | undefined;
   /** For a call: the pipeline that was picked. */
   readonly callee?: string | undefined;
   /** For a round, and only in a checkpoint: its `finish` also has the emitted rows and the losses of every round before it. */

@@ -9,12 +9,15 @@ export class LetterBook {
   private readonly states: (LetterState | undefined)[] = [undefined];
   private readonly positions: number[] = [0];
   private readonly byAncestor = new Map<string, LettersEntry[]>();
+  /** How many letters are open at each path or under it. */
+  private readonly openCounts = new Map<string, number>();
 
   get nextNumber(): number {
     return this.entries.length;
   }
 
   apply(entry: LettersEntry | LetterStateEntry): void {
+    const changes = new Map<string, number>();
     numbersIn(entry.numbers).forEach((number, position) => {
       if (entry.type === 'letters') {
         this.entries[number] = entry;
@@ -24,8 +27,13 @@ export class LetterBook {
       if (before === 'discarded') return;
       const after = entry.type === 'letters' ? 'open' : entry.state;
       this.states[number] = after;
-      this.openCount += Number(after === 'open') - Number(before === 'open');
+      const change = Number(after === 'open') - Number(before === 'open');
+      const { path = '' } = this.entries[number] ?? {};
+      this.openCount += change;
+      changes.set(path, (changes.get(path) ?? 0) + change);
     });
+    for (const [path, change] of changes)
+      for (const outer of pathsDownTo(path)) this.openCounts.set(outer, (this.openCounts.get(outer) ?? 0) + change);
     if (entry.type !== 'letters') return;
     for (const path of pathsDownTo(entry.path)) addTo(this.byAncestor, path, entry);
   }
@@ -50,6 +58,10 @@ export class LetterBook {
     for (let number = first; number < this.nextNumber; number++)
       if (this.states[number] === 'open') numbers.push(number);
     return numbers;
+  }
+
+  hasOpenOutside(path: string): boolean {
+    return this.openCount > (this.openCounts.get(path) ?? 0);
   }
 
   /** The open letters at `path` or under it. */

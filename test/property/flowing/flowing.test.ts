@@ -6,12 +6,12 @@ import { checkCases, runsFor, timeoutFor } from '../for-all.ts';
 import { drifts, nodesIn, pattern, withoutChunk } from '../graph-spec.ts';
 import {
   actorsOf,
-  earlyParts,
+  cancelledPipelines,
   expectAllowed,
   isIncurable,
+  lettersDue,
   openLetters,
   outcomeOf,
-  outsideEarlyParts,
 } from '../observe.ts';
 import type { Scenario } from '../random-graphs.ts';
 import { partialReplays, type PartialReplay } from '../random-replays.ts';
@@ -40,6 +40,8 @@ function forAllFlows<T>(
 interface Revision {
   readonly outcome: RunOutcome;
   readonly letters: DeadLetter[];
+  /** Those that a sequential run has by now. */
+  readonly due: DeadLetter[];
   readonly actors: ActorView[];
 }
 
@@ -50,29 +52,32 @@ interface History {
   readonly stops: number[];
 }
 
-type Picker = (revision: Revision, choose: PartialReplay['choose']) => DeadLetter[];
+/** What a replay takes, and the nodes whose faults are not mended for it. */
+type Replayer = (last: Revision, choose: PartialReplay['choose']) => { letters: DeadLetter[]; unmended?: string[] };
 
 /** Runs the scenario, makes the `partial` replays, and then mends every fault and replays what is left. */
 async function runAndHeal(
   scenario: Scenario,
   given: Conditions,
   partial: readonly PartialReplay[],
-  pick: Picker = ({ letters }, choose) => choose(letters),
+  replayer: Replayer = ({ letters }, choose) => ({ letters: choose(letters) }),
 ): Promise<History> {
   const cluster = new VirtualCluster(scenario, given);
   const [revisions, stops] = [[] as Revision[], [] as number[]];
   const note = async (client: Runtime, outcome: RunOutcome): Promise<Revision> => {
     const actors = await actorsOf(client, outcome.id);
     stops.push(...stopsAmong(actors));
-    revisions.push({ outcome, actors, letters: await openLetters(client, outcome.id) });
+    const letters = await openLetters(client, outcome.id);
+    revisions.push({ outcome, actors, letters, due: lettersDue(scenario, letters, actors) });
     return revisions.at(-1) as Revision;
   };
   await cluster.play(async (client) => {
     let last = await note(client, await outcomeOf(client.run('p', scenario.input)));
     for (let round = 0; last.letters.length > 0 && round < partial.length + mostReplays; round++) {
       const { stage, choose } = partial[round] ?? { stage: allMended, choose: (all: DeadLetter[]) => all };
-      cluster.mend(stage);
-      const ids = pick(last, choose).map(({ id }) => id);
+      const { letters, unmended } = replayer(last, choose);
+      cluster.mend(stage, unmended);
+      const ids = letters.map(({ id }) => id);
       last = await note(client, (await client.deadLetters.replay(ids))[0] as RunOutcome);
     }
   });
@@ -81,7 +86,7 @@ async function runAndHeal(
 
 for (const [size, scenarios, runs] of [
   ['a few rows', trees, 60],
-  ['thousands of rows', wideChains, 6],
+  ['thousands of rows', wideChains, 12],
 ] as const) {
   forAllFlows(
     `a run of ${size} ends and heals as the reference interpreter says, and repeats no committed call`,
@@ -91,7 +96,7 @@ for (const [size, scenarios, runs] of [
       const { revisions, calls, stops } = await runAndHeal(scenario, given, []);
 
       const [first, last] = [revisions[0], revisions.at(-1)] as [Revision, Revision];
-      expectAllowed(scenario, first.outcome, outsideEarlyParts(first.letters, first.actors));
+      expectAllowed(scenario, first.outcome, first.due);
       if (!last.letters.some(isIncurable)) expect(last.letters, 'letters left open').toEqual([]);
       // Healed rows form partitions of their own, which changes the order.
       const isPartitioned = nodesIn(scenario.graph).some(({ kind }) => kind === 'partition');
@@ -142,41 +147,31 @@ function shown(revision: Revision): string {
     ...ofRows.map(
       ({ path, input, failures }) => `${nodeAt(path)} ${JSON.stringify(input)}, ${failures.length} failures`,
     ),
-    ...new Set(
-      outsideEarlyParts(revision.letters, revision.actors)
-        .filter((letter) => !ofRows.includes(letter))
-        .map(({ path }) => nodeAt(path)),
-    ),
+    ...new Set(revision.due.filter((letter) => !ofRows.includes(letter)).map(({ path }) => nodeAt(path))),
   ];
   const failedAt = failure && nodeAt(failure.path);
   return JSON.stringify({ status, failedAt, lost: Object.entries(lost).sort(), letters: letters.sort(), value });
 }
 
-/** A failed node's letters come first, so that the nodes after it get the input of which they have seen a part. */
+/** The letters of the nodes that failed, and with them some of those of rows. */
 function nextLetters(revision: Revision, choose: PartialReplay['choose']): DeadLetter[] {
   const ofRows = rowLetters(revision);
-  const others = revision.letters.filter((letter) => !ofRows.includes(letter));
-  if (others.length > 0) return others;
+  const others = revision.due.filter((letter) => !ofRows.includes(letter));
   // Equal rows go together, since nothing tells which of them a letter is for.
   const rowOf = ({ path, input }: DeadLetter) => `${nodeAt(path)} ${JSON.stringify(input)}`;
-  const chosen = new Set(choose(ofRows).map(rowOf));
-  return ofRows.filter((letter) => chosen.has(rowOf(letter)));
+  const chosen = new Set(ofRows.length > 0 ? choose(ofRows).map(rowOf) : []);
+  return [...others, ...ofRows.filter((letter) => chosen.has(rowOf(letter)))];
 }
 
 /**
- * A replay keeps the partitions that had finished before a late failure. If a call had failed by then, other than at the node that
- * failed, they may lack a row or have lost one inside, and later revisions differ from those of a run that waited.
+ * What a partition's pipeline does is final when it runs, since its steps may have side effects. It may run before a late failure
+ * or after the replay, so for the two to be alike, its faults are mended only once its node has had its whole input.
  */
-function revisionsToCompare({ revisions, calls }: History): number {
-  const at = revisions.findIndex(({ actors }, index) => {
-    const cancelled = actors.filter(({ state }) => state === 'cancelled');
-    const isTainting = ({ node, path, succeeds, revision }: TimedCall) =>
-      !succeeds &&
-      revision === index + 1 &&
-      (drifts(node) || cancelled.some((actor) => path.startsWith(`${actor.path}/`)));
-    return earlyParts(actors).length > 0 && calls.some(isTainting);
+function inStep(scenario: Scenario): Replayer {
+  return (last, choose) => ({
+    letters: nextLetters(last, choose),
+    unmended: cancelledPipelines(scenario, last.actors),
   });
-  return at < 0 ? Infinity : at + 1;
 }
 
 forAllFlows(
@@ -185,18 +180,15 @@ forAllFlows(
   fc.tuple(chains, conditions(3), partialReplays),
   async ([scenario, given, partial]) => {
     const twin = { ...scenario, graph: waiting(scenario.graph) };
-    const waited = await runAndHeal(twin, { ...given, takeovers: [] }, partial, nextLetters);
+    const waited = await runAndHeal(twin, { ...given, takeovers: [] }, partial, inStep(scenario));
 
-    const flowed = await runAndHeal(scenario, given, partial, nextLetters);
+    const flowed = await runAndHeal(scenario, given, partial, inStep(scenario));
 
     expect(hasOverlap(waited.calls), 'an overlap in spite of `after`').toBe(false);
-    const count = revisionsToCompare(flowed);
-    const [actual, expected] = [flowed, waited].map(({ revisions }) => revisions.slice(0, count).map(shown).join('\n'));
+    const [actual, expected] = [flowed, waited].map(({ revisions }) => revisions.map(shown).join('\n'));
     if (actual !== expected) expect.fail(`The revisions are\n${actual}\nbut when each node waits\n${expected}`);
     const isComparable =
-      count === Infinity &&
-      waited.revisions.at(-1)?.outcome.status === 'succeeded' &&
-      !nodesIn(scenario.graph).some(drifts);
+      waited.revisions.at(-1)?.outcome.status === 'succeeded' && !nodesIn(scenario.graph).some(drifts);
     // A row that is put in another batch gets another idempotency key, so these are counted.
     const needed = countByRow(waited.calls.filter(({ succeeds }) => succeeds));
     const paid = [...countByRow(committed(flowed.calls, flowed.stops).filter((call) => call.given.length > 1))];

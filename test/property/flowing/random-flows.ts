@@ -34,7 +34,7 @@ function faults(isTree: boolean): fc.Arbitrary<Fault> {
 
 /** Half of the maps are left to cut their own chunks, and half of the sources fail midway and then succeed. */
 function tuned(draft: Draft): Draft {
-  const { kind, form, fault = { every: 7, kind: 'network' } } = draft;
+  const { kind, form, fault = network(7) } = draft;
   if (form % 2 === 0) return draft;
   if (kind === 'source') return { ...draft, fault: { ...fault, isFlaky: true }, retries: 1, onError: undefined };
   return kind === 'map' ? { ...draft, size: undefined } : draft;
@@ -77,12 +77,11 @@ function lateFailures(isTree: boolean): fc.Arbitrary<Draft[]> {
   });
   return parts.map(({ base, kind, readers, within }) => {
     const sound = { ...base, fault: undefined, onError: undefined, minSuccess: undefined };
-    const fault = { every: 7, kind: 'network' } as const;
     const chain = [
       {
         ...sound,
         kind,
-        fault,
+        fault: network(7),
         size: base.size ?? (kind === 'map' ? undefined : 2),
         concurrency: 1,
         ignoreFailures: false,
@@ -95,9 +94,38 @@ function lateFailures(isTree: boolean): fc.Arbitrary<Draft[]> {
   });
 }
 
+/** A node that fails midway and one that loses rows, in either order, and then one that takes rows in groups. */
+function lossesBeforeGroups(): fc.Arbitrary<Draft[]> {
+  const parts = fc.record({
+    bases: fc.tuple(drafts(0, false), drafts(0, false), drafts(1, false)),
+    failingKind: fc.constantFrom('map', 'map', 'source'),
+    losingKind: fc.constantFrom('map', 'map', 'mapBatches', 'join', 'partition'),
+    groupingKind: fc.constantFrom('partition', 'partition', 'mapBatches'),
+    onError: fc.constantFrom('deadLetter', 'ignore'),
+    losesFirst: fc.boolean(),
+  });
+  return parts.map(({ bases: [a, b, c], failingKind, losingKind, groupingKind, onError, losesFirst }) => {
+    const plain = { picks: { own: 0, result: 0 }, retries: undefined, minSuccess: undefined };
+    const failing: Draft = {
+      ...a,
+      ...plain,
+      kind: failingKind,
+      fault: network(13),
+      onError: undefined,
+      concurrency: 1,
+    };
+    const losing: Draft = { ...b, ...plain, kind: losingKind, size: b.size ?? 2, fault: network(4), onError };
+    return [...(losesFirst ? [losing, failing] : [failing, losing]), { ...c, ...plain, kind: groupingKind, size: 2 }];
+  });
+}
+
+function network(every: number): Fault {
+  return { every, kind: 'network' };
+}
+
 function flows(isTree: boolean): fc.Arbitrary<Scenario> {
   return scenariosOf(
-    fc.oneof(fc.array(drafts(1, isTree), { minLength: 2, maxLength: 5 }), lateFailures(isTree)),
+    fc.oneof(fc.array(drafts(1, isTree), { minLength: 2, maxLength: 5 }), lateFailures(isTree), lossesBeforeGroups()),
     fc.array(fc.option(fc.integer({ min: 1, max: 60 }), { freq: 30 }), { minLength: 4, maxLength: 24, size: 'max' }),
   );
 }

@@ -54,7 +54,7 @@ export class VirtualCluster {
   readonly stoppedAt: number[] = [];
   private readonly world: World;
   private readonly subjects: Subject[] = [];
-  private stage = 0;
+  private faults = { stage: 0, heldStages: new Map<string, number>() };
   private started = 0;
 
   constructor(
@@ -81,9 +81,11 @@ export class VirtualCluster {
     return told;
   }
 
-  mend(stage: number): void {
-    this.stage = stage;
-    for (const subject of this.subjects) subject.stage = stage;
+  /** Inside the nodes at the paths `except`, the faults stay as they are. */
+  mend(stage: number, except: readonly string[] = []): void {
+    const { stage: before, heldStages } = this.faults;
+    this.faults = { stage, heldStages: new Map(except.map((path) => [path, heldStages.get(path) ?? before])) };
+    for (const subject of this.subjects) Object.assign(subject, this.faults);
   }
 
   private async startWorker(): Promise<void> {
@@ -93,7 +95,7 @@ export class VirtualCluster {
         this.scenario.graph,
         this.waitOn(clock, () => worker),
       );
-      subject.stage = this.stage;
+      Object.assign(subject, this.faults);
       this.subjects.push(subject);
       return [subject.pipeline];
     };

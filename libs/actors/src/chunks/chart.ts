@@ -32,7 +32,7 @@ export const chunkChart = new Chart({
     pending: {
       on: {
         ...starting,
-        'work.began': { actions: 'readBacklog' },
+        'work.began': { actions: ['forgetRowsGone', 'readBacklog'] },
         'backlog.read': [
           { guard: 'hasSucceededBefore', actions: 'reuseResult' },
           afterTakeover,

@@ -10,6 +10,7 @@ import type { ActorSetup } from '../kernel/roles.ts';
 import { Backlog } from './backlog.ts';
 import { chunkChart } from './chart.ts';
 import { layoutOf, recordedCommit, restoredCommit, type Commit, type Segment } from './layout.ts';
+import { withoutRowsGone } from './rows-gone.ts';
 import type { Pace } from './sizing.ts';
 
 /** How long an executor has, after the node's deadline, to report the rows that it finished in time. */
@@ -50,7 +51,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   /** How many calls it may have in flight, which its node decides. */
   lanes = 1;
   readonly rowsSettled = { done: 0, lost: 0 };
-  readonly commits: Commit[];
+  commits: Commit[];
   private readonly backlog: Backlog;
   /** Of the task in flight: when it began, and how many calls each lane makes. */
   private taskBeganAt = 0;
@@ -112,6 +113,14 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
 
   mayStillReport(): boolean {
     return this.state === 'running' || this.flight?.heldFor !== undefined;
+  }
+
+  forgetRowsGone(): void {
+    const { unit, run, chunkRules } = this;
+    if (unit.wantedCount === unit.rows.count) return;
+    const { commits, voidLetters } = withoutRowsGone(this.commits, unit.wanted, run.revision, chunkRules.isBatched);
+    this.commits = commits;
+    run.journal.close(voidLetters, 'abandoned');
   }
 
   readBacklog(): void {

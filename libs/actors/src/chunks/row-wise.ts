@@ -1,3 +1,4 @@
+import { makeFailure } from '@spillway/failures';
 import { FanOut } from '../fan-out/fan-out.ts';
 import type { NextUnit } from '../fan-out/starter.ts';
 import type { Unit, UnitSize } from '../fan-out/plan.ts';
@@ -30,6 +31,16 @@ export abstract class RowWise extends FanOut<ChunkActor> {
 
   protected get wholeOnly(): boolean {
     return false;
+  }
+
+  /** If it may go on without a batch that has failed, the other rows of that batch are lost too. */
+  protected get dependsOnGrouping(): boolean {
+    if (!this.isBatched) return false;
+    const { rowRules, options } = this;
+    const example = makeFailure({ kind: 'network', message: 'A batch has failed.' }, this.here());
+    const { onError = 'raise', ignoreOn, logOn } = options;
+    const absorbs = (onError !== 'raise' && onError !== 'retry') || !!ignoreOn?.length || !!logOn?.length;
+    return !rowRules.splits(example) && (absorbs || rowRules.raisedFate(example) !== 'raised');
   }
 
   protected sizeFor(count: number): UnitSize {
@@ -66,9 +77,13 @@ export abstract class RowWise extends FanOut<ChunkActor> {
 
   protected keep(unit: Unit, _outcome: Succeeded | Failed, chunk: ChunkActor): void {
     this.layouts.set(unit.number, chunk.layout());
+    if (this.isInputOpen() && chunk.commits.some(({ fate }) => fate !== 'done')) this.keepStopped(unit, chunk);
+    else this.carried?.delete(unit.number);
   }
 
   protected lostOfEnded(unit: Unit): number | undefined {
+    // One with failures is started again if some of its rows are gone, to see which of the failures still count.
+    if (unit.wantedCount < unit.rows.count && this.carried?.has(unit.number)) return undefined;
     const layout = this.layouts.get(unit.number);
     return layout?.reduce((lost, { commit, from, to }) => (commit.fate === 'done' ? lost : lost + to - from), 0);
   }
@@ -92,7 +107,10 @@ export abstract class RowWise extends FanOut<ChunkActor> {
       const live = ended ? undefined : this.turns?.actorOf(unit);
       const from = stretch.from + offered.rows;
       const end = ended ? to : Math.min(to, live?.settledUpTo ?? 0);
-      if (end > from) yield* within(ended ?? live?.layout() ?? [], from, end);
+      for (const segment of end > from ? within(ended ?? live?.layout() ?? [], from, end) : []) {
+        if (segment.commit.fate !== 'done') this.passLostRow();
+        yield segment;
+      }
       offered.rows = end < to ? Math.max(from, end) - stretch.from : 0;
       if (end < to) return;
     }

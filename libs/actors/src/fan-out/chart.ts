@@ -2,14 +2,16 @@ import { Chart } from '../kernel/chart.ts';
 import { ending, ends, starting } from '../kernel/lifecycle.ts';
 
 /** The node before it has started again, and given other rows. The results of the rows that are still there are kept. */
-const ifOtherRows = [
-  { guard: 'mustDrainFirst', target: 'draining', actions: 'holdInput' },
-  { guard: 'hasOtherRows', target: 'splitting', actions: ['holdInput', 'pauseUnits', 'startOver'] },
+const onOtherRows = [
+  { guard: 'mustDrainFirst', target: 'draining', actions: 'takeWholeInput' },
+  { target: 'splitting', actions: ['pauseUnits', 'forgetFailure', 'takeWholeInput', 'startOver'] },
 ] as const;
 
+/** The first three come from its early input, which has a chart of its own. */
 const takingRows = {
   'rows.arrived': { actions: 'takeRows' },
-  'input.ended': [...ifOtherRows, { actions: ['takeWholeInput', 'takeLastRows'] }],
+  'input.completed': { actions: ['takeWholeInput', 'takeLastRows'] },
+  'input.replaced': onOtherRows,
   'error.thrown': { guard: 'isInputOpen', target: 'failing', actions: 'holdFailure' },
 } as const;
 
@@ -29,7 +31,8 @@ export const fanOutChart = new Chart({
         'work.began': { target: 'splitting', actions: 'separateInput' },
         // It meets the same error again when it starts on its whole input.
         'error.thrown': { guard: 'isInputOpen' },
-        'input.ended': { actions: 'startAfresh' },
+        'input.completed': { actions: 'startAfresh' },
+        'input.replaced': { actions: 'startAfresh' },
       },
     },
     splitting: {
@@ -40,6 +43,7 @@ export const fanOutChart = new Chart({
       },
     },
     running: {
+      exit: 'stopOffering',
       on: {
         ...takingRows,
         'rows.prepared': { actions: ['addToPlan', 'offerSoon', 'startUnits'] },
@@ -55,7 +59,6 @@ export const fanOutChart = new Chart({
           { guard: 'failsNode', target: 'failed', actions: 'failAsUnit' },
           { actions: ['takeOutcome', 'noteProgress', 'offerSoon', 'startUnits'] },
         ],
-        'offer.due': { actions: 'offerRows' },
         'units.settled': 'merging',
       },
     },
@@ -65,7 +68,8 @@ export const fanOutChart = new Chart({
       on: {
         'unit.ended': [{ guard: 'wasStopped' }, { actions: 'takeOutcome' }],
         'error.thrown': {},
-        'input.ended': [...ifOtherRows, { target: 'failed', actions: ['takeWholeInput', 'failAsHeld'] }],
+        'input.completed': { target: 'failed', actions: ['takeWholeInput', 'failAsHeld'] },
+        'input.replaced': onOtherRows,
       },
     },
     /** Its input has other rows. The parts that are running a pipeline end first, so that none of their steps is repeated. */

@@ -1,73 +1,52 @@
 import { andThen, numbersIn, type Eventually } from '@spillway/base';
-import { isInside, lastName, type ActorDetail, type Stamp } from '@spillway/history';
-import { Rows, rowsOf, type Value } from '@spillway/values';
-import { Actor, type ErrorThrown } from '../kernel/actor.ts';
+import { isInside, type ActorDetail } from '@spillway/history';
+import type { Rows } from '@spillway/values';
+import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
-import type { Failed, Outcome, Succeeded } from '../kernel/outcome.ts';
-import type { ActorSetup, Child, InputEnded, RowReader, RowsArrived, StopReason, Supervisor } from '../kernel/roles.ts';
-import { Permits } from '../run/permits.ts';
+import type { Failed, Succeeded } from '../kernel/outcome.ts';
+import type { ActorSetup, RowReader, RowsArrived, StopReason } from '../kernel/roles.ts';
 import type { Piece } from './align.ts';
 import { fanOutChart } from './chart.ts';
-import { Inflow, rowsIn, separate, type Preparer, type Separated } from './inflow.ts';
-import { Plan, unitOf, type Unit, type UnitSize } from './plan.ts';
-import { startNext, type NextUnit, type UnitSource } from './starter.ts';
-import { Turns, type UnitActor } from './turns.ts';
+import { firstPlan, wholeInputDetail } from './earlier-work.ts';
+import { EarlyInput, type EarlyReader, type InputCompleted, type InputReplaced } from './early-input.ts';
+import { inOrder, rowsIn, separate, type Preparer, type Separated } from './inflow.ts';
+import { Outflow, type RowProducer } from './outflow.ts';
+import type { Plan, Unit } from './plan.ts';
+import type { UnitActor } from './turns.ts';
+import { UnitSupervisor, type UnitEnded } from './unit-supervisor.ts';
 
 type InputSeparated = Separated & Readonly<{ type: 'input.separated' }>;
 type Prepared = Readonly<{ type: 'rows.prepared'; plan: Plan; rows: Rows; isLast: boolean }>;
 type Aligned = Readonly<{ type: 'rows.aligned'; pieces: Piece[] }>;
-type UnitMoved = Readonly<{ type: 'unit.advanced' | 'unit.rested' | 'unit.woke'; child: Child }>;
-type UnitEnded = Readonly<{ type: 'unit.ended'; child: Child; outcome: Succeeded | Failed }>;
 type Merged = Readonly<{ type: 'rows.merged'; give: Succeeded | Failed }>;
-type Notice = Readonly<{ type: 'permits.freed' | 'offer.due' | 'units.settled' }>;
-type FanOutEvent =
-  InputSeparated | RowsArrived | InputEnded | Prepared | Aligned | UnitMoved | UnitEnded | Merged | Notice;
+type WholeInput = InputCompleted | InputReplaced;
+type FanOutEvent = InputSeparated | RowsArrived | WholeInput | Prepared | Aligned | Merged;
 
-const never: readonly number[] = [];
-
-/** Cuts rows into units, runs a few at a time, and merges what they give. Partitions, maps and joins are all this. */
+/**
+ * Cuts rows into units as they arrive, and merges what those give. Partitions, maps and joins are all this.
+ * `UnitSupervisor` has the actions that run the units.
+ */
 export abstract class FanOut<A extends UnitActor = UnitActor>
-  extends Actor<FanOutEvent>
-  implements Supervisor, RowReader, UnitSource<A>, Effects<typeof fanOutChart.config>
+  extends UnitSupervisor<A, FanOutEvent>
+  implements EarlyReader, RowProducer, Effects<typeof fanOutChart.config>
 {
-  plan!: Plan;
-  protected turns: Turns<A> | undefined;
-  /** Whether a node reads its rows before it has ended. */
-  protected hasReaders = false;
-  private inputIs: 'open' | 'whole' = 'whole';
-  private inflow!: Inflow;
-  private earlyIn: readonly number[];
-  private others: Value | undefined;
-  private basis: Stamp | undefined;
-  private progress = { done: 0, lost: 0 };
-  private isOfferDue = false;
-  private held: UnitEnded | ErrorThrown | undefined;
-  private heldInput: InputEnded | undefined;
+  /** Absent unless it was offered rows before the node that it reads had ended. */
+  private early: EarlyInput | undefined;
+  /** Absent unless a node reads its rows before it has ended. */
+  private outflow: Outflow | undefined;
+  private prepare!: Preparer;
 
   constructor(setup: ActorSetup) {
     super(fanOutChart, setup);
-    this.earlyIn = this.log.past?.detail.earlyIn ?? never;
   }
 
-  /** The most calls or parts in flight, unless `concurrency` is set. */
-  protected abstract get defaultConcurrency(): number;
-  /** Whether an earlier unit is of use only if all its rows are still there. */
-  protected abstract get wholeOnly(): boolean;
-  /** The size of new units when there are `count` rows in all. */
-  protected abstract sizeFor(count: number): UnitSize;
-  protected abstract spawnUnit(setup: Omit<ActorSetup, 'kind'>, unit: Unit): A;
-  /** Whether the node ends with this failure of a unit, without waiting for the others. */
-  protected abstract endsWith(outcome: Failed): boolean;
-  /** Keeps what the unit gave. */
-  protected abstract keep(unit: Unit, outcome: Succeeded | Failed, actor: A): void;
-  /** How many rows of a unit that has been kept were lost; undefined for any other. */
-  protected abstract lostOfEnded(unit: Unit): number | undefined;
-  /** The rows of its result that have become final since it was last asked, as far as they are in order. */
-  protected abstract nextRows(): Eventually<Rows>;
+  /** Whether its result or its losses depend on which rows share a unit. */
+  protected abstract get dependsOnGrouping(): boolean;
+  abstract nextRows(): Eventually<Rows>;
   abstract merge(): void;
 
   get reader(): RowReader {
-    return this;
+    return (this.early ??= new EarlyInput(this, this.options.by));
   }
 
   /** Not if it has an earlier result or dead letter: only its whole input tells whether that still applies. */
@@ -75,53 +54,22 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     return !this.log.past?.finished && this.log.past?.detail.letter === undefined;
   }
 
-  startEarly(input: Value): void {
-    this.inputIs = 'open';
-    this.start(input);
-  }
-
-  hear(child: Child, outcome: Outcome): void {
-    this.send({ type: 'unit.ended', child, outcome: outcome as Succeeded | Failed });
-  }
-
-  advanced(child: Child): void {
-    this.send({ type: 'unit.advanced', child });
-  }
-
-  giveUpTurn(child: Child): void {
-    this.send({ type: 'unit.rested', child });
-  }
-
-  askForTurn(child: Child): void {
-    this.send({ type: 'unit.woke', child });
-  }
-
-  wake(): void {
-    this.send({ type: 'permits.freed' });
+  /**
+   * A finished unit keeps its rows, so a lost row that a replay brings back could not take its place among them.
+   * Where that would show, it waits for its whole input once another node of the run has lost such a row.
+   */
+  get mayTakeEarlyRows(): boolean {
+    const { journal, gapsAt } = this.run;
+    const hasGapElsewhere = gapsAt && gapsAt.size > Number(gapsAt.has(this.path));
+    return !(hasGapElsewhere || journal.hasOpenLettersOutside(this.path)) || !this.dependsOnGrouping;
   }
 
   isInputOpen(): boolean {
-    return this.inputIs === 'open';
+    return this.early?.isOpen ?? false;
   }
 
-  hasOtherRows({ input }: InputEnded): boolean {
-    return this.inflow.restOf(input) === undefined;
-  }
-
-  mustDrainFirst(event: InputEnded): boolean {
-    return !this.mayRestartUnits && (this.turns?.size ?? 0) > 0 && this.hasOtherRows(event);
-  }
-
-  isLastUnit(): boolean {
-    return this.turns?.size === 1;
-  }
-
-  wasStopped({ child }: UnitEnded): boolean {
-    return !this.turns?.unitOf(child);
-  }
-
-  failsNode({ outcome }: UnitEnded): boolean {
-    return outcome.type === 'failed' && this.endsWith(outcome);
+  mustDrainFirst(): boolean {
+    return !this.mayRestartUnits && (this.turns?.size ?? 0) > 0;
   }
 
   failsNodeEarly(event: UnitEnded): boolean {
@@ -134,15 +82,18 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   }
 
   takeFirstRows({ rows, others }: InputSeparated): void {
-    const { run, node, options } = this;
+    const { run } = this;
     this.record(this.inputDetail(this.isInputOpen() ? undefined : rows.count));
     this.others = others;
     this.basis = others && run.journal.stampOf([others]);
-    // After starting over it offers no more, since its readers may have had rows that it no longer has.
-    this.hasReaders = !this.turns && (this.setup.supervisor.wantsRowsOf?.(this) ?? false);
-    this.plan = this.turns ? this.plan.again() : this.firstPlan();
-    this.turns ??= new Turns(options.concurrency ? run.permitsOf(node) : new Permits(), this.concurrency, this);
-    this.inflow = new Inflow(options.by, this.newPreparer());
+    if (this.turns) this.plan = this.plan.again();
+    else {
+      this.plan = firstPlan(this.log.past, run.journal, this.basis, (number) => this.retire(number));
+      this.turns = this.newTurns();
+      // Not after starting over, since its readers may have had rows that it no longer has.
+      if (this.setup.supervisor.wantsRowsOf?.(this)) this.outflow = new Outflow(this);
+    }
+    this.prepare = this.isInputOpen() ? inOrder(this.newPreparer()) : this.newPreparer();
     this.prepareRows(rows);
   }
 
@@ -150,32 +101,31 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.prepareRows(rows);
   }
 
-  takeWholeInput({ input }: InputEnded): void {
-    [this.input, this.inputIs] = [input, 'whole'];
+  takeWholeInput({ input }: WholeInput): void {
+    this.input = input;
     const rows = rowsIn(input, this.options.by);
     // Otherwise it fails on its input, and forgets the first rows as if the node before it had failed.
     if (rows) this.log.note(this.inputDetail(rows.count));
   }
 
-  takeLastRows({ input }: InputEnded): void {
-    this.prepareRows(this.inflow.restOf(input) as Rows);
+  takeLastRows({ rest }: InputCompleted): void {
+    // A replay must know that the partitions from here on may lack a row, so that is stored before they are.
+    if (this.wholeOnly && !this.mayTakeEarlyRows) this.record();
+    this.prepareRows(rest);
   }
 
-  startAfresh({ input }: InputEnded): void {
-    this.inputIs = 'whole';
+  startAfresh({ input }: WholeInput): void {
     this.start(input);
   }
 
-  holdInput(event: InputEnded): void {
-    this.heldInput = event;
+  /** The unit that failed is started again, if its rows are still there. */
+  forgetFailure({ failure }: InputReplaced): void {
+    if (failure?.type === 'failed' && this.mayRestartUnits)
+      this.run.journal.close(numbersIn(failure.letters), 'abandoned');
   }
 
   startOver(): void {
-    // The unit that failed is started again, if its rows are still there.
-    const failed = this.held?.type === 'unit.ended' ? this.held.outcome : undefined;
-    if (failed?.type === 'failed' && this.mayRestartUnits)
-      this.run.journal.close(numbersIn(failed.letters), 'abandoned');
-    this.takeWholeInput(this.heldInput as InputEnded);
+    this.outflow = undefined;
     this.progress = { done: 0, lost: 0 };
     this.separateInput();
   }
@@ -192,67 +142,24 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
       this.retire(number);
   }
 
-  startUnits(): void {
-    const turns = this.turns as Turns<A>;
-    while (startNext(this, turns));
-    if (this.plan.isDone && turns.size === 0) this.handle({ type: 'units.settled' });
-  }
-
-  takeSpareLanes({ child }: UnitMoved): void {
-    this.turns?.trim(child as A);
-  }
-
-  takeTurnBack({ child }: UnitMoved): void {
-    this.turns?.rest(child as A);
-  }
-
-  queueForTurn({ child }: UnitMoved): void {
-    this.turns?.wake(child as A);
-  }
-
-  takeOutcome({ child, outcome }: UnitEnded): void {
-    const unit = this.turns?.unitOf(child) as Unit;
-    this.turns?.remove(child as A);
-    this.keep(unit, outcome, child as A);
-    this.countIfEnded(unit);
+  override takeOutcome(event: UnitEnded): void {
+    super.takeOutcome(event);
     // A capture inside it does not fail the run unless the node before succeeds.
-    if (this.isInputOpen() && isInside(this.run.doomedAt ?? '', child.path)) this.run.doomedAt = undefined;
+    const isEarly = this.isInputOpen() || this.state === 'draining';
+    if (isEarly && isInside(this.run.doomedAt ?? '', event.child.path)) this.run.doomedAt = undefined;
   }
 
-  noteProgress(): void {
-    if (!this.run.journal.isDurable) return;
-    const progress = { ...this.progress, total: this.plan.total };
-    for (const { rowsSettled } of this.wholeOnly ? [] : (this.turns?.actors ?? [])) {
-      progress.done += rowsSettled?.done ?? 0;
-      progress.lost += rowsSettled?.lost ?? 0;
-    }
-    this.log.note({ progress });
-  }
-
-  /** After this turn of the event loop, so that a quick node ends first, and its readers get their input whole. */
   offerSoon(): void {
-    if (!this.hasReaders || this.isOfferDue) return;
-    this.isOfferDue = true;
-    this.run.awaiting++;
-    this.clock.soon(() => {
-      this.run.awaiting--;
-      this.send({ type: 'offer.due' });
-    });
+    this.outflow?.handle({ type: 'rows.settled' });
   }
 
-  offerRows(): void {
-    this.isOfferDue = false;
-    if (!this.hasReaders) return;
-    const { plan } = this;
-    const offer = (rows: Rows): void => {
-      if (rows.count > 0 && plan === this.plan && !this.hasEnded) this.setup.supervisor.offer?.(this, rows);
-    };
-    // If reading fails, `merge` meets the same failure.
-    void Promise.resolve(andThen(this.nextRows(), offer)).catch(() => undefined);
+  stopOffering(): void {
+    this.outflow?.handle({ type: 'producer.stopped' });
   }
 
   holdFailure(event: UnitEnded | ErrorThrown): void {
-    this.held = event;
+    const failure = event.type === 'unit.ended' ? (event.outcome as Failed) : event;
+    this.early?.handle({ type: 'reader.failed', failure });
     if (event.type === 'unit.ended' && !this.mayRestartUnits) this.takeOutcome(event);
   }
 
@@ -264,14 +171,9 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.record({ waitingFor: 'its running partitions to end, since the node before it has given other rows' });
   }
 
-  failAsHeld(): void {
-    const held = this.held as UnitEnded | ErrorThrown;
-    if (held.type === 'unit.ended') this.failAsUnit(held);
-    else this.failWithError(held);
-  }
-
-  failAsUnit({ outcome }: UnitEnded): void {
-    this.setOutcome({ ...outcome, losses: [] });
+  failAsHeld({ failure }: InputCompleted): void {
+    if (failure?.type === 'failed') this.setOutcome({ ...failure, losses: [] });
+    else this.failWithError(failure as ErrorThrown);
   }
 
   giveRows({ give }: Merged): void {
@@ -279,43 +181,19 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   }
 
   pauseUnits(): void {
-    if (this.mayRestartUnits) this.stopAll('abandoned');
-    else this.turns?.stopAsking();
+    const { turns } = this;
+    if (!this.mayRestartUnits) return turns?.stopAsking();
+    for (const actor of turns?.actors ?? []) this.keepStopped(turns?.unitOf(actor) as Unit, actor);
+    this.stopAll('abandoned');
   }
 
-  lanesFor(_rows: number): number {
-    return 1;
+  protected get hasReaders(): boolean {
+    return this.outflow !== undefined;
   }
 
-  nextUnit(): NextUnit {
-    const size = this.sizeFor(this.plan.backlog);
-    const lanes = this.lanesFor(Math.min(size.rows, this.plan.uncut));
-    return { least: lanes, most: lanes, size: () => size };
-  }
-
-  countIfEnded(unit: Unit): boolean {
-    const lost = this.lostOfEnded(unit);
-    if (lost === undefined) return false;
-    this.progress.lost += lost;
-    this.progress.done += unit.wantedCount;
-    return true;
-  }
-
-  spawn(unit: Unit): A {
-    const { run, node, frame, options, endsAt, others, earlyIn, setup } = this;
-    const detail = unit.isNew ? { span: run.journal.refOf(unit.rows), basis: this.basis } : undefined;
-    const forgetsFailuresOf = earlyIn.length > 0 ? earlyIn.filter((at) => at < run.revision) : never;
-    const inherited = { options, endsAt, detail, others, forgetsFailuresOf };
-    const path = `${this.path}/${unit.number}`;
-    const { kinds, owner } = setup;
-    return this.spawnUnit(
-      { run, kinds, supervisor: this, owner, path, node, scope: undefined, frame, inherited },
-      unit,
-    );
-  }
-
-  protected get concurrency(): number {
-    return this.options.concurrency ?? this.defaultConcurrency;
+  /** It hands on the rows after a lost one. If it is stopped before its input has ended, a replay tries that row afresh. */
+  protected passLostRow(): void {
+    if (this.isInputOpen() && this.run.journal.isDurable) (this.run.gapsAt ??= new Set()).add(this.path);
   }
 
   protected newPreparer(): Preparer {
@@ -340,51 +218,21 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     return this.node.handler !== undefined;
   }
 
-  private stopAll(reason: StopReason): void {
-    const { turns } = this;
-    turns?.stopAsking();
-    for (const actor of turns?.actors ?? []) {
-      if (this.isInputOpen()) this.keepStopped(turns?.unitOf(actor) as Unit, actor);
-      actor.stop(reason);
-      turns?.remove(actor);
-    }
-  }
-
   private inputDetail(rowsIn: number | undefined): ActorDetail {
     const { revision } = this.run;
-    if (!this.node.handler || this.isInputOpen() === this.earlyIn.includes(revision)) return { rowsIn };
+    const detail = rowsIn === undefined ? {} : wholeInputDetail(this.log.past, revision, rowsIn);
+    if (!this.node.handler || this.isInputOpen() === this.earlyIn.includes(revision)) return detail;
     this.earlyIn = this.isInputOpen()
       ? [...this.earlyIn, revision]
       : this.earlyIn.filter((other) => other !== revision);
-    return { rowsIn, earlyIn: this.earlyIn };
+    return { ...detail, earlyIn: this.earlyIn };
   }
 
   private prepareRows(rows: Rows): void {
     const { plan } = this;
-    const isLast = this.inputIs === 'whole';
+    const isLast = !this.isInputOpen();
     this.expect(
-      andThen(this.inflow.add(rows, isLast), (own): Prepared => ({ type: 'rows.prepared', plan, rows: own, isLast })),
+      andThen(this.prepare(rows, isLast), (own): Prepared => ({ type: 'rows.prepared', plan, rows: own, isLast })),
     );
-  }
-
-  /** With the units that earlier workers and revisions left. */
-  private firstPlan(): Plan {
-    const earlier = new Map<number, Rows>();
-    let nextNumber = 0;
-    for (const { path, detail } of this.log.past?.children ?? []) {
-      const number = Number(lastName(path));
-      nextNumber = Math.max(nextNumber, number + 1);
-      if (!detail.span) continue;
-      if (detail.basis !== this.basis) this.retire(number);
-      else earlier.set(number, rowsOf(this.run.journal.valueOf(detail.span) as Value) as Rows);
-    }
-    return new Plan(earlier, nextNumber, this.run.revision === 1 || earlier.size === 0);
-  }
-
-  /** An earlier unit whose rows, or other inputs, are gone. */
-  private retire(number: number): void {
-    const actor = this.spawn(unitOf(number, new Rows(), false));
-    this.run.journal.abandonInside(actor.path);
-    actor.stop('abandoned', { span: null });
   }
 }

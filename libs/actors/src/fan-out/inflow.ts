@@ -1,7 +1,6 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { Fields, Rows, rowsOf, valueOf, type Value } from '@spillway/values';
+import { Fields, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
 import { expectRows, misfit } from '../kernel/expect-rows.ts';
-import { beginsWith } from '../kernel/row-queue.ts';
 
 /** Turns the next rows of the input into those that the units work on. It is called once at a time. */
 export type Preparer = (rows: Rows, isLast: boolean) => Eventually<Rows>;
@@ -29,28 +28,10 @@ function fieldsOf(input: Value | undefined): Eventually<ReadonlyMap<string, Valu
   });
 }
 
-/** The rows of a fan-out's input, as they arrive. */
-export class Inflow {
-  private readonly given: Rows[] = [];
-  private last: Eventually<unknown>;
-
-  constructor(
-    private readonly by: string | undefined,
-    private readonly prepare: Preparer,
-  ) {}
-
-  /** Gives the rows that the units work on, after those of every earlier call. */
-  add(rows: Rows, isLast: boolean): Eventually<Rows> {
-    this.given.push(rows);
-    return (this.last = andThen(this.last, () => this.prepare(rows, isLast)));
-  }
-
-  /** The rows of the whole input that it has not been given. Undefined if that does not begin with the others. */
-  restOf(input: Value): Rows | undefined {
-    const rows = rowsIn(input, this.by);
-    const given = Rows.concat(this.given);
-    return rows && beginsWith(rows, given) ? rows.slice(given.count, rows.count) : undefined;
-  }
+/** Has each call wait for the one before it. */
+export function inOrder(prepare: Preparer): Preparer {
+  let last: Eventually<unknown>;
+  return (rows, isLast) => (last = andThen(last, () => prepare(rows, isLast)));
 }
 
 /** Of an input that has not been edited. */

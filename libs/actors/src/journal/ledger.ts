@@ -60,6 +60,10 @@ export class Ledger implements RunJournal {
     return this.history.openLetters > 0;
   }
 
+  hasOpenLettersOutside(path: string): boolean {
+    return this.history.letters.hasOpenOutside(path);
+  }
+
   logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog {
     return new DurableLog(this, actor, clock, first);
   }

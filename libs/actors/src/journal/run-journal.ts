@@ -42,6 +42,7 @@ export interface RunJournal {
   /** The input that this revision's replay gives, if any. */
   readonly edit: Value | undefined;
   readonly hasOpenLetters: boolean;
+  hasOpenLettersOutside(path: string): boolean;
   logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog;
   pastOf(path: string): ActorHistory | undefined;
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
@@ -95,6 +96,7 @@ export const noJournal: RunJournal = {
   version: undefined,
   edit: undefined,
   hasOpenLetters: false,
+  hasOpenLettersOutside: () => false,
   logFor: () => noLog,
   pastOf: ignore,
   afterCommit: (effect) => effect(),

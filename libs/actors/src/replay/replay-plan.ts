@@ -95,7 +95,7 @@ class Planner {
     if (!past) return 'changed';
     const forecast = this.forecastFor(node, past, mayChange);
     this.planInside(forecast);
-    if (isRewired(node, past) || this.isEdited(path) || forgetsNulls(past)) return 'changed';
+    if (isRewired(node, past) || this.isEdited(path)) return 'changed';
     return rulesOf(node.kind).onlyAddsRows?.(forecast) ? 'extended' : 'changed';
   }
 
@@ -206,13 +206,6 @@ class Planner {
 /** Whether a deploy has given it other inputs since it finished. */
 function isRewired(node: Node, { finished }: ActorHistory): boolean {
   return finished !== undefined && finished.shape !== node.shape;
-}
-
-/** Whether it was stopped before its input had ended, and will try afresh a row for which it has handed on a null. */
-function forgetsNulls({ finished, detail: { earlyIn }, children }: ActorHistory): boolean {
-  const isForgottenNull = ({ fate, revision }: ActorHistory['commits'][number]): boolean =>
-    (fate === 'ignored' || fate === 'logged') && !!earlyIn?.includes(revision);
-  return !finished && children.some(({ commits }) => commits.some(isForgottenNull));
 }
 
 /** One that lost its result has not, once a replay has begun to make up for that. */

@@ -40,6 +40,8 @@ export class Run extends Mailbox {
   awaiting = 0;
   /** The path of a capture that has decided that the run must fail. */
   doomedAt: string | undefined;
+  /** The paths of the nodes that have handed on the rows after a lost one, which a replay may yet try afresh. */
+  gapsAt: Set<string> | undefined;
   private timers: Set<{ readonly time: number }> | undefined;
   private permits: Map<Node, Permits> | undefined;
 

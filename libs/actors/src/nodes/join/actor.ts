@@ -59,7 +59,7 @@ export class JoinActor extends RowWise {
     return (rows, isLast) => andThen(check(rows, isLast), (checked) => keys.add(checked));
   }
 
-  protected nextRows(): Promise<Rows> {
+  nextRows(): Promise<Rows> {
     return this.stitcher.advance([...this.nextSegments()]);
   }
 }

@@ -28,7 +28,7 @@ export class MapActor extends RowWise {
     return columnCheck(this.node, this.options.on);
   }
 
-  protected nextRows(): Rows {
+  nextRows(): Rows {
     return outputsOf([...this.nextSegments()]);
   }
 }

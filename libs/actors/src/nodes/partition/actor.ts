@@ -41,6 +41,10 @@ export class PartitionActor extends FanOut {
     return true;
   }
 
+  protected get dependsOnGrouping(): boolean {
+    return true;
+  }
+
   protected sizeFor(): UnitSize {
     const { size = 0 } = this.options;
     return { rows: size > 0 ? size : Infinity, isExact: true };
@@ -76,7 +80,7 @@ export class PartitionActor extends FanOut {
     return super.newPreparer();
   }
 
-  protected nextRows(): Eventually<Rows> {
+  nextRows(): Eventually<Rows> {
     this.addResults();
     return this.merger.next();
   }
@@ -87,6 +91,7 @@ export class PartitionActor extends FanOut {
     for (let unit = plan.units[merger.count]; unit; unit = plan.units[merger.count]) {
       const fate = this.fates.get(unit.number);
       if (!fate || (fate.type === 'failed' && fate.as === 'raised')) return;
+      if (this.lostOfEnded(unit)) this.passLostRow();
       merger.add(fate.type === 'succeeded' ? rowsOrNone(fate.value, "A partition's result") : undefined);
     }
   }
