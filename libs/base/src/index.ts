@@ -19,3 +19,4 @@ export { joinRanges, numbersIn, pairsIn, pushRange, rangesOf, type Ranges } from
 export { Roster, type Rostered } from './roster.ts';
 export { syncDirectory } from './sync-directory.ts';
 export { kindTable } from './failure.ts';
+export { compile } from './compile.ts';

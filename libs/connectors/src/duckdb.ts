@@ -1,7 +1,7 @@
 /** What the SQL front end shares with the files. Importing it loads DuckDB, so it is apart from `index.ts`. */
-export { isFinerThanMs } from './files/columns/iso-date.ts';
+export { isFinerThanMs } from '@spillway/values';
 export { syncFolder } from './files/output.ts';
-export { openInstance, sqlName } from './files/parquet/duckdb.ts';
+export { openInstance, sqlName } from './duckdb/database.ts';
 export { fineColumnsOf } from './files/parquet/read-parquet.ts';
 export { readVector, toRows } from './files/parquet/read-vector.ts';
 export { plainCopy, unusableName, widen, type Shape } from './files/parquet/shape.ts';

@@ -1,6 +1,7 @@
 import type { MinSuccess, Policy } from '@spillway/policy';
 import { DefinitionError } from '@spillway/base';
 import type { Params } from '@spillway/history';
+import type { Field } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
 import type { Rules } from './options/option-rules.ts';
@@ -44,6 +45,8 @@ export interface ResolvedOptions extends Policy {
   readonly by?: string;
   readonly on?: string;
   readonly as?: string;
+  /** The columns whose types the node states. */
+  readonly declared?: readonly Field[];
   readonly type?: 'inner' | 'left';
   readonly many?: boolean;
   readonly k?: number;

@@ -124,8 +124,8 @@ function neededDatums(
   const used = new Set(entries.flatMap(datumsIn));
   for (const entry of workStart < 0 ? [] : entries.slice(workStart))
     if (isDatum(entry) && !used.has(entry.id)) needed.add(entry.id);
-  // Backwards, since a branch may itself be woven.
+  // Backwards, since a branch or a base may itself refer to others.
   for (const entry of entries.toReversed())
-    if (entry.type === 'woven' && needed.has(entry.id)) for (const id of datumsIn(entry)) needed.add(id);
+    if (isDatum(entry) && needed.has(entry.id)) for (const id of datumsIn(entry)) needed.add(id);
   return needed;
 }

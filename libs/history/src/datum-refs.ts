@@ -23,6 +23,7 @@ function refsIn(entry: Entry): Readonly<Refs> {
     case 'revision':
       return [entry.edit];
     case 'datum':
+      return entry.base ? [{ slices: entry.base }] : [];
     case 'letterState':
     case 'answer':
     case 'move':

@@ -148,7 +148,7 @@ export interface SubmittedEntry {
   readonly trace?: TraceParent | undefined;
 }
 
-export interface DatumEntry extends StoredDatum {
+export interface DatumEntry extends StoredDatum<number> {
   readonly type: 'datum';
   readonly run: number;
   readonly id: number;

@@ -189,7 +189,7 @@ export class RunHistory {
     if (!('type' in known)) return known;
     const datum =
       known.type === 'datum'
-        ? datumFrom(known, this.blobs)
+        ? datumFrom(known, this.blobs, (other) => this.datum(other))
         : weave(known.branches.map((ref) => this.value(ref) as Rows));
     datum.id = id;
     this.data[id] = datum;

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { addExtension, Packr, RESET_BUFFER_MODE } from 'msgpackr';
+import { addExtension, Packr, RESET_BUFFER_MODE, Unpackr } from 'msgpackr';
 import { setField } from './copy.ts';
 
 type Escape = ['text', Buffer] | ['negativeZero'] | ['pattern', unknown, string] | ['object', [unknown, unknown][]];
@@ -25,6 +25,7 @@ addExtension({
 
 // No shared structures: every message can be read on its own by a fresh process.
 const packr = new Packr({ moreTypes: true, copyBuffers: true, structuredClone: false });
+const viewer = new Unpackr({ moreTypes: true, structuredClone: false });
 
 /** UTF-8 has no lone surrogates, and without its native addon msgpackr takes a leading U+FEFF for a byte-order mark. */
 function isOddText(text: string): boolean {
@@ -86,9 +87,12 @@ export function encode(value: unknown): Uint8Array {
   return Buffer.from(encodeForNow(value));
 }
 
-export function decode(bytes: Uint8Array): unknown {
+/** With `isShared`, binary values are views of `bytes`, so nobody may change either. */
+export function decode(bytes: Uint8Array, isShared = false): unknown {
   // Binary fields come back as the type of the source, and users' Buffers must stay Buffers.
-  return packr.unpack(Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+  return (isShared ? viewer : packr).unpack(
+    Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
+  );
 }
 
 /** 128 bits of a hash of the value's content, in hexadecimal. */

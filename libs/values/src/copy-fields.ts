@@ -1,3 +1,5 @@
+import { compile } from '@spillway/base';
+
 type Fields = Record<string, unknown>;
 /** Gives the copy of a field that is neither text nor a number. */
 type FieldCopier = (field: unknown, key: string, depth: number) => unknown;
@@ -67,11 +69,8 @@ function copierFor(source: object): Copier {
       `${name}: typeof (field = source[${name}]) === 'string' || typeof field === 'number' ? field : copyField(field, ${name}, depth)`,
     );
   }
-  try {
-    // eslint-disable-next-line @typescript-eslint/no-implied-eval -- Each key is a quoted literal.
-    return new Function('source', 'copyField', 'depth', `let field; return { ${fields.join()} };`) as Copier;
-  } catch {
-    // Node was started with --disallow-code-generation-from-strings.
-    return spread;
-  }
+  return (
+    (compile(['source', 'copyField', 'depth'], `let field; return { ${fields.join()} };`) as Copier | undefined) ??
+    spread
+  );
 }

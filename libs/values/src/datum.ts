@@ -1,6 +1,8 @@
-import { andThen, type Eventually } from '@spillway/base';
+import { allOf, andThen, type Eventually } from '@spillway/base';
 import { decode, encode } from './codec.ts';
 import { copy } from './copy.ts';
+import { loadTables, rowsInAll } from './tables/load.ts';
+import type { Patch } from './tables/patch.ts';
 import { weigh } from './weigh.ts';
 
 export interface BlobAddress {
@@ -33,13 +35,26 @@ export function isAddress(content: DatumContent): content is DatumAddress {
 /** Up to about this many bytes, encoding a value with its message costs less than encoding it once on its own. */
 export const smallBytes = 1024;
 
+export interface Slice {
+  readonly datum: Datum;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** About how many bytes the rows of a slice take, as their share of its chunk. It loads nothing. */
+export function sizeOfSlice({ datum, from, to }: Slice): number {
+  return from === to ? 0 : (datum.size * (to - from)) / datum.rows;
+}
+
 const absent = Symbol('absent');
 
-/** One immutable value or chunk of rows: decoded, encoded or left in a blob. */
+/** One immutable value, chunk of rows or chunk of a table: decoded, encoded or left in a blob. */
 export class Datum {
   /** Its number in the journal of its run; 0 until it is recorded there. */
   id = 0;
   private bytes: Uint8Array | undefined;
+  declare private baseSize?: number;
+  declare private knownDepth?: number;
   private stored: { readonly address: DatumAddress; readonly reader: BlobReader } | undefined;
 
   private constructor(
@@ -47,6 +62,8 @@ export class Datum {
     readonly rows: number,
     private data: unknown,
     private weight?: number,
+    /** Set if it is a table: the rows that it is a patch on, or none if it holds all its cells itself. */
+    readonly base?: readonly Slice[],
   ) {}
 
   /** Takes over `data`, which nobody may change afterwards. A caller that has weighed it passes the `weight`. */
@@ -54,14 +71,19 @@ export class Datum {
     return new Datum(Array.isArray(data) ? data.length : -1, data, weight);
   }
 
-  static fromBytes(bytes: Uint8Array, rows: number): Datum {
-    const datum = new Datum(rows, absent);
+  /** With `base`, which has as many rows, `table` is a patch on those. */
+  static ofTable(table: Patch, base: readonly Slice[] = []): Datum {
+    return new Datum(table.count, table, undefined, base);
+  }
+
+  static fromBytes(bytes: Uint8Array, rows: number, base?: readonly Slice[]): Datum {
+    const datum = new Datum(rows, absent, undefined, base);
     datum.bytes = bytes;
     return datum;
   }
 
-  static fromBlob(address: DatumAddress, rows: number, reader: BlobReader): Datum {
-    const datum = new Datum(rows, absent);
+  static fromBlob(address: DatumAddress, rows: number, reader: BlobReader, base?: readonly Slice[]): Datum {
+    const datum = new Datum(rows, absent, undefined, base);
     datum.moveTo(address, reader);
     return datum;
   }
@@ -71,14 +93,36 @@ export class Datum {
     return this.stored?.address;
   }
 
-  /** In bytes: exact once it is encoded or in a blob, and until then an estimate. It loads nothing. */
+  /** How many patches lie on each other in it, at most. */
+  get depth(): number {
+    if (!this.base?.length) return 0;
+    return (this.knownDepth ??= 1 + this.base.reduce((most, { datum }) => Math.max(most, datum.depth), 0));
+  }
+
+  /** Whether it can be loaded without waiting. */
+  get isInMemory(): boolean {
+    return !this.stored && (this.base?.every(({ datum }) => datum.isInMemory) ?? true);
+  }
+
+  /** In bytes, with its base: exact once it is encoded or in a blob, and until then an estimate. It loads nothing. */
   get size(): number {
+    if (!this.base?.length) return this.ownSize;
+    return this.ownSize + (this.baseSize ??= this.base.reduce((total, slice) => total + sizeOfSlice(slice), 0));
+  }
+
+  private get ownSize(): number {
     if (this.stored) return this.stored.address.to - this.stored.address.from;
     return this.bytes?.length ?? (this.weight ??= weigh(this.data, Infinity));
   }
 
   /** The shared data: copy it before anyone can change it. */
   load(isInPart = false): Eventually<unknown> {
+    if (!this.base) return this.decoded(isInPart);
+    return andThen(loadTables([{ datum: this, from: 0, to: this.rows }]), rowsInAll);
+  }
+
+  /** As `load`, but of a table it gives the table or the patch, and not the rows. */
+  decoded(isInPart: boolean): Eventually<unknown> {
     if (this.stored) return this.stored.reader.read(this.stored.address, isInPart);
     if (this.data === absent) this.data = decode(this.bytes as Uint8Array);
     return this.data;
@@ -86,13 +130,15 @@ export class Datum {
 
   /** The caller's own copy of the data. */
   take(): Eventually<unknown> {
+    if (this.base) return andThen(this.load(), copy);
     if (this.stored) return andThen(this.stored.reader.bytesOf(this.stored.address), decode);
     return this.data === absent ? decode(this.bytes as Uint8Array) : copy(this.data);
   }
 
   /** Once this is done, `load` will most likely not have to wait. */
   prefetch(): Eventually<unknown> {
-    return this.stored?.reader.fetch(this.stored.address);
+    const own = this.stored?.reader.fetch(this.stored.address);
+    return this.base?.length ? allOf([own, ...this.base.map(({ datum }) => datum.prefetch())]) : own;
   }
 
   /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */

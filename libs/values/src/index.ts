@@ -1,33 +1,44 @@
 export { chunkBytes, Chunker, chunkRows } from './chunker.ts';
-export { feed, inBatches, inChunks, isAsyncIterable, rowStream, untilAborted, type RowStream } from './row-stream.ts';
-export { decode, digest, encode } from './codec.ts';
+export {
+  feed,
+  inBatches,
+  inChunks,
+  isAsyncIterable,
+  rowStream,
+  tablesIn,
+  tableStream,
+  untilAborted,
+  type RowStream,
+} from './row-stream.ts';
+export { decode, digest, encode, encodeForNow } from './codec.ts';
 export { copy, setField, withField } from './copy.ts';
 export {
   Datum,
   isAddress,
   nothing,
+  sizeOfSlice,
   smallBytes,
+  type Slice,
   type BlobAddress,
   type BlobReader,
   type DatumAddress,
 } from './datum.ts';
 export { weigh } from './weigh.ts';
 export { interleave, weave } from './interleave.ts';
-export { fromWire, toForm, toWire } from './value-forms.ts';
+export { datumFrom, flatSlices, fromForm, fromWire, toForm, toWire } from './value-forms.ts';
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
-export {
-  Fields,
-  isNothing,
-  rowCount,
-  Rows,
-  rowsOf,
-  rowsThatFit,
-  sizeOfSlice,
-  snapshotOf,
-  valueOf,
-  type Slice,
-  type Value,
-} from './value.ts';
-export { datumFrom } from './value-forms.ts';
-export { fromForm } from './value-forms.ts';
-export { encodeForNow } from './codec.ts';
+export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, valueOf, type Value } from './value.ts';
+export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
+export { resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
+export { fineFractionOf, fineIsoDate, fineTime, isFinerThanMs, isoDate, readIso } from './spelling/iso-date.ts';
+export { narrow, numberFrom, numeralOf } from './spelling/numbers.ts';
+export { parseJson } from './spelling/parse-json.ts';
+export { cellsOf, numeralAt } from './tables/cells.ts';
+export { originsIn, type Origin } from './tables/inherit.ts';
+export { keysIn } from './tables/names.ts';
+export { objectsFrom } from './tables/objects.ts';
+export { columnIn, rowsIn, sliceTable, tableOf, takeCells, takeRows, valuesOf } from './tables/table.ts';
+export type { Column, Table } from './tables/table.ts';
+export { loadTables, rowsInAll } from './tables/load.ts';
+export { childTypesOf, isSameType, widthOf, type DataType, type Field } from './tables/types.ts';
+export { concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';

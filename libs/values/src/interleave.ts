@@ -1,6 +1,6 @@
 import { chunkBytes, chunkRows } from './chunker.ts';
-import { Datum } from './datum.ts';
-import { Rows, type Slice } from './value.ts';
+import { Datum, type Slice } from './datum.ts';
+import { Rows } from './value.ts';
 
 /** Round-robin, in parts of about one chunk. No branch may be empty. */
 export function* interleave(branches: readonly Rows[]): Generator<Rows> {

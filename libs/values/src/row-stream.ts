@@ -1,5 +1,6 @@
 import { Chunker } from './chunker.ts';
 import type { Datum } from './datum.ts';
+import { takeRows, type Table } from './tables/table.ts';
 import { weigh } from './weigh.ts';
 
 /** Rows that need not fit in memory. Iterate it for single rows, or use `batches` for speed. */
@@ -15,6 +16,22 @@ export function rowStream<Row>(batches: () => AsyncIterable<Row[]>): RowStream<R
       for await (const batch of batches()) yield* batch;
     },
   };
+}
+
+/** Not a method of `RowStream`, since tables are no part of the public interface. */
+const tablesKey = Symbol.for('spillway.tables');
+
+/** As `rowStream`, for rows whose columns are known. Whatever stores or writes the stream takes its tables, and so keeps those. */
+export function tableStream<Row>(tables: () => AsyncIterable<Table>): RowStream<Row> {
+  const stream = rowStream(async function* () {
+    for await (const table of tables()) if (table.count > 0) yield takeRows(table) as Row[];
+  });
+  return Object.defineProperty(stream, tablesKey, { value: tables });
+}
+
+/** Undefined unless `rows` was made by `tableStream`. The first may have no rows, and then only tells the columns. */
+export function tablesIn(rows: object): AsyncIterable<Table> | undefined {
+  return (rows as { [tablesKey]?: () => AsyncIterable<Table> })[tablesKey]?.();
 }
 
 export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {

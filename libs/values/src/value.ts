@@ -1,27 +1,22 @@
-import { allOf, andThen, type Eventually } from '@spillway/base';
+import { allOf, andThen, pairsIn, type Eventually, type Ranges } from '@spillway/base';
 import { chunkBytes, Chunker, chunkRows } from './chunker.ts';
 import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
-import { Datum } from './datum.ts';
+import { Datum, sizeOfSlice, type Slice } from './datum.ts';
+import { loadTables, rowsInAll } from './tables/load.ts';
+import type { Table } from './tables/table.ts';
 import { weigh } from './weigh.ts';
 
 /** How many chunks a reader fetches before it needs them. */
 const chunksAhead = 4;
 
-export interface Slice {
-  readonly datum: Datum;
-  readonly from: number;
-  readonly to: number;
-}
-
-/** About how many bytes the rows of a slice take, as their share of its chunk. It loads nothing. */
-export function sizeOfSlice({ datum, from, to }: Slice): number {
-  return (datum.size * (to - from)) / datum.rows;
-}
-
 /** How many rows from the start of a slice fit in `bytes`: at least one. It loads nothing. */
 export function rowsThatFit({ datum, from, to }: Slice, bytes: number): number {
   return Math.max(1, Math.min(to - from, Math.floor((bytes * datum.rows) / Math.max(1, datum.size))));
+}
+
+function isOfTable({ datum }: Slice): boolean {
+  return datum.base !== undefined;
 }
 
 function isInPart(datum: Datum, wanted: number): boolean {
@@ -42,6 +37,11 @@ export class Rows {
   /** About how many bytes they take. It loads nothing. */
   get size(): number {
     return this.slices.reduce((total, slice) => total + sizeOfSlice(slice), 0);
+  }
+
+  /** Whether any of them are a table's, and so have types to keep. It loads nothing. */
+  get hasTables(): boolean {
+    return this.slices.some(isOfTable);
   }
 
   /** Only while the rows are being put together. */
@@ -70,6 +70,13 @@ export class Rows {
     return rows;
   }
 
+  /** The rows at these places. */
+  at(places: Ranges): Rows {
+    const rows = new Rows();
+    for (const [from, to] of pairsIn(places)) rows.append(this.slice(from, to));
+    return rows;
+  }
+
   /** Consecutive parts of at most `size` rows. A part also ends where the next slice would take it past `chunkBytes`. */
   *cut(size: number): Generator<Rows> {
     let part = new Rows();
@@ -93,6 +100,7 @@ export class Rows {
 
   /** The shared rows: copy them before anyone can change them. */
   load(): Eventually<unknown[]> {
+    if (this.hasTables) return andThen(loadTables(this.slices), rowsInAll);
     const [first] = this.slices;
     if (first && this.slices.length === 1) {
       const { datum, from, to } = first;
@@ -115,7 +123,8 @@ export class Rows {
 
   /** The caller's own copy of the rows. */
   take(): Eventually<unknown[]> {
-    if (this.slices.some(({ datum, from, to }) => to - from < datum.rows)) return andThen(this.load(), copy);
+    if (this.slices.some(({ datum, from, to }) => to - from < datum.rows || datum.base))
+      return andThen(this.load(), copy);
     return andThen(allOf(this.slices.map(({ datum }) => datum.take())), (chunks) => {
       const rows = new Array<unknown>(this.count);
       let place = 0;
@@ -131,6 +140,15 @@ export class Rows {
 
   /** The shared rows a chunk at a time. It fetches ahead, but decodes a chunk only when its turn comes. */
   async *batches(): AsyncGenerator<unknown[]> {
+    for (const part of this.fetchingAhead()) yield await part.load();
+  }
+
+  /** As `batches`, with what is known of their columns. */
+  async *tables(): AsyncGenerator<Table> {
+    for (const part of this.fetchingAhead()) yield* await loadTables(part.slices);
+  }
+
+  private *fetchingAhead(): Generator<Rows> {
     const ahead: Rows[] = [];
     let bytes = 0;
     for (const part of this.cut(chunkRows)) {
@@ -141,10 +159,10 @@ export class Rows {
       while (ahead.length > chunksAhead || bytes > chunksAhead * chunkBytes) {
         const next = ahead.shift() as Rows;
         bytes -= next.size;
-        yield await next.load();
+        yield next;
       }
     }
-    for (const part of ahead) yield await part.load();
+    yield* ahead;
   }
 }
 

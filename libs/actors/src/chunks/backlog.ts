@@ -1,6 +1,6 @@
-import { allOf, andThen, numbersIn, pairsIn, type Eventually, type Ranges } from '@spillway/base';
+import { allOf, andThen, numbersIn, pairsIn, rangesOf, type Eventually, type Ranges } from '@spillway/base';
 import { loadFailedRows, type FailedRow } from '@spillway/history';
-import { Datum, Rows } from '@spillway/values';
+import { inPlaceOf, Rows, type Datum } from '@spillway/values';
 import { within, type Segment } from './layout.ts';
 import type { RunJournal } from '../journal/run-journal.ts';
 
@@ -73,8 +73,10 @@ export class Backlog {
   inputOf(places: Ranges): Rows {
     const parts: Rows[] = [];
     const all = this.failedRows.size > 0 ? numbersIn(places) : [];
-    const known = Datum.of(
-      all.filter((place) => this.failedRows.has(place)).map((place) => this.failedRows.get(place)?.input),
+    const failed = all.filter((place) => this.failedRows.has(place));
+    const known = inPlaceOf(
+      this.rows.at(rangesOf(failed)),
+      failed.map((place) => this.failedRows.get(place)?.input),
     );
     let taken = 0;
     for (const [from, to] of pairsIn(places)) {

@@ -1,6 +1,6 @@
 import { andThen, isFatal, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
 import type { FailedCall, FailedRow, RowFate } from '@spillway/history';
-import { Datum, Rows, rowsOf, withField, type Value } from '@spillway/values';
+import { Datum, inPlaceOf, Rows, rowsOf, withField, type Value } from '@spillway/values';
 import { Attempting } from '../attempts/attempting.ts';
 import type { Reported } from '../attempts/flight.ts';
 import type { Unit } from '../fan-out/plan.ts';
@@ -303,12 +303,15 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
       }));
       return { ...commit, caught: new Rows().add(Datum.of(rows)) };
     }
-    return { ...commit, output: new Rows().add(Datum.of(failedRows.map(({ input }) => this.nulled(input)))) };
+    return { ...commit, output: new Rows().add(this.nulled(commit.rows, failedRows)) };
   }
 
-  private nulled(row: unknown): unknown {
+  private nulled(places: Ranges, failedRows: readonly FailedRow[]): Datum {
     const { nullColumn } = this.chunkRules;
-    return nullColumn === undefined ? null : withField(row, nullColumn, null);
+    const rows = failedRows.map(({ input }) => (nullColumn === undefined ? null : withField(input, nullColumn, null)));
+    return nullColumn === undefined
+      ? Datum.of(rows)
+      : inPlaceOf(this.unit.rows.at(places), rows, this.options.declared);
   }
 
   /** The rows have an outcome. Unless that is to be lost again, their letters are closed. */

@@ -1,4 +1,4 @@
-import { chunkRows, Datum, Rows } from '@spillway/values';
+import { chunkRows, copyOfRows, Rows, type Datum } from '@spillway/values';
 
 /** Up to here, merged rows stay in the chunks that they came in. Beyond it, a list of small slices costs more than a copy. */
 export const mostSlices = 4 * chunkRows;
@@ -10,7 +10,7 @@ export type StoreChunk = (chunk: Datum) => Promise<boolean>;
 export async function copyOut(parts: Iterable<Rows>, store: StoreChunk): Promise<Rows> {
   const rows = new Rows();
   for (const part of parts) {
-    const chunk = Datum.of(await part.load());
+    const chunk = await copyOfRows(part);
     if (!(await store(chunk))) break;
     rows.add(chunk);
   }

@@ -1,6 +1,6 @@
 import { andThen, numbersIn, type Eventually } from '@spillway/base';
 import { isInside, type ActorDetail } from '@spillway/history';
-import type { Rows } from '@spillway/values';
+import { Fields, noRowsFrom, rowCount, type Rows } from '@spillway/values';
 import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
@@ -205,6 +205,14 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   protected give(outcome: Eventually<Succeeded | Failed>): void {
     this.expect(andThen(outcome, (give): Merged => ({ type: 'rows.merged', give })));
+  }
+
+  /** A result with no rows still has columns. */
+  protected override end(outcome: Succeeded | Failed): void {
+    if (outcome.type === 'failed' || rowCount(outcome.value) !== 0) return super.end(outcome);
+    const { input, options } = this;
+    const rows = input instanceof Fields ? input.fields.get(options.by as string) : input;
+    super.end({ ...outcome, value: noRowsFrom(rows, options) });
   }
 
   protected override stopChildren(reason: StopReason): void {

@@ -161,6 +161,7 @@ export class Ledger implements RunJournal {
 
   private idOf(datum: Datum): number {
     if (datum.id === 0) {
+      if (datum.base) for (const slice of datum.base) this.idOf(slice.datum);
       datum.id = ++this.lastDatum;
       this.recorder.keep(this.run, datum);
     }

@@ -156,7 +156,7 @@ export abstract class Actor<E extends { readonly type: string } = never>
     if (!inherited && this.node.dynamic.length > 0) {
       const read = (edge: Edge): unknown => {
         const value = scope?.valueAt(edge);
-        return value instanceof Datum && !value.blob ? value.load() : [];
+        return value instanceof Datum && value.isInMemory ? value.load() : [];
       };
       this.options = resolveOptions(this.node, this.frame.params, read);
     }

@@ -1,3 +1,5 @@
+import { compile } from '@spillway/base';
+
 /** Calls methods of a machine with the event, and gives the last one's result. */
 export type Calls = (machine: object, event: object) => unknown;
 
@@ -6,11 +8,6 @@ type Methods = Readonly<Record<string, (event: object) => unknown>>;
 /** Each list of names gets code of its own, in which V8 can inline the methods, as it cannot in one loop for all. */
 export function callsTo(names: readonly string[]): Calls {
   const calls = names.map((name) => `machine[${JSON.stringify(name)}](event)`);
-  try {
-    // eslint-disable-next-line @typescript-eslint/no-implied-eval -- Each name is a quoted literal from a chart.
-    return new Function('machine', 'event', `return ${calls.join()};`) as Calls;
-  } catch {
-    // Node was started with --disallow-code-generation-from-strings.
-    return (machine, event) => names.map((name) => (machine as Methods)[name]?.(event)).at(-1);
-  }
+  const byName: Calls = (machine, event) => names.map((name) => (machine as Methods)[name]?.(event)).at(-1);
+  return (compile(['machine', 'event'], `return ${calls.join()};`) as Calls | undefined) ?? byName;
 }

@@ -66,7 +66,9 @@ interface Choice {
 /** One state of a chart, and the steps from it that XState has worked out so far. */
 export class ChartState {
   readonly isFinal: boolean;
-  private readonly known = new Map<string, Step | Choice>();
+  /** By event, in two lists: a state meets so few that a search is faster than a map. */
+  private readonly knownTypes: string[] = [];
+  private readonly known: (Step | Choice)[] = [];
 
   constructor(
     private readonly chart: Chart,
@@ -82,7 +84,7 @@ export class ChartState {
 
   /** Asks each guard at most once. An event that the state ignores gives a step that stays and does nothing. */
   next(event: { readonly type: string }, guards: object): Step {
-    const first = this.known.get(event.type);
+    const first = this.knownFor(event.type);
     let node = first;
     // A bit for each answer so far, so that none need be asked for again.
     let answers = 0;
@@ -102,12 +104,18 @@ export class ChartState {
     return this.learn(event, guards, asked);
   }
 
+  private knownFor(type: string): Step | Choice | undefined {
+    const { knownTypes } = this;
+    for (let at = 0; at < knownTypes.length; at++) if (knownTypes[at] === type) return this.known[at];
+    return undefined;
+  }
+
   private learn(event: { readonly type: string }, guards: object, asked: [Choice, number][]): Step {
     const { chart, name } = this;
     const keep = <T extends Step | Choice>(node: T): T => {
       const [choice, answer = 0] = asked.at(-1) ?? [];
       if (choice) choice.answers[answer] = node;
-      else this.known.set(event.type, node);
+      else this.known[this.knownTypes.push(event.type) - 1] = node;
       return node;
     };
     if (this.isFinal) return keep(stepOf([], this, []));

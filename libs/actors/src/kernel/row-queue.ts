@@ -19,7 +19,7 @@ export class RowQueue {
     for (let room = bytes; rows.count < most && (this.head ??= this.rest.shift());) {
       const { datum, from, to } = this.head;
       let slice = { datum, from, to: Math.min(to, from + most - rows.count) };
-      const size = datum.blob ? sizeOfSlice(slice) : 0;
+      const size = datum.isInMemory ? 0 : sizeOfSlice(slice);
       if (size > room && rows.count > 0) break;
       if (size > room) slice = { datum, from, to: from + rowsThatFit(slice, room) };
       room -= size;

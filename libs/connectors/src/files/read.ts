@@ -1,6 +1,6 @@
 import { access, constants, stat } from 'node:fs/promises';
 import { UsageError } from '@spillway/base';
-import { rowStream, type RowStream } from '@spillway/values';
+import { rowsIn, tableOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import { formatOf, type Format } from './format.ts';
 import { holdsArray, readJsonItems, readJsonValue } from './json/read-json.ts';
 import { readJsonLines } from './json/read-json-lines.ts';
@@ -14,7 +14,7 @@ import { reasonOf } from './problems.ts';
 export function readRows<Row = Record<string, unknown>>(path: string, options: ReadOptions = {}): RowStream<Row> {
   checkReadOptions(path, options);
   const format = formatOf(path, options.format);
-  return rowStream(() => readBatches(path, format, options) as AsyncIterable<Row[]>);
+  return tableStream(() => readTables(path, format, options));
 }
 
 /**
@@ -40,14 +40,25 @@ async function checkReadable(path: string): Promise<void> {
   }
 }
 
-async function* readBatches(path: string, format: Format, options: ReadOptions): AsyncGenerator<unknown[]> {
+async function* readTables(path: string, format: Format, options: ReadOptions): AsyncGenerator<Table> {
   await checkReadable(path);
+  if (format === 'parquet' && !options.columns) {
+    const { readParquet } = await import('./parquet/read-parquet.ts');
+    yield* readParquet(path, options);
+  } else for await (const rows of readBatches(path, format, options)) yield tableOf(rows);
+}
+
+async function* rowsOfEach(tables: AsyncIterable<Table>): AsyncGenerator<unknown[]> {
+  for await (const table of tables) yield [...rowsIn(table)];
+}
+
+async function* readBatches(path: string, format: Format, options: ReadOptions): AsyncGenerator<unknown[]> {
   if (format === 'csv' || format === 'tsv') {
     const { readCsv } = await import('./csv/read-csv.ts');
     yield* readCsv(path, format === 'csv' ? ',' : '\t', options);
   } else if (format === 'parquet') {
     const { readParquet } = await import('./parquet/read-parquet.ts');
-    yield* declared(path, readParquet(path, options), options);
+    yield* declared(path, rowsOfEach(readParquet(path, options)), options);
   } else {
     yield* declared(path, format === 'json' ? readJsonItems(path, options) : readJsonLines(path, options), options);
   }

@@ -4,6 +4,7 @@ import { DefinitionError, type Logger, type LogMethod } from '@spillway/base';
 import { withLoggableErrors } from '@spillway/failures';
 import type { ParamValue } from '@spillway/history';
 import { copy, digest } from '@spillway/values';
+import { GivenRows } from './given-rows.ts';
 import type { Job } from './job.ts';
 
 /** Made for every row, so all but the plain fields are worked out only when they are read. */
@@ -15,14 +16,17 @@ export class CallContext implements Context {
   #identity: unknown;
   #input: unknown;
   #endsAt = Infinity;
+  readonly #at: number | undefined;
 
-  /** `identity` tells the call from others of its task. `input` is the original, which the handler cannot change. */
+  /** `identity` tells the call from others of its task. `input` is the original, which the handler cannot change. Of given rows it is all, or the one `at` a place. */
   constructor(
     job: Job,
     readonly attempt: number,
     identity: unknown,
     input: unknown,
+    at?: number,
   ) {
+    this.#at = at;
     this.#job = job;
     this.#identity = identity;
     this.#input = input;
@@ -51,7 +55,9 @@ export class CallContext implements Context {
 
   get idempotencyKey(): string {
     const { runId, path, salt } = this.#job.task;
-    return digest([runId, path, salt, this.#identity, this.#input]);
+    const input = this.#input instanceof GivenRows ? this.#input.rows : this.#input;
+    const own = this.#at === undefined ? input : (input as unknown[])[this.#at];
+    return digest([runId, path, salt, this.#identity, own]);
   }
 
   get remainingMs(): number {
@@ -89,7 +95,7 @@ export class CallContext implements Context {
 
   /** For making the same call once more. */
   static again(context: CallContext): CallContext {
-    return new CallContext(context.#job, context.attempt, context.#identity, context.#input);
+    return new CallContext(context.#job, context.attempt, context.#identity, context.#input, context.#at);
   }
 
   /** The calls of a reduce share one context, and each has the idempotency key of its row. */

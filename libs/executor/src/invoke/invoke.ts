@@ -37,7 +37,7 @@ export function placeOf({ task, node, tools }: Job, attempt: number): FailurePla
 export function checked(job: Job, result: unknown): Eventually<unknown> {
   const { output } = job.node.options;
   if (!output) return copy(result, 'result');
-  return validate(output, result, 'The result', 'invalidData').then(() => copy(result, 'result'));
+  return validate(output, result, 'The result', 'invalidData').then(copy.bind(null, result, 'result', undefined));
 }
 
 /** One call, under the task's timeout. It never throws or rejects, and a handler that does not wait costs no promise. */
@@ -60,9 +60,18 @@ export function invokeThen<T, R>(
   how: Invocation<T>,
   next: (outcome: T | Thrown) => R,
 ): Eventually<R> {
-  if (!job.node.options.isolate || faultFor(job, context.attempt)?.fail)
-    return invokeNow(job, handler, context, how, next);
-  // Waiting for a thread, and for it to load the module, does not count against the timeout.
+  const isInThread = job.node.options.isolate && !faultFor(job, context.attempt)?.fail;
+  return (isInThread ? invokeInThread : invokeNow)(job, handler, context, how, next);
+}
+
+/** Waiting for a thread, and for it to load the module, does not count against the timeout. */
+function invokeInThread<T, R>(
+  job: Job,
+  handler: AnyFunction,
+  context: CallContext,
+  how: Invocation<T>,
+  next: (outcome: T | Thrown) => R,
+): Eventually<R> {
   return new Promise<StartedCall>((resolve) => resolve(how.call(handler, context) as Promise<StartedCall>)).then(
     ({ result }) => {
       const take = (given: unknown): Eventually<T | Thrown> => (given instanceof Thrown ? given : how.take(given));
@@ -72,6 +81,7 @@ export function invokeThen<T, R>(
   );
 }
 
+/** It has no closure, since one would cost an allocation at every call. */
 function invokeNow<T, R>(
   job: Job,
   handler: AnyFunction,
@@ -79,20 +89,30 @@ function invokeNow<T, R>(
   how: Invocation<T>,
   next: (outcome: T | Thrown) => R,
 ): Eventually<R> {
-  const { clock } = job.tools;
   const { timeoutMs } = job.task;
-  const endsAt = timeoutMs > 0 ? clock.now() + timeoutMs : Infinity;
+  const endsAt = timeoutMs > 0 ? job.tools.clock.now() + timeoutMs : Infinity;
   CallContext.limit(context, endsAt);
   let result: unknown;
   let isPending: boolean;
   try {
     const fault = faultFor(job, context.attempt);
-    result = fault ? rehearse(job, context, fault, () => how.call(handler, context)) : how.call(handler, context);
+    result = fault ? rehearse(job, context, fault, how.call.bind(how, handler, context)) : how.call(handler, context);
     isPending = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
   } catch (error) {
     return andThen(settle<T>(job, context, endsAt, undefined, error), next);
   }
-  if (!isPending) return andThen(settle(job, context, endsAt, how, result), next);
+  if (isPending) return awaitResult(job, context, endsAt, how, result, next);
+  return andThen(settle(job, context, endsAt, how, result), next);
+}
+
+function awaitResult<T, R>(
+  job: Job,
+  context: CallContext,
+  endsAt: number,
+  how: Invocation<T>,
+  result: unknown,
+  next: (outcome: T | Thrown) => R,
+): Eventually<R> {
   if (endsAt === Infinity)
     return whenSettled(
       result,

@@ -1,11 +1,13 @@
 import type { AnyFunction } from '@spillway/graph';
 import { allOf, andThen, numbersIn, rangesOf, type Cancel, type Eventually } from '@spillway/base';
 import type { FailedCall, Report, RowWork } from '@spillway/history';
-import { chunkBytes, rowsOf, valueOf, weigh, type Rows } from '@spillway/values';
+import { asBase, chunkBytes, rowsOf, weigh, type Output, type Rows } from '@spillway/values';
 import { CallContext } from './call-context.ts';
-import { argumentMaker, handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
+import { GivenRows } from './given-rows.ts';
+import { handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
 import type { Job } from './job.ts';
 import { guardOf, invokeProtected } from '../protection/protected-call.ts';
+import { outputOf, valueOfResults } from './row-results.ts';
 import { rowCalls, type RowCalls } from './row-calls.ts';
 
 /** Slow rows are reported this often unless the task says otherwise, so that a crash repeats little paid work. */
@@ -21,19 +23,27 @@ const giveWayEveryMs = 20;
  */
 export function performRows(job: Job, work: RowWork): Eventually<Report> {
   const input = rowsOf(job.task.input) as Rows;
-  return andThen(allOf<unknown>([handlerOf(job), argumentMaker(job), input.prefetch()]), (loaded) => {
-    const [handler, argument] = loaded as [AnyFunction, (own: unknown) => unknown];
-    return andThen(input.load(), (rows) => new RowAttempt(job, work, handler, rows).run(rowCalls(job, argument)));
-  });
+  return andThen(
+    allOf<unknown>([handlerOf(job), job.task.others?.load(), asBase(input), input.prefetch()]),
+    (loaded) => {
+      const [handler, others, stored] = loaded as [AnyFunction, unknown, Rows];
+      const output = outputOf(job, stored);
+      return andThen(GivenRows.load(stored), (given) =>
+        new RowAttempt(job, work, handler, given, output).run(rowCalls(job, given, others, output?.as !== undefined)),
+      );
+    },
+  );
 }
 
 class RowAttempt {
   private readonly places: number[];
   private next = 0;
   private answered = 0;
-  private done: { at: number; output: unknown }[] = [];
+  /** The rows that have a result to report, and those results. */
+  private done: number[] = [];
+  private results: unknown[] = [];
   private failed: FailedCall[] = [];
-  /** The weight of `done`, where rows are called one by one. */
+  /** The weight of the results, where rows are called one by one. */
   private doneBytes = 0;
   /** The weight of the results since it last waited for a commit. */
   private uncommittedBytes = 0;
@@ -49,18 +59,19 @@ class RowAttempt {
     private readonly job: Job,
     private readonly work: RowWork,
     private readonly handler: AnyFunction,
-    private readonly rows: readonly unknown[],
+    private readonly given: GivenRows,
+    private readonly output: Output | undefined,
   ) {
     this.places = numbersIn(work.places);
   }
 
   run(calls: RowCalls): Eventually<Report> {
-    const { job, work, rows } = this;
+    const { job, work, given } = this;
     this.giveWayAt = job.tools.clock.now() + giveWayEveryMs;
     const lanes = calls.isBatched
       ? [this.batch(calls)]
-      : Array.from({ length: Math.min(work.lanes, rows.length) }, () => this.lane(calls));
-    const isDone = this.answered === rows.length || job.reason !== undefined;
+      : Array.from({ length: Math.min(work.lanes, given.count) }, () => this.lane(calls));
+    const isDone = this.answered === given.count || job.reason !== undefined;
     return andThen(isDone ? undefined : this.outlast(lanes), () => this.takeReport(true));
   }
 
@@ -76,26 +87,26 @@ class RowAttempt {
   }
 
   private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
-    const { job, rows, places } = this;
+    const { job, given, places } = this;
     if (job.reason) return;
-    const context = new CallContext(job, job.task.attempt, this.work.places, rows);
-    let outcome = (guardOf(job) ? invokeProtected : invoke)(job, this.handler, context, calls.of(rows));
+    const context = new CallContext(job, job.task.attempt, this.work.places, given);
+    let outcome = (guardOf(job) ? invokeProtected : invoke)(job, this.handler, context, calls.of());
     if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
-    if (outcome instanceof Thrown) this.failed.push({ places, inputs: rows, failure: outcome.failure });
-    else this.done = outcome.map((output, at) => ({ at, output }));
-    this.answered = rows.length;
+    if (outcome instanceof Thrown) this.failed.push({ places, inputs: given.rows, failure: outcome.failure });
+    else [this.done, this.results] = [[...outcome.keys()], outcome];
+    this.answered = given.count;
   }
 
   private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
-    const { job, rows, places, work } = this;
+    const { job, given, places, work } = this;
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
     const isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
-    while (this.next < rows.length && !job.reason) {
+    while (this.next < given.count && !job.reason) {
       if (job.isWindingDown?.()) {
         // For every lane, so that the chunk cannot go on with only some of them.
-        this.next = rows.length;
+        this.next = given.count;
         return;
       }
       if (this.awaitedCommit) {
@@ -103,15 +114,16 @@ class RowAttempt {
         continue;
       }
       const at = this.next++;
-      const [row, place] = [rows[at], places[at] as number];
-      const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, row);
+      const place = places[at] as number;
+      const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, given, at);
       let outcome = isProtected
-        ? invokeProtected(job, this.handler, context, calls.of(row), { place, input: row })
-        : invoke(job, this.handler, context, calls.of(row));
+        ? invokeProtected(job, this.handler, context, calls.of(at), { place, input: given.rows[at] })
+        : invoke(job, this.handler, context, calls.of(at));
       if (outcome instanceof Promise) outcome = await outcome;
       const now = clock.now();
       if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
-      if (outcome instanceof Thrown) this.failed.push({ places: [place], inputs: [row], failure: outcome.failure });
+      if (outcome instanceof Thrown)
+        this.failed.push({ places: [place], inputs: [given.rows[at]], failure: outcome.failure });
       else this.keep(at, outcome);
       this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
@@ -133,7 +145,8 @@ class RowAttempt {
       });
       this.awaitedCommit = awaited;
     }
-    this.done.push({ at, output });
+    this.done.push(at);
+    this.results.push(output);
     this.doneBytes += bytes;
     this.uncommittedBytes += bytes;
   }
@@ -155,15 +168,18 @@ class RowAttempt {
 
   private takeReport(isLast: boolean): Report {
     const { failed } = this;
-    const done = this.done.sort((a, b) => a.at - b.at);
-    const value = valueOf(
-      done.map(({ output }) => output),
-      this.doneBytes || undefined,
-    );
+    const [done, results] = inOrder(this.done, this.results);
+    const value = valueOfResults(results, this.doneBytes || undefined, done, this.given, this.output);
     this.cancelReport?.();
-    [this.done, this.failed, this.doneBytes, this.reportAt] = [[], [], 0, Infinity];
-    const places = rangesOf(done.map(({ at }) => this.places[at] as number));
+    [this.done, this.results, this.failed, this.doneBytes, this.reportAt] = [[], [], [], 0, Infinity];
+    const places = rangesOf(done.map((at) => this.places[at] as number));
     failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
     return { type: 'rows', places, value, failed, isLast };
   }
+}
+
+function inOrder(done: number[], results: unknown[]): [number[], unknown[]] {
+  if (done.every((at, place) => place === 0 || at > (done[place - 1] as number))) return [done, results];
+  const order = [...done.keys()].sort((a, b) => (done[a] as number) - (done[b] as number));
+  return [order.map((place) => done[place] as number), order.map((place) => results[place])];
 }

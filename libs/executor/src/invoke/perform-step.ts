@@ -2,7 +2,7 @@ import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { andThen, PipelineError, type Eventually } from '@spillway/base';
 import type { Report } from '@spillway/history';
-import { copy, nothing, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
+import { copy, hasTables, nothing, resultFrom, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
 import { CallContext } from './call-context.ts';
 import {
   argumentMaker,
@@ -56,7 +56,10 @@ function taking(job: Job, result: unknown): Eventually<Value> {
     const message = `The handler returned ${show(result)}. A partition's handler must return an array of rows.`;
     throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
   }
-  return andThen(checked(job, result), valueOf);
+  const { options } = job.node;
+  const { input } = job.task;
+  if (!options.declared && !hasTables(input)) return andThen(checked(job, result), valueOf);
+  return andThen(checked(job, result), (own) => resultFrom(input, own, options));
 }
 
 class PlainCall implements Invocation<Value> {
@@ -94,7 +97,7 @@ function reducing(job: Job): Invocation<Value> {
       if (!carry.isLast) Object.assign(carry, { total, rows: place });
       return total;
     },
-    take: (result) => (carry.isLast ? taking(job, result) : nothing),
+    take: (result) => (carry.isLast ? andThen(checked(job, result), valueOf) : nothing),
   };
 }
 

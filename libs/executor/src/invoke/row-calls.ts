@@ -1,70 +1,102 @@
 import { rulesOf } from '@spillway/actors';
-import { show } from '@spillway/graph';
+import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
 import { copy, withField } from '@spillway/values';
+import type { CallContext } from './call-context.ts';
 import { foundFor } from './found-for.ts';
+import type { GivenRows } from './given-rows.ts';
 import { checked, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
 
-/** How a node's handler is called for one row, or for a batch, and what output each row gets. */
+/** How a node's handler is called for the row at a place, or for all as a batch, and what output each row gets. */
 export type RowCalls =
-  | { readonly isBatched: false; of(row: unknown): Invocation<unknown> }
-  | { readonly isBatched: true; of(rows: readonly unknown[]): Invocation<unknown[]> };
+  | { readonly isBatched: false; of(at: number): Invocation<unknown> }
+  | { readonly isBatched: true; of(): Invocation<unknown[]> };
 
-export function rowCalls(job: Job, argument: (own: unknown) => unknown): RowCalls {
+/** `others` are the inputs that go whole. With `givesCells`, a map with `as` gives each row's new cell alone. */
+export function rowCalls(job: Job, given: GivenRows, others: unknown, givesCells: boolean): RowCalls {
   const { handlerStyle, units } = rulesOf(job.node.kind);
   const isBatched = units?.isBatched(job.node) ?? false;
-  if (!handlerStyle) return mapCalls(job, isBatched, argument);
-  if (isBatched) return { isBatched: true, of: (keys) => lookingUpMany(job, keys) };
+  if (!handlerStyle) {
+    const mapping = new Mapping(job, given, others, givesCells);
+    return isBatched
+      ? { isBatched, of: () => batchCall(mapping) }
+      : { isBatched, of: (at) => new RowCall(mapping, at) };
+  }
+  if (isBatched) return { isBatched: true, of: () => lookingUpMany(job, given.rows) };
   const { k } = job.task.rows ?? {};
   return {
     isBatched: false,
-    of: (key) => ({
+    of: (at) => ({
       call: (lookup, context) =>
-        handlerStyle === 'lookup' ? lookup(copy(key), context) : lookup(copy(key), k, context),
+        handlerStyle === 'lookup' ? lookup(copy(given.rows[at]), context) : lookup(copy(given.rows[at]), k, context),
       take: (found) => matchesIn(job, found),
     }),
   };
 }
 
-function mapCalls(job: Job, isBatched: boolean, argument: (own: unknown) => unknown): RowCalls {
-  const { on, as } = job.node.options;
-  const read = (row: unknown): unknown =>
-    on === undefined
-      ? row
-      : Object.hasOwn(Object(row) as object, on)
-        ? (row as Record<string, unknown>)[on]
-        : undefined;
-  const place = (row: unknown, result: unknown): unknown => {
-    if (as === undefined) return result;
-    if (typeof row === 'object' && !Array.isArray(row)) return withField(row, as, result);
+/** What a map's handler is given of the rows, and where its results go. */
+class Mapping {
+  constructor(
+    readonly job: Job,
+    readonly given: GivenRows,
+    private readonly others: unknown,
+    private readonly givesCells: boolean,
+  ) {}
+
+  read(at: number): unknown {
+    return this.given.take(at, this.job.node.options.on);
+  }
+
+  argumentWith(own: unknown): unknown {
+    const { by } = this.job.node.options;
+    return by === undefined || !this.others ? own : withField(copy(this.others), by, own);
+  }
+
+  place(at: number, result: unknown): unknown {
+    const { as } = this.job.node.options;
+    if (as === undefined || (this.givesCells && this.given.areObjects)) return result;
+    const row = this.given.rows[at];
+    if (typeof row === 'object' && !Array.isArray(row)) return this.givesCells ? result : withField(row, as, result);
     throw new PipelineError(
       `A row is ${show(row)}, so it cannot be given the column '${as}'. Leave out as, or use objects.`,
       { kind: 'schema', code: 'WRONG_TYPE' },
     );
-  };
-  if (!isBatched) {
-    return {
-      isBatched: false,
-      of: (row) => ({
-        call: (handler, context) => handler(argument(read(row)), context),
-        take: (result) => andThen(checked(job, result), (value) => place(row, value)),
-      }),
-    };
   }
+}
+
+class RowCall implements Invocation<unknown> {
+  constructor(
+    private readonly mapping: Mapping,
+    private readonly at: number,
+  ) {}
+
+  call(handler: AnyFunction, context: CallContext): unknown {
+    return handler(this.mapping.argumentWith(this.mapping.read(this.at)), context);
+  }
+
+  take(result: unknown): Eventually<unknown> {
+    const { mapping, at } = this;
+    const value = checked(mapping.job, result);
+    return value instanceof Promise ? value.then(mapping.place.bind(mapping, at)) : mapping.place(at, value);
+  }
+}
+
+function batchCall(mapping: Mapping): Invocation<unknown[]> {
+  const { count } = mapping.given;
+  const each = (make: (at: number) => unknown): unknown[] => Array.from({ length: count }, (_, at) => make(at));
   return {
-    isBatched: true,
-    of: (rows) => ({
-      call: (handler, context) => handler(argument(rows.map(read)), context),
-      take(results) {
-        if (!Array.isArray(results) || results.length !== rows.length) {
-          const given = Array.isArray(results) ? `${results.length} results` : show(results);
-          const message = `The handler returned ${given} for ${rows.length} rows. Return an array with one result for each row.`;
-          throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
-        }
-        return andThen(checked(job, results), (values) => rows.map((row, at) => place(row, (values as unknown[])[at])));
-      },
-    }),
+    call: (handler, context) => handler(mapping.argumentWith(each((at) => mapping.read(at))), context),
+    take(results) {
+      if (!Array.isArray(results) || results.length !== count) {
+        const given = Array.isArray(results) ? `${results.length} results` : show(results);
+        const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
+        throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
+      }
+      return andThen(checked(mapping.job, results), (values) =>
+        each((at) => mapping.place(at, (values as unknown[])[at])),
+      );
+    },
   };
 }
 

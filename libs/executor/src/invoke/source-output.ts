@@ -1,5 +1,5 @@
 import type { Cancel } from '@spillway/base';
-import { Chunker, copy, feed } from '@spillway/values';
+import { Chunker, chunksOf, copy, feed, tablesIn, type Datum } from '@spillway/values';
 import { checked } from './invoke.ts';
 import type { Job } from './job.ts';
 
@@ -26,6 +26,11 @@ export class SourceOutput {
 
   /** Asks for no more rows while a chunk waits to be committed. */
   async reportAll(rows: Iterable<unknown> | AsyncIterable<unknown>): Promise<void> {
+    const tables = tablesIn(rows);
+    if (tables) {
+      for await (const table of tables) await this.send([...chunksOf(table)]);
+      return;
+    }
     try {
       for await (const _ of feed(rows, (row) => this.add(row))) {
         await this.send();
@@ -67,9 +72,8 @@ export class SourceOutput {
     this.dueAt = Infinity;
   }
 
-  private send(): Promise<void> {
+  private send(chunks: readonly Datum[] = this.chunker.take()): Promise<void> {
     const { job, sending: earlier } = this;
-    const chunks = this.chunker.take();
     this.stopTimer();
     const report = async (): Promise<void> => {
       await earlier;

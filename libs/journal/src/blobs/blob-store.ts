@@ -70,7 +70,7 @@ export class BlobStore implements BlobReader {
     const known = this.decoded.get(key);
     if (known) return known.data;
     return andThen(this.bytesOf(address), (own) => {
-      const found = this.decoded.get(key) ?? { data: decode(own) };
+      const found = this.decoded.get(key) ?? { data: decode(own, true) };
       if (isInPart) this.decoded.set(key, found, { size: Math.min(own.length, cacheBytes.decoded / 4) });
       return found.data;
     });

@@ -1,5 +1,5 @@
 import type { DatumEntry } from '@spillway/history';
-import { smallBytes, type Datum } from '@spillway/values';
+import { flatSlices, smallBytes, type Datum } from '@spillway/values';
 import type { Pack } from './blob-store.ts';
 import type { Store } from '../store.ts';
 
@@ -28,16 +28,10 @@ export class DatumKeeper {
     private readonly beforeBlobs?: () => Promise<void>,
   ) {}
 
-  /** The entry must not be appended before `written` has resolved. */
+  /** The entry must not be appended before `written` has resolved. The datums of a table's base must have been recorded. */
   entryFor(run: number, datum: Datum): DatumEntry {
-    const { id, rows, content } = datum;
-    if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
-      return { type: 'datum', run, id, rows, content };
-    const { blobs } = this.store;
-    const address = (this.pack ??= blobs.newPack(this.blobOwner)).add(content);
-    datum.moveTo(address, blobs);
-    if (this.pack.size >= packBytes) this.seal();
-    return { type: 'datum', run, id, rows, content: address };
+    const entry = this.ownEntry(run, datum);
+    return datum.base ? { ...entry, base: flatSlices(datum.base, ({ id }) => id) } : entry;
   }
 
   /** For the blobs of the entries made since it was last called; undefined if there are none. It rejects only once all have settled. */
@@ -52,6 +46,17 @@ export class DatumKeeper {
   drop(): void {
     if (this.pack) this.store.blobs.dropPack(this.pack);
     this.pack = undefined;
+  }
+
+  private ownEntry(run: number, datum: Datum): DatumEntry {
+    const { id, rows, content } = datum;
+    if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
+      return { type: 'datum', run, id, rows, content };
+    const { blobs } = this.store;
+    const address = (this.pack ??= blobs.newPack(this.blobOwner)).add(content);
+    datum.moveTo(address, blobs);
+    if (this.pack.size >= packBytes) this.seal();
+    return { type: 'datum', run, id, rows, content: address };
   }
 
   private seal(): void {

@@ -33,7 +33,7 @@ export class PackedEntries {
 
   add(entry: Entry): void {
     const { cells, lastSubmitted } = this;
-    if (entry.type === 'datum' && Array.isArray(entry.content))
+    if (entry.type === 'datum' && Array.isArray(entry.content) && !entry.base)
       cells.push(smallDatum, entry.run, entry.id, entry.content[0]);
     else if (entry.type !== 'submitted') cells.push(entry);
     else if (lastSubmitted >= 0 && isAlike(entry, cells[lastSubmitted], 'run')) cells.push(lastSubmitted, entry.run);

@@ -1,5 +1,15 @@
 import { runIdOf, type RunAddress } from '@spillway/history';
-import { copy, inChunks, Rows, untilAborted, type Value } from '@spillway/values';
+import {
+  chunksOf,
+  copy,
+  inChunks,
+  Rows,
+  tablesIn,
+  untilAborted,
+  type Datum,
+  type Table,
+  type Value,
+} from '@spillway/values';
 import pLimit from 'p-limit';
 import { Admission, explainFull } from './admission.ts';
 import { listBatch } from '../indexes/catalog.ts';
@@ -46,6 +56,10 @@ function failureOf(write: Promise<void>): Promise<Error | undefined> {
     () => undefined,
     (error: unknown) => error as Error,
   );
+}
+
+async function* chunksOfAll(tables: AsyncIterable<Table>): AsyncGenerator<Datum> {
+  for await (const table of tables) yield* chunksOf(table);
 }
 
 /** Stores new runs. Those of one pipeline that are submitted together share a journal and a lease. */
@@ -154,8 +168,10 @@ export class Submitter {
     }
   }
 
-  private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal): Promise<Rows> {
+  private async upload(draft: Draft, rows: AsyncIterable<unknown>, signal: AbortSignal): Promise<Value> {
     const input = new Rows();
+    const tables = tablesIn(rows);
+    let empty: Datum | undefined;
     let count = 0;
     let writing: Promise<unknown> | undefined;
     const take = (row: unknown): unknown => {
@@ -163,7 +179,11 @@ export class Submitter {
       return copy(row, 'input', count++);
     };
     try {
-      for await (const datum of untilAborted(inChunks(rows, take), signal)) {
+      for await (const datum of untilAborted(tables ? chunksOfAll(tables) : inChunks(rows, take), signal)) {
+        if (datum.rows === 0) {
+          empty ??= datum;
+          continue;
+        }
         draft.keep(datum, input.add(datum).slices.length);
         if (draft.bytes < writeAheadBytes) continue;
         await Promise.all([writing, this.admit(draft)]);
@@ -171,7 +191,7 @@ export class Submitter {
         writing?.catch(() => undefined);
       }
       await writing;
-      return input;
+      return input.count === 0 && empty ? empty : input;
     } catch (error) {
       await Promise.allSettled([writing]);
       throw error;

@@ -5,7 +5,7 @@ import { activityKeptMs, removeIfDamaged, setAsideMessages, type Store } from '@
 import type { Random } from '@spillway/policy';
 import { sleep, UsageError } from '@spillway/base';
 import { isFinalState, parseRunId, type FinalStatus, type RunAddress } from '@spillway/history';
-import { copy, rowsOf, rowStream, type RowStream } from '@spillway/values';
+import { nothing, tablesOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import type * as Api from '../api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
 import { Directory } from '../queries/directory.ts';
@@ -94,12 +94,12 @@ export class Client implements Api.Runtime {
 
   rows<Row>(id: string): RowStream<Row> {
     const endOf = (): Promise<RunEnd> => this.endOf(id);
-    return rowStream(async function* () {
+    const tables = async function* (): AsyncGenerator<Table> {
       const end = await endOf();
       if (end.failure) resultOf(await outcomeOf(id, end, false));
-      const batches = (end.value && rowsOf(end.value)?.batches()) ?? [[await end.value?.load()]];
-      for await (const batch of batches) yield copy(batch) as Row[];
-    });
+      yield* tablesOf(end.value ?? nothing);
+    };
+    return tableStream(tables);
   }
 
   async cancel(id: string): Promise<FinalStatus> {

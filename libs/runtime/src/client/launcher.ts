@@ -4,8 +4,8 @@ import type { Pipeline, Registry } from '@spillway/graph';
 import { deadlineOf, Submitter, type Store, type Submission, type Submitted } from '@spillway/journal';
 import { UsageError, type Eventually } from '@spillway/base';
 import { isTracing, startSpan, type Fault, type Span } from '@spillway/history';
-import { copy, isAsyncIterable, rowsOf, rowStream, untilAborted, snapshotOf, valueOf } from '@spillway/values';
-import type { Value } from '@spillway/values';
+import { copy, hasTables, isAsyncIterable, rowsOf, snapshotOf, tablesOf, tableStream } from '@spillway/values';
+import { untilAborted, valueOf, type Value } from '@spillway/values';
 import type * as Api from '../api.ts';
 import { Caller } from './caller.ts';
 import type { Directory } from '../queries/directory.ts';
@@ -207,7 +207,8 @@ export class Launcher {
     this.store.persist(async () => {
       const name = await this.parts.directory.nameOf(pipeline, false);
       const rows = rowsOf(input);
-      const given = rows && rows.slices.length > 1 ? rowStream(() => rows.batches()) : valueOf(await input.load());
+      const isStreamed = rows && (rows.slices.length > 1 || hasTables(input));
+      const given = isStreamed ? tableStream(() => tablesOf(input)) : valueOf(await input.load());
       const { id, stored } = this.enter(name, given, submission);
       await stored;
       return id;

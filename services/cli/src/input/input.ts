@@ -5,7 +5,7 @@ import { extname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { UsageError } from '@spillway/base';
-import { isAsyncIterable, rowStream, type RowStream } from '@spillway/values';
+import { isAsyncIterable, tablesIn, tableStream } from '@spillway/values';
 import { parseColumns, readInput, type ReadOptions } from 'spillway/connectors';
 import { withFlags } from './reading-flags.ts';
 import { note } from '../terminal/streams.ts';
@@ -50,9 +50,9 @@ async function read(file: string, options: ReadOptions, reword = (text: string):
   };
   const value = await readInput(file, options).catch(fail);
   if (!isAsyncIterable(value)) return value;
-  return rowStream(async function* () {
+  return tableStream(async function* () {
     try {
-      yield* (value as RowStream).batches();
+      yield* tablesIn(value) ?? [];
     } catch (error) {
       fail(error);
     }

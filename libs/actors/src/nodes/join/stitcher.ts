@@ -1,5 +1,5 @@
 import type { ResolvedOptions } from '@spillway/graph';
-import { Rows, setField, withField } from '@spillway/values';
+import { originsIn, Rows, setField, withField } from '@spillway/values';
 import type { Segment } from '../../chunks/layout.ts';
 import type { StoreChunk } from '../../fan-out/copy-out.ts';
 import { ChunkWriter } from './chunk-writer.ts';
@@ -46,14 +46,15 @@ export class Stitcher {
       key < matchesOfKey.length && (!needsBlank || (matchesOfKey[key]?.length ?? 0) > 0);
     let count = isLast ? keys.left.count : 0;
     while (count < keys.left.count && isReady(keys.keyOfRow[this.position + count] as number)) count++;
-    const joined = new ChunkWriter(this.store);
-    for await (const batch of keys.left.take(count).batches()) {
-      for (const row of batch as Row[]) {
+    const joined = new ChunkWriter(this.store, this.options.declared);
+    for await (const table of keys.left.take(count).tables()) {
+      for (const origin of originsIn([table])) {
+        const row = origin.row as Row;
         const matches = matchesOfKey[keys.keyOfRow[this.position++] as number] ?? noMatches;
         for (const match of matches)
-          joined.push(as === undefined ? { ...row, ...(match as Row) } : withField(row, as, match));
+          joined.push(as === undefined ? { ...row, ...(match as Row) } : withField(row, as, match), origin);
         if (matches.length > 0 || type === 'inner' || matches === heldOut) continue;
-        joined.push(as === undefined ? { ...row, ...blank, ...row } : withField(row, as, null));
+        joined.push(as === undefined ? { ...row, ...blank, ...row } : withField(row, as, null), origin);
       }
       if (!(await joined.flush())) break;
     }

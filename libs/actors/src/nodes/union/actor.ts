@@ -1,6 +1,6 @@
 import { andThen, joinRanges, type Eventually } from '@spillway/base';
 import { edgesOf } from '@spillway/graph';
-import { chunkRows, Fields, interleave, Rows, valueOf, weave, type Value } from '@spillway/values';
+import { chunkRows, Fields, interleave, noRowsFrom, Rows, valueOf, weave, type Value } from '@spillway/values';
 import { copyOut, mostSlices } from '../../fan-out/copy-out.ts';
 import type { Effects } from '../../kernel/chart.ts';
 import { rowsOrNone } from '../../kernel/expect-rows.ts';
@@ -12,8 +12,9 @@ import { unionChart } from './chart.ts';
 
 type Merged = Readonly<{ type: 'rows.merged'; value: Value }>;
 
-function isInMemory({ slices }: Rows): boolean {
-  return slices.every(({ datum }) => !datum.blob);
+/** Whether they are in memory, and are no table, whose types weaving would lose. */
+function isWeavable({ slices }: Rows): boolean {
+  return slices.every(({ datum }) => !datum.blob && !datum.base);
 }
 
 /** Merges the branches that survived. */
@@ -87,10 +88,11 @@ export class UnionActor
     const branches = this.asRows(values).filter((branch) => branch.count > 0);
     const rowsIn = branches.reduce((total, branch) => total + branch.count, 0);
     this.log.note({ rowsIn });
+    if (rowsIn === 0) return noRowsFrom(this.input, {});
     if (this.options.order === 'concat' || branches.length < 2) return Rows.concat(branches);
     // Recording a branch can move it to a blob, so that comes first.
     if (rowsIn <= chunkRows) for (const branch of branches) journal.refOf(branch);
-    if (rowsIn <= chunkRows && branches.every(isInMemory)) {
+    if (rowsIn <= chunkRows && branches.every(isWeavable)) {
       const woven = weave(branches);
       journal.recordWoven(woven, branches);
       return woven;

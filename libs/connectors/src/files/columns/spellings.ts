@@ -1,8 +1,6 @@
 import { DateTime } from 'luxon';
 import type { ColumnType } from './columns.ts';
-import { readIso } from './iso-date.ts';
-import { parseJson } from '../json/parse-json.ts';
-import { numberFrom } from './numbers.ts';
+import { readIso, parseJson, numberFrom } from '@spillway/values';
 import type { ReadOptions } from '../options.ts';
 
 /** One way in which values are written as text. */

@@ -1,5 +1,5 @@
 import type { ColumnType } from '../columns/columns.ts';
-import { fineFractionOf, fineIsoDate } from '../columns/iso-date.ts';
+import { fineFractionOf, fineIsoDate } from '@spillway/values';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { expectations, spellingsOf, type Spelling } from '../columns/spellings.ts';

@@ -1,8 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { UsageError } from '@spillway/base';
-import { isoDate } from '../columns/iso-date.ts';
+import { isoDate, numeralOf } from '@spillway/values';
 import { toJson } from '../json/to-json.ts';
-import { numeralOf } from '../columns/numbers.ts';
 import type { WriteOptions } from '../options.ts';
 import { pieceLength, type Draft } from '../output.ts';
 import { simplify } from '../plain.ts';

@@ -2,7 +2,7 @@ import type { ReadOptions } from '../options.ts';
 import { isPlainObject } from '../plain.ts';
 import { problemAt } from '../problems.ts';
 import { lineBreak, readText, wholeLines } from '../text.ts';
-import { parseJson } from './parse-json.ts';
+import { parseJson } from '@spillway/values';
 import { syntaxProblem } from './syntax-problem.ts';
 
 export async function* readJsonLines(path: string, options: ReadOptions): AsyncGenerator<unknown[]> {

@@ -3,7 +3,7 @@ import type { ReadOptions } from '../options.ts';
 import { problemAt } from '../problems.ts';
 import { readText } from '../text.ts';
 import { ArrayCutter } from './array-cutter.ts';
-import { parseJson } from './parse-json.ts';
+import { parseJson } from '@spillway/values';
 
 /** An item this long may be a bracket that is never closed, which would draw the rest of the file into memory. */
 const suspectLength = 64 * 1024 * 1024;

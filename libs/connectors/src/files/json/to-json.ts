@@ -1,5 +1,4 @@
-import { isoDate } from '../columns/iso-date.ts';
-import { numeralOf } from '../columns/numbers.ts';
+import { isoDate, numeralOf } from '@spillway/values';
 import { checkDepth, isPlainObject, simplify, type Fields } from '../plain.ts';
 
 /**

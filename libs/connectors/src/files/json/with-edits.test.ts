@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { parseJson } from './parse-json.ts';
+import { parseJson } from '@spillway/values';
 import { toJson } from './to-json.ts';
 import { withEdits } from './with-edits.ts';
 

@@ -1,5 +1,5 @@
 import { addTo } from '@spillway/base';
-import { isFinerThanMs, readIso } from '../columns/iso-date.ts';
+import { isFinerThanMs, readIso } from '@spillway/values';
 import { isPlainObject, simplify } from '../plain.ts';
 import { toJson } from './to-json.ts';
 

@@ -8,8 +8,8 @@ import {
   type DuckDBType,
   type DuckDBValue,
 } from '@duckdb/node-api';
-import { fineIsoDate, fineTime } from '../columns/iso-date.ts';
-import { sqlName, sqlText } from './duckdb.ts';
+import { fineIsoDate, fineTime } from '@spillway/values';
+import { sqlName, sqlText } from '../../duckdb/database.ts';
 
 /** The columns of `source` that have a time finer than a millisecond, at any depth. It reads only those that could. */
 export async function fineColumnsIn(connection: DuckDBConnection, source: string): Promise<string[]> {

@@ -2,15 +2,17 @@ import { realpath } from 'node:fs/promises';
 import { DuckDBTypeId, type DuckDBConnection, type DuckDBResult } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
 import { UsageError } from '@spillway/base';
+import type { Column, Table } from '@spillway/values';
 import type { Columns } from '../columns/columns.ts';
 import type { ReadOptions } from '../options.ts';
-import type { Fields } from '../plain.ts';
 import { quoted } from '../problems.ts';
-import { openDatabase, sqlName, sqlText } from './duckdb.ts';
+import { openDatabase, sqlName, sqlText } from '../../duckdb/database.ts';
 import { fineColumnsIn } from './fine-times.ts';
-import { readVector, toRows } from './read-vector.ts';
+import { readVector } from './read-vector.ts';
+import { copyOut } from '../../duckdb/copy-out.ts';
+import { dataTypeOf } from '../../duckdb/types.ts';
 
-export async function* readParquet(path: string, options: ReadOptions): AsyncGenerator<Fields[]> {
+export async function* readParquet(path: string, options: ReadOptions): AsyncGenerator<Table> {
   const { connection, close } = await openDatabase();
   let next: ReturnType<DuckDBResult['fetchChunk']> | undefined;
   let count = 0;
@@ -30,13 +32,16 @@ export async function* readParquet(path: string, options: ReadOptions): AsyncGen
       next = result.fetchChunk();
       next.catch(() => {});
       const { chunk: data, rowCount } = chunk;
-      const columns = types.map((type, position) =>
-        readVector(duckdb.data_chunk_get_vector(data, position), type, rowCount, isFine[position]),
-      );
+      const columns = types.map((given, position): Column => {
+        const [name, type] = [names[position] as string, dataTypeOf(given)];
+        const source = duckdb.data_chunk_get_vector(data, position);
+        if (!type) return { name, values: readVector(source, given, rowCount, isFine[position]) };
+        return { name, type, isFine: isFine[position], vector: copyOut(source, type, rowCount) };
+      });
       // The garbage collector cannot see this memory, and would be slow to free it.
       chunk.reset();
       count += rowCount;
-      yield toRows(names, columns, rowCount);
+      yield { count: rowCount, columns };
     }
     // A stream that fails may just end.
     if (count !== expected) throw new Error(`only ${count} of its ${expected} rows could be decoded`);

@@ -9,8 +9,7 @@ import {
 } from '@duckdb/node-api';
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { isSafeNumber } from 'lossless-json';
-import { parseJson } from '../json/parse-json.ts';
-import { narrow, numberFrom } from '../columns/numbers.ts';
+import { parseJson, narrow, numberFrom } from '@spillway/values';
 import { isPlainObject, rowMaker, type Fields } from '../plain.ts';
 import { fineTextOf } from './fine-times.ts';
 

@@ -9,7 +9,7 @@ import { atRow, quoted } from '../problems.ts';
 import { Spool } from '../spool.ts';
 import { Table } from '../table.ts';
 import { budgetFor, bytesOf, type Budget } from './budget.ts';
-import { openDatabase, sqlName, sqlText } from './duckdb.ts';
+import { openDatabase, sqlName, sqlText } from '../../duckdb/database.ts';
 import { plainCopy, unusableName, widen, type Shape } from './shape.ts';
 import { sqlType, typeOf, writeVector } from './write-vector.ts';
 

@@ -14,7 +14,7 @@ import {
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { toJson } from '../json/to-json.ts';
 import type { Fields } from '../plain.ts';
-import { sqlName } from './duckdb.ts';
+import { sqlName } from '../../duckdb/database.ts';
 import type { Shape } from './shape.ts';
 
 const scalarTypes = {

@@ -1,6 +1,6 @@
 import { PipelineError } from '@spillway/base';
 import { kindOfStatus, retryAfterMs } from '@spillway/failures';
-import { parseJson } from '../../files/json/parse-json.ts';
+import { parseJson } from '@spillway/values';
 import { quoted } from '../../files/problems.ts';
 import { charsetOf, decode, readBytes } from './body.ts';
 import { proxyFor } from './proxy.ts';

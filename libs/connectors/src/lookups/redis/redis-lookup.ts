@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { PipelineError, UsageError } from '@spillway/base';
-import { digest } from '@spillway/values';
-import { parseJson } from '../../files/json/parse-json.ts';
+import { digest, parseJson } from '@spillway/values';
 import { toJson } from '../../files/json/to-json.ts';
 import { quoted } from '../../files/problems.ts';
 import { keyText, type LookupContext } from '../lookup.ts';

@@ -1,5 +1,5 @@
 import { parse } from 'lossless-json';
-import { numberFrom } from '../columns/numbers.ts';
+import { numberFrom } from './numbers.ts';
 
 const longInteger = /(?:^|[\s,:[-])\d{16}/;
 

@@ -1,0 +1,129 @@
+// Values that are tables: how a node's results are stored, so that they keep what is known of the columns of its input.
+import { andThen, type Eventually } from '@spillway/base';
+import { chunkBytes } from './chunker.ts';
+import { Datum, type Slice } from './datum.ts';
+import { findOrigins, inherit, originsIn, type Origin } from './tables/inherit.ts';
+import { loadTables } from './tables/load.ts';
+import { fieldOf, isRow } from './tables/objects.ts';
+import { declare, newColumn, patchFor, type Patch } from './tables/patch.ts';
+import { sliceTable, tableOf, type Table } from './tables/table.ts';
+import type { Field } from './tables/types.ts';
+import { Fields, Rows, rowsOf, valueOf, type Value } from './value.ts';
+
+/** What a node says of the columns of its results. */
+export interface Output {
+  /** The one column that it sets. Without it, its results are whole rows. */
+  readonly as?: string | undefined;
+  readonly declared?: readonly Field[] | undefined;
+}
+
+/** Reading a patch reads all those under it, so a longer chain of them is replaced by a copy. */
+const mostPatches = 8;
+
+/** Whether the value's rows, or those of one of its fields, are a table's. It loads nothing. */
+export function hasTables(value: Value | undefined): boolean {
+  if (value instanceof Fields) return [...value.fields.values()].some(hasTables);
+  return value instanceof Rows ? value.hasTables : value?.base !== undefined;
+}
+
+/** Those of the value that `hasTables` speaks of. A table with no rows has a slice too. */
+function slicesOfTables(value: Value): readonly Slice[] {
+  if (!hasTables(value)) return [];
+  if (value instanceof Fields) return [...value.fields.values()].flatMap(slicesOfTables);
+  return value instanceof Rows ? value.slices : [{ datum: value, from: 0, to: value.rows }];
+}
+
+/** Any value as tables: one that is not an array is a single row. A table with no rows is given too. */
+export async function* tablesOf(value: Value): AsyncGenerator<Table> {
+  const rows = rowsOf(value);
+  if (rows?.count === 0) yield* await loadTables(slicesOfTables(value));
+  else if (rows) yield* rows.tables();
+  else yield tableOf([await value.load()]);
+}
+
+/** Takes over the table. It is cut where it is large, and one with no rows gives one chunk. */
+export function* chunksOf(table: Table): Generator<Datum> {
+  const { count, columns, rows } = table;
+  if (rows && columns.length === 0) return yield* (rowsOf(valueOf(rows)) as Rows).slices.map(({ datum }) => datum);
+  const datum = Datum.ofTable(table);
+  if (count < 2 || datum.size <= chunkBytes) return yield datum;
+  const half = Math.ceil(count / 2);
+  yield* chunksOf(sliceTable(table, 0, half));
+  yield* chunksOf(sliceTable(table, half, count));
+}
+
+/** The same rows, fit to be the base of a patch. */
+export function asBase(rows: Rows): Eventually<Rows> {
+  if (rows.slices.every(({ datum }) => datum.depth < mostPatches)) return rows;
+  return andThen(copyOfRows(rows), (copied) => new Rows().add(copied));
+}
+
+/** The rows in one chunk of their own. */
+export function copyOfRows(rows: Rows): Eventually<Datum> {
+  if (!rows.hasTables) return andThen(rows.load(), (loaded) => Datum.of(loaded));
+  return andThen(loadTables(rows.slices), (tables) => {
+    const origins = originsIn(tables);
+    const loaded = origins.map(({ row }) => row);
+    return Datum.ofTable(inherit(loaded, origins, tables));
+  });
+}
+
+/** Rows that stand in for those of `base`, one for one, as an edit does. */
+export function inPlaceOf(base: Rows, rows: readonly unknown[], declared?: readonly Field[]): Datum {
+  return (declared ?? base.hasTables) ? Datum.ofTable({ ...tableOf(rows), declared }, base.slices) : Datum.of(rows);
+}
+
+/** The rows that a node gives with one result for each row of `base`. Without `as`, it needs those rows loaded, as `given`. */
+export function rowByRow(
+  base: Rows,
+  results: readonly unknown[],
+  { as, declared }: Output,
+  given: readonly unknown[] = [],
+): Datum {
+  const count = results.length;
+  if (as !== undefined)
+    return Datum.ofTable({ count, columns: [newColumn(as, results)], isAdded: true, declared }, base.slices);
+  const patch = patchFor(results, given);
+  if (patch.rows && !declared && !results.some(isRow)) return Datum.of(results);
+  const usesBase =
+    patch.rows ?? patch.columns.some(({ name }) => given.some((row) => fieldOf(row, name) !== undefined));
+  return usesBase ? Datum.ofTable({ ...patch, declared }, base.slices) : Datum.ofTable(declare(patch, declared ?? []));
+}
+
+/** The result of a handler that has had all of `input` at once. Its rows may be any of those, in any order. */
+export function resultFrom(input: Value, result: unknown, { declared = [] }: Output): Eventually<Value> {
+  if (!Array.isArray(result) || (result.length > 0 && !result.some(isRow))) return valueOf(result);
+  return andThen(loadTables(slicesOfTables(input)), (tables) => {
+    const origins = findOrigins(result, originsIn(tables));
+    if (result.length === 0) return Datum.ofTable(declare(inherit([], [], tables), declared));
+    const rows = new Rows();
+    for (const { datum } of (rowsOf(valueOf(result)) as Rows).slices) {
+      const own = origins.slice(rows.count, rows.count + datum.rows);
+      rows.add(madeFrom(own, datum.load() as unknown[], declared, tables));
+    }
+    return rows;
+  });
+}
+
+/** A chunk of rows, each made from one of `origins`. It refers to no other chunk. */
+export function madeFrom(
+  origins: readonly (Origin | undefined)[],
+  rows: readonly unknown[],
+  declared: readonly Field[] = [],
+  tables: readonly Table[] = [...new Set(origins.flatMap((origin) => origin?.table ?? []))],
+): Datum {
+  return Datum.ofTable(declare(inherit(rows, origins, tables), declared));
+}
+
+/** What a node gives that has no rows to give: the columns of its input, and those that it would have added. */
+export function noRowsFrom(input: Value | undefined, { as, declared }: Output): Value {
+  const datum = input && slicesOfTables(input).find((slice) => slice.datum.base)?.datum;
+  if (!datum && !declared) return new Rows();
+  const patch: Patch = {
+    count: 0,
+    columns: as === undefined ? [] : [{ name: as, values: [] }],
+    isAdded: true,
+    declared,
+  };
+  return Datum.ofTable(patch, [{ datum: datum ?? Datum.of([]), from: 0, to: 0 }]);
+}

@@ -1,0 +1,185 @@
+import { isAscii } from 'node:buffer';
+import { isSafeNumber } from 'lossless-json';
+import { fineIsoDate } from '../spelling/iso-date.ts';
+import { narrow, numberFrom } from '../spelling/numbers.ts';
+import { parseJson } from '../spelling/parse-json.ts';
+import { objectsFrom } from './objects.ts';
+import { childTypesOf, widthOf, type DataType } from './types.ts';
+import type { Vector } from './vector.ts';
+
+type Getter = (at: number) => unknown;
+
+const dayMs = 86_400_000;
+
+/**
+ * The cells as the values that handlers get, which share nothing with the vector. With `isFine`, timestamps are text.
+ * Throws a `RangeError` for a time that a `Date` cannot hold.
+ */
+export function cellsOf(vector: Vector, type: DataType, isFine = false): unknown[] {
+  const { count, nulls } = vector;
+  const cells = new Array<unknown>(count);
+  if (count === 0) return cells;
+  const get = getterOf(vector, type, isFine);
+  for (let at = 0; at < count; at++) cells[at] = nulls?.[at] ? null : get(at);
+  return cells;
+}
+
+function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
+  const { data, count } = vector;
+  if (data && !vector.offsets)
+    return fixedGetter(new DataView(data.buffer, data.byteOffset, data.length), type, isFine);
+  const offsets = vector.offsets as Uint32Array;
+  const children = childTypesOf(type).map((child, at) => cellsOf(vector.children?.[at] as Vector, child, isFine));
+  const [items = [], mapped = []] = children;
+  switch (type.kind) {
+    case 'struct': {
+      const names = type.fields.map(({ name }) => name);
+      const objects = objectsFrom(names, children, count);
+      return (at) => objects[at];
+    }
+    case 'list':
+      return (at) => items.slice(offsets[at], offsets[at + 1]);
+    case 'map': {
+      const entries = items.map((key, at) => [key, mapped[at]] as const);
+      return (at) => new Map(entries.slice(offsets[at], offsets[at + 1]));
+    }
+    case 'bytes':
+      return (at) => new Uint8Array((data as Uint8Array).subarray(offsets[at], offsets[at + 1]));
+    default: {
+      const text = textGetter(data as Uint8Array, offsets);
+      return type.kind === 'json' ? (at) => parseJson(text(at)) : text;
+    }
+  }
+}
+
+function textGetter(data: Uint8Array, offsets: Uint32Array): (at: number) => string {
+  const bytes = Buffer.from(data.buffer, data.byteOffset, data.length);
+  if (!isAscii(bytes)) return (at) => bytes.toString('utf8', offsets[at], offsets[at + 1]);
+  // One call out of JavaScript, in place of one for each cell.
+  const all = bytes.toString('latin1');
+  return (at) => all.slice(offsets[at], offsets[at + 1]);
+}
+
+function fixedGetter(view: DataView, type: DataType, isFine: boolean): Getter {
+  switch (type.kind) {
+    case 'boolean':
+      return (at) => view.getUint8(at) !== 0;
+    case 'int8':
+      return (at) => view.getInt8(at);
+    case 'int16':
+      return (at) => view.getInt16(at * 2, true);
+    case 'int32':
+      return (at) => view.getInt32(at * 4, true);
+    case 'int64':
+      return (at) => int64At(view, at * 8);
+    case 'uint8':
+      return (at) => view.getUint8(at);
+    case 'uint16':
+      return (at) => view.getUint16(at * 2, true);
+    case 'uint32':
+      return (at) => view.getUint32(at * 4, true);
+    case 'uint64':
+      return (at) => narrow(view.getBigUint64(at * 8, true));
+    case 'float32':
+      return (at) => view.getFloat32(at * 4, true);
+    case 'float64':
+      return (at) => view.getFloat64(at * 8, true);
+    case 'decimal':
+      return (at) => decimalFrom(numeralAt(view, type, at));
+    case 'date':
+      return (at) => dateAt(view.getInt32(at * 4, true) * dayMs);
+    case 'timestamp':
+      return timestampGetter(view, type.unit === 'micros' ? 6 : 9, isFine);
+    case 'time':
+      return (at) => clockText(view.getBigInt64(at * 8, true), 6);
+    case 'timeInNanos':
+      return (at) => clockText(view.getBigInt64(at * 8, true), 9);
+    case 'timeWithZone':
+      return (at) => zonedClockText(view.getBigUint64(at * 8, true));
+    case 'uuid':
+      return (at) => uuidText(int128At(view, at * 16));
+    default:
+      return (at) => ({
+        months: view.getInt32(at * 16, true),
+        days: view.getInt32(at * 16 + 4, true),
+        micros: int64At(view, at * 16 + 8),
+      });
+  }
+}
+
+function int64At(view: DataView, offset: number): number | bigint {
+  const low = view.getInt32(offset, true);
+  const high = view.getInt32(offset + 4, true);
+  // Returning `low` itself keeps small integers off the heap.
+  if (high === low >> 31) return low;
+  const number = high * 2 ** 32 + (low >>> 0);
+  return Number.isSafeInteger(number) ? number : view.getBigInt64(offset, true);
+}
+
+function int128At(view: DataView, offset: number): bigint {
+  return (view.getBigInt64(offset + 8, true) << 64n) + view.getBigUint64(offset, true);
+}
+
+/** A decimal cell with all the digits of its scale, such as `10.00`. */
+export function numeralAt(view: DataView, type: DataType & { kind: 'decimal' }, at: number): string {
+  const width = widthOf(type) as number;
+  const offset = at * width;
+  const small = width === 2 ? view.getInt16(offset, true) : view.getInt32(offset, true);
+  const units = width < 8 ? small : width === 8 ? int64At(view, offset) : int128At(view, offset);
+  const digits = String(units < 0 ? -units : units).padStart(type.scale + 1, '0');
+  const point = digits.length - type.scale;
+  return `${units < 0 ? '-' : ''}${digits.slice(0, point)}${type.scale > 0 ? '.' : ''}${digits.slice(point)}`;
+}
+
+/** Text, where a number would lose digits. */
+function decimalFrom(numeral: string): unknown {
+  return numeral.length <= 15 || /^-?\d+(\.0+)?$/.test(numeral) || isSafeNumber(numeral)
+    ? numberFrom(numeral)
+    : numeral;
+}
+
+function dateAt(ms: number): Date {
+  if (Math.abs(ms) > 8.64e15) throw new RangeError('a date is infinite, or beyond what a Date holds');
+  return new Date(ms);
+}
+
+/** DuckDB's infinity, and with a minus its negative infinity. */
+const infiniteTicks = 2n ** 63n - 1n;
+
+function timestampGetter(view: DataView, digits: number, isFine: boolean): Getter {
+  const perSecond = 10n ** BigInt(digits);
+  const perMs = 10 ** (digits - 3);
+  return (at) => {
+    const given = int64At(view, at * 8);
+    if (typeof given === 'number' && !isFine) return new Date(Math.floor(given / perMs));
+    const ticks = BigInt(given);
+    const fraction = ((ticks % perSecond) + perSecond) % perSecond;
+    const isInfinite = ticks === infiniteTicks || ticks === -infiniteTicks;
+    const ms = isInfinite ? Infinity : Number((ticks - fraction) / perSecond) * 1000;
+    if (isFine) return fineIsoDate(dateAt(ms), String(fraction).padStart(digits, '0'));
+    return dateAt(ms + Math.floor(Number(fraction) / perMs));
+  };
+}
+
+function partsOfClock(seconds: number): string[] {
+  return [seconds / 3600, (seconds / 60) % 60, seconds % 60].map((part) => String(Math.floor(part)).padStart(2, '0'));
+}
+
+function clockText(ticks: bigint, digits: number): string {
+  const perSecond = 10n ** BigInt(digits);
+  const fraction = `.${String(ticks % perSecond).padStart(digits, '0')}`.replace(/\.?0*$/, '');
+  return partsOfClock(Number(ticks / perSecond)).join(':') + fraction;
+}
+
+/** 40 bits of microseconds, then 24 of how far the offset is below the largest, which is 15:59:59. */
+function zonedClockText(bits: bigint): string {
+  const offset = 57_599 - Number(bits & 0xff_ffffn);
+  const zone = partsOfClock(Math.abs(offset)).join(':');
+  return `${clockText(bits >> 24n, 6)}${offset < 0 ? '-' : '+'}${zone.replace(/(:00)+$/, '')}`;
+}
+
+/** Its top bit is stored flipped, so that the integers sort as the texts do. */
+function uuidText(bits: bigint): string {
+  const hex = (bits + 2n ** 127n).toString(16).padStart(32, '0');
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+}

@@ -1,0 +1,81 @@
+import { copy } from '../copy.ts';
+import { cellsOf } from './cells.ts';
+import { fieldOf, objectsFrom } from './objects.ts';
+import type { DataType } from './types.ts';
+import { sliceVector, type Vector } from './vector.ts';
+
+/** It has a `vector`, or `values`, or neither if its table has `rows`. */
+export interface Column {
+  readonly name: string;
+  /** That of its vector. For other cells, the type that they are written as if they all fit it exactly. */
+  readonly type?: DataType | undefined;
+  /** Set if the user stated the type. Cells are then rounded to it, where it is a number's. */
+  readonly isDeclared?: boolean | undefined;
+  /** Set if its timestamps are given as text, since somewhere in the column one is finer than a `Date`. */
+  readonly isFine?: boolean | undefined;
+  /** Cells as they were read. */
+  readonly vector?: Vector | undefined;
+  /** Cells as a handler gave them. */
+  readonly values?: readonly unknown[] | undefined;
+  /** Text: how a CSV file spelled each cell of the vector. A null stands for the way that Spillway itself would. */
+  readonly spelling?: Vector | undefined;
+}
+
+/** Some rows, in ordered, named and typed columns. It is plain data, and nobody changes it. */
+export interface Table {
+  readonly count: number;
+  readonly columns: readonly Column[];
+  /** Set if the rows are not all objects with just these columns. They may then have other columns, which come after these. */
+  readonly rows?: readonly unknown[] | undefined;
+}
+
+/** Rows of which nothing more is known. */
+export function tableOf(rows: readonly unknown[]): Table {
+  return { count: rows.length, columns: [], rows };
+}
+
+/** The cells of one of the table's columns, as handlers get them. Unless they come from a vector, they are shared. */
+export function valuesOf(table: Table, column: Column): readonly unknown[] {
+  const { name, vector, type, isFine, values } = column;
+  if (table.rows) return table.rows.map((row) => fieldOf(row, name));
+  return values ?? cellsOf(vector as Vector, type as DataType, isFine);
+}
+
+/** The rows as handlers get them. Parts of them may be shared: copy them before anyone can change them. */
+export function rowsIn(table: Table): readonly unknown[] {
+  const { count, columns, rows } = table;
+  if (rows) return rows;
+  const names = columns.map(({ name }) => name);
+  const cells = columns.map((column) => valuesOf(table, column));
+  return objectsFrom(names, cells, count);
+}
+
+/** As `valuesOf`, for a caller that may change them. */
+export function takeCells(table: Table, column: Column): unknown[] {
+  const cells = valuesOf(table, column) as unknown[];
+  return column.vector && !table.rows ? cells : copy(cells);
+}
+
+/** As `rowsIn`, for a caller that may change them. */
+export function takeRows(table: Table): unknown[] {
+  const { count, columns, rows } = table;
+  if (rows) return copy(rows as unknown[]);
+  const names = columns.map(({ name }) => name);
+  const cells = columns.map((column) => takeCells(table, column));
+  return objectsFrom(names, cells, count);
+}
+
+export function sliceTable<T extends Table>(table: T, from: number, to: number): T {
+  if (from === 0 && to === table.count) return table;
+  const columns = table.columns.map((column) => {
+    const { vector, values, spelling } = column;
+    if (values) return { ...column, values: values.slice(from, to) };
+    if (!vector) return column;
+    return { ...column, vector: sliceVector(vector, from, to), spelling: spelling && sliceVector(spelling, from, to) };
+  });
+  return { ...table, count: to - from, columns, rows: table.rows?.slice(from, to) };
+}
+
+export function columnIn(table: Table, name: string): Column | undefined {
+  return table.columns.find((column) => column.name === name);
+}
