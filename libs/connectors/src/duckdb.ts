@@ -7,3 +7,4 @@ export { readVector, toRows } from './files/parquet/read-vector.ts';
 export { plainCopy, unusableName, widen, type Shape } from './files/parquet/shape.ts';
 export { sqlType, typeOf, writeVector } from './files/parquet/write-vector.ts';
 export { readText, wholeLines } from './files/text.ts';
+export { inputFileAt } from './files/input-file.ts';

@@ -1,4 +1,4 @@
-import { isFinerThanMs, readText, wholeLines } from '@spillway/connectors/duckdb';
+import { isFinerThanMs, inputFileAt, readText, wholeLines } from '@spillway/connectors/duckdb';
 import { readRows, type Columns, type ColumnType, type ReadOptions } from 'spillway/connectors';
 import { cell } from '../tables/rows.ts';
 
@@ -33,7 +33,8 @@ export async function cellTypesOf(
 /** Far quicker than parsing the file. */
 async function hasFineTime(path: string, { encoding }: ReadOptions): Promise<boolean> {
   try {
-    for await (const lines of wholeLines(readText(path, encoding))) if (isFinerThanMs(lines)) return true;
+    for await (const lines of wholeLines(readText(await inputFileAt(path), encoding)))
+      if (isFinerThanMs(lines)) return true;
   } catch {
     // The reader says what is wrong with the file.
   }

@@ -1,4 +1,4 @@
-import { fineColumnsOf, readText, wholeLines } from '@spillway/connectors/duckdb';
+import { fineColumnsOf, inputFileAt, readText, wholeLines } from '@spillway/connectors/duckdb';
 import { PipelineError } from '@spillway/base';
 import { parseJson, readRows, type Format } from 'spillway/connectors';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
@@ -38,7 +38,7 @@ async function problemInCells(path: string, format: Format, rows: readonly Row[]
 const textOrNumeral = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.e+-]*)/gi;
 
 async function problemInJson(path: string): Promise<string | undefined> {
-  for await (const lines of wholeLines(readText(path))) {
+  for await (const lines of wholeLines(readText(await inputFileAt(path)))) {
     for (const [, numeral] of lines.matchAll(textOrNumeral)) {
       if (numeral === undefined || !isRounded(numeral, parseJson(numeral))) continue;
       return `${numeral}, which an INSERT would round. Put it in quotes, or INSERT into another file.`;

@@ -1,4 +1,5 @@
 import { UsageError } from '@spillway/base';
+import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
 import { readRecords, textBelow, type CsvRecord, type Dialect } from './records.ts';
@@ -11,10 +12,10 @@ export interface Sample {
 
 const sampleSize = 50;
 
-async function sample(path: string, dialect: Dialect): Promise<Sample> {
+async function sample(file: InputFile, dialect: Dialect): Promise<Sample> {
   const records: CsvRecord[] = [];
   try {
-    for await (const batch of readRecords(path, dialect)) {
+    for await (const batch of readRecords(file, dialect)) {
       if (records.push(...batch.slice(0, sampleSize - records.length)) === sampleSize) break;
     }
   } catch (error) {
@@ -33,30 +34,34 @@ function agreement({ records }: Sample): number {
 }
 
 /** The delimiter in the `sep=;` line that some programs write for Excel. */
-async function announcedDelimiter(path: string, encoding: string | undefined): Promise<string | undefined> {
-  for await (const text of textBelow(path, 0, encoding)) return /^sep=([^"\r\n])[\r\n]/i.exec(text)?.[1];
+async function announcedDelimiter(file: InputFile, encoding: string | undefined): Promise<string | undefined> {
+  for await (const text of textBelow(file, 0, encoding)) return /^sep=([^"\r\n])[\r\n]/i.exec(text)?.[1];
   return undefined;
 }
 
 /** Finds the delimiter. Throws if two of them fit equally well. */
-export async function findDialect(path: string, usual: string, options: ReadOptions): Promise<Sample> {
+export async function findDialect(file: InputFile, usual: string, options: ReadOptions): Promise<Sample> {
   const { encoding, quote = true } = options;
-  const announced = await announcedDelimiter(path, encoding);
+  const announced = await announcedDelimiter(file, encoding);
   const skipLines = Math.max(options.skipLines ?? 0, announced ? 1 : 0);
   const stated = options.delimiter ?? announced;
   const delimiters = stated ? [stated] : [...new Set([usual, ',', ';', '\t', '|'])];
   // One at a time, since a sample of wide rows is large.
-  let best = await sample(path, { delimiter: delimiters[0] as string, quote, skipLines, encoding });
+  let best = await sample(file, { delimiter: delimiters[0] as string, quote, skipLines, encoding });
   let equal: string | undefined;
   for (const delimiter of delimiters.slice(1)) {
-    const other = await sample(path, { ...best.dialect, delimiter });
+    const other = await sample(file, { ...best.dialect, delimiter });
     if (agreement(other) > agreement(best)) [best, equal] = [other, undefined];
     else if (agreement(other) === agreement(best) && agreement(best) > 0) equal ??= delimiter;
   }
   // Commas are ordinary text in a file whose name says that it uses tabs.
   if (equal !== undefined && !(usual === '\t' && best.dialect.delimiter === usual)) {
     const choices = `${quoted(best.dialect.delimiter)} or ${quoted(equal)}`;
-    throw problemAt(path, best.records[0]?.line ?? 1, `the cells could be separated by ${choices}. Set delimiter.`);
+    throw problemAt(
+      file.name,
+      best.records[0]?.line ?? 1,
+      `the cells could be separated by ${choices}. Set delimiter.`,
+    );
   }
   return best;
 }

@@ -1,3 +1,4 @@
+import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { rowMaker, type Fields } from '../plain.ts';
 import { problemAt, quoted } from '../problems.ts';
@@ -9,11 +10,15 @@ import { findHeader, type Header } from './header.ts';
 import { readRecords, type CsvRecord, type Dialect } from './records.ts';
 
 /** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
-export async function* readCsv(path: string, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Fields[]> {
-  const { header, dialect } = await findLayout(path, usualDelimiter, options);
+export async function* readCsv(
+  file: InputFile,
+  usualDelimiter: string,
+  options: ReadOptions,
+): AsyncGenerator<Fields[]> {
+  const { header, dialect } = await findLayout(file, usualDelimiter, options);
   const { columns } = header;
   const isNull = nullTest(options);
-  const spellings = await survey(path, dialect, header, options);
+  const spellings = await survey(file, dialect, header, options);
   const readText = options.escapeFormulas === false ? (text: string) => text : unescapeFormula;
   const readers = columns.map(({ name, position }, index) => ({
     name,
@@ -22,7 +27,7 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
   }));
   const newRow = rowMaker(columns.map(({ name }) => name));
 
-  for await (const records of readBody(path, dialect, header)) {
+  for await (const records of readBody(file, dialect, header)) {
     yield records.map(({ line, cells }) => {
       const row = newRow();
       for (const { name, position, read } of readers) {
@@ -30,7 +35,7 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
         if (isNull(text)) continue;
         const value = read(text);
         if (value === undefined)
-          throw problemAt(path, line, 'the file changed while it was being read. Read it again.');
+          throw problemAt(file.name, line, 'the file changed while it was being read. Read it again.');
         row[name] = value;
       }
       return row;
@@ -40,12 +45,12 @@ export async function* readCsv(path: string, usualDelimiter: string, options: Re
 
 /** The rows that it samples are not kept while the file is read. */
 async function findLayout(
-  path: string,
+  file: InputFile,
   usualDelimiter: string,
   options: ReadOptions,
 ): Promise<{ header: Header; dialect: Dialect }> {
-  const sample = await findDialect(path, usualDelimiter, options);
-  const header = findHeader(path, sample.records, options);
+  const sample = await findDialect(file, usualDelimiter, options);
+  const header = findHeader(file.name, sample.records, options);
   return { header, dialect: fromFirstRow(sample, header) };
 }
 
@@ -60,22 +65,22 @@ function nullTest({ nullValues = [] }: ReadOptions): (text: string) => boolean {
 }
 
 /** The records below the header, each with a cell for every column and no value outside them. */
-async function* readBody(path: string, dialect: Dialect, header: Header): AsyncGenerator<CsvRecord[]> {
+async function* readBody(file: InputFile, dialect: Dialect, header: Header): AsyncGenerator<CsvRecord[]> {
   const named = new Set(header.columns.map(({ position }) => position));
   const width = (header.columns.at(-1)?.position ?? -1) + 1;
   const expected = `${header.line > 0 ? `the header on line ${header.line}` : 'columns'} names ${named.size}`;
-  for await (const all of readRecords(path, dialect)) {
+  for await (const all of readRecords(file, dialect)) {
     const records = all.filter(({ line }) => line > header.line);
     for (const { line, cells } of records) {
       if (cells.length === width && named.size === width) continue;
       if (cells.length < width) {
         const found = `${quoted(cells.join(dialect.delimiter))} has ${cells.length} ${cells.length === 1 ? 'cell' : 'cells'}`;
-        throw problemAt(path, line, `${found}, but ${expected}. Add the missing cells, or remove the line.`);
+        throw problemAt(file.name, line, `${found}, but ${expected}. Add the missing cells, or remove the line.`);
       }
       const stray = cells.findIndex((text, position) => text !== '' && !named.has(position));
       if (stray < 0) continue;
       throw problemAt(
-        path,
+        file.name,
         line,
         `${quoted(cells[stray] ?? '')} in cell ${stray + 1} is in no column: ${expected}. ` +
           `Name the column, put quotes around cells that hold ${quoted(dialect.delimiter)}, or set skipLines to pass a title.`,
@@ -86,7 +91,7 @@ async function* readBody(path: string, dialect: Dialect, header: Header): AsyncG
 }
 
 async function survey(
-  path: string,
+  file: InputFile,
   dialect: Dialect,
   header: Header,
   options: ReadOptions,
@@ -95,7 +100,7 @@ async function survey(
   const isNull = nullTest(options);
   const surveys = columns.map((column) => ({ position: column.position, column: new ColumnSurvey(column, options) }));
   let last: CsvRecord | undefined;
-  for await (const records of readBody(path, dialect, header)) {
+  for await (const records of readBody(file, dialect, header)) {
     for (const { line, cells } of records) {
       for (const { position, column } of surveys) {
         const text = cells[position] ?? '';
@@ -104,15 +109,15 @@ async function survey(
     }
     last = records.at(-1);
   }
-  if (last) checkIsNotTotal(path, last, header);
-  return surveys.map(({ column }) => column.conclude(path, dialect.delimiter));
+  if (last) checkIsNotTotal(file.name, last, header);
+  return surveys.map(({ column }) => column.conclude(file.name, dialect.delimiter));
 }
 
-function checkIsNotTotal(path: string, { line, cells }: CsvRecord, header: Header): void {
+function checkIsNotTotal(name: string, { line, cells }: CsvRecord, header: Header): void {
   const [label, ...others] = header.columns.filter(({ position }) => cells[position]);
   if (!label || label.declared === 'text' || !/^((grand |sub)?totals?|sum):?$/i.test(cells[label.position] ?? ''))
     return;
   if (!others.some(({ position }) => /\d/.test(cells[position] ?? ''))) return;
   const fix = `Remove it, or declare ${quoted(`${label.name}:text`)} in columns to keep it as a row.`;
-  throw problemAt(path, line, `the last row looks like totals, not data. ${fix}`);
+  throw problemAt(name, line, `the last row looks like totals, not data. ${fix}`);
 }

@@ -1,4 +1,5 @@
 import { CsvError, Parser } from 'csv-parse';
+import type { InputFile } from '../input-file.ts';
 import { problemAt } from '../problems.ts';
 import { lineBreak, readText, wholeLines } from '../text.ts';
 
@@ -64,12 +65,12 @@ function explain(error: Error): string {
 }
 
 export async function* textBelow(
-  path: string,
+  file: InputFile,
   skipLines: number,
   encoding: string | undefined,
 ): AsyncGenerator<string> {
   let left = skipLines;
-  for await (const text of wholeLines(readText(path, encoding))) {
+  for await (const text of wholeLines(readText(file, encoding))) {
     if (left === 0) {
       yield text;
       continue;
@@ -81,13 +82,13 @@ export async function* textBelow(
 }
 
 /** Every row that is not blank. Rows before a quoting error are given before it is thrown. */
-export async function* readRecords(path: string, dialect: Dialect): AsyncGenerator<CsvRecord[]> {
+export async function* readRecords(file: InputFile, dialect: Dialect): AsyncGenerator<CsvRecord[]> {
   const parser = new Collector(dialect);
   async function* parse(text?: string): AsyncGenerator<CsvRecord[]> {
     const error = await parser.feed(text);
     if (parser.records.length > 0) yield parser.records.splice(0);
-    if (error) throw problemAt(path, parser.line, explain(error));
+    if (error) throw problemAt(file.name, parser.line, explain(error));
   }
-  for await (const text of textBelow(path, dialect.skipLines, dialect.encoding)) yield* parse(text);
+  for await (const text of textBelow(file, dialect.skipLines, dialect.encoding)) yield* parse(text);
   yield* parse();
 }

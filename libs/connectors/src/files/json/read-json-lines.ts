@@ -1,3 +1,4 @@
+import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { isPlainObject } from '../plain.ts';
 import { problemAt } from '../problems.ts';
@@ -5,11 +6,11 @@ import { lineBreak, readText, wholeLines } from '../text.ts';
 import { parseJson } from '@spillway/values';
 import { syntaxProblem } from './syntax-problem.ts';
 
-export async function* readJsonLines(path: string, options: ReadOptions): AsyncGenerator<unknown[]> {
+export async function* readJsonLines(file: InputFile, options: ReadOptions): AsyncGenerator<unknown[]> {
   let line = 0;
   let count = 0;
   let rows: unknown[] = [];
-  for await (const piece of wholeLines(readText(path, options.encoding))) {
+  for await (const piece of wholeLines(readText(file, options.encoding))) {
     const texts = piece.split(piece.includes('\r') ? lineBreak : '\n');
     if (texts.at(-1) === '') texts.pop();
     for (const text of texts) {
@@ -19,7 +20,7 @@ export async function* readJsonLines(path: string, options: ReadOptions): AsyncG
         rows.push(parseJson(text));
       } catch {
         const fix = 'Put one whole value on each line, or set format to json if the file is one value.';
-        throw problemAt(path, line, syntaxProblem(text, fix));
+        throw problemAt(file.name, line, syntaxProblem(text, fix));
       }
       count++;
     }
@@ -30,7 +31,7 @@ export async function* readJsonLines(path: string, options: ReadOptions): AsyncG
   const [only] = rows;
   if (!options.format && Array.isArray(only) && only.some(isPlainObject)) {
     const fix = 'Set format to json if its items are the rows, or to jsonl if it is one row.';
-    throw problemAt(path, 1, `the file is one JSON array, not one row on each line. ${fix}`);
+    throw problemAt(file.name, 1, `the file is one JSON array, not one row on each line. ${fix}`);
   }
   if (rows.length > 0) yield rows;
 }

@@ -1,0 +1,50 @@
+import { rowsIn, tableOf, type Table } from '@spillway/values';
+import type { Format } from './format.ts';
+import type { InputFile } from './input-file.ts';
+import { readJsonItems } from './json/read-json.ts';
+import { readJsonLines } from './json/read-json-lines.ts';
+import type { ReadOptions } from './options.ts';
+
+type Reader = (file: InputFile, options: ReadOptions) => AsyncIterable<Table>;
+
+/** A reader that needs a large library is loaded when it is first used. */
+const readers: Record<Format, Reader> = {
+  csv: (file, options) => readDelimited(file, ',', options),
+  tsv: (file, options) => readDelimited(file, '\t', options),
+
+  json: (file, options) => declared(file, tablesOf(readJsonItems(file, options)), options),
+  jsonl: (file, options) => declared(file, tablesOf(readJsonLines(file, options)), options),
+
+  async *parquet(file, options) {
+    const { readParquet } = await import('./parquet/read-parquet.ts');
+    yield* declared(file, readParquet(file.path, options), options);
+  },
+};
+
+export function readTables(file: InputFile, format: Format, options: ReadOptions): AsyncIterable<Table> {
+  return readers[format](file, options);
+}
+
+async function* readDelimited(file: InputFile, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Table> {
+  const { readCsv } = await import('./csv/read-csv.ts');
+  yield* tablesOf(readCsv(file, usualDelimiter, options));
+}
+
+export async function* tablesOf(batches: AsyncIterable<unknown[]>): AsyncGenerator<Table> {
+  for await (const rows of batches) yield tableOf(rows);
+}
+
+/** Applies `options.columns`, for the formats whose values have types of their own. */
+export async function* declared(
+  file: InputFile,
+  tables: AsyncIterable<Table>,
+  options: ReadOptions,
+): AsyncGenerator<Table> {
+  if (!options.columns) return yield* tables;
+  const { applyColumns } = await import('./columns/apply-columns.ts');
+  yield* tablesOf(applyColumns(file.name, rowsOfEach(tables), options));
+}
+
+async function* rowsOfEach(tables: AsyncIterable<Table>): AsyncGenerator<unknown[]> {
+  for await (const table of tables) yield [...rowsIn(table)];
+}
