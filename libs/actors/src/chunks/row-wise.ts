@@ -1,4 +1,5 @@
 import { makeFailure } from '@spillway/failures';
+import { hasTables } from '@spillway/values';
 import { FanOut } from '../fan-out/fan-out.ts';
 import type { NextUnit } from '../fan-out/starter.ts';
 import type { Unit, UnitSize } from '../fan-out/plan.ts';
@@ -45,7 +46,7 @@ export abstract class RowWise extends FanOut<ChunkActor> {
 
   protected sizeFor(count: number): UnitSize {
     if (this.isBatched) return { rows: this.options.batchSize ?? defaultBatchSize, isExact: true };
-    return { rows: this.options.chunkSize ?? evenSize(count, this.concurrency), isExact: false };
+    return { rows: this.options.chunkSize ?? evenSize(count, this.concurrency, hasTables(this.input)), isExact: false };
   }
 
   override lanesFor(rows: number): number {
@@ -128,7 +129,17 @@ export abstract class RowWise extends FanOut<ChunkActor> {
   private get flow(): Flow {
     const { concurrency, hasReaders, plan, pace, now } = this;
     const ageMs = now - (this.beganAt ??= now);
-    return { concurrency, total: plan.total, backlog: plan.backlog, uncut: plan.uncut, hasReaders, pace, ageMs };
+    const isTable = hasTables(this.input);
+    return {
+      concurrency,
+      total: plan.total,
+      backlog: plan.backlog,
+      uncut: plan.uncut,
+      hasReaders,
+      isTable,
+      pace,
+      ageMs,
+    };
   }
 
   private keepPace({ callMs, callsInLane }: Pace): void {

@@ -7,7 +7,10 @@ it.each([
   [100, 64, 32, 16],
   [1_000_000, 64, 1000, 4],
 ])('cuts %i rows at concurrency %i into chunks of %i rows and %i lanes', (count, concurrency, size, lanes) => {
-  expect([evenSize(count, concurrency), lanesOfEach(Math.ceil(count / size), concurrency)]).toEqual([size, lanes]);
+  expect([evenSize(count, concurrency, false), lanesOfEach(Math.ceil(count / size), concurrency)]).toEqual([
+    size,
+    lanes,
+  ]);
 });
 
 it.each<[string, Pace | undefined, number]>([
@@ -22,9 +25,15 @@ it.each<[string, Pace | undefined, number]>([
     backlog: rows,
     uncut: rows,
     hasReaders: true,
+    isTable: false,
     pace,
     ageMs: 0,
   });
 
   expect(next.size(4).rows).toBe(4 * calls);
+});
+
+it('gives a long table larger chunks, and a short one the usual', () => {
+  expect([3_000_000, 1_000_000].map((count) => evenSize(count, 64, true))).toEqual([4096, 1000]);
+  expect(evenSize(3_000_000, 64, false)).toBe(1000);
 });

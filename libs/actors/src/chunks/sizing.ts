@@ -13,9 +13,13 @@ const chunksInTime = 40;
 /** The first rows may be unusually quick, so chunks grow by at most this factor at a time. */
 const mostGrowth = 8;
 
+/** A table's rows are cheap to load, so a long one gets larger chunks, as long as those make this many waves. */
+const largeChunks = { rows: 4096, waves: 32 };
+
 /** Chunks of equal size that fill whole waves, so that the last wave is as wide as the others. */
-export function evenSize(count: number, concurrency: number): number {
+export function evenSize(count: number, concurrency: number, isTable: boolean): number {
   const width = Math.min(concurrency, mostChunks);
+  if (isTable && count >= width * largeChunks.waves * largeChunks.rows) return largeChunks.rows;
   const waves = Math.ceil(count / (width * chunkRows));
   const size = waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1)));
   const chunks = Math.min(width, Math.ceil(count / size));
@@ -45,6 +49,7 @@ export interface Flow {
   readonly backlog: number;
   readonly uncut: number;
   readonly hasReaders: boolean;
+  readonly isTable: boolean;
   /** Undefined until its first chunk has ended. */
   readonly pace: Pace | undefined;
   readonly ageMs: number;
@@ -58,7 +63,7 @@ export function chunkMs({ concurrency, total, pace, ageMs }: Flow): number {
 
 export function nextChunk(flow: Flow): NextUnit {
   const { concurrency, backlog, uncut, hasReaders, pace } = flow;
-  const even = evenSize(backlog, concurrency);
+  const even = evenSize(backlog, concurrency, flow.isTable);
   const lanes = lanesOfEach(Math.ceil(backlog / even), concurrency);
   // Until it knows how slow its handler is, each lane makes one call.
   const isProbe = hasReaders && !pace;

@@ -1,6 +1,6 @@
 import { rangesOf } from '@spillway/base';
 import { rulesOf } from '@spillway/actors';
-import { Rows, rowByRow, rowsOf, valueOf, type Output, type Value } from '@spillway/values';
+import { chunkBytes, Rows, rowByRow, rowsOf, valueOf, type Output, type Value } from '@spillway/values';
 import type { GivenRows } from './given-rows.ts';
 import type { Job } from './job.ts';
 
@@ -20,14 +20,16 @@ export function valueOfResults(
   given: GivenRows,
   output: Output | undefined,
 ): Value {
-  const value = valueOf(results, weight);
-  if (!output) return value;
+  if (!output || results.length === 0) return valueOf(results, weight);
+  const isSmall = weight !== undefined && weight <= chunkBytes;
+  const parts = isSmall
+    ? [results]
+    : (rowsOf(valueOf(results, weight)) as Rows).slices.map(({ datum }) => datum.load() as unknown[]);
   const table = new Rows();
-  for (const { datum } of (rowsOf(value) as Rows).slices) {
-    const own = places.slice(table.count, table.count + datum.rows);
-    const base = given.stored.at(rangesOf(own));
+  for (const part of parts) {
+    const own = places.slice(table.count, table.count + part.length);
     const rows = output.as === undefined ? own.map((place) => given.rows[place]) : undefined;
-    table.add(rowByRow(base, datum.load() as unknown[], output, rows));
+    table.add(rowByRow(given.stored.at(rangesOf(own)), part, output, rows));
   }
   return table;
 }
