@@ -63,7 +63,14 @@ function copyAt(value: unknown, depth: number): unknown {
   return prototype === Object.prototype ? copyFields(value, copyField, depth + 1) : copyInstance(value, depth + 1);
 }
 
+/** It is a loop of its own, so that V8 need not box the numbers of an embedding. */
+export function areNumbers(items: readonly unknown[]): boolean {
+  for (let at = 0; at < items.length; at++) if (typeof items[at] !== 'number') return false;
+  return true;
+}
+
 function copyArray(items: readonly unknown[], depth: number): unknown[] {
+  if (typeof items[0] === 'number' && areNumbers(items)) return [...items];
   const result = [...items];
   let index = 0;
   try {

@@ -2,10 +2,11 @@
 import { andThen, type Eventually } from '@spillway/base';
 import { chunkBytes } from './chunker.ts';
 import { Datum, type Slice } from './datum.ts';
+import { patchOf } from './tables/differences.ts';
 import { findOrigins, inherit, originsIn, type Origin } from './tables/inherit.ts';
 import { loadTables } from './tables/load.ts';
-import { fieldOf, isRow } from './tables/objects.ts';
-import { declare, newColumn, patchFor, type Patch } from './tables/patch.ts';
+import { isRow } from './tables/objects.ts';
+import { declare, newColumn, type Patch } from './tables/patch.ts';
 import { sliceTable, tableOf, type Table } from './tables/table.ts';
 import type { Field } from './tables/types.ts';
 import { Fields, Rows, rowsOf, valueOf, type Value } from './value.ts';
@@ -73,21 +74,14 @@ export function inPlaceOf(base: Rows, rows: readonly unknown[], declared?: reado
   return (declared ?? base.hasTables) ? Datum.ofTable({ ...tableOf(rows), declared }, base.slices) : Datum.of(rows);
 }
 
-/** The rows that a node gives with one result for each row of `base`. Without `as`, it needs those rows loaded, as `given`. */
-export function rowByRow(
-  base: Rows,
-  results: readonly unknown[],
-  { as, declared }: Output,
-  given: readonly unknown[] = [],
-): Datum {
+/** The rows that a node gives with one result for each row of `base`. Without `as`, `Differences` has given the results. */
+export function rowByRow(base: Rows, results: readonly unknown[], { as, declared }: Output): Datum {
   const count = results.length;
   if (as !== undefined)
     return Datum.ofTable({ count, columns: [newColumn(as, results)], isAdded: true, declared }, base.slices);
-  const patch = patchFor(results, given);
-  if (patch.rows && !declared && !results.some(isRow)) return Datum.of(results);
-  const usesBase =
-    patch.rows ?? patch.columns.some(({ name }) => given.some((row) => fieldOf(row, name) !== undefined));
-  return usesBase ? Datum.ofTable({ ...patch, declared }, base.slices) : Datum.ofTable(declare(patch, declared ?? []));
+  const { patch, needsBase } = patchOf(results);
+  if (needsBase) return Datum.ofTable({ ...patch, declared }, base.slices);
+  return patch.rows && !declared ? Datum.of(patch.rows) : Datum.ofTable(declare(patch, declared ?? []));
 }
 
 /** The result of a handler that has had all of `input` at once. Its rows may be any of those, in any order. */

@@ -1,4 +1,4 @@
-import { maxDepth } from './copy.ts';
+import { areNumbers, maxDepth } from './copy.ts';
 
 /** About how many bytes `value` takes when encoded. Once that is past `limit`, it stops counting, so `value` may contain itself. */
 export function weigh(value: unknown, limit: number, depth = 0): number {
@@ -7,6 +7,7 @@ export function weigh(value: unknown, limit: number, depth = 0): number {
   if (depth > maxDepth) return Infinity;
   let total = 2;
   if (Array.isArray(value)) {
+    if (typeof value[0] === 'number' && areNumbers(value)) return total + 8 * value.length;
     for (let index = 0; index < value.length && total <= limit; index++)
       total += weigh(value[index], limit - total, depth + 1);
     return total;

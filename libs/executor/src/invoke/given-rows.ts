@@ -1,5 +1,6 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { columnIn, copy, loadTables, rowsInAll, takeCells, takeRows, type Rows, type Table } from '@spillway/values';
+import { columnIn, copy, fieldOf, loadTables, rowsInAll, takeCells, takeRows, valuesOf } from '@spillway/values';
+import type { Rows, Table } from '@spillway/values';
 
 const taken = Symbol('taken');
 
@@ -7,6 +8,7 @@ const taken = Symbol('taken');
 export class GivenRows {
   readonly count: number;
   private own: unknown[] | undefined;
+  private columns: Map<string, readonly unknown[] | undefined> | undefined;
 
   private constructor(
     readonly stored: Rows,
@@ -37,7 +39,7 @@ export class GivenRows {
 
   /** A handler's own copy of a row or, with `on`, of that column of it. `on` is the same at every call. */
   take(at: number, on: string | undefined): unknown {
-    const own = this.tables && (this.own ??= this.takeAll(this.tables, on));
+    const own = this.tables && (this.own ??= takeAll(this.tables, on));
     if (own && own[at] !== taken) {
       const value = own[at];
       own[at] = taken;
@@ -48,12 +50,25 @@ export class GivenRows {
     return Object.hasOwn(Object(row) as object, on) ? copy((row as Record<string, unknown>)[on]) : undefined;
   }
 
-  private takeAll(tables: readonly Table[], on: string | undefined): unknown[] {
-    const each = tables.map((table) => {
-      if (on === undefined) return takeRows(table);
-      const column = columnIn(table, on);
-      return column ? takeCells(table, column) : new Array<undefined>(table.count);
-    });
-    return ([] as unknown[]).concat(...each);
+  /** The originals of a column, with undefined for a row that lacks it. Undefined if all do. */
+  cellsOf(name: string): readonly unknown[] | undefined {
+    const known = (this.columns ??= new Map<string, readonly unknown[] | undefined>());
+    if (!known.has(name)) {
+      const cells = this.tables ? cellsIn(this.tables, name, valuesOf) : this.rows.map((row) => fieldOf(row, name));
+      known.set(name, cells.some((cell) => cell !== undefined) ? cells : undefined);
+    }
+    return known.get(name);
   }
+}
+
+function takeAll(tables: readonly Table[], on: string | undefined): unknown[] {
+  return on === undefined ? ([] as unknown[]).concat(...tables.map(takeRows)) : cellsIn(tables, on, takeCells);
+}
+
+function cellsIn(tables: readonly Table[], name: string, read: typeof valuesOf): unknown[] {
+  const each = tables.map((table) => {
+    const column = columnIn(table, name);
+    return column ? read(table, column) : new Array<undefined>(table.count).fill(undefined);
+  });
+  return ([] as unknown[]).concat(...each);
 }

@@ -33,11 +33,15 @@ export function placeOf({ task, node, tools }: Job, attempt: number): FailurePla
   return origin === undefined ? place : { ...place, origin };
 }
 
-/** A copy of a handler's result, once it has met the node's `output` schema. */
-export function checked(job: Job, result: unknown): Eventually<unknown> {
+/** A copy of a handler's result, or what `keep` makes of it, once it has met the node's `output` schema. */
+export function checked(job: Job, result: unknown, keep = copyResult): Eventually<unknown> {
   const { output } = job.node.options;
-  if (!output) return copy(result, 'result');
-  return validate(output, result, 'The result', 'invalidData').then(copy.bind(null, result, 'result', undefined));
+  if (!output) return keep(result);
+  return validate(output, result, 'The result', 'invalidData').then(keep.bind(null, result));
+}
+
+function copyResult(result: unknown): unknown {
+  return copy(result, 'result');
 }
 
 /** One call, under the task's timeout. It never throws or rejects, and a handler that does not wait costs no promise. */

@@ -7,7 +7,7 @@ import { GivenRows } from './given-rows.ts';
 import { handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
 import type { Job } from './job.ts';
 import { guardOf, invokeProtected } from '../protection/protected-call.ts';
-import { outputOf, valueOfResults } from './row-results.ts';
+import { isHedged, outputOf, valueOfResults } from './row-results.ts';
 import { rowCalls, type RowCalls } from './row-calls.ts';
 
 /** Slow rows are reported this often unless the task says otherwise, so that a crash repeats little paid work. */
@@ -29,7 +29,9 @@ export function performRows(job: Job, work: RowWork): Eventually<Report> {
       const [handler, others, stored] = loaded as [AnyFunction, unknown, Rows];
       const output = outputOf(job, stored);
       return andThen(GivenRows.load(stored), (given) =>
-        new RowAttempt(job, work, handler, given, output).run(rowCalls(job, given, others, output?.as !== undefined)),
+        new RowAttempt(job, work, handler, given, output).run(
+          rowCalls(job, given, others, output !== undefined && !isHedged(job)),
+        ),
       );
     },
   );

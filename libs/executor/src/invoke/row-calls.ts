@@ -1,7 +1,7 @@
 import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
-import { copy, withField } from '@spillway/values';
+import { copy, Differences, withField } from '@spillway/values';
 import type { CallContext } from './call-context.ts';
 import { foundFor } from './found-for.ts';
 import type { GivenRows } from './given-rows.ts';
@@ -13,12 +13,12 @@ export type RowCalls =
   | { readonly isBatched: false; of(at: number): Invocation<unknown> }
   | { readonly isBatched: true; of(): Invocation<unknown[]> };
 
-/** `others` are the inputs that go whole. With `givesCells`, a map with `as` gives each row's new cell alone. */
-export function rowCalls(job: Job, given: GivenRows, others: unknown, givesCells: boolean): RowCalls {
+/** `others` are the inputs that go whole. With `givesChanges`, a map gives only what is new in each row. */
+export function rowCalls(job: Job, given: GivenRows, others: unknown, givesChanges: boolean): RowCalls {
   const { handlerStyle, units } = rulesOf(job.node.kind);
   const isBatched = units?.isBatched(job.node) ?? false;
   if (!handlerStyle) {
-    const mapping = new Mapping(job, given, others, givesCells);
+    const mapping = new Mapping(job, given, others, givesChanges);
     return isBatched
       ? { isBatched, of: () => batchCall(mapping) }
       : { isBatched, of: (at) => new RowCall(mapping, at) };
@@ -37,12 +37,18 @@ export function rowCalls(job: Job, given: GivenRows, others: unknown, givesCells
 
 /** What a map's handler is given of the rows, and where its results go. */
 class Mapping {
+  /** Set if the results are whole rows, of which only the changes are kept. */
+  readonly differences: Differences | undefined;
+
   constructor(
     readonly job: Job,
     readonly given: GivenRows,
     private readonly others: unknown,
-    private readonly givesCells: boolean,
-  ) {}
+    private readonly givesChanges: boolean,
+  ) {
+    if (givesChanges && job.node.options.as === undefined)
+      this.differences = new Differences((name) => given.cellsOf(name));
+  }
 
   read(at: number): unknown {
     return this.given.take(at, this.job.node.options.on);
@@ -55,9 +61,9 @@ class Mapping {
 
   place(at: number, result: unknown): unknown {
     const { as } = this.job.node.options;
-    if (as === undefined || (this.givesCells && this.given.areObjects)) return result;
+    if (as === undefined || (this.givesChanges && this.given.areObjects)) return result;
     const row = this.given.rows[at];
-    if (typeof row === 'object' && !Array.isArray(row)) return this.givesCells ? result : withField(row, as, result);
+    if (typeof row === 'object' && !Array.isArray(row)) return this.givesChanges ? result : withField(row, as, result);
     throw new PipelineError(
       `A row is ${show(row)}, so it cannot be given the column '${as}'. Leave out as, or use objects.`,
       { kind: 'schema', code: 'WRONG_TYPE' },
@@ -77,7 +83,7 @@ class RowCall implements Invocation<unknown> {
 
   take(result: unknown): Eventually<unknown> {
     const { mapping, at } = this;
-    const value = checked(mapping.job, result);
+    const value = checked(mapping.job, result, mapping.differences?.of.bind(mapping.differences, at));
     return value instanceof Promise ? value.then(mapping.place.bind(mapping, at)) : mapping.place(at, value);
   }
 }
@@ -93,7 +99,9 @@ function batchCall(mapping: Mapping): Invocation<unknown[]> {
         const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
         throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
       }
-      return andThen(checked(mapping.job, results), (values) =>
+      const { differences } = mapping;
+      const keep = differences && (() => each((at) => differences.of(at, results[at])));
+      return andThen(checked(mapping.job, results, keep), (values) =>
         each((at) => mapping.place(at, (values as unknown[])[at])),
       );
     },

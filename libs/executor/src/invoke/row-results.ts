@@ -4,12 +4,17 @@ import { chunkBytes, Rows, rowByRow, rowsOf, valueOf, type Output, type Value } 
 import type { GivenRows } from './given-rows.ts';
 import type { Job } from './job.ts';
 
+/** A hedge is a task of its own, and gives back a whole row. So the other calls of its chunk must too. */
+export function isHedged({ task }: Job): boolean {
+  return Boolean(task.protection?.hedgeAfterMs);
+}
+
 /** Undefined unless the results of the job's calls make a table. */
-export function outputOf({ node, task }: Job, input: Rows): Output | undefined {
+export function outputOf(job: Job, input: Rows): Output | undefined {
+  const { node } = job;
   const { as, declared } = node.options;
   if (rulesOf(node.kind).handlerStyle || !(declared ?? input.hasTables)) return undefined;
-  // A hedge is a task of its own, and gives back a whole row.
-  return { as: task.protection?.hedgeAfterMs ? undefined : as, declared };
+  return { as: isHedged(job) ? undefined : as, declared };
 }
 
 /** `results` are of the rows at `places`, which are in order. A table refers to those rows for what has not changed. */
@@ -28,8 +33,7 @@ export function valueOfResults(
   const table = new Rows();
   for (const part of parts) {
     const own = places.slice(table.count, table.count + part.length);
-    const rows = output.as === undefined ? own.map((place) => given.rows[place]) : undefined;
-    table.add(rowByRow(given.stored.at(rangesOf(own)), part, output, rows));
+    table.add(rowByRow(given.stored.at(rangesOf(own)), part, output));
   }
   return table;
 }

@@ -29,6 +29,8 @@ function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
   if (data && !vector.offsets)
     return fixedGetter(new DataView(data.buffer, data.byteOffset, data.length), type, isFine);
   const offsets = vector.offsets as Uint32Array;
+  const floats = type.kind === 'list' && floatsIn(vector.children?.[0] as Vector, type.item);
+  if (floats) return (at) => numbersBetween(floats, offsets[at] as number, offsets[at + 1] as number);
   const children = childTypesOf(type).map((child, at) => cellsOf(vector.children?.[at] as Vector, child, isFine));
   const [items = [], mapped = []] = children;
   switch (type.kind) {
@@ -50,6 +52,21 @@ function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
       return type.kind === 'json' ? (at) => parseJson(text(at)) : text;
     }
   }
+}
+
+/** Undefined unless the vector is of floats, none of them null. */
+function floatsIn({ data, nulls }: Vector, { kind }: DataType): Float32Array | Float64Array | undefined {
+  if (nulls?.includes(1) || (kind !== 'float32' && kind !== 'float64')) return undefined;
+  // A copy, since a typed array must start at a multiple of its width.
+  const { buffer } = new Uint8Array(data as Uint8Array);
+  return kind === 'float32' ? new Float32Array(buffer) : new Float64Array(buffer);
+}
+
+/** The array holds its numbers unboxed, as those that `cellsOf` fills do not. */
+function numbersBetween(floats: Float32Array | Float64Array, from: number, to: number): number[] {
+  const numbers = new Array<number>(to - from);
+  for (let at = from; at < to; at++) numbers[at - from] = floats[at] as number;
+  return numbers;
 }
 
 function textGetter(data: Uint8Array, offsets: Uint32Array): (at: number) => string {

@@ -1,9 +1,9 @@
 // How rows that a handler has made keep the types, the order and the spelling of the rows that they were made from.
-import { isDeepStrictEqual } from 'node:util';
 import { addTo } from '@spillway/base';
 import { digest } from '../codec.ts';
 import { inPlace, keysIn } from './names.ts';
 import { fieldOf } from './objects.ts';
+import { isSameCell } from './same-cell.ts';
 import { rowsIn, type Column, type Table } from './table.ts';
 import { isSameType, type DataType } from './types.ts';
 import { concatVectors, nullVector, sliceVector, type Vector } from './vector.ts';
@@ -17,14 +17,6 @@ export interface Origin {
 
 export function originsIn(tables: readonly Table[]): Origin[] {
   return tables.flatMap((table) => rowsIn(table).map((row, at) => ({ table, at, row })));
-}
-
-export function isSameCell(one: unknown, other: unknown): boolean {
-  if (Object.is(one, other)) return true;
-  if (typeof one !== 'object' || typeof other !== 'object') return false;
-  return one instanceof Date && other instanceof Date
-    ? one.getTime() === other.getTime()
-    : isDeepStrictEqual(one, other);
 }
 
 /** What is left of a column once a handler has changed it: the type to keep, if the new cells fit. */

@@ -1,11 +1,10 @@
 // A chunk of a table may hold only what a node has changed, and refer to the rows that it was made from, its base, for the rest.
 import { withField } from '../copy.ts';
-import { changed, inherit, isSameCell, originsIn } from './inherit.ts';
+import { changed, inherit, originsIn } from './inherit.ts';
 import { inPlace, keysIn } from './names.ts';
-import { fieldOf } from './objects.ts';
 import { rowsIn, valuesOf, type Column, type Table } from './table.ts';
 import { isSameType, type Field } from './types.ts';
-import { textVector } from './vector.ts';
+import { floatListVector, textVector } from './vector.ts';
 
 /**
  * What is stored of such a chunk. It has a row for each row of its base, and is one of:
@@ -20,28 +19,18 @@ export interface Patch extends Table {
   readonly declared?: readonly Field[] | undefined;
 }
 
-/** A handler's cells. Texts go into a vector, which is far quicker to store and to write than so many strings. */
+/** A handler's cells. Texts, and lists of fractions such as embeddings, go into a vector, which is far quicker to store and to write. */
 export function newColumn(name: string, values: readonly unknown[]): Column {
   const vector = textVector(values);
-  return vector ? { name, type: { kind: 'text' }, vector } : { name, values };
+  if (vector) return { name, type: { kind: 'text' }, vector };
+  const lists = floatListVector(values);
+  return lists ? { name, type: { kind: 'list', item: { kind: 'float64' } }, vector: lists } : { name, values };
 }
 
 /** A column of a patch, in place of the base's of the same name. */
 function replacing(earlier: Column | undefined, patch: Patch, own: Column): Column {
-  const isText = own.vector && (earlier?.type?.kind ?? 'text') === 'text';
-  return isText ? own : { ...changed(own.name, earlier), values: valuesOf(patch, own) };
-}
-
-/** The patch for `rows`, each of which was made from the same place of `given`. */
-export function patchFor(rows: readonly unknown[], given: readonly unknown[]): Patch {
-  const { keys, isRegular } = keysIn(rows);
-  if (!isRegular) return { count: rows.length, columns: [], rows };
-  const columns = keys.map((name) => {
-    const values = rows.map((row) => (row as Record<string, unknown>)[name]);
-    const isKept = values.every((value, at) => value !== undefined && isSameCell(value, fieldOf(given[at], name)));
-    return isKept ? { name } : newColumn(name, values);
-  });
-  return { count: rows.length, columns };
+  const isWhole = own.vector && (!earlier?.type || isSameType(earlier.type, own.type));
+  return isWhole ? own : { ...changed(own.name, earlier), values: valuesOf(patch, own) };
 }
 
 /** The whole table. `base` has as many rows as `patch`. */

@@ -1,3 +1,4 @@
+import { areNumbers } from '../copy.ts';
 import { childTypesOf, widthOf, type DataType } from './types.ts';
 
 /** The cells of one column, as bytes. It is plain data, and nobody changes it. */
@@ -76,6 +77,25 @@ export function textVector(cells: readonly unknown[]): Vector | undefined {
     offsets[at + 1] = (offsets[at] as number) + Buffer.byteLength(text);
   }
   return { count: cells.length, nulls, data, offsets };
+}
+
+/** Undefined unless every cell is null or an array of numbers, and one of those is not a safe integer. */
+export function floatListVector(cells: readonly unknown[]): Vector | undefined {
+  const offsets = new Uint32Array(cells.length + 1);
+  for (const [at, cell] of cells.entries()) {
+    if (cell !== null && !(Array.isArray(cell) && areNumbers(cell))) return undefined;
+    offsets[at + 1] = (offsets[at] as number) + (cell?.length ?? 0);
+  }
+  const items = new Float64Array(offsets[cells.length] as number);
+  for (const [at, cell] of cells.entries()) if (cell) items.set(cell as number[], offsets[at]);
+  if (items.every(Number.isSafeInteger)) return undefined;
+  const nulls = cells.includes(null) ? Uint8Array.from(cells, (cell) => Number(cell === null)) : undefined;
+  return {
+    count: cells.length,
+    nulls,
+    offsets,
+    children: [{ count: items.length, data: new Uint8Array(items.buffer) }],
+  };
 }
 
 export function nullVector(type: DataType, count: number): Vector {
