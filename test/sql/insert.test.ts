@@ -172,7 +172,7 @@ describe('an INSERT into a file', () => {
     writeFileSync(path, holding(numeral));
 
     expect((await failure(text, { site })).message).toBe(
-      `${path} has ${numeral}, which an INSERT would round. Put it in quotes, or INSERT into another file.`,
+      `${path} has ${numeral}, which an INSERT would turn into text. Put it in quotes, or INSERT into another file.`,
     );
     expect(readFileSync(path, 'utf8')).toBe(holding(numeral));
     writeFileSync(path, holding(`"\\"${numeral}", 123456789012345678901, 0.10000000000000001, 1.50, 0.0, 1e300`));

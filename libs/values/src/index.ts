@@ -31,7 +31,7 @@ export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, val
 export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
 export { resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
 export { fineFractionOf, fineIsoDate, fineTime, isFinerThanMs, isoDate, readIso } from './spelling/iso-date.ts';
-export { narrow, numberFrom, numeralOf } from './spelling/numbers.ts';
+export { exactValueOf, isRounded, narrow, numberFrom, numeralOf } from './spelling/numbers.ts';
 export { parseJson } from './spelling/parse-json.ts';
 export { cellsOf, numeralAt } from './tables/cells.ts';
 export { originsIn, type Origin } from './tables/inherit.ts';

@@ -1,6 +1,7 @@
 import { fineColumnsOf, inputFileAt, readText, wholeLines } from '@spillway/connectors/duckdb';
 import { PipelineError } from '@spillway/base';
-import { parseJson, readRows, type Format } from 'spillway/connectors';
+import { isRounded, numberFrom } from '@spillway/values';
+import { readRows, type Format } from 'spillway/connectors';
 import { cell, namesIn, type Row } from '../tables/rows.ts';
 
 /** Throws an `invalidData` error if writing back `rows`, as they were read from a file, would spoil its numbers or times. */
@@ -40,24 +41,9 @@ const textOrNumeral = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.e+-]*)/gi;
 async function problemInJson(path: string): Promise<string | undefined> {
   for await (const lines of wholeLines(readText(await inputFileAt(path)))) {
     for (const [, numeral] of lines.matchAll(textOrNumeral)) {
-      if (numeral === undefined || !isRounded(numeral, parseJson(numeral))) continue;
-      return `${numeral}, which an INSERT would round. Put it in quotes, or INSERT into another file.`;
+      if (numeral === undefined || !isRounded(numeral, numberFrom(numeral))) continue;
+      return `${numeral}, which an INSERT would turn into text. Put it in quotes, or INSERT into another file.`;
     }
   }
   return undefined;
-}
-
-/** No double needs more. */
-const mostDigits = 17;
-
-/** Whether `value` is a number that lacks digits of its numeral. Some programs spell the double 0.1 as 0.10000000000000001. */
-function isRounded(numeral: string, value: unknown): boolean {
-  if (typeof value !== 'number') return false;
-  const digits = digitsOf(numeral);
-  if (digits === '' || digits === digitsOf(String(value))) return false;
-  return digits.length > mostDigits || digits !== digitsOf(value.toPrecision(digits.length));
-}
-
-function digitsOf(numeral: string): string {
-  return /[1-9](\d*[1-9])?/.exec(numeral.replace(/e.*|\D/gi, ''))?.[0] ?? '';
 }

@@ -12,6 +12,29 @@ export function numberFrom(numeral: string): number | bigint {
     : number;
 }
 
+/** No double needs more. */
+const mostDigits = 17;
+
+/** Whether `value` is a number that lacks digits of its numeral. Some programs spell the double 0.1 as 0.10000000000000001. */
+export function isRounded(numeral: string, value: unknown): boolean {
+  if (typeof value !== 'number') return false;
+  const shortest = String(value);
+  if (shortest === numeral) return false;
+  const digits = digitsOf(numeral);
+  if (digits === '' || digits === digitsOf(shortest)) return false;
+  return digits.length > mostDigits || digits !== digitsOf(value.toPrecision(digits.length));
+}
+
+function digitsOf(numeral: string): string {
+  return /[1-9](\d*[1-9])?/.exec(numeral.replace(/e.*|\D/gi, ''))?.[0] ?? '';
+}
+
+/** As `numberFrom`, but the numeral itself where a number would lose digits. */
+export function exactValueOf(numeral: string): number | bigint | string {
+  const value = numberFrom(numeral);
+  return isRounded(numeral, value) ? numeral : value;
+}
+
 /** A large float gets an exponent, so that it is not read back as a BigInt. */
 export function numeralOf(number: number): string {
   return Math.abs(number) > Number.MAX_SAFE_INTEGER ? number.toExponential() : `${number}`;
