@@ -8,6 +8,7 @@ import { protection } from './protection.ts';
 import { rows } from './rows.ts';
 import { scaling } from './scaling.ts';
 import { sql } from './sql.ts';
+import { tables } from './tables/index.ts';
 import { takeover } from './takeover.ts';
 import { throughput } from './throughput.ts';
 import { wide } from './wide/index.ts';
@@ -27,6 +28,7 @@ const all = [
   ...sql,
   ...wide,
   ...core,
+  ...tables,
 ];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
