@@ -43,3 +43,6 @@ export type { Column, Table } from './tables/table.ts';
 export { loadTables, rowsInAll } from './tables/load.ts';
 export { childTypesOf, isSameType, widthOf, type DataType, type Field } from './tables/types.ts';
 export { concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';
+export { fitCheck, nameOfType, type FitCheck } from './tables/from-values/fit.ts';
+export { typeOfShape, unusableName, widen, widenAll, type Shape } from './tables/from-values/infer.ts';
+export { vectorOf } from './tables/from-values/to-vector.ts';
