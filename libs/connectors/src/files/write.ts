@@ -1,13 +1,11 @@
 import { UsageError } from '@spillway/base';
-import { isAsyncIterable, type RowStream } from '@spillway/values';
-import { batchesToWrite } from './batches.ts';
+import { isAsyncIterable, rowsIn } from '@spillway/values';
 import { writeCsv } from './csv/write-csv.ts';
 import { formatOf, type Format } from './format.ts';
 import { writeJson } from './json/write-json.ts';
 import { checkWriteOptions, type WriteOptions } from './options.ts';
 import { findTarget, writeWhole, type Draft } from './output.ts';
-
-type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
+import { Source, type Rows } from './writing/source.ts';
 
 /** Rejects with a UsageError if `writeRows` could not write there: an unknown format, or no writable folder. */
 export async function checkOutput(path: string, options: WriteOptions = {}): Promise<void> {
@@ -26,33 +24,29 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
   if (!isIterable(rows) && !isAsyncIterable(rows)) {
     throw new UsageError(`${path}: rows must be an array, an iterable or a stream. Put a single row in an array.`);
   }
-  let count = 0;
-  async function* batches(): AsyncGenerator<unknown[]> {
-    for await (const batch of batchesToWrite(rows)) {
-      options.signal?.throwIfAborted();
-      count += batch.length;
-      yield batch;
-    }
-  }
+  const source = new Source(rows, options.signal);
   await writeWhole(path, async (draft) => {
-    await writeAs(format, draft, batches(), options);
+    await writeAs(format, draft, source, options);
     options.signal?.throwIfAborted();
   });
-  return count;
+  return source.count;
 }
 
 function isIterable(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Symbol.iterator in value;
 }
 
-async function writeAs(
-  format: Format,
-  draft: Draft,
-  batches: AsyncIterable<unknown[]>,
-  options: WriteOptions,
-): Promise<void> {
+async function writeAs(format: Format, draft: Draft, source: Source, options: WriteOptions): Promise<void> {
+  const batches = batchesOf(source);
   if (format === 'json' || format === 'jsonl') return writeJson(draft, batches, format);
   if (format === 'csv' || format === 'tsv') return writeCsv(draft, batches, format === 'csv' ? ',' : '\t', options);
   const { writeParquet } = await import('./parquet/write-parquet.ts');
   return writeParquet(draft, batches, options);
+}
+
+async function* batchesOf(source: Source): AsyncGenerator<unknown[]> {
+  for await (const table of source.tables()) {
+    const rows = rowsIn(table);
+    for (let at = 0; at < rows.length; at += 2048) yield rows.slice(at, at + 2048);
+  }
 }

@@ -1,0 +1,42 @@
+import { setImmediate } from 'node:timers/promises';
+import { inBatches, tableOf, tablesIn, type RowStream, type Table } from '@spillway/values';
+
+export type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
+
+/** Writers make several copies of a batch, so one of wide rows is shorter. */
+const batchLimits = { rows: 2048, bytes: 8 * 1024 * 1024 };
+
+/** The rows to write, as tables. */
+export class Source {
+  /** Whether `tables` may be called again. Of a user's own stream, that is not known. */
+  readonly isRepeatable: boolean;
+  /** The rows that the last call of `tables` has given. */
+  count = 0;
+  #unread: AsyncIterable<Table> | undefined;
+
+  constructor(
+    private readonly rows: Rows,
+    private readonly signal: AbortSignal | undefined,
+  ) {
+    this.#unread = tablesIn(rows);
+    this.isRepeatable = this.#unread !== undefined || Array.isArray(rows);
+  }
+
+  /** Lets timers and signals through, and rejects if the write has been aborted. */
+  async pause(): Promise<void> {
+    await setImmediate();
+    this.signal?.throwIfAborted();
+  }
+
+  async *tables(): AsyncGenerator<Table> {
+    const tables = this.#unread ?? tablesIn(this.rows) ?? inBatches(this.rows, batchLimits);
+    this.#unread = undefined;
+    this.count = 0;
+    for await (const given of tables) {
+      await this.pause();
+      const table = Array.isArray(given) ? tableOf(given) : given;
+      this.count += table.count;
+      yield table;
+    }
+  }
+}
