@@ -4,7 +4,7 @@ import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum, sizeOfSlice, type Slice } from './datum.ts';
 import { loadTables, rowsInAll } from './tables/load.ts';
-import type { Table } from './tables/table.ts';
+import { tableOf, type Table } from './tables/table.ts';
 import { weigh } from './weigh.ts';
 
 /** How many chunks a reader fetches before it needs them. */
@@ -145,7 +145,10 @@ export class Rows {
 
   /** As `batches`, with what is known of their columns. */
   async *tables(): AsyncGenerator<Table> {
-    for (const part of this.fetchingAhead()) yield* await loadTables(part.slices);
+    for (const part of this.fetchingAhead()) {
+      if (part.hasTables) yield* await loadTables(part.slices);
+      else yield tableOf(await part.load());
+    }
   }
 
   private *fetchingAhead(): Generator<Rows> {

@@ -61,14 +61,18 @@ export abstract class RowWise extends FanOut<ChunkActor> {
     return isFlowing && !this.isBatched && !this.options.chunkSize ? nextChunk(this.flow) : super.nextUnit();
   }
 
-  protected spawnUnit(setup: Omit<ActorSetup, 'kind'>, unit: Unit): ChunkActor {
+  protected get unitKind(): 'chunk' {
+    return 'chunk';
+  }
+
+  protected spawnUnit(setup: ActorSetup, unit: Unit): ChunkActor {
     this.chunkRules ??= {
       ...this.rowRules,
       isBatched: this.isBatched,
       reportEveryMs: () => (this.hasReaders ? Math.min(500, chunkMs(this.flow)) : undefined),
       timed: (pace) => this.keepPace(pace),
     };
-    return new ChunkActor({ ...setup, kind: 'chunk' }, unit, this.chunkRules, this.carried?.get(unit.number));
+    return new ChunkActor(setup, unit, this.chunkRules, this.carried?.get(unit.number));
   }
 
   /** The other rows would likely fail the same way. Those already done are kept for the replay. */

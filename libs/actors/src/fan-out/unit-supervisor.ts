@@ -30,11 +30,12 @@ export abstract class UnitSupervisor<A extends UnitActor, E extends { readonly t
 
   /** The most calls or parts in flight, unless `concurrency` is set. */
   protected abstract get defaultConcurrency(): number;
+  protected abstract get unitKind(): 'part' | 'chunk';
   /** Whether an earlier unit is of use only if all its rows are still there. */
   protected abstract get wholeOnly(): boolean;
   /** The size of new units when there are `count` rows in all. */
   protected abstract sizeFor(count: number): UnitSize;
-  protected abstract spawnUnit(setup: Omit<ActorSetup, 'kind'>, unit: Unit): A;
+  protected abstract spawnUnit(setup: ActorSetup, unit: Unit): A;
   /** Whether the node ends with this failure of a unit, without waiting for the others. */
   protected abstract endsWith(outcome: Failed): boolean;
   /** Keeps what the unit gave. */
@@ -101,7 +102,7 @@ export abstract class UnitSupervisor<A extends UnitActor, E extends { readonly t
 
   noteProgress(): void {
     if (!this.run.journal.isDurable) return;
-    const progress = { ...this.progress, total: this.plan.total };
+    const progress = { done: this.progress.done, lost: this.progress.lost, total: this.plan.total };
     for (const { rowsSettled } of this.wholeOnly ? [] : (this.turns?.actors ?? [])) {
       progress.done += rowsSettled?.done ?? 0;
       progress.lost += rowsSettled?.lost ?? 0;
@@ -139,7 +140,7 @@ export abstract class UnitSupervisor<A extends UnitActor, E extends { readonly t
     const path = `${this.path}/${unit.number}`;
     const { kinds, owner } = setup;
     return this.spawnUnit(
-      { run, kinds, supervisor: this, owner, path, node, scope: undefined, frame, inherited },
+      { run, kinds, supervisor: this, owner, path, kind: this.unitKind, node, scope: undefined, frame, inherited },
       unit,
     );
   }

@@ -31,7 +31,7 @@ export class DatumKeeper {
   /** The entry must not be appended before `written` has resolved. The datums of a table's base must have been recorded. */
   entryFor(run: number, datum: Datum): DatumEntry {
     const entry = this.ownEntry(run, datum);
-    return datum.base ? { ...entry, base: flatSlices(datum.base, ({ id }) => id) } : entry;
+    return datum.base ? { base: flatSlices(datum.base, ({ id }) => id), ...entry } : entry;
   }
 
   /** For the blobs of the entries made since it was last called; undefined if there are none. It rejects only once all have settled. */

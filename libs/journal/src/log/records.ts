@@ -130,7 +130,7 @@ export async function openRecord<Item>(
 ): Promise<RecordHead & { items: readonly Item[]; isSpilled: boolean }> {
   const { items } = record;
   const isSpilled = 'owner' in items;
-  return { ...record, isSpilled, items: isSpilled ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
+  return { isSpilled, ...record, items: isSpilled ? (decode(await store.blobs.bytesAt(items)) as Item[]) : items };
 }
 
 export async function openJournalRecord(

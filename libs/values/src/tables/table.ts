@@ -71,9 +71,11 @@ export function sliceTable<T extends Table>(table: T, from: number, to: number):
     const { vector, values, spelling } = column;
     if (values) return { ...column, values: values.slice(from, to) };
     if (!vector) return column;
-    return { ...column, vector: sliceVector(vector, from, to), spelling: spelling && sliceVector(spelling, from, to) };
+    const sliced = { ...column, vector: sliceVector(vector, from, to) };
+    return spelling ? { ...sliced, spelling: sliceVector(spelling, from, to) } : sliced;
   });
-  return { ...table, count: to - from, columns, rows: table.rows?.slice(from, to) };
+  const sliced = { ...table, count: to - from, columns };
+  return table.rows ? { ...sliced, rows: table.rows.slice(from, to) } : sliced;
 }
 
 export function columnIn(table: Table, name: string): Column | undefined {

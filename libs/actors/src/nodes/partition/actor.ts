@@ -50,8 +50,12 @@ export class PartitionActor extends FanOut {
     return { rows: size > 0 ? size : Infinity, isExact: true };
   }
 
-  protected spawnUnit(setup: Omit<ActorSetup, 'kind'>): UnitActor {
-    return new (this.node.handler ? StepActor : CallActor)({ ...setup, kind: 'part' });
+  protected get unitKind(): 'part' {
+    return 'part';
+  }
+
+  protected spawnUnit(setup: ActorSetup): UnitActor {
+    return new (this.node.handler ? StepActor : CallActor)(setup);
   }
 
   protected endsWith(outcome: Failed): boolean {
