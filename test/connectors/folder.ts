@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { nameOfType, tablesIn, type Table } from '@spillway/values';
 import { readRows, type ReadOptions } from 'spillway/connectors';
 import { expect, onTestFinished } from 'vitest';
 
@@ -26,6 +27,28 @@ export async function allRows(path: string, options?: ReadOptions): Promise<Reco
   const rows: Record<string, unknown>[] = [];
   for await (const row of readRows(path, options)) rows.push(row);
   return rows;
+}
+
+export async function allTables(...reading: Parameters<typeof readRows>): Promise<Table[]> {
+  const tables: Table[] = [];
+  for await (const table of tablesIn(readRows(...reading)) ?? []) tables.push(table);
+  return tables;
+}
+
+/** Each name and type that a column has in any table, such as `price decimal(10,2)`. */
+export async function typesIn(...reading: Parameters<typeof readRows>): Promise<string[]> {
+  const columns = (await allTables(...reading)).flatMap((table) => table.columns);
+  return [...new Set(columns.map(({ name, type }) => (type ? `${name} ${nameOfType(type)}` : name)))];
+}
+
+/** A file that DuckDB writes from a query. */
+export async function parquetOf(query: string, path = newPath('in.parquet')): Promise<string> {
+  const instance = await (await import('@duckdb/node-api')).DuckDBInstance.create();
+  const connection = await instance.connect();
+  await connection.run(`COPY (${query}) TO '${path}'`);
+  connection.closeSync();
+  instance.closeSync();
+  return path;
 }
 
 export function refusal(message: string): object {

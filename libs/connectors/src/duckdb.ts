@@ -2,7 +2,7 @@
 export { isFinerThanMs } from '@spillway/values';
 export { syncFolder } from './files/output.ts';
 export { openInstance, sqlName } from './duckdb/database.ts';
-export { fineColumnsOf } from './files/parquet/read-parquet.ts';
+export { fineColumnsOf } from './files/parquet/read-plan.ts';
 export { readVector, toRows } from './files/parquet/read-vector.ts';
 export { plainCopy, unusableName, widen, type Shape } from './files/parquet/shape.ts';
 export { sqlType, typeOf, writeVector } from './files/parquet/write-vector.ts';

@@ -39,7 +39,7 @@ export { keysIn } from './tables/names.ts';
 export { Differences } from './tables/differences.ts';
 export { fieldOf, objectsFrom } from './tables/objects.ts';
 export { columnIn, rowsIn, sliceTable, tableOf, takeCells, takeRows, valuesOf } from './tables/table.ts';
-export type { Column, Table } from './tables/table.ts';
+export { allColumnsOf, type Column, type Table } from './tables/table.ts';
 export { loadTables, rowsInAll } from './tables/load.ts';
 export { childTypesOf, isSameType, widthOf, type DataType, type Field } from './tables/types.ts';
 export { concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';

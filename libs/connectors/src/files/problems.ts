@@ -5,6 +5,16 @@ export function problemAt(path: string, line: number, message: string): UsageErr
   return new UsageError(`${path}, line ${line}: ${message}`);
 }
 
+/** Declared columns that a file lacks. Among several files, that is no fault if another has them. */
+export class MissingColumns extends UsageError {
+  readonly names: readonly string[];
+
+  constructor(message: string, names: readonly string[]) {
+    super(message);
+    this.names = names;
+  }
+}
+
 /** A value's text, short and safe to print on a terminal. */
 export function quoted(text: string): string {
   return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);

@@ -1,4 +1,4 @@
-import { rowsIn, tableOf, type Table } from '@spillway/values';
+import { tableOf, type Table } from '@spillway/values';
 import type { Format } from './format.ts';
 import type { InputFile } from './input-file.ts';
 import { readJsonItems } from './json/read-json.ts';
@@ -17,7 +17,7 @@ const readers: Record<Format, Reader> = {
 
   async *parquet(file, options) {
     const { readParquet } = await import('./parquet/read-parquet.ts');
-    yield* declared(file, readParquet(file.path, options), options);
+    yield* declared(file, readParquet(file, options), options);
   },
 };
 
@@ -42,9 +42,5 @@ export async function* declared(
 ): AsyncGenerator<Table> {
   if (!options.columns) return yield* tables;
   const { applyColumns } = await import('./columns/apply-columns.ts');
-  yield* tablesOf(applyColumns(file.name, rowsOfEach(tables), options));
-}
-
-async function* rowsOfEach(tables: AsyncIterable<Table>): AsyncGenerator<unknown[]> {
-  for await (const table of tables) yield [...rowsIn(table)];
+  yield* applyColumns(file.name, tables, options);
 }

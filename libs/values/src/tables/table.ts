@@ -1,5 +1,6 @@
 import { copy } from '../copy.ts';
 import { cellsOf } from './cells.ts';
+import { keysIn } from './names.ts';
 import { fieldOf, objectsFrom } from './objects.ts';
 import type { DataType } from './types.ts';
 import { sliceVector, type Vector } from './vector.ts';
@@ -76,6 +77,13 @@ export function sliceTable<T extends Table>(table: T, from: number, to: number):
   });
   const sliced = { ...table, count: to - from, columns };
   return table.rows ? { ...sliced, rows: table.rows.slice(from, to) } : sliced;
+}
+
+/** The table's columns, and then any that only its `rows` have. */
+export function allColumnsOf({ columns, rows }: Table): readonly Column[] {
+  if (!rows) return columns;
+  const listed = new Set(columns.map(({ name }) => name));
+  return [...columns, ...keysIn(rows).keys.flatMap((name) => (listed.has(name) ? [] : { name }))];
 }
 
 export function columnIn(table: Table, name: string): Column | undefined {

@@ -1,9 +1,10 @@
 import { UsageError } from '@spillway/base';
+import { allColumnsOf, setField, valuesOf, type Column, type DataType, type Table } from '@spillway/values';
 import type { ColumnType } from './columns.ts';
 import { toJson } from '../json/to-json.ts';
 import type { ReadOptions } from '../options.ts';
 import { isPlainObject } from '../plain.ts';
-import { quoted } from '../problems.ts';
+import { MissingColumns, quoted } from '../problems.ts';
 import { expectations, spellingsOf, type Spelling } from './spellings.ts';
 
 /** Converts a value to `type`, or gives undefined where that would change its meaning. */
@@ -24,47 +25,74 @@ function converter(type: ColumnType, options: ReadOptions): (value: unknown) => 
   return (value) => (typeof value === 'string' ? read(value.trim()) : fits(value) ? value : undefined);
 }
 
-/** Gives declared columns their types in rows that already have some: those of JSON and Parquet. */
+const dataTypes: Record<ColumnType, DataType> = {
+  text: { kind: 'text' },
+  integer: { kind: 'int64' },
+  number: { kind: 'float64' },
+  boolean: { kind: 'boolean' },
+  date: { kind: 'date' },
+  timestamp: { kind: 'timestamp', unit: 'micros', isInstant: true },
+  json: { kind: 'json' },
+};
+
+/** A date, or a time on a wall clock, does not become an instant by being declared. */
+function typeFor(declared: ColumnType, given: DataType | undefined): DataType {
+  const isLocal = given?.kind === 'date' || (given?.kind === 'timestamp' && !given.isInstant);
+  return declared === 'timestamp' ? { kind: 'timestamp', unit: 'micros', isInstant: !isLocal } : dataTypes[declared];
+}
+
+/**
+ * Gives declared columns their types in tables whose values already have some: those of JSON and Parquet. The other columns
+ * stay as they are. It takes over the tables' rows.
+ */
 export async function* applyColumns(
   path: string,
-  batches: AsyncIterable<unknown[]>,
+  tables: AsyncIterable<Table>,
   options: ReadOptions,
-): AsyncGenerator<unknown[]> {
-  const columns = Object.entries(options.columns ?? {}).map(([name, type]) => ({
-    name,
-    type,
-    convert: converter(type, options),
-    seen: false,
-  }));
+): AsyncGenerator<Table> {
+  const declared = new Map(
+    Object.entries(options.columns ?? {}).map(([name, type]) => [name, { type, convert: converter(type, options) }]),
+  );
+  const unseen = new Set(declared.keys());
   let count = 0;
-  for await (const batch of batches) {
-    for (const row of batch) {
-      count++;
-      if (row === null) continue;
-      if (!isPlainObject(row)) {
-        throw new UsageError(`${path}, row ${count}: this is not an object, so it has no columns. Declare none.`);
-      }
-      for (const column of columns) {
-        const { name, type } = column;
-        if (!Object.hasOwn(row, name)) continue;
-        column.seen = true;
-        if (row[name] === null) continue;
-        const value = column.convert(row[name]);
-        if (value === undefined) {
-          const { noun, setting } = expectations[type];
-          const fix = `Correct it${setting ? `, ${setting}` : ''} or declare another type.`;
-          const found = toJson(row[name]).slice(0, 60);
-          throw new UsageError(`${path}, row ${count}: ${found} in column ${quoted(name)} is not ${noun}. ${fix}`);
-        }
-        row[name] = value;
-      }
+
+  function apply(table: Table, column: Column): Column {
+    const { name, vector } = column;
+    const declaration = declared.get(name);
+    if (!declaration) return column;
+    unseen.delete(name);
+    const type = typeFor(declaration.type, column.type);
+    // A timestamp's vector may have digits that the declaration cuts off.
+    if (vector && type.kind === column.type?.kind && type.kind !== 'timestamp') return { ...column, type };
+    const values = valuesOf(table, column).map((given, at) => {
+      if (given === null || given === undefined) return given;
+      const value = declaration.convert(given);
+      if (value === undefined) throw misfit(`${path}, row ${count + at + 1}`, given, name, declaration.type);
+      if (table.rows) setField(table.rows[at] as Record<string, unknown>, name, value);
+      return value;
+    });
+    return table.rows ? { name, type } : { name, type, values };
+  }
+
+  for await (const table of tables) {
+    const { rows = [] } = table;
+    const stray = rows.findIndex((row) => row !== null && !isPlainObject(row));
+    if (stray >= 0) {
+      const problem = 'this is not an object, so it has no columns. Declare none.';
+      throw new UsageError(`${path}, row ${count + stray + 1}: ${problem}`);
     }
-    yield batch;
+    yield { ...table, columns: allColumnsOf(table).map((column) => apply(table, column)) };
+    count += table.count;
   }
-  const missing = columns.find(({ seen }) => !seen);
-  if (missing && count > 0) {
-    throw new UsageError(
-      `${path}: no row has the declared column ${quoted(missing.name)}. Check its spelling and case.`,
-    );
+  const [missing] = unseen;
+  if (missing !== undefined && count > 0) {
+    const problem = `no row has the declared column ${quoted(missing)}. Check its spelling and case.`;
+    throw new MissingColumns(`${path}: ${problem}`, [...unseen]);
   }
+}
+
+function misfit(place: string, value: unknown, name: string, type: ColumnType): UsageError {
+  const { noun, setting } = expectations[type];
+  const fix = `Correct it${setting ? `, ${setting}` : ''} or declare another type.`;
+  return new UsageError(`${place}: ${toJson(value).slice(0, 60)} in column ${quoted(name)} is not ${noun}. ${fix}`);
 }

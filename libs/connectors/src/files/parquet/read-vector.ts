@@ -10,7 +10,7 @@ import {
 import duckdb, { type Vector } from '@duckdb/node-bindings';
 import { isSafeNumber } from 'lossless-json';
 import { parseJson, narrow, numberFrom } from '@spillway/values';
-import { isPlainObject, rowMaker, type Fields } from '../plain.ts';
+import { rowMaker, type Fields } from '../plain.ts';
 import { fineTextOf } from './fine-times.ts';
 
 type Getter = (index: number) => unknown;
@@ -101,12 +101,14 @@ function getterOf(vector: Vector, type: DuckDBType, count: number, isFine: boole
   }
 }
 
-const withFineTimes: DuckDBValueConverter<JS> = (value, type, converter) =>
-  fineTextOf(value) ?? JSDuckDBValueConverter(value, type, converter);
-
 function uncommonGetter(vector: Vector, type: DuckDBType, count: number, isFine: boolean): Getter {
   const items = DuckDBVector.create(vector, count, type);
-  return (index) => uncommonValue(items.getItem(index), type, isFine ? withFineTimes : JSDuckDBValueConverter);
+  // It is also called for each value within a VARIANT.
+  const convert: DuckDBValueConverter<JS> = (value, ownType) =>
+    value === null
+      ? null
+      : ((isFine ? fineTextOf(value) : undefined) ?? (uncommonValue(value, ownType, convert) as JS));
+  return (index) => convert(items.getItem(index), type, convert);
 }
 
 function distantDate(micros: bigint): Date {
@@ -159,14 +161,11 @@ function uncommonValue(value: DuckDBValue, type: DuckDBType, convert: DuckDBValu
     case DuckDBTypeId.TIME_TZ:
       return String(value);
     default:
-      return narrowed(convert(value, type, convert));
+      return narrowed(JSDuckDBValueConverter(value, type, convert));
   }
 }
 
 function narrowed(value: unknown): unknown {
   if (typeof value === 'bigint') return narrow(value);
-  if (value instanceof Uint8Array) return new Uint8Array(value);
-  if (Array.isArray(value)) return value.map(narrowed);
-  if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, narrowed(item)]));
+  return value instanceof Uint8Array ? new Uint8Array(value) : value;
 }
