@@ -33,6 +33,7 @@ export type {
   ValueOf,
   VectorJoinOptions,
 } from '@spillway/graph';
+export type { DeclaredColumns, DeclaredType } from '@spillway/values';
 export type { NatsOptions } from '@spillway/nats';
 export { retry } from '@spillway/policy';
 export type { Backoff, Matcher, MinSuccess, OnError, Policy, RetryPolicy } from '@spillway/policy';

@@ -2,11 +2,12 @@
 import { andThen, type Eventually } from '@spillway/base';
 import { chunkBytes } from './chunker.ts';
 import { Datum, type Slice } from './datum.ts';
+import { declare } from './tables/declared/declare.ts';
 import { patchOf } from './tables/differences.ts';
 import { findOrigins, inherit, originsIn, type Origin } from './tables/inherit.ts';
 import { loadTables } from './tables/load.ts';
 import { isRow } from './tables/objects.ts';
-import { declare, newColumn, type Patch } from './tables/patch.ts';
+import { newColumn, type Patch } from './tables/patch.ts';
 import { sliceTable, tableOf, type Table } from './tables/table.ts';
 import type { Field } from './tables/types.ts';
 import { Fields, Rows, rowsOf, valueOf, type Value } from './value.ts';
@@ -38,8 +39,20 @@ function slicesOfTables(value: Value): readonly Slice[] {
 export async function* tablesOf(value: Value): AsyncGenerator<Table> {
   const rows = rowsOf(value);
   if (rows?.count === 0) yield* await loadTables(slicesOfTables(value));
-  else if (rows) yield* rows.tables();
+  else if (rows) yield* withNullsUntyped(rows.tables());
   else yield tableOf([await value.load()]);
+}
+
+/** Rows that are all null know only their declared columns. Those are told last, so that they do not come before the others. */
+async function* withNullsUntyped(tables: AsyncIterable<Table>): AsyncGenerator<Table> {
+  let columnsAlone: Table | undefined;
+  for await (const table of tables) {
+    const { rows, columns } = table;
+    const isAllNull = rows && columns.length > 0 && rows.every((row) => row === null || row === undefined);
+    if (isAllNull) columnsAlone = sliceTable(table, 0, 0);
+    yield isAllNull ? tableOf(rows) : table;
+  }
+  if (columnsAlone) yield columnsAlone;
 }
 
 /** Takes over the table. It is cut where it is large, and one with no rows gives one chunk. */
@@ -86,10 +99,11 @@ export function rowByRow(base: Rows, results: readonly unknown[], { as, declared
 
 /** The result of a handler that has had all of `input` at once. Its rows may be any of those, in any order. */
 export function resultFrom(input: Value, result: unknown, { declared = [] }: Output): Eventually<Value> {
-  if (!Array.isArray(result) || (result.length > 0 && !result.some(isRow))) return valueOf(result);
+  if (!Array.isArray(result)) return valueOf(result);
+  if (declared.length === 0 && result.length > 0 && !result.some(isRow)) return valueOf(result);
   return andThen(loadTables(slicesOfTables(input)), (tables) => {
     const origins = findOrigins(result, originsIn(tables));
-    if (result.length === 0) return Datum.ofTable(declare(inherit([], [], tables), declared));
+    if (result.length === 0) return madeFrom([], [], declared, tables);
     const rows = new Rows();
     for (const { datum } of (rowsOf(valueOf(result)) as Rows).slices) {
       const own = origins.slice(rows.count, rows.count + datum.rows);
@@ -106,7 +120,8 @@ export function madeFrom(
   declared: readonly Field[] = [],
   tables: readonly Table[] = [...new Set(origins.flatMap((origin) => origin?.table ?? []))],
 ): Datum {
-  return Datum.ofTable(declare(inherit(rows, origins, tables), declared));
+  const given = declared.length > 0 ? tables.flatMap(({ columns }) => columns) : [];
+  return Datum.ofTable(declare(inherit(rows, origins, tables), declared, given));
 }
 
 /** What a node gives that has no rows to give: the columns of its input, and those that it would have added. */

@@ -309,9 +309,10 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   private nulled(places: Ranges, failedRows: readonly FailedRow[]): Datum {
     const { nullColumn } = this.chunkRules;
     const rows = failedRows.map(({ input }) => (nullColumn === undefined ? null : withField(input, nullColumn, null)));
-    return nullColumn === undefined
-      ? Datum.of(rows)
-      : inPlaceOf(this.unit.rows.at(places), rows, this.options.declared);
+    // What a join's chunks give are matches, which have none of its columns.
+    const declared = this.rules.handlerStyle ? undefined : this.options.declared;
+    if (nullColumn === undefined && !declared) return Datum.of(rows);
+    return inPlaceOf(this.unit.rows.at(places), rows, declared);
   }
 
   /** The rows have an outcome. Unless that is to be lost again, their letters are closed. */

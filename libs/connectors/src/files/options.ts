@@ -1,4 +1,5 @@
 import { UsageError } from '@spillway/base';
+import { parseDeclared, type DeclaredColumns, type Field } from '@spillway/values';
 import * as v from 'valibot';
 import { checkColumnType, type Columns } from './columns/columns.ts';
 import type { Format } from './format.ts';
@@ -31,18 +32,19 @@ export interface ReadOptions {
 export interface WriteOptions {
   /** Default: by the file's extension. */
   readonly format?: Format;
+  /** The types that these columns are written as, whatever their values. Others are kept. */
+  readonly columns?: DeclaredColumns;
   /** CSV and TSV: `false` leaves text that a spreadsheet would run as a formula as it is. */
   readonly escapeFormulas?: boolean;
   /** Stops the write at the next batch, leaving no output. */
   readonly signal?: AbortSignal;
 }
 
-const shared = { format: v.string(), escapeFormulas: v.boolean() };
+const shared = { format: v.string(), escapeFormulas: v.boolean(), columns: v.record(v.string(), v.string()) };
 
 const readSchema = v.partial(
   v.strictObject({
     ...shared,
-    columns: v.record(v.string(), v.string()),
     encoding: v.string(),
     delimiter: v.pipe(v.string(), v.regex(/^[^"\r\n]+$/, 'it must not be empty, or hold a quote or a line break')),
     quote: v.boolean(),
@@ -72,6 +74,8 @@ export function checkReadOptions(path: string, options: ReadOptions): void {
   for (const [name, type] of Object.entries(options.columns ?? {})) checkColumnType(name, type);
 }
 
-export function checkWriteOptions(path: string, options: WriteOptions): void {
+/** Gives the declared columns. */
+export function checkWriteOptions(path: string, options: WriteOptions): Field[] {
   check(path, writeSchema, options);
+  return parseDeclared(options.columns ?? {}, (problem) => new UsageError(`${path}: ${problem}`));
 }

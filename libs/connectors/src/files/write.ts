@@ -19,12 +19,12 @@ export async function checkOutput(path: string, options: WriteOptions = {}): Pro
  * exists is untouched on failure. An error thrown by `rows` is passed on as it is.
  */
 export async function writeRows(path: string, rows: Rows, options: WriteOptions = {}): Promise<number> {
-  checkWriteOptions(path, options);
+  const declared = checkWriteOptions(path, options);
   const format = formatOf(path, options.format);
   if (!isIterable(rows) && !isAsyncIterable(rows)) {
     throw new UsageError(`${path}: rows must be an array, an iterable or a stream. Put a single row in an array.`);
   }
-  const source = new Source(rows, options.signal);
+  const source = new Source(rows, options.signal, declared);
   await writeWhole(path, async (draft) => {
     await writeAs(format, draft, source, options);
     options.signal?.throwIfAborted();

@@ -2,7 +2,17 @@ import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { andThen, PipelineError, type Eventually } from '@spillway/base';
 import type { Report } from '@spillway/history';
-import { copy, hasTables, nothing, resultFrom, rowsOf, valueOf, type Rows, type Value } from '@spillway/values';
+import {
+  checkRows,
+  copy,
+  hasTables,
+  nothing,
+  resultFrom,
+  rowsOf,
+  valueOf,
+  type Rows,
+  type Value,
+} from '@spillway/values';
 import { CallContext } from './call-context.ts';
 import {
   argumentMaker,
@@ -59,6 +69,7 @@ function taking(job: Job, result: unknown): Eventually<Value> {
   const { options } = job.node;
   const { input } = job.task;
   if (!options.declared && !hasTables(input)) return andThen(checked(job, result), valueOf);
+  if (options.declared) checkRows(options.declared, result);
   return andThen(checked(job, result), (own) => resultFrom(input, own, options));
 }
 

@@ -1,7 +1,7 @@
 import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
-import { copy, Differences, withField } from '@spillway/values';
+import { checkCell, checkRow, copy, Differences, withField } from '@spillway/values';
 import type { CallContext } from './call-context.ts';
 import { foundFor } from './found-for.ts';
 import type { GivenRows } from './given-rows.ts';
@@ -59,6 +59,14 @@ class Mapping {
     return by === undefined || !this.others ? own : withField(copy(this.others), by, own);
   }
 
+  /** Throws unless the row that the result makes fits the declared columns. */
+  checkColumns(at: number, result: unknown): void {
+    const { as, declared } = this.job.node.options;
+    if (!declared) return;
+    if (as === undefined) return checkRow(declared, result);
+    for (const { name } of declared) checkCell(declared, name, name === as ? result : this.given.cellsOf(name)?.[at]);
+  }
+
   place(at: number, result: unknown): unknown {
     const { as } = this.job.node.options;
     if (as === undefined || (this.givesChanges && this.given.areObjects)) return result;
@@ -83,6 +91,7 @@ class RowCall implements Invocation<unknown> {
 
   take(result: unknown): Eventually<unknown> {
     const { mapping, at } = this;
+    mapping.checkColumns(at, result);
     const value = checked(mapping.job, result, mapping.differences?.of.bind(mapping.differences, at));
     return value instanceof Promise ? value.then(mapping.place.bind(mapping, at)) : mapping.place(at, value);
   }
@@ -99,6 +108,7 @@ function batchCall(mapping: Mapping): Invocation<unknown[]> {
         const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
         throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
       }
+      for (let at = 0; at < count; at++) mapping.checkColumns(at, results[at]);
       const { differences } = mapping;
       const keep = differences && (() => each((at) => differences.of(at, results[at])));
       return andThen(checked(mapping.job, results, keep), (values) =>
@@ -126,12 +136,13 @@ function lookingUpMany(job: Job, keys: readonly unknown[]): Invocation<unknown[]
 /** Whatever a lookup gives becomes a list of matches. */
 function matchesIn(job: Job, found: unknown): Eventually<unknown[]> {
   if (found === null || found === undefined) return [];
-  const { as, many = rulesOf(job.node.kind).handlerStyle === 'search' } = job.node.options;
+  const { as, declared, many = rulesOf(job.node.kind).handlerStyle === 'search' } = job.node.options;
   const misfit = (what: unknown, fix: string): PipelineError =>
     new PipelineError(`The lookup gave ${show(what)}. ${fix}`, { kind: 'schema', code: 'WRONG_TYPE' });
   if (many && !Array.isArray(found)) throw misfit(found, 'It must give a list of rows.');
   const matches = many ? (found as unknown[]).slice(0, job.task.rows?.k) : [found];
   const stray = as === undefined ? matches.findIndex((match) => typeof match !== 'object' || Array.isArray(match)) : -1;
   if (stray >= 0) throw misfit(matches[stray], 'Set many for a list of rows, or as to put the match in a column.');
+  if (declared) for (const match of matches) checkRow(declared, as === undefined ? match : withField({}, as, match));
   return andThen(checked(job, many ? matches : found), (value) => (many ? (value as unknown[]) : [value]));
 }

@@ -1,5 +1,5 @@
 import type { Cancel } from '@spillway/base';
-import { Chunker, chunksOf, copy, feed, tablesIn, type Datum } from '@spillway/values';
+import { checkAndDeclare, Chunker, chunksOf, copy, Datum, feed, tableOf, tablesIn } from '@spillway/values';
 import { checked } from './invoke.ts';
 import type { Job } from './job.ts';
 
@@ -27,8 +27,9 @@ export class SourceOutput {
   /** Asks for no more rows while a chunk waits to be committed. */
   async reportAll(rows: Iterable<unknown> | AsyncIterable<unknown>): Promise<void> {
     const tables = tablesIn(rows);
+    const { declared = [] } = this.job.node.options;
     if (tables) {
-      for await (const table of tables) await this.send([...chunksOf(table)]);
+      for await (const table of tables) await this.send([...chunksOf(checkAndDeclare(table, declared))]);
       return;
     }
     try {
@@ -56,6 +57,11 @@ export class SourceOutput {
     return true;
   }
 
+  private typed(chunk: Datum): Datum {
+    const { declared } = this.job.node.options;
+    return declared ? Datum.ofTable(checkAndDeclare(tableOf(chunk.load() as unknown[]), declared)) : chunk;
+  }
+
   private startTimer(): void {
     const { clock } = this.job.tools;
     const now = clock.now();
@@ -72,7 +78,9 @@ export class SourceOutput {
     this.dueAt = Infinity;
   }
 
-  private send(chunks: readonly Datum[] = this.chunker.take()): Promise<void> {
+  /** Without `tables`, it sends the chunks that are full. */
+  private send(tables?: readonly Datum[]): Promise<void> {
+    const chunks = tables ?? this.chunker.take();
     const { job, sending: earlier } = this;
     this.stopTimer();
     const report = async (): Promise<void> => {
@@ -80,7 +88,7 @@ export class SourceOutput {
       for (const chunk of chunks) {
         if (job.node.options.output) for (const row of chunk.load() as unknown[]) await checked(job, row);
         this.signal.throwIfAborted();
-        await job.report({ type: 'yielded', value: chunk });
+        await job.report({ type: 'yielded', value: tables ? chunk : this.typed(chunk) });
       }
       if (this.sending === sending) this.sending = undefined;
     };

@@ -1,7 +1,7 @@
 import { contradictionIn } from '@spillway/policy';
 import { DefinitionError } from '@spillway/base';
 import type { Params } from '@spillway/history';
-import { digest } from '@spillway/values';
+import { digest, parseDeclared } from '@spillway/values';
 import { edgesOf, type Body, type Edge, type Graph, type Node, type Wiring } from '../graph.ts';
 import { problemIn, rule, show, type Rules } from '../options/option-rules.ts';
 import { isParam, type Param } from './ref.ts';
@@ -122,6 +122,10 @@ export class BodyBuilder {
     if (problem) this.refuse(name, problem);
     for (const [option, source] of dynamic) if (!isParam(source)) this.edge(name, source, option);
     const after = [fixed.after ?? []].flat().map((ref) => this.edge(name, ref, 'an item of after'));
+    const declared = parseDeclared((fixed.columns ?? {}) as Record<string, string>, (wrong) =>
+      this.refuse(name, wrong),
+    );
+    if (declared.length > 0) fixed.declared = declared;
     const node = this.link(name, draft, fixed, dynamic, after);
     this.body.graph.nodes.set(node.key, node);
     return node;

@@ -42,7 +42,9 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   partition(name: string, input: unknown, work: unknown, options: Options): Edge {
     const draft = { ...this.cutting(name, input, options), kind: 'partition', required: ['size'] } as const;
     if (typeof work === 'function') return this.handled(name, work, { ...draft, rules: nodeRules.partition });
-    const stray = Object.keys(options ?? {}).find((key) => key in nodeRules.handler && !(key in nodeRules.node));
+    const stray = Object.keys(options ?? {}).find(
+      (key) => key in nodeRules.partition && !(key in nodeRules.partitionByPipeline),
+    );
     if (stray)
       this.builder.refuse(
         name,

@@ -1,3 +1,4 @@
+import { isRow } from '@spillway/values';
 import * as v from 'valibot';
 import { rule, type Rule, type Rules } from './option-rules.ts';
 
@@ -54,6 +55,10 @@ const streaming: Rules = {
 };
 const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
 const onReplay = rule.oneOf('rerun', 'skip');
+const columns: Rule = [
+  v.custom((given) => isRow(given) && Object.values(given).every((type) => typeof type === 'string')),
+  "an object of names and types, such as { price: 'decimal(10,2)' }",
+];
 const parts: Rules = {
   ...partial,
   size: rule.dynamic(rule.whole),
@@ -61,19 +66,19 @@ const parts: Rules = {
   concurrency: rule.dynamic(rule.positive),
   ignoreTimeouts: rule.flag,
 };
-const rows: Rules = { ...handler, on: rule.text, as: rule.text, concurrency: rule.dynamic(rule.positive) };
+const rows: Rules = { ...handler, columns, on: rule.text, as: rule.text, concurrency: rule.dynamic(rule.positive) };
 const join: Rules = { ...rows, ...partial, type: rule.oneOf('inner', 'left') };
 
 /** The options of each way to add a node. Every node takes those of `node`, and every node with a handler those of `handler`. */
 export const nodeRules = {
   node,
   handler,
-  step: { ...handler, onReplay },
-  source: { ...handler, ...streaming, onReplay },
+  step: { ...handler, columns, onReplay },
+  source: { ...handler, ...streaming, columns, onReplay },
   reduce: { ...handler, ...streaming },
   union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
   merge: { ...handler, ...partial, merge: rule.callback },
-  partition: { ...handler, ...parts },
+  partition: { ...handler, ...parts, columns },
   partitionByPipeline: { ...node, ...parts, pipeline: rule.dynamic(rule.name) },
   map: { ...rows, by: rule.text, chunkSize: rule.dynamic(rule.positive) },
   mapBatches: { ...rows, by: rule.text, batchSize: rule.dynamic(rule.positive), bisect: rule.flag },

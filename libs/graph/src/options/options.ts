@@ -1,5 +1,6 @@
 import type { MinSuccess, Policy } from '@spillway/policy';
 import type { Failure } from '@spillway/base';
+import type { DeclaredColumns } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Dynamic, Ref } from '../builder/ref.ts';
 
@@ -67,7 +68,13 @@ export interface SideEffectOptions {
   readonly onReplay?: 'rerun' | 'skip';
 }
 
-export interface StepOptions extends HandlerOptions, SideEffectOptions {}
+/** For a node whose handler makes rows. */
+export interface ColumnOptions {
+  /** The types that these columns are written as, whatever their values. A result that does not fit fails as `invalidData`. */
+  readonly columns?: DeclaredColumns;
+}
+
+export interface StepOptions extends HandlerOptions, SideEffectOptions, ColumnOptions {}
 
 /** For a node that can go on with some of its parts. */
 export interface PartialOptions {
@@ -80,7 +87,7 @@ export interface UnionOptions extends NodeOptions, PartialOptions {
   readonly order?: 'interleave' | 'concat';
 }
 
-export interface FanOutOptions extends HandlerOptions {
+export interface FanOutOptions extends HandlerOptions, ColumnOptions {
   /** The most calls in flight, across all workers. */
   readonly concurrency?: Dynamic<number>;
 }

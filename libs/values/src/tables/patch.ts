@@ -1,8 +1,9 @@
 // A chunk of a table may hold only what a node has changed, and refer to the rows that it was made from, its base, for the rest.
 import { withField } from '../copy.ts';
+import { declare } from './declared/declare.ts';
 import { changed, inherit, originsIn } from './inherit.ts';
 import { inPlace, keysIn } from './names.ts';
-import { rowsIn, valuesOf, type Column, type Table } from './table.ts';
+import { valuesOf, type Column, type Table } from './table.ts';
 import { isSameType, type Field } from './types.ts';
 import { floatListVector, textVector } from './vector.ts';
 
@@ -37,7 +38,7 @@ function replacing(earlier: Column | undefined, patch: Patch, own: Column): Colu
 export function applyPatch(patch: Patch, base: Table): Table {
   const { rows, isAdded, declared = [] } = patch;
   const table = rows ? inherit(rows, originsIn([base]), [base]) : (isAdded ? withAdded : withChosen)(patch, base);
-  return declare(table, declared);
+  return declare(table, declared, base.columns);
 }
 
 function withAdded(patch: Patch, base: Table): Table {
@@ -63,18 +64,4 @@ function withChosen(patch: Patch, base: Table): Table {
     return base.rows && !known.vector ? { ...known, values: valuesOf(base, known) } : known;
   };
   return { count: patch.count, columns: inPlace([...own.keys()], [...earlier.keys()]).map(whole) };
-}
-
-/** Gives the columns their declared types. One that the table lacks is added, with no values. */
-export function declare(table: Table, declared: readonly Field[]): Table {
-  if (declared.length === 0) return table;
-  const columns = new Map(table.columns.map((column) => [column.name, column]));
-  for (const name of table.rows ? keysIn(table.rows).keys : []) if (!columns.has(name)) columns.set(name, { name });
-  const rows = table.rows ?? (declared.every(({ name }) => columns.has(name)) ? undefined : rowsIn(table));
-  for (const { name, type } of declared) {
-    const known = columns.get(name);
-    if (known?.vector && isSameType(known.type, type)) continue;
-    columns.set(name, { name, type, isDeclared: true, values: rows ? undefined : valuesOf(table, known as Column) });
-  }
-  return { count: table.count, columns: [...columns.values()], rows };
 }

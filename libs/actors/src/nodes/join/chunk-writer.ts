@@ -1,4 +1,4 @@
-import { Chunker, madeFrom, Rows, type Datum, type Field, type Origin } from '@spillway/values';
+import { checkRow, Chunker, madeFrom, Rows, type Datum, type Field, type Origin } from '@spillway/values';
 import type { StoreChunk } from '../../fan-out/copy-out.ts';
 
 /** Collects rows into chunks. The full ones are stored as it goes, so that they leave memory. */
@@ -15,6 +15,8 @@ export class ChunkWriter {
 
   /** `origin` is the row of a table that it was made from. */
   push(row: unknown, origin?: Origin): void {
+    // The matches have been checked, but not the rows that they are joined to.
+    if (this.declared) checkRow(this.declared, row);
     this.chunker.add(row);
     this.origins.push(origin);
   }

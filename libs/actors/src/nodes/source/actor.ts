@@ -1,5 +1,5 @@
 import { andThen } from '@spillway/base';
-import { Rows, rowsOf, type Value } from '@spillway/values';
+import { noRowsFrom, Rows, rowsOf, type Value } from '@spillway/values';
 import type { Reported } from '../../attempts/flight.ts';
 import type { Effects } from '../../kernel/chart.ts';
 import type { ActorSetup } from '../../kernel/roles.ts';
@@ -13,6 +13,8 @@ type RowsEnded = Readonly<{ type: 'rows.ended'; rows: Rows }>;
 /** Stores the rows that its handler yields. Its result is those of the attempt that got to the end. */
 export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements Effects<typeof sourceChart.config> {
   private known: YieldedRows | undefined;
+  /** A table with no rows tells only its columns. */
+  private lastYielded: Value | undefined;
 
   constructor(setup: ActorSetup) {
     super(setup, sourceChart);
@@ -28,6 +30,7 @@ export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements E
   }
 
   matchRows({ report }: Reported<'yielded'>): void {
+    this.lastYielded = report.value;
     const matched = this.yielded.add(rowsOf(report.value) as Rows);
     this.expect(andThen(matched, (rows): RowsMatched => ({ type: 'rows.matched', ...rows })));
   }
@@ -49,7 +52,7 @@ export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements E
   }
 
   giveRows({ rows }: RowsEnded): void {
-    this.succeed(rows);
+    this.succeed(rows.count > 0 ? rows : noRowsFrom(this.lastYielded, this.options));
   }
 
   private get yielded(): YieldedRows {

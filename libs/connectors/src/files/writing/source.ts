@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { inBatches, tableOf, tablesIn, type RowStream, type Table } from '@spillway/values';
+import { declare, inBatches, tableOf, tablesIn, type Field, type RowStream, type Table } from '@spillway/values';
 
 export type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
 
@@ -17,6 +17,7 @@ export class Source {
   constructor(
     private readonly rows: Rows,
     private readonly signal: AbortSignal | undefined,
+    private readonly declared: readonly Field[] = [],
   ) {
     this.#unread = tablesIn(rows);
     this.isRepeatable = this.#unread !== undefined || Array.isArray(rows);
@@ -36,7 +37,8 @@ export class Source {
       await this.pause();
       const table = Array.isArray(given) ? tableOf(given) : given;
       this.count += table.count;
-      yield table;
+      yield declare(table, this.declared, table.columns);
     }
+    if (this.count === 0 && this.declared.length > 0) yield declare(tableOf([]), this.declared);
   }
 }

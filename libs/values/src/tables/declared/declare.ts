@@ -1,0 +1,76 @@
+// Columns whose types the user has stated.
+import { inspect } from 'node:util';
+import { PipelineError } from '@spillway/base';
+import { fitCheck, type FitCheck } from '../from-values/fit.ts';
+import { keysIn } from '../names.ts';
+import { fieldOf, isRow } from '../objects.ts';
+import { rowsIn, valuesOf, type Column, type Table } from '../table.ts';
+import { isSameType, type Field } from '../types.ts';
+
+const checksOfFields = new WeakMap<readonly Field[], ReadonlyMap<string, FitCheck>>();
+
+function checksOf(declared: readonly Field[]): ReadonlyMap<string, FitCheck> {
+  let checks = checksOfFields.get(declared);
+  if (!checks) checksOfFields.set(declared, (checks = new Map(declared.map((f) => [f.name, fitCheck(f.type, true)]))));
+  return checks;
+}
+
+function misfit(message: string): PipelineError {
+  return new PipelineError(message, { kind: 'invalidData', code: 'COLUMN_MISMATCH' });
+}
+
+function shown(value: unknown): string {
+  return inspect(value, { depth: 0, maxArrayLength: 3, maxStringLength: 60, breakLength: Infinity });
+}
+
+/** Throws an `invalidData` failure if the column is declared, and the value does not fit its type. */
+export function checkCell(declared: readonly Field[], name: string, cell: unknown): void {
+  const reason = checksOf(declared).get(name)?.(cell);
+  if (reason)
+    throw misfit(`In the column '${name}', ${reason}. Give a value that fits, or change its type in columns.`);
+}
+
+/** As `checkCell`, for each cell of a row. A row may be null, and may lack columns. */
+export function checkRow(declared: readonly Field[], row: unknown): void {
+  if (isRow(row)) for (const { name } of declared) checkCell(declared, name, fieldOf(row, name));
+  else if (row !== null && row !== undefined)
+    throw misfit(`A row is ${shown(row)}, which has no columns. Give an object, or leave out columns.`);
+}
+
+/** As `checkRow`, for a result that must be an array of rows, or null. */
+export function checkRows(declared: readonly Field[], rows: unknown): void {
+  if (Array.isArray(rows)) for (const row of rows) checkRow(declared, row);
+  else if (rows !== null && rows !== undefined)
+    throw misfit(`The result is ${shown(rows)}, which has no rows. Return an array of objects, or leave out columns.`);
+}
+
+/** As `declare`, for a table that has not been checked yet. It throws as `checkRow` does. */
+export function checkAndDeclare(table: Table, declared: readonly Field[]): Table {
+  if (declared.length === 0) return table;
+  const typed = declare(table, declared, table.columns);
+  if (typed.rows) checkRows(declared, typed.rows);
+  else for (const { name, values = [] } of typed.columns) for (const cell of values) checkCell(declared, name, cell);
+  return typed;
+}
+
+/**
+ * Gives the columns their declared types. One that the table lacks is added, with no values. Those that are not among the `given`
+ * columns, from which it was made, come in the order of their declaration, so that it does not matter which a row has.
+ */
+export function declare(table: Table, declared: readonly Field[], given: readonly Column[] = []): Table {
+  if (declared.length === 0) return table;
+  const columns = new Map(table.columns.map((column) => [column.name, column]));
+  for (const name of table.rows ? keysIn(table.rows).keys : []) if (!columns.has(name)) columns.set(name, { name });
+  const rows = table.rows ?? (declared.every(({ name }) => columns.has(name)) ? undefined : rowsIn(table));
+  const placed = new Set(given.map(({ name }) => name).filter((name) => columns.has(name)));
+  for (const { name, type } of declared) {
+    const known = columns.get(name);
+    if (known?.vector && isSameType(known.type, type)) columns.set(name, { ...known, isDeclared: true });
+    else
+      columns.set(name, { name, type, isDeclared: true, values: rows ? undefined : valuesOf(table, known as Column) });
+  }
+  const added = new Set(declared.map(({ name }) => name).filter((name) => !placed.has(name)));
+  const inOrder = added.values();
+  const names = [...columns.keys()].map((name) => (added.has(name) ? (inOrder.next().value as string) : name));
+  return { count: table.count, columns: names.map((name) => columns.get(name) as Column), rows };
+}
