@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { parseLetterId, parseRunId } from '@spillway/history';
+import { readIso } from '@spillway/values';
 import { InvalidArgumentError } from 'commander';
 import type { Fault, Params } from 'spillway';
 
@@ -68,15 +68,10 @@ const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_
 
 /** Epoch milliseconds, from an ISO 8601 date, or a span such as `15m` to one side of now. NaN if it is neither. */
 function timeIn(text: string, side: 1 | -1): number {
-  if (/^\d{4}-\d\d-\d\d/.test(text)) return dateIn(text);
+  const date = readIso(text, 'local');
+  if (date) return date.getTime();
   const [, amount, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
   return Date.now() + side * Number(amount) * (unitMs[unit] ?? NaN);
-}
-
-/** `Date.parse` would take 31 February for a day in March. The library is loaded only for a command that has a date. */
-function dateIn(text: string): number {
-  const { DateTime } = createRequire(import.meta.url)('luxon') as typeof import('luxon');
-  return DateTime.fromISO(text.replace(' ', 'T')).toMillis();
 }
 
 export function moment(text: string): number {

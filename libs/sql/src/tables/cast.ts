@@ -1,4 +1,4 @@
-import { isFinerThanMs } from '@spillway/connectors/duckdb';
+import { isFinerThanMs, readIso } from '@spillway/values';
 import { parseBoolean, parseNumber } from '@spillway/policy';
 import { itemOf } from './columns.ts';
 
@@ -31,7 +31,7 @@ function text(value: unknown): string | undefined {
 }
 
 function time(value: unknown): Date | undefined {
-  const date = typeof value === 'string' ? fromIso(value) : typeof value === 'number' ? new Date(value) : value;
+  const date = typeof value === 'string' ? readIso(value) : typeof value === 'number' ? new Date(value) : value;
   return date instanceof Date && !Number.isNaN(date.getTime()) ? date : undefined;
 }
 
@@ -43,16 +43,6 @@ function timestamp(value: unknown): Date | undefined {
 function day(value: unknown): Date | undefined {
   const date = time(value);
   return date && new Date(new Date(date).setUTCHours(0, 0, 0, 0));
-}
-
-/** With no offset it is UTC, where `Date` would use the machine's zone. */
-function fromIso(iso: string): Date | undefined {
-  const [, date, clock = '00:00', zone = 'Z'] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(iso) ?? [];
-  // `Date` takes 30 February for 1 or 2 March.
-  return date && (new Date(date).toJSON() as string | null)?.startsWith(date)
-    ? new Date(`${date}T${clock}${zone}`)
-    : undefined;
 }
 
 const scalars: Readonly<Record<string, Cast>> = {

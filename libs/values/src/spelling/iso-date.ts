@@ -20,16 +20,19 @@ export function isoDate(date: Date): string {
   return `${prefix}${two[(s / 3600) | 0]}:${two[((s / 60) | 0) % 60]}:${two[s % 60]}.${three[ms % 1000]}Z`;
 }
 
-const isoShape = /^\d{4}-\d\d-(\d\d)(?:([T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$/;
+const isoShape =
+  /^(\d{4}-\d\d-\d\d)(?:(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)|T((?:\d\d){1,3})) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$/i;
 
-/** In UTC unless it states an offset. Undefined for text that is not ISO 8601. */
-export function readIso(text: string): Date | undefined {
-  const [whole, day, time, zone] = isoShape.exec(text) ?? [];
-  if (!whole) return undefined;
-  const offset = zone === undefined || zone === 'UTC' ? 'Z' : zone.length === 3 ? `${zone}:00` : zone;
-  const date = new Date(zone === 'Z' || !time ? text : `${text.slice(0, 10)}${time}${offset}`);
+/** Undefined for text that is not an ISO 8601 date, with or without a time. `zone` counts only if it states no offset. */
+export function readIso(text: string, zone: 'utc' | 'local' = 'utc'): Date | undefined {
+  const [, day, extended, basic = '', stated = zone === 'utc' ? 'Z' : ''] = isoShape.exec(text) ?? [];
+  if (!day) return undefined;
+  const clock = extended?.replace(',', '.') ?? basic.padEnd(6, '0').replace(/(..)(..)/, '$1:$2:');
+  const offset = /^[uz]/i.test(stated) ? 'Z' : stated.length === 3 ? `${stated}:00` : stated;
+  const date = new Date(`${day}T${clock}${offset}`);
   // Date rolls 30 February over into March.
-  const exists = Number(day) <= 28 || new Date(text.slice(0, 10)).getUTCDate() === Number(day);
+  const dayOfMonth = Number(day.slice(8));
+  const exists = dayOfMonth <= 28 || new Date(day).getUTCDate() === dayOfMonth;
   return exists && !Number.isNaN(date.getTime()) ? date : undefined;
 }
 

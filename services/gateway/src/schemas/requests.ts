@@ -1,5 +1,5 @@
 import { fatalKinds, ordinaryKinds } from '@spillway/base';
-import { DateTime } from 'luxon';
+import { readIso } from '@spillway/values';
 import * as v from 'valibot';
 import { runStatuses } from './answers.ts';
 
@@ -33,11 +33,9 @@ const queryFlag = v.optional(
   ),
 );
 
-/** NaN if it is no time. `Date.parse` would take 31 February for a day in March, and use the server's time zone. */
+/** NaN if it is no time. */
 function timeIn(given: string): number {
-  if (given.length > 100) return NaN;
-  if (/^\d{4}-\d\d-\d\d/.test(given)) return DateTime.fromISO(given, { zone: 'utc' }).toMillis();
-  return /^\d{1,15}$/.test(given) ? Number(given) : NaN;
+  return /^\d{1,15}$/.test(given) ? Number(given) : (readIso(given)?.getTime() ?? NaN);
 }
 
 const notAMoment = 'must be epoch milliseconds or an ISO 8601 date';
