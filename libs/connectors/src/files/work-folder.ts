@@ -11,20 +11,32 @@ const openFolders = new Set<string>();
 /** Listing a large folder for each file written to it would be slow. */
 const swept = new LRUCache<string, true>({ max: 1000, ttl: abandonedAfterMs / 24 });
 
-/** Runs `work` with a new, private folder in `parent`, and then removes that. It also removes those of killed processes. */
-export async function inWorkFolder(parent: string, work: (folder: string) => Promise<void>): Promise<void> {
+export interface WorkFolder {
+  readonly path: string;
+  readonly remove: () => Promise<void>;
+}
+
+/** Makes a new, private folder in `parent`. It also removes those of killed processes. */
+export async function openWorkFolder(parent: string): Promise<WorkFolder> {
   await sweep(parent);
-  const folder = await mkdtemp(join(parent, prefix));
+  const path = await mkdtemp(join(parent, prefix));
   // process.exit() runs no finally block.
   if (openFolders.size === 0) process.on('exit', removeOpenFolders);
-  openFolders.add(folder);
-  try {
-    await work(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-    openFolders.delete(folder);
-    if (openFolders.size === 0) process.off('exit', removeOpenFolders);
-  }
+  openFolders.add(path);
+  return {
+    path,
+    async remove() {
+      await rm(path, { recursive: true, force: true });
+      openFolders.delete(path);
+      if (openFolders.size === 0) process.off('exit', removeOpenFolders);
+    },
+  };
+}
+
+/** Runs `work` with a new work folder, and then removes that. */
+export async function inWorkFolder(parent: string, work: (folder: string) => Promise<void>): Promise<void> {
+  const { path, remove } = await openWorkFolder(parent);
+  await work(path).finally(remove);
 }
 
 function removeOpenFolders(): void {
