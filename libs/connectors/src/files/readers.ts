@@ -12,8 +12,8 @@ const readers: Record<Format, Reader> = {
   csv: (file, options) => readDelimited(file, ',', options),
   tsv: (file, options) => readDelimited(file, '\t', options),
 
-  json: (file, options) => declared(file, tablesOf(readJsonItems(file, options)), options),
-  jsonl: (file, options) => declared(file, tablesOf(readJsonLines(file, options)), options),
+  json: (file, options) => declared(file, readJsonItems(file, options), options),
+  jsonl: (file, options) => declared(file, readJsonLines(file, options), options),
 
   async *parquet(file, options) {
     const { readParquet } = await import('./parquet/read-parquet.ts');

@@ -32,7 +32,9 @@ export interface Field {
 /** What a column holds. It is plain data, and is stored with its table. */
 export type DataType =
   | { readonly kind: keyof typeof widths }
-  | { readonly kind: 'text' | 'json' | 'bytes' }
+  | { readonly kind: 'text' | 'bytes' }
+  /** With `isUntyped`, these are cells of a JSON file, which states no types: an output's type comes from their values. */
+  | { readonly kind: 'json'; readonly isUntyped?: true }
   | { readonly kind: 'decimal'; readonly precision: number; readonly scale: number }
   /** Without `isInstant`, it is a time on a wall clock, which handlers get as if that were in UTC. */
   | { readonly kind: 'timestamp'; readonly unit: 'micros' | 'nanos'; readonly isInstant: boolean }

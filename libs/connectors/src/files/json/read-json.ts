@@ -1,10 +1,12 @@
 import { UsageError } from '@spillway/base';
+import { parseJson, type Table } from '@spillway/values';
 import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt } from '../problems.ts';
 import { readText } from '../text.ts';
-import { ArrayCutter } from './array-cutter.ts';
-import { parseJson } from '@spillway/values';
+import { isFlatArray } from './flat.ts';
+import { ArrayCutter } from './scan.ts';
+import { tablesFrom } from './tables-from.ts';
 
 /** An item this long may be a bracket that is never closed, which would draw the rest of the file into memory. */
 const suspectLength = 64 * 1024 * 1024;
@@ -18,7 +20,11 @@ export async function holdsArray(file: InputFile, options: ReadOptions): Promise
 }
 
 /** Streams the items of the top-level array. */
-export async function* readJsonItems(file: InputFile, options: ReadOptions): AsyncGenerator<unknown[]> {
+export function readJsonItems(file: InputFile, options: ReadOptions): AsyncIterable<Table> {
+  return tablesFrom(checkedItems(file, options));
+}
+
+async function* checkedItems(file: InputFile, options: ReadOptions): AsyncGenerator<string> {
   if (!(await holdsArray(file, options))) {
     // A syntax error is the better explanation.
     await checkSyntax(file, options);
@@ -27,10 +33,10 @@ export async function* readJsonItems(file: InputFile, options: ReadOptions): Asy
   const cutter = new ArrayCutter();
   let isChecked = false;
   let isCut = false;
-  function itemsOf(array: string): unknown[] {
-    const items = parseJson(array) as unknown[];
-    if (isCut && items.length === 0) throw new SyntaxError('A comma has no item beside it.');
-    return items;
+  function itemsOf(array: string): string {
+    const isEmpty = !isFlatArray(array) && (JSON.parse(array) as unknown[]).length === 0;
+    if (isCut && isEmpty) throw new SyntaxError('A comma has no item beside it.');
+    return array.trim().slice(1, -1);
   }
   try {
     for await (const text of readText(file, options.encoding)) {
@@ -43,8 +49,7 @@ export async function* readJsonItems(file: InputFile, options: ReadOptions): Asy
       await checkSyntax(file, options);
       isChecked = true;
     }
-    const last = itemsOf(cutter.rest);
-    if (last.length > 0) yield last;
+    yield itemsOf(cutter.rest);
   } catch (error) {
     await explain(error, file, options);
   }
