@@ -30,7 +30,15 @@ export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
 export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, valueOf, type Value } from './value.ts';
 export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
 export { resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
-export { fineFractionOf, fineIsoDate, fineTime, isFinerThanMs, isoDate, readIso } from './spelling/iso-date.ts';
+export {
+  fineFractionOf,
+  fineIsoDate,
+  fineTime,
+  isFinerThanMs,
+  isoDate,
+  isoTime,
+  readIso,
+} from './spelling/iso-date.ts';
 export { exactValueOf, isRounded, narrow, numberFrom, numeralOf } from './spelling/numbers.ts';
 export { parseJson } from './spelling/parse-json.ts';
 export { cellsOf, numeralAt } from './tables/cells.ts';

@@ -13,7 +13,7 @@ const formats = new Map<string, Format>([
 ]);
 
 export function formatOf(path: string, stated: string | undefined): Format {
-  const format = formats.get((stated ?? extname(path).slice(1)).toLowerCase());
+  const format = formats.get((stated ?? extname(path.replace(/\.gz$/i, '')).slice(1)).toLowerCase());
   if (format) return format;
   const known = [...formats.keys()].join(', ');
   throw new UsageError(

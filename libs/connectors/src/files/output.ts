@@ -1,7 +1,10 @@
-import { constants } from 'node:fs';
+import { constants, createWriteStream } from 'node:fs';
 import { access, chmod, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
 import { syncDirectory, UsageError } from '@spillway/base';
+import { formatOf, type Format } from './format.ts';
 import { reasonOf } from './problems.ts';
 import { inWorkFolder } from './work-folder.ts';
 
@@ -17,6 +20,30 @@ export interface Draft {
 
 /** Text is written in pieces of about this length, since a batch of wide rows may not fit in one string. */
 export const pieceLength = 1024 * 1024;
+
+function isGzip(path: string): boolean {
+  return /\.gz$/i.test(path);
+}
+
+/** As `formatOf`, but it throws for Parquet in gzip, which no reader expects. */
+export function outputFormatOf(path: string, stated: string | undefined): Format {
+  const format = formatOf(path, stated);
+  if (format !== 'parquet' || !isGzip(path)) return format;
+  throw new UsageError(`${path}: Parquet is compressed already, and its readers cannot open it in gzip. Remove .gz.`);
+}
+
+/** Writes over the draft's file, in gzip if the output's name ends in `.gz`. It passes on what `pieces` throws. */
+export function writeText({ path, file }: Draft, pieces: AsyncIterable<string>): Promise<void> {
+  // With room for a few pieces, the next is made while the last is being written.
+  const highWaterMark = 4 * pieceLength;
+  const output = createWriteStream(file, { highWaterMark });
+  const closed = new Promise<void>((resolve) => output.once('close', resolve));
+  const written = isGzip(path)
+    ? pipeline(pieces, createGzip({ chunkSize: pieceLength }), output)
+    : pipeline(pieces, output);
+  // A failed attempt must have let go of the file before the next opens it.
+  return written.finally(() => closed);
+}
 
 interface Target {
   readonly file: string;

@@ -1,16 +1,16 @@
 import { UsageError } from '@spillway/base';
 import { isAsyncIterable, rowsIn } from '@spillway/values';
 import { writeCsv } from './csv/write-csv.ts';
-import { formatOf, type Format } from './format.ts';
+import type { Format } from './format.ts';
 import { writeJson } from './json/write-json.ts';
 import { checkWriteOptions, type WriteOptions } from './options.ts';
-import { findTarget, writeWhole, type Draft } from './output.ts';
+import { findTarget, outputFormatOf, writeWhole, type Draft } from './output.ts';
 import { Source, type Rows } from './writing/source.ts';
 
 /** Rejects with a UsageError if `writeRows` could not write there: an unknown format, or no writable folder. */
 export async function checkOutput(path: string, options: WriteOptions = {}): Promise<void> {
   checkWriteOptions(path, options);
-  formatOf(path, options.format);
+  outputFormatOf(path, options.format);
   await findTarget(path);
 }
 
@@ -20,7 +20,7 @@ export async function checkOutput(path: string, options: WriteOptions = {}): Pro
  */
 export async function writeRows(path: string, rows: Rows, options: WriteOptions = {}): Promise<number> {
   const declared = checkWriteOptions(path, options);
-  const format = formatOf(path, options.format);
+  const format = outputFormatOf(path, options.format);
   if (!isIterable(rows) && !isAsyncIterable(rows)) {
     throw new UsageError(`${path}: rows must be an array, an iterable or a stream. Put a single row in an array.`);
   }
@@ -37,11 +37,10 @@ function isIterable(value: unknown): boolean {
 }
 
 async function writeAs(format: Format, draft: Draft, source: Source, options: WriteOptions): Promise<void> {
-  const batches = batchesOf(source);
-  if (format === 'json' || format === 'jsonl') return writeJson(draft, batches, format);
-  if (format === 'csv' || format === 'tsv') return writeCsv(draft, batches, format === 'csv' ? ',' : '\t', options);
+  if (format === 'json' || format === 'jsonl') return writeJson(draft, source, format);
+  if (format === 'csv' || format === 'tsv') return writeCsv(draft, source, format === 'csv' ? ',' : '\t', options);
   const { writeParquet } = await import('./parquet/write-parquet.ts');
-  return writeParquet(draft, batches, options);
+  return writeParquet(draft, batchesOf(source), options);
 }
 
 async function* batchesOf(source: Source): AsyncGenerator<unknown[]> {

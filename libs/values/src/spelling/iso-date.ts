@@ -8,16 +8,20 @@ const days = new Map<number, string>();
 /** `toISOString`, which is slow enough to dominate a text writer, with each day's part computed once. */
 export function isoDate(date: Date): string {
   const time = date.getTime();
-  if (Number.isNaN(time)) return 'Invalid Date';
+  return Number.isNaN(time) ? 'Invalid Date' : isoTime(time, true);
+}
+
+/** The same for milliseconds that a `Date` can hold, with or without the `Z`. */
+export function isoTime(time: number, hasZone: boolean): string {
   const day = Math.floor(time / dayMs);
   let prefix = days.get(day);
   if (prefix === undefined) {
     if (days.size >= 20_000) days.clear();
-    days.set(day, (prefix = date.toISOString().slice(0, -13)));
+    days.set(day, (prefix = new Date(time).toISOString().slice(0, -13)));
   }
   const ms = (time - day * dayMs) | 0;
   const s = (ms / 1000) | 0;
-  return `${prefix}${two[(s / 3600) | 0]}:${two[((s / 60) | 0) % 60]}:${two[s % 60]}.${three[ms % 1000]}Z`;
+  return `${prefix}${two[(s / 3600) | 0]}:${two[((s / 60) | 0) % 60]}:${two[s % 60]}.${three[ms % 1000]}${hasZone ? 'Z' : ''}`;
 }
 
 const isoShape =

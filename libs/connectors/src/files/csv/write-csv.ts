@@ -1,20 +1,15 @@
-import { writeFile } from 'node:fs/promises';
 import { UsageError } from '@spillway/base';
-import { isoDate, numeralOf } from '@spillway/values';
+import { cellsOf, isoDate, numeralOf, type Column } from '@spillway/values';
 import { toJson } from '../json/to-json.ts';
 import type { WriteOptions } from '../options.ts';
-import { pieceLength, type Draft } from '../output.ts';
+import { pieceLength, writeText, type Draft } from '../output.ts';
 import { simplify } from '../plain.ts';
 import { atRow, checkWellFormed } from '../problems.ts';
-import { Spool } from '../spool.ts';
-import { Table } from '../table.ts';
+import { cellsIn } from '../writing/column-survey.ts';
+import { vectorIn, writeSettled, type OutputTable } from '../writing/settle.ts';
+import type { Source } from '../writing/source.ts';
+import { hasDecimalPoint, isNested, isNumberType, numeralIn, textsOf, type TextAt } from '../writing/typed-texts.ts';
 import { escapeFormula } from './formulas.ts';
-
-interface Lines {
-  /** The number of columns known when these were formatted. */
-  readonly width: number;
-  readonly lines: string[];
-}
 
 // Every common separator is quoted, since a spreadsheet may split on another one than ours.
 const needsQuotes = /[",;|\t\r\n]|^\s|\s$|^$|^sep=/i;
@@ -23,8 +18,12 @@ const harmless = /^[a-z\d][\w.-]*$/i;
 function textCell(text: string, escape: boolean): string {
   if (harmless.test(text)) return text;
   checkWellFormed(text);
-  const safe = escape ? escapeFormula(text) : text;
-  return needsQuotes.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+  return inQuotes(escape ? escapeFormula(text) : text);
+}
+
+/** Only where they are needed. */
+function inQuotes(text: string): string {
+  return needsQuotes.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 function cell(given: unknown, escape: boolean): string {
@@ -37,45 +36,62 @@ function cell(given: unknown, escape: boolean): string {
   return typeof value !== 'object' || value instanceof Date ? cell(value, escape) : textCell(toJson(value), escape);
 }
 
-export async function writeCsv(
-  draft: Draft,
-  batches: AsyncIterable<unknown[]>,
-  delimiter: string,
-  { escapeFormulas = true, signal }: WriteOptions,
-): Promise<void> {
-  const table = new Table(draft.path);
-  const spool = new Spool<Lines>(draft.scratch);
-
-  function format(rows: unknown[]): Lines {
-    const first = table.rowCount + 1;
-    const columns = table.add(rows);
-    const lines = new Array<string>(rows.length);
-    for (let row = 0; row < rows.length; row++) {
-      let line = '';
-      let column = 0;
-      try {
-        for (; column < columns.length; column++) {
-          line += (column === 0 ? '' : delimiter) + cell(columns[column]?.[row], escapeFormulas);
-        }
-      } catch (error) {
-        throw atRow(error, draft.path, first + row, table.names[column]);
-      }
-      // The quotes tell a row of nulls from an empty line, which readers skip.
-      lines[row] = line.length < Math.max(columns.length, 1) ? `""${line}` : line;
-    }
-    return { width: Math.max(columns.length, 1), lines };
+function columnWriter(table: OutputTable, column: Column, path: string, escape: boolean): TextAt {
+  const { type, spelling, isFine } = column;
+  if (!type || type.kind === 'text') {
+    const cells = cellsIn(column);
+    return (at) => cell(cells[at], escape);
   }
+  const vector = vectorIn(table, column, path);
+  const { nulls } = vector;
+  const ownAt = textsOf(vector, type, isFine);
+  let textAt = ownAt;
+  if (type.kind === 'json' && type.isUntyped) textAt = (at) => untypedCell(ownAt(at), escape);
+  else if (isNested(type)) textAt = (at) => textCell(ownAt(at), escape);
+  else if (spelling) {
+    const spellings = cellsOf(spelling, { kind: 'text' }) as (string | null)[];
+    const isNumber = isNumberType(type);
+    textAt = (at) => {
+      const spelled = spellings[at];
+      if (!spelled) return ownAt(at);
+      // Between commas or tabs, a decimal comma would be misread.
+      const isKept = !isNumber || hasDecimalPoint(spelled, ownAt(at));
+      return inQuotes(isKept ? spelled : numeralIn(spelled, ownAt(at)));
+    };
+  }
+  return nulls ? (at) => (nulls[at] ? '' : textAt(at)) : textAt;
+}
 
-  function* pieces(): Generator<string> {
-    if (table.rowCount === 0) return;
-    const names = table.names.length > 0 ? table.names : ['value'];
-    yield `${names.map((name) => textCell(name, escapeFormulas)).join(delimiter)}\n`;
-    for (const { width, lines } of spool.batches()) {
-      signal?.throwIfAborted();
-      const end = `${delimiter.repeat(names.length - width)}\n`;
-      let text = '';
-      for (const line of lines) {
-        text += line + end;
+function untypedCell(json: string, escape: boolean): string {
+  return json.startsWith('"') ? textCell(JSON.parse(json) as string, escape) : inQuotes(json);
+}
+
+export function writeCsv(
+  draft: Draft,
+  source: Source,
+  delimiter: string,
+  { escapeFormulas = true }: WriteOptions,
+): Promise<void> {
+  const { path } = draft;
+  async function* pieces(names: readonly string[], tables: AsyncIterable<OutputTable>): AsyncGenerator<string> {
+    if (names.includes('')) throw new UsageError(`${path}: a column has no name. Name it, or write JSON Lines.`);
+    if (names.length > 0) yield `${names.map((name) => textCell(name, escapeFormulas)).join(delimiter)}\n`;
+    for await (const table of tables) {
+      const writers = table.columns.map((column) => columnWriter(table, column, path, escapeFormulas));
+      let text = names.length === 0 && table.before === 0 ? 'value\n' : '';
+      for (let row = 0; row < table.count; row++) {
+        let line = '';
+        let column = 0;
+        try {
+          for (; column < writers.length; column++) {
+            if (column > 0) line += delimiter;
+            line += (writers[column] as TextAt)(row);
+          }
+        } catch (error) {
+          throw atRow(error, path, table.before + row + 1, names[column]);
+        }
+        // The quotes tell a row of nulls from an empty line, which readers skip.
+        text += line.length < Math.max(writers.length, 1) ? `""${line}\n` : `${line}\n`;
         if (text.length < pieceLength) continue;
         yield text;
         text = '';
@@ -83,15 +99,8 @@ export async function writeCsv(
       yield text;
     }
   }
-
-  try {
-    for await (const rows of batches) {
-      spool.add(format(rows));
-      if (table.names.includes(''))
-        throw new UsageError(`${draft.path}: a column has no name. Name it, or write JSON Lines.`);
-    }
-    await writeFile(draft.file, pieces());
-  } finally {
-    spool.close();
-  }
+  return writeSettled(draft, source, true, (columns, tables) => {
+    const names = columns.map(({ name }) => name);
+    return writeText(draft, pieces(names, tables));
+  });
 }

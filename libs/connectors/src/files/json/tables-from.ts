@@ -121,14 +121,13 @@ function isText(bytes: Uint8Array, { cells }: Key): boolean {
   return true;
 }
 
-/** Strings are text. Any other column keeps its JSON, and so its digits. */
+/** Strings are text. Any other column keeps its JSON, and so its digits. One of nulls may be either. */
 function columnOf(bytes: Buffer, key: Key, count: number): Column {
   const { name, cells } = key;
-  if (!isText(bytes, key))
+  const bare = isText(bytes, key) ? gather(bytes, cells, count, copyUnquoted) : undefined;
+  if (!bare || bare.nulls?.includes(0) === false)
     return { name, type: { kind: 'json', isUntyped: true }, vector: gather(bytes, cells, count, copyCompact) };
-  const bare = gather(bytes, cells, count, copyUnquoted);
-  const hasText = bare.nulls?.includes(0) ?? true;
-  if (hasText && !bare.data?.includes(backslash)) return { name, type: { kind: 'text' }, vector: bare };
+  if (!bare.data?.includes(backslash)) return { name, type: { kind: 'text' }, vector: bare };
   const values = cellsOf(bare, { kind: 'text' }).map((cell) =>
     typeof cell === 'string' && cell.includes('\\') ? (JSON.parse(`"${cell}"`) as string) : cell,
   );

@@ -1,21 +1,24 @@
-import { writeFile } from 'node:fs/promises';
-import { pieceLength, type Draft } from '../output.ts';
+import { cellsOf, rowsIn, type Column } from '@spillway/values';
+import { pieceLength, writeText, type Draft } from '../output.ts';
+import { isPlainObject } from '../plain.ts';
 import { atRow } from '../problems.ts';
+import { vectorIn, writeSettledRows, type OutputTable } from '../writing/settle.ts';
+import type { Source } from '../writing/source.ts';
+import { isNumberType, jsonOf, numeralIn, type TextAt } from '../writing/typed-texts.ts';
 import { toJson } from './to-json.ts';
 
+const jsonNumber = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]?\d+)?$/i;
+
 /** Writes one row on each line: bare for JSON Lines, and inside an array for JSON. */
-export async function writeJson(
-  draft: Draft,
-  batches: AsyncIterable<unknown[]>,
-  format: 'json' | 'jsonl',
-): Promise<void> {
-  async function* pieces(): AsyncGenerator<string> {
+export function writeJson(draft: Draft, source: Source, format: 'json' | 'jsonl'): Promise<void> {
+  async function* pieces(tables: AsyncIterable<OutputTable>): AsyncGenerator<string> {
     let count = 0;
-    for await (const batch of batches) {
+    for await (const table of tables) {
+      const rowAt = rowWriter(table, draft.path);
       let text = '';
       try {
-        for (const row of batch) {
-          text += format === 'jsonl' ? `${toJson(row)}\n` : `${count === 0 ? '[' : ','}\n${toJson(row)}`;
+        for (let at = 0; at < table.count; at++) {
+          text += format === 'jsonl' ? `${rowAt(at)}\n` : `${count === 0 ? '[' : ','}\n${rowAt(at)}`;
           count++;
           if (text.length < pieceLength) continue;
           yield text;
@@ -28,5 +31,59 @@ export async function writeJson(
     }
     if (format === 'json') yield count === 0 ? '[]\n' : '\n]\n';
   }
-  await writeFile(draft.file, pieces());
+  return writeSettledRows(draft, source, (_, tables) => writeText(draft, pieces(tables)));
+}
+
+function rowWriter(table: OutputTable, path: string): TextAt {
+  const { columns, rows } = table;
+  if (rows || columns.length === 0) return freeRowWriter(table, path);
+  const members = columns.map((column) => ({
+    first: `{${toJson(column.name)}:`,
+    later: `,${toJson(column.name)}:`,
+    values: column.values,
+    jsonAt: cellWriter(table, column, path),
+  }));
+  return (at) => {
+    let text = '';
+    for (const { first, later, values, jsonAt } of members)
+      if (!values || values[at] !== undefined) text += (text === '' ? first : later) + jsonAt(at);
+    return text === '' ? '{}' : `${text}}`;
+  };
+}
+
+/** Each row has its own keys. */
+function freeRowWriter(table: OutputTable, path: string): TextAt {
+  const rows = rowsIn(table);
+  if (table.columns.length === 0) return (at) => toJson(rows[at]);
+  const places = new Map(table.columns.map(({ name }, place) => [name, place]));
+  const placeOf = (name: string): number => places.get(name) ?? places.size;
+  const typed = table.columns.filter(({ type }) => type);
+  const writers = new Map(typed.map((column) => [column.name, cellWriter(table, column, path)]));
+  return (at) => {
+    const row = rows[at];
+    if (!isPlainObject(row)) return toJson(row);
+    const names = Object.keys(row);
+    // An object lists keys like `2023` first, wherever they were put.
+    if (/^\d+$/.test(names[0] ?? '')) names.sort((one, other) => placeOf(one) - placeOf(other));
+    let text = '';
+    for (const name of names)
+      if (row[name] !== undefined)
+        text += `${text && ','}${toJson(name)}:${writers.get(name)?.(at) ?? toJson(row[name])}`;
+    return `{${text}}`;
+  };
+}
+
+function cellWriter(table: OutputTable, column: Column, path: string): TextAt {
+  const { type, values, spelling, isFine } = column;
+  if (!type || (values && type.kind === 'text')) return (at) => toJson(values?.[at]);
+  const jsonAt = jsonOf(vectorIn(table, column, path), type, isFine);
+  if (!spelling || !isNumberType(type)) return jsonAt;
+  const spellings = cellsOf(spelling, { kind: 'text' }) as (string | null)[];
+  return (at) => {
+    const own = jsonAt(at);
+    const spelled = spellings[at] ?? own;
+    if (spelled === own || own === 'null') return own;
+    const numeral = numeralIn(spelled, own);
+    return jsonNumber.test(numeral) ? numeral : own;
+  };
 }

@@ -1,5 +1,5 @@
-import { cellsOf, fitCheck, isSameType, typeOfShape, widenAll } from '@spillway/values';
-import type { Column, DataType, FitCheck, Shape } from '@spillway/values';
+import { cellsOf, exactValueOf, fitCheck, isSameType, parseJson, typeOfShape, widenAll } from '@spillway/values';
+import type { Column, DataType, FitCheck, Shape, Vector } from '@spillway/values';
 
 export interface OutputColumn {
   readonly name: string;
@@ -18,6 +18,29 @@ export interface Misfit {
 /** A column's cells as values, also if it has a vector. */
 export function cellsIn({ values, vector, type, isFine }: Column): readonly unknown[] {
   return values ?? (vector && type ? cellsOf(vector, type, isFine) : []);
+}
+
+export function isUntyped(type: DataType | undefined): boolean {
+  return type?.kind === 'json' && type.isUntyped === true;
+}
+
+const mayBeWholeFloat = /\d(?:\.0+\b|e)/i;
+const stringOrFloat = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.])\d+[.e][\d.e+-]+/gi;
+
+/** The cells of JSON that have a numeral like `2.0`, with a fraction in its place, so that their type is floating-point. */
+function withWholeFloats(json: Vector): unknown[] {
+  const { buffer, byteOffset, length } = json.data as Uint8Array;
+  if (!mayBeWholeFloat.test(Buffer.from(buffer, byteOffset, length).toString('latin1'))) return [];
+  const fraction = (part: string): string =>
+    part[0] !== '"' && Number.isSafeInteger(exactValueOf(part)) ? '0.5' : part;
+  return (cellsOf(json, { kind: 'text' }) as (string | null)[])
+    .filter((text): text is string => text !== null && mayBeWholeFloat.test(text))
+    .map((text) => parseJson(text.replace(stringOrFloat, fraction)));
+}
+
+function hasIntegers(shape: Shape): boolean {
+  if (typeof shape === 'string') return shape === 'integer';
+  return shape.kind === 'struct' ? [...shape.fields.values()].some(hasIntegers) : hasIntegers(shape.item);
 }
 
 function hasCells({ values, vector }: Column): boolean {
@@ -45,7 +68,7 @@ export class ColumnSurvey {
   #shape: Shape = 'null';
   /** Whether some cells were not checked against the type that is now stated, and whether some are not in the shape. */
   readonly #missed = { check: false, shape: false };
-  readonly #seen = { spelled: false, unspelled: false };
+  readonly #seen = { spelled: false, unspelled: false, changedJson: false };
 
   constructor(
     private readonly name: string,
@@ -59,7 +82,7 @@ export class ColumnSurvey {
     return {
       name: this.name,
       type: type ?? (this.isText ? undefined : typeOfShape(this.#shape)),
-      dropsSpelling: this.isText && this.#seen.spelled && this.#seen.unspelled,
+      dropsSpelling: this.isText && ((this.#seen.spelled && this.#seen.unspelled) || this.#seen.changedJson),
     };
   }
 
@@ -73,6 +96,7 @@ export class ColumnSurvey {
     this.#addClaim(column);
     if (!hasCells(column)) return undefined;
     this.#seen[column.spelling ? 'spelled' : 'unspelled'] = true;
+    this.#seen.changedJson ||= isUntyped(column.type) && !column.vector;
     const type = this.#declared ?? this.#stated;
     if (type && column.vector && isSameType(column.type, type)) {
       this.#missed.shape = true;
@@ -81,6 +105,8 @@ export class ColumnSurvey {
     if (!type && this.isText) return undefined;
     const cells = cellsIn(column);
     if (!this.isText) this.#shape = widenAll(this.#shape, cells);
+    if (!this.isText && column.vector && isUntyped(column.type) && hasIntegers(this.#shape))
+      this.#shape = widenAll(this.#shape, withWholeFloats(column.vector));
     if (!type) return undefined;
     const check = (this.#check ??= fitCheck(type, Boolean(this.#declared)));
     const at = cells.findIndex((cell) => check(cell) !== undefined);
@@ -90,7 +116,7 @@ export class ColumnSurvey {
   }
 
   #addClaim({ type, isDeclared, vector }: Column): void {
-    if (!type) return;
+    if (!type || isUntyped(type)) return;
     const [declared, before] = [this.#declared, this.#declared ?? this.#stated];
     this.#stated = withClaim(this.#stated, type);
     if (isDeclared) this.#declared = withClaim(declared, type);
