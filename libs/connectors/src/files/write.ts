@@ -1,5 +1,5 @@
 import { UsageError } from '@spillway/base';
-import { isAsyncIterable, rowsIn } from '@spillway/values';
+import { isAsyncIterable } from '@spillway/values';
 import { writeCsv } from './csv/write-csv.ts';
 import type { Format } from './format.ts';
 import { writeJson } from './json/write-json.ts';
@@ -40,12 +40,5 @@ async function writeAs(format: Format, draft: Draft, source: Source, options: Wr
   if (format === 'json' || format === 'jsonl') return writeJson(draft, source, format);
   if (format === 'csv' || format === 'tsv') return writeCsv(draft, source, format === 'csv' ? ',' : '\t', options);
   const { writeParquet } = await import('./parquet/write-parquet.ts');
-  return writeParquet(draft, batchesOf(source), options);
-}
-
-async function* batchesOf(source: Source): AsyncGenerator<unknown[]> {
-  for await (const table of source.tables()) {
-    const rows = rowsIn(table);
-    for (let at = 0; at < rows.length; at += 2048) yield rows.slice(at, at + 2048);
-  }
+  return writeParquet(draft, source);
 }

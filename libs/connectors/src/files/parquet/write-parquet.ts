@@ -1,86 +1,45 @@
-import { setImmediate } from 'node:timers/promises';
-import { DuckDBDataChunk } from '@duckdb/node-api';
-import duckdb from '@duckdb/node-bindings';
+import { open } from 'node:fs/promises';
+import { DuckDBDataChunk, type DuckDBInstance } from '@duckdb/node-api';
 import { UsageError } from '@spillway/base';
-import { maxBatchRows } from '../batches.ts';
-import type { WriteOptions } from '../options.ts';
+import { nullVector, sliceTable, unusableName, type Field, type Vector } from '@spillway/values';
+import { chunkRows } from '../../duckdb/copy-in.ts';
+import { openInstance } from '../../duckdb/database.ts';
+import { duckTypeOf } from '../../duckdb/types.ts';
 import type { Draft } from '../output.ts';
-import { atRow, quoted } from '../problems.ts';
-import { Spool } from '../spool.ts';
-import { Table } from '../table.ts';
-import { budgetFor, bytesOf, type Budget } from './budget.ts';
-import { openDatabase, sqlName, sqlText } from '../../duckdb/database.ts';
-import { plainCopy, unusableName, widen, type Shape } from './shape.ts';
-import { sqlType, typeOf, writeVector } from './write-vector.ts';
+import { quoted } from '../problems.ts';
+import { vectorIn, writeSettled, type OutputTable } from '../writing/settle.ts';
+import type { Source } from '../writing/source.ts';
+import { JoinedFile } from './joined-file.ts';
+import { inPieces, RowGroup } from './row-group.ts';
 
-/** Dates are spooled as their milliseconds, NaN for null, which is several times faster. */
-type Column = unknown[] | Float64Array;
+/** One is filled while DuckDB writes the other. */
+const groupsAtOnce = 2;
 
-interface Chunk {
-  readonly rowCount: number;
-  readonly columns: readonly Column[];
-}
+/** Parquet has no file without columns. */
+const noColumn: Field = { name: 'value', type: { kind: 'text' } };
 
-/** Spools every row first: a Parquet file has one schema, and the last row may still change it. */
-export async function writeParquet(
-  draft: Draft,
-  batches: AsyncIterable<unknown[]>,
-  { signal }: WriteOptions,
-): Promise<void> {
-  const table = new Table(draft.path);
-  const shapes: Shape[] = [];
-  const spool = new Spool<Chunk>(draft.scratch);
-  let chunkRows = 0;
-  let chunkBytes = 0;
-  let largestChunkBytes = 1;
-
-  function prepare(values: unknown[], position: number): Column {
-    let shape = shapes[position] ?? 'null';
-    let index = 0;
+/**
+ * Each row group goes into a table in memory, which DuckDB writes to a file on its own thread while the next is filled, and these
+ * files are joined. A table function would be simpler, but DuckDB's thread then waits for this one, and process.exit() waits for
+ * DuckDB's for ever. One table on disk would take twice the work, and none of it could overlap.
+ */
+export async function writeParquet(draft: Draft, source: Source): Promise<void> {
+  await writeSettled(draft, source, false, async (columns, tables) => {
+    checkNames(
+      draft.path,
+      columns.map(({ name }) => name),
+    );
+    const fields = columns.length > 0 ? (columns as readonly Field[]) : [noColumn];
+    const instance = await openInstance();
     try {
-      for (; index < values.length; index++) {
-        let value = values[index];
-        if (typeof value !== 'number' && typeof value !== 'string' && !(value instanceof Date)) {
-          value = values[index] = plainCopy(value);
-        }
-        shape = widen(shape, value);
-        chunkBytes += bytesOf(value);
-      }
-    } catch (error) {
-      throw atRow(error, draft.path, table.rowCount - values.length + index + 1, table.names[position]);
+      const output = await open(draft.file, 'w');
+      await writeGroups(instance, fields, chunksOf(tables, draft.path), new JoinedFile(output), draft.scratch).finally(
+        () => output.close(),
+      );
+    } finally {
+      instance.closeSync();
     }
-    shapes[position] = shape;
-    if (shape !== 'date') return values;
-    const times = new Float64Array(values.length);
-    for (let row = 0; row < times.length; row++) times[row] = (values[row] as Date | null)?.getTime() ?? NaN;
-    return times;
-  }
-
-  try {
-    for await (const rows of batches) {
-      const columns = table.add(rows);
-      if (columns.length > shapes.length) checkNames(draft.path, table.names);
-      spool.add({ rowCount: rows.length, columns: columns.map(prepare) });
-      largestChunkBytes = Math.max(largestChunkBytes, chunkBytes);
-      // DuckDB joins short batches into whole chunks.
-      if ((chunkRows += rows.length) >= maxBatchRows) chunkRows = chunkBytes = 0;
-    }
-    // Parquet has no file without columns.
-    const [names, types] = shapes.length > 0 ? [table.names, shapes] : [['value'], ['null' as const]];
-    const { groupRows, memoryBytes } = budgetFor(types, largestChunkBytes);
-    // The budget is an estimate (a null takes the room of a whole struct), and must not be what fails a long job.
-    for (let factor = 1; ; factor *= 4) {
-      const content = { names, shapes: types, chunks: spool.batches(), groupRows, memoryBytes: memoryBytes * factor };
-      try {
-        await copyToFile({ ...draft, scratch: `${draft.scratch}-${factor}` }, content, signal);
-        return;
-      } catch (error) {
-        if (factor >= 64 || !String(error).includes('Out of Memory')) throw error;
-      }
-    }
-  } finally {
-    spool.close();
-  }
+  });
 }
 
 function checkNames(path: string, names: readonly string[]): void {
@@ -92,73 +51,54 @@ function checkNames(path: string, names: readonly string[]): void {
   );
 }
 
-interface Content extends Budget {
-  readonly names: readonly string[];
-  readonly shapes: readonly Shape[];
-  readonly chunks: Iterable<Chunk>;
-}
-
-/**
- * Goes through a table on disk. A table function would spare that copy, but DuckDB's thread then waits for
- * this one, and process.exit() waits for DuckDB's for ever. The table is thrown away, so it gets no log and no last
- * checkpoint.
- */
-async function copyToFile(
-  draft: Draft,
-  { names, shapes, chunks, groupRows, memoryBytes }: Content,
-  signal?: AbortSignal,
-): Promise<void> {
-  const { connection, close } = await openDatabase();
-  try {
-    const columns = names.map((name, position) => `${sqlName(name)} ${sqlType(shapes[position] ?? 'null')}`);
-    await connection.run(`
-      SET memory_limit = '${memoryBytes}B';
-      SET temp_directory = ${sqlText(`${draft.scratch}-spill`)};
-      SET force_compression = 'uncompressed';
-      SET write_buffer_row_group_count = 1;
-      PRAGMA disable_checkpoint_on_shutdown;
-      ATTACH ${sqlText(`${draft.scratch}.duckdb`)} AS staging (ROW_GROUP_SIZE ${groupRows}, RECOVERY_MODE no_wal_writes);
-      CREATE TABLE staging.main.rows (${columns.join(', ')})`);
-    const appender = await connection.createAppender('rows', 'main', 'staging');
-    try {
-      const output = DuckDBDataChunk.create(shapes.map(typeOf));
-      let unflushed = 0;
-      for (const chunk of chunks) {
-        fill(output, shapes, chunk);
-        appender.appendDataChunk(output);
-        if ((unflushed += chunk.rowCount) >= groupRows) {
-          appender.flushSync();
-          unflushed = 0;
-        }
-        await setImmediate();
-        signal?.throwIfAborted();
-      }
-    } finally {
-      appender.closeSync();
+/** A vector for each column, of no more rows than DuckDB takes at once. */
+async function* chunksOf(tables: AsyncIterable<OutputTable>, path: string): AsyncGenerator<Vector[]> {
+  for await (const table of tables) {
+    for (let from = 0; from < table.count; from += chunkRows) {
+      const part = { ...sliceTable(table, from, Math.min(from + chunkRows, table.count)), before: table.before + from };
+      const vectors = part.columns.map((column) => vectorIn(part, column, path));
+      yield* inPieces(vectors.length > 0 ? vectors : [nullVector(noColumn.type, part.count)]);
     }
-    await connection.run(
-      `COPY staging.main.rows TO ${sqlText(draft.file)} (FORMAT parquet, ROW_GROUP_SIZE ${groupRows})`,
-    );
+  }
+}
+
+async function writeGroups(
+  instance: DuckDBInstance,
+  fields: readonly Field[],
+  chunks: AsyncIterable<Vector[]>,
+  file: JoinedFile,
+  scratch: string,
+): Promise<void> {
+  const chunk = DuckDBDataChunk.create(fields.map(({ type }) => duckTypeOf(type)));
+  /** For each group that has been filled, oldest first: when it has been added to the file. */
+  const writing: Promise<void>[] = [];
+  let group: RowGroup | undefined;
+  let groupCount = 0;
+  const write = (full: RowGroup): void => {
+    const path = `${scratch}-${groupCount++ % groupsAtOnce}`;
+    const [written, earlier] = [full.write(path), writing.at(-1)];
+    const added = written.finally(() => earlier).then(() => file.add(path));
+    // A failure is reported when it is waited for.
+    added.catch(() => undefined);
+    writing.push(added);
+  };
+  try {
+    for await (const vectors of chunks) {
+      if (writing.length === groupsAtOnce) await writing.shift();
+      group ??= await RowGroup.open(instance, fields);
+      group.append(chunk, vectors);
+      if (!group.isFull) continue;
+      write(group);
+      group = undefined;
+    }
+    if (group || groupCount === 0) write(group ?? (await RowGroup.open(instance, fields)));
+    group = undefined;
+    await writing.at(-1);
+    await file.finish();
   } finally {
-    close();
+    group?.discard();
+    await Promise.allSettled(writing);
+    // The garbage collector cannot see this memory, and would be slow to free it.
+    chunk.reset();
   }
-}
-
-function fill(output: DuckDBDataChunk, shapes: readonly Shape[], chunk: Chunk): void {
-  output.reset();
-  output.rowCount = chunk.rowCount;
-  shapes.forEach((shape, position) => {
-    const column = chunk.columns[position] ?? new Array<null>(chunk.rowCount).fill(null);
-    const values = Array.isArray(column) ? column : datesOf(column, shape);
-    writeVector(duckdb.data_chunk_get_vector(output.chunk, position), shape, values);
-  });
-}
-
-function datesOf(times: Float64Array, shape: Shape): unknown[] {
-  const values = new Array<unknown>(times.length);
-  for (let index = 0; index < times.length; index++) {
-    const time = times[index] ?? NaN;
-    values[index] = Number.isNaN(time) ? null : shape === 'date' ? time : new Date(time);
-  }
-  return values;
 }

@@ -4,7 +4,7 @@ import { declare, inBatches, tableOf, tablesIn, type Field, type RowStream, type
 export type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
 
 /** Writers make several copies of a batch, so one of wide rows is shorter. */
-const batchLimits = { rows: 2048, bytes: 8 * 1024 * 1024 };
+const batchLimits = { rows: 2048, bytes: 2 * 1024 * 1024 };
 
 /** The rows to write, as tables. */
 export class Source {

@@ -53,13 +53,14 @@ function integerConverter(bits: number, isSigned: boolean, isDeclared = false): 
   };
 }
 
-const [int32, int64] = [integerConverter(32, true), integerConverter(64, true)];
+const [uint31, int64] = [integerConverter(31, false), integerConverter(64, true)];
 
+/** Parquet has no negative intervals, and keeps 32 bits of whole milliseconds. */
 function intervalBits(value: unknown): bigint | undefined {
-  if (!isRow(value) || Object.keys(value).length !== 3) return undefined;
-  const [months, days, micros] = [int32(value.months), int32(value.days), int64(value.micros)];
-  if (months === undefined || days === undefined || micros === undefined) return undefined;
-  return (BigInt(micros) << 64n) + (BigInt(Number(days) >>> 0) << 32n) + BigInt(Number(months) >>> 0);
+  if (!isRow(value) || Object.keys(value).length !== 3 || int64(value.micros) === undefined) return undefined;
+  const [months, days, ms] = [uint31(value.months), uint31(value.days), Number(value.micros) / 1000];
+  if (months === undefined || days === undefined || ms !== ms >>> 0) return undefined;
+  return (BigInt(ms * 1000) << 64n) + (BigInt(days) << 32n) + BigInt(months);
 }
 
 function floatConverter(round: (number: number) => number, isDeclared: boolean): Converter {
@@ -130,7 +131,8 @@ function clockConverter(digits: number, hasZone: boolean, isDeclared: boolean): 
     const [text, hours, minutes, seconds, fraction = '', sign, ...zone] =
       (typeof value === 'string' && clock.exec(value)) || [];
     if (!text || hasZone !== (sign !== undefined) || fraction.length > digits) return undefined;
-    if (!isDeclared && (!seconds || fraction.endsWith('0') || (hasZone && text.endsWith(':00')))) return undefined;
+    // Parquet keeps a time with a zone in UTC.
+    if (!isDeclared && (!seconds || fraction.endsWith('0') || (hasZone && !text.endsWith('+00')))) return undefined;
     const ticks = secondsOf([hours, minutes, seconds]) * 10 ** digits + Number(fraction.padEnd(digits, '0'));
     if (ticks > 86_400 * 10 ** digits) return undefined;
     return hasZone ? (BigInt(ticks) << 24n) + BigInt(57_599 - secondsOf(zone) * (sign === '-' ? -1 : 1)) : ticks;

@@ -58,21 +58,25 @@ function listsOf(lists: readonly ArrayLike<unknown>[], item: DataType, toJson: T
   const count = offsets[lists.length] as number;
   const Floats = item.kind === 'float32' ? Float32Array : item.kind === 'float64' ? Float64Array : undefined;
   // Embeddings are copied a list at a time, with no value on the heap for each number.
-  if (Floats && lists.every((list) => list instanceof Floats || isAllStorable(list, Floats === Float32Array))) {
-    const floats = new Floats(count);
-    lists.forEach((list, at) => floats.set(list as ArrayLike<number>, offsets[at]));
+  const floats = Floats && new Floats(count);
+  if (floats && lists.every((list, at) => putFloats(list, floats, offsets[at] as number)))
     return { offsets, children: [{ count, data: new Uint8Array(floats.buffer) }] };
-  }
   const items = new Array<unknown>(count);
   let place = 0;
   for (const list of lists) for (let at = 0; at < list.length; at++) items[place++] = list[at];
   return { offsets, children: [vectorOf(items, item, toJson)] };
 }
 
-function isAllStorable(list: ArrayLike<unknown>, isFloat32: boolean): boolean {
-  for (let at = 0; at < list.length; at++) {
-    const item = list[at];
-    if (typeof item !== 'number' || (isFloat32 && !Number.isFinite(Math.fround(item)))) return false;
+/** False if an item needs a closer look: it is no number, or is or becomes infinite. */
+function putFloats(list: ArrayLike<unknown>, floats: Float32Array | Float64Array, start: number): boolean {
+  if (list.constructor === floats.constructor) floats.set(list as ArrayLike<number>, start);
+  else {
+    for (let at = 0; at < list.length; at++) {
+      const item = list[at];
+      if (typeof item !== 'number') return false;
+      floats[start + at] = item;
+      if (Math.abs(floats[start + at] as number) === Infinity) return false;
+    }
   }
   return true;
 }

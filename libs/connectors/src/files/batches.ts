@@ -1,2 +1,0 @@
-/** The most that a DuckDB chunk holds. */
-export const maxBatchRows = 2048;

@@ -1,0 +1,132 @@
+import { readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { readRows, writeRows } from 'spillway/connectors';
+import { describe, expect, it } from 'vitest';
+import { newPath, refusal } from './folder.ts';
+
+async function sql(query: string): Promise<unknown[][]> {
+  const instance = await DuckDBInstance.create();
+  const connection = await instance.connect();
+  const rows = (await connection.runAndReadAll(query)).getRowsJson();
+  connection.closeSync();
+  instance.closeSync();
+  return rows;
+}
+
+async function columnsOf(path: string): Promise<string[]> {
+  return (await sql(`SELECT column_name || ' ' || column_type FROM (DESCRIBE FROM '${path}')`)).flat() as string[];
+}
+
+/** DuckDB writes the query's rows, and Spillway copies that file. */
+async function copied(query: string): Promise<{ input: string; output: string }> {
+  const [input, output] = [newPath('in.parquet'), newPath('out.parquet')];
+  await sql(`COPY (${query}) TO '${input}'`);
+  await writeRows(output, readRows(input));
+  return { input, output };
+}
+
+/** The number of places at which the two files have different rows. */
+async function differences(one: string, other: string): Promise<unknown> {
+  const both = `read_parquet('${one}') a POSITIONAL JOIN read_parquet('${other}') b`;
+  return (await sql(`SELECT count(*)::INT FROM ${both} WHERE a::VARCHAR IS DISTINCT FROM b::VARCHAR`))[0]?.[0];
+}
+
+describe('a Parquet file that is read and written', () => {
+  it.each([
+    ['10.00::DECIMAL(10,2)', 'DECIMAL(10,2)', '10.00'],
+    ['2::DOUBLE', 'DOUBLE', '2.0'],
+    ['NULL::DOUBLE', 'DOUBLE', null],
+    ['[0.1, 2]::FLOAT[]', 'FLOAT[]', '[0.1, 2.0]'],
+    ["DATE '2024-03-01'", 'DATE', '2024-03-01'],
+  ])('keeps %s', async (cell, type, text) => {
+    const { output } = await copied(`SELECT ${cell} AS a`);
+    expect(await sql(`SELECT typeof(a), a::VARCHAR FROM '${output}'`)).toEqual([[type, text]]);
+  });
+
+  it('keeps the order of columns that are named by numbers', async () => {
+    const { output } = await copied(`SELECT 'x' AS name, 1 AS "2023", 2 AS "2024"`);
+    expect(await columnsOf(output)).toEqual(['name VARCHAR', '2023 INTEGER', '2024 INTEGER']);
+  });
+
+  it('keeps its columns if it has no rows', async () => {
+    const { output } = await copied(`SELECT 1.5::DECIMAL(10,2) AS price, [DATE '2024-03-01'] AS days LIMIT 0`);
+    expect(await columnsOf(output)).toEqual(['price DECIMAL(10,2)', 'days DATE[]']);
+    expect(await sql(`FROM '${output}'`)).toEqual([]);
+  });
+
+  it('keeps every type, with nulls at every depth', async () => {
+    const text = `repeat('é', n % 15) || chr(0) || n`;
+    const cells = [
+      ...['BOOLEAN', 'TINYINT', 'SMALLINT', 'UTINYINT', 'USMALLINT', 'UINTEGER'].map((type) => `(n % 100)::${type}`),
+      ...['FLOAT', 'DECIMAL(4,1)', 'DECIMAL(9,3)', 'DECIMAL(38,30)'].map((type) => `(-n / 7)::${type}`),
+      ...['TIMESTAMP', 'TIMESTAMPTZ', 'TIMESTAMP_NS', 'TIMESTAMPTZ_NS'].map((type) => `make_timestamp(n)::${type}`),
+      ...['TIME', 'TIMETZ', 'TIME_NS'].map((type) => `'10:00:00.000001'::${type}`),
+      ...['18446744073709551615::UBIGINT', 'md5(n::VARCHAR)::UUID', 'to_days(n::INT)', `'{"a": 1.0}'::JSON`],
+      ...[text, `encode(${text}) || '\\xFF'::BLOB`, `[${text}, NULL, '']`, `MAP {${text}: [n, NULL]}`],
+      `[{a: ${text}, b: {c: nullif(n % 2, 0)}}, NULL]`,
+      `{a: [[n], NULL, []], b: {c: ${text}}}`,
+    ];
+    const list = cells.map((cell, at) => `CASE WHEN (n + ${at}) % 5 > 0 THEN ${cell} END AS c${at}`);
+    const { input, output } = await copied(`SELECT ${list.join()} FROM range(2500) t(n)`);
+    expect(await columnsOf(output)).toEqual(await columnsOf(input));
+    expect(await differences(input, output)).toBe(0);
+  });
+
+  it('keeps its rows in order over many row groups, whose statistics and filters find them', async () => {
+    const { input, output } = await copied(`SELECT n, 'k' || n // 1000 * 2 AS k FROM range(1900000) t(n)`);
+    expect(await sql(`SELECT num_rows, num_row_groups FROM parquet_file_metadata('${output}')`)).toEqual([
+      ['1900000', '16'],
+    ]);
+    expect(await sql(`SELECT count(*) FROM '${input}' a POSITIONAL JOIN '${output}' b WHERE a = b`)).toEqual([
+      ['1900000'],
+    ]);
+    const groupsWith = `SELECT row_group_id FROM parquet_bloom_probe('${output}', 'k', 'k3000') WHERE NOT bloom_filter_excludes`;
+    expect(await sql(groupsWith)).toContainEqual(['12']);
+    expect(await sql(`SELECT min(n), count(*) FROM '${output}' WHERE k = 'k3000'`)).toEqual([['1500000', '1000']]);
+  });
+});
+
+describe('objects written to Parquet', () => {
+  it('keep the width of an array of floats', async () => {
+    const path = newPath('out.parquet');
+    await writeRows(path, [{ narrow: Float32Array.of(0.1), wide: Float64Array.of(2) }]);
+    expect(await columnsOf(path)).toEqual(['narrow FLOAT[]', 'wide DOUBLE[]']);
+  });
+
+  it('get short row groups if they are wide', async () => {
+    const path = newPath('out.parquet');
+    await writeRows(path, new Array<unknown>(300).fill({ text: 'x'.repeat(100_000) }));
+    const groups = `SELECT max(row_group_num_rows) < 120, sum(row_group_num_rows) FROM parquet_metadata('${path}')`;
+    expect(await sql(groups)).toEqual([[true, '300']]);
+  });
+
+  function* numbers(last: () => unknown): Generator<unknown> {
+    for (let n = 0; n < 260_000; n++) yield { n };
+    yield last();
+  }
+
+  it('are all written again if the last changes a type', async () => {
+    const path = newPath('out.parquet');
+    expect(
+      await writeRows(
+        path,
+        numbers(() => ({ n: 0.5, late: true })),
+      ),
+    ).toBe(260_001);
+    expect(await sql(`SELECT typeof(min(n)), count(*), sum(n), count(late) FROM '${path}'`)).toEqual([
+      ['DOUBLE', '260001', 33_799_870_000.5, '1'],
+    ]);
+  });
+
+  it('leave nothing behind if a late one is refused', async () => {
+    const path = newPath('out.parquet');
+    await expect(
+      writeRows(
+        path,
+        numbers(() => ({ n: 1, text: '\ud83d' })),
+      ),
+    ).rejects.toMatchObject(refusal('row 260001, column "text"'));
+    expect(readdirSync(dirname(path))).toEqual([]);
+  });
+});
