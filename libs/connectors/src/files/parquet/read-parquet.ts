@@ -12,6 +12,8 @@ export async function* readParquet(file: InputFile, options: ReadOptions): Async
   const { connection, close } = await openDatabase();
   let count = 0;
   try {
+    // Left to itself, DuckDB reads row groups ahead of a slow consumer.
+    await connection.run('SET read_ahead_depth = 0');
     const { query, rowCount, fine } = await planOf(connection, file, options.columns ?? {});
     for await (const table of fetchTables(await connection.stream(query), fine, readVector)) {
       count += table.count;
