@@ -58,3 +58,39 @@ it("reads a letter's new input with the options of run", async () => {
   await shell.run('dlq', 'replay', '--run', id, '-m', module, ...edit, '-o', 'out.jsonl');
   expect(shell.read('out.jsonl')).toBe('42\n');
 });
+
+function withParts(): Shell {
+  const shell = new Shell();
+  mkdirSync(join(shell.dir, 'parts'));
+  shell.write('parts/a.csv', 'n\n1\n');
+  shell.write('parts/b.csv', 'n\n2\n');
+  return shell;
+}
+
+it.each([
+  `${echo} -i parts/a.csv -i parts/b.csv`,
+  `spillway run -i parts/*.csv '${module}' echo`,
+  `spillway run '${module}' --input parts/* echo`,
+  `${echo} -i 'parts/*.csv'`,
+  `${echo} -i parts`,
+  `echo '[{"n":1}]' | gzip | ${echo} -i - parts/b.csv`,
+])('reads every input of %s', async (line) => {
+  expect(JSON.parse((await withParts().paste(line)).stdout)).toEqual([{ n: 1 }, { n: 2 }]);
+});
+
+it.each([
+  [`-i 'parts/*' -o parts/b.csv`, /--output parts\/b\.csv is one of the inputs/],
+  ['-i parts -o parts/new.parquet', /is in the input folder parts, so the next run would read it too/],
+])('refuses %s', async (flags, message) => {
+  expectRefusal(await withParts().paste(`${echo} ${flags}`), message);
+});
+
+it('names both files of a conflict, and the flag that settles it', async () => {
+  const shell = withParts();
+  shell.write('parts/c.csv', 'n\nx\n');
+  const run = await shell.run('run', module, 'echo', '-i', 'parts');
+  expectRefusal(
+    run,
+    /Column "n" has numbers in parts\/a\.csv, but text in parts\/c\.csv\. Declare its type in --columns/,
+  );
+});

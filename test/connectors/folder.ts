@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { nameOfType, tablesIn, type Table } from '@spillway/values';
-import { readRows, type ReadOptions } from 'spillway/connectors';
+import { readRows, type Paths, type ReadOptions } from 'spillway/connectors';
 import { expect, onTestFinished } from 'vitest';
 
 /** A path in a new folder, which is removed when the test ends. */
@@ -23,7 +23,7 @@ export function dataset(name: string): string {
   return fileURLToPath(new URL(`../../node_modules/vega-datasets/data/${name}`, import.meta.url));
 }
 
-export async function allRows(path: string, options?: ReadOptions): Promise<Record<string, unknown>[]> {
+export async function allRows(path: Paths, options?: ReadOptions): Promise<Record<string, unknown>[]> {
   const rows: Record<string, unknown>[] = [];
   for await (const row of readRows(path, options)) rows.push(row);
   return rows;

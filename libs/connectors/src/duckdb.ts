@@ -8,3 +8,4 @@ export { plainCopy, unusableName, widen, type Shape } from './files/parquet/shap
 export { sqlType, typeOf, writeVector } from './files/parquet/write-vector.ts';
 export { readText, wholeLines } from './files/text.ts';
 export { inputFileAt } from './files/input-file.ts';
+export { hasWildcard } from './files/inputs/list-files.ts';

@@ -28,6 +28,7 @@ import {
   withPaging,
   withRunFilters,
 } from './options.ts';
+import { withFlagForEachInput } from './input/expanded-pattern.ts';
 import { plainLines } from './terminal/text.ts';
 
 /** Takes a command's arguments in order, then its options, and resolves with the exit status. */
@@ -61,7 +62,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
   }
   let status: number = exitStatus.succeeded;
   try {
-    await createProgram((ended) => (status = ended)).parseAsync(argv);
+    await createProgram((ended) => (status = ended)).parseAsync(withFlagForEachInput(argv));
     return status;
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
@@ -97,7 +98,11 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .description('run a pipeline and print its result')
     .argument('<module>', 'a .ts, .mjs, .js or .sql file that exports pipelines')
     .argument('[pipeline]', 'which one, if it exports several')
-    .option('-i, --input <file>', 'CSV, TSV, JSON, JSON Lines or Parquet; - is JSON on stdin', notEmpty)
+    .option(
+      '-i, --input <path>',
+      'a file of rows, a folder or a pattern; - is JSON on stdin; may be repeated',
+      repeated,
+    )
     .addOption(outputOption())
     .addOption(paramOption())
     .option('--key <key>', 'the same key gives the same run, instead of a new one', notEmpty)
@@ -219,7 +224,7 @@ export function createProgram(onEnd: (status: number) => void): Command {
   const replay = withLetterSelection(dlq.command('replay'))
     .description('run the work of letters again, and then what depends on it')
     .addOption(moduleOption('replay in this process'))
-    .option('-i, --input <file>', "replace one letter's input; - is JSON on stdin", notEmpty)
+    .option('-i, --input <path>', "replace one letter's input; - is JSON on stdin", repeated)
     .addOption(paramOption())
     .option('--rerun-steps', 'also repeat steps that had succeeded, if their input changes')
     .option('--fresh-keys', 'give the handlers new idempotency keys')

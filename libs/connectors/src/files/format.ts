@@ -12,13 +12,23 @@ const formats = new Map<string, Format>([
   ['parquet', 'parquet'],
 ]);
 
+export const knownExtensions = [...formats.keys()].join(', ');
+
+/** In lower case, with no dot. That of `orders.csv.gz` is `csv`. */
+export function extensionOf(path: string): string {
+  return extname(path.replace(/\.gz$/i, '')).slice(1).toLowerCase();
+}
+
+export function formatNamed(name: string): Format | undefined {
+  return formats.get(name.toLowerCase());
+}
+
 export function formatOf(path: string, stated: string | undefined): Format {
-  const format = formats.get((stated ?? extname(path.replace(/\.gz$/i, '')).slice(1)).toLowerCase());
+  const format = formatNamed(stated ?? extensionOf(path));
   if (format) return format;
-  const known = [...formats.keys()].join(', ');
   throw new UsageError(
     stated === undefined
-      ? `${path}: the extension names no known format. Use one of ${known}, or set format.`
-      : `${path}: "${stated}" is not a known format. Use one of ${known}.`,
+      ? `${path}: the extension names no known format. Use one of ${knownExtensions}, or set format.`
+      : `${path}: "${stated}" is not a known format. Use one of ${knownExtensions}.`,
   );
 }

@@ -1,6 +1,5 @@
-import { access, constants, open, stat } from 'node:fs/promises';
-import { UsageError } from '@spillway/base';
-import { reasonOf } from './problems.ts';
+import { open, stat } from 'node:fs/promises';
+import { unreadable } from './problems.ts';
 
 /** A regular file that a reader is given. */
 export interface InputFile {
@@ -17,11 +16,10 @@ export async function inputFileAt(path: string): Promise<InputFile> {
   try {
     // Most formats are opened more than once, which would lose the start of a pipe.
     if (!(await stat(path)).isFile()) throw new Error('it is not a regular file');
-    await access(path, constants.R_OK);
     const handle = await open(path);
     const { buffer } = await handle.read(Buffer.alloc(3), 0, 3).finally(() => handle.close());
     return { name: path, path, isGzip: buffer.toString('hex') === '1f8b08' };
   } catch (cause) {
-    throw new UsageError(`${path} cannot be read: ${reasonOf(cause)}. Name a readable file.`, { cause });
+    throw unreadable(path, cause);
   }
 }

@@ -26,6 +26,10 @@ export function reasonOf(error: unknown): string {
   return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }
 
+export function unreadable(path: string, cause: unknown): UsageError {
+  return new UsageError(`${path} cannot be read: ${reasonOf(cause)}. Name a readable file.`, { cause });
+}
+
 /** A value that the output cannot hold. The writer that catches it adds the place. */
 export class UnwritableValue extends UsageError {}
 

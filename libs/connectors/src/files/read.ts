@@ -1,36 +1,64 @@
+import { existsSync } from 'node:fs';
+import { UsageError } from '@spillway/base';
 import { rowsIn, tableStream, type RowStream } from '@spillway/values';
-import { formatOf } from './format.ts';
+import { extensionOf, formatOf } from './format.ts';
 import { inputFileAt } from './input-file.ts';
+import { checkContent } from './inputs/check-content.ts';
+import { hasWildcard, listFiles, type Paths } from './inputs/list-files.ts';
+import type { Input } from './inputs/survey.ts';
 import { holdsArray, readJsonValue } from './json/read-json.ts';
 import { checkReadOptions, type ReadOptions } from './options.ts';
 import { declared, readTables, tablesOf } from './readers.ts';
 
 /**
- * Streams a file's rows. The file is opened each time the stream is read, and a missing, malformed or ambiguous
- * one fails then, with a UsageError. An unknown format or option throws at once. `Row` is not checked.
+ * Streams the rows of a file, a folder or a pattern, or of several. Files are found and opened each time the stream is read, and
+ * a missing, malformed or ambiguous one fails then, with a UsageError. A wrong option throws at once. `Row` is not checked.
  */
-export function readRows<Row = Record<string, unknown>>(path: string, options: ReadOptions = {}): RowStream<Row> {
-  checkReadOptions(path, options);
-  const format = formatOf(unpackedName(path), options.format);
+export function readRows<Row = Record<string, unknown>>(paths: Paths, options: ReadOptions = {}): RowStream<Row> {
+  const all = checked(paths, options);
   return tableStream(async function* () {
-    yield* readTables(await inputFileAt(path), format, options);
+    const inputs = await inputsAt(all, options);
+    const [{ file, format }] = inputs;
+    if (inputs.length === 1) return yield* readTables(file, format, options);
+    const { lineUp } = await import('./inputs/line-up.ts');
+    yield* lineUp(inputs);
   });
 }
 
 /**
- * A file as a pipeline's input: the value of a JSON file whose top level is not an array, and otherwise a
- * RowStream. Rejects at once if the file cannot be opened.
+ * Files as a pipeline's input: a RowStream or, if `paths` names one JSON file whose top level is not an array, that value.
+ * Rejects at once if a file cannot be opened.
  */
-export async function readInput(path: string, options: ReadOptions = {}): Promise<unknown> {
-  const rows = readRows<unknown>(path, options);
-  const file = await inputFileAt(path);
-  if (formatOf(unpackedName(path), options.format) !== 'json' || (await holdsArray(file, options))) return rows;
+export async function readInput(paths: Paths, options: ReadOptions = {}): Promise<unknown> {
+  const rows = readRows<unknown>(paths, options);
+  const [{ file, format }] = await inputsAt(paths, options);
+  if (file.name !== paths || format !== 'json' || (await holdsArray(file, options))) return rows;
   const values: unknown[] = [];
   for await (const table of declared(file, tablesOf(readJsonValue(file, options)), options))
     values.push(...rowsIn(table));
   return values[0];
 }
 
-function unpackedName(path: string): string {
-  return path.replace(/\.gz$/i, '');
+function checked(paths: Paths, options: ReadOptions): string[] {
+  const all: unknown[] = [paths].flat();
+  const [first] = all;
+  if (typeof first !== 'string' || !all.every((path) => typeof path === 'string' && path !== '')) {
+    throw new UsageError('There is no path to read. Name a file, a folder or a pattern, or give a list of them.');
+  }
+  checkReadOptions(first, options);
+  for (const path of all as string[]) {
+    // What exists may be a folder, or a file that is better refused by what it holds.
+    const isFileToCome = extensionOf(path) !== '' && !hasWildcard(path) && !existsSync(path);
+    if (isFileToCome || options.format !== undefined) formatOf(path, options.format);
+  }
+  return all as string[];
+}
+
+async function inputsAt(paths: Paths, options: ReadOptions): Promise<[Input, ...Input[]]> {
+  const inputs: Input[] = [];
+  for (const path of await listFiles(paths, options)) {
+    const file = await inputFileAt(path);
+    inputs.push({ file, format: await checkContent(file, options), options });
+  }
+  return inputs as [Input, ...Input[]];
 }

@@ -1,5 +1,5 @@
 import { isFinerThanMs, inputFileAt, readText, wholeLines } from '@spillway/connectors/duckdb';
-import { readRows, type Columns, type ColumnType, type ReadOptions } from 'spillway/connectors';
+import { listFiles, readRows, type Columns, type ColumnType, type ReadOptions } from 'spillway/connectors';
 import { cell } from '../tables/rows.ts';
 
 const textTypes: Readonly<Record<string, ColumnType>> = {
@@ -31,10 +31,12 @@ export async function cellTypesOf(
 }
 
 /** Far quicker than parsing the file. */
-async function hasFineTime(path: string, { encoding }: ReadOptions): Promise<boolean> {
+async function hasFineTime(path: string, { encoding, format }: ReadOptions): Promise<boolean> {
   try {
-    for await (const lines of wholeLines(readText(await inputFileAt(path), encoding)))
-      if (isFinerThanMs(lines)) return true;
+    for (const file of await listFiles(path, { format })) {
+      for await (const lines of wholeLines(readText(await inputFileAt(file), encoding)))
+        if (isFinerThanMs(lines)) return true;
+    }
   } catch {
     // The reader says what is wrong with the file.
   }

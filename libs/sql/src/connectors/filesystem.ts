@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { hasWildcard } from '@spillway/connectors/duckdb';
 import type { Context } from '@spillway/graph';
 import { PipelineError, UsageError } from '@spillway/base';
 import { checkOutput, formatOf, readRows, writeRows } from 'spillway/connectors';
@@ -59,6 +60,9 @@ export const filesystem: Connector = {
     }
 
     async function insert(rows: Row[], ctx: Context): Promise<void> {
+      if (hasWildcard(basename(path)) && !existsSync(path)) {
+        throw new UsageError(`${path} is a pattern, which can be read but not written. INSERT into one file.`);
+      }
       await checkOutput(path, { format });
       await replaceOnce(path, ctx, () => rewrite(rows, ctx.signal));
     }

@@ -2,7 +2,7 @@ import { loadPipelines, type Fault, type Params, type RunSummary } from 'spillwa
 import { choosePipeline } from '../input/choose-pipeline.ts';
 import { exitStatus, statusOf } from '../output/exit-status.ts';
 import { failuresIn } from '../output/failures.ts';
-import { inputFrom, readOptionsIn, type InputOptions } from '../input/input.ts';
+import { inputFilesOf, inputFrom, readOptionsIn, type InputOptions } from '../input/input.ts';
 import { jobKey } from '../job-key.ts';
 import { deliver, outcomeOf, type OutcomeOptions } from '../output/outcome.ts';
 import { checkOutputFile } from '../output/output.ts';
@@ -29,8 +29,9 @@ export async function run(module: string, name: string | undefined, options: Run
   const pipeline = choosePipeline(pipelines, name, module);
   const faults = [...failuresIn(fail, pipelines), ...slow];
   const terms = { params, key, deadlineMs, startAt, delayMs, faults };
-  await checkOutputFile(options);
-  const input = await inputFrom(options);
+  const files = await inputFilesOf(options);
+  await checkOutputFile(options, files);
+  const input = await inputFrom(files, options);
 
   if (!options.wait) {
     return withSession({ ...options, create: true }, async ({ runtime, signal }) => {
@@ -41,7 +42,7 @@ export async function run(module: string, name: string | undefined, options: Run
     });
   }
   const resumed = await announceResumed(pipelines, options);
-  const ownKey = await keyToResumeBy(module, pipeline.name, options, resumed);
+  const ownKey = await keyToResumeBy(module, pipeline.name, files, options, resumed);
   return withSession({ ...options, pipelines, create: true }, async (session) => {
     const { runtime, signal } = session;
     signal.addEventListener('abort', () => note('Stopping. Press Ctrl-C again to quit at once.'));
@@ -60,15 +61,16 @@ export async function run(module: string, name: string | undefined, options: Run
   });
 }
 
-/** Only for a plain run over a file. With no file, or with times or faults of its own, a command means a new run. */
+/** Only for a plain run over files. With no file, or with times or faults of its own, a command means a new run. */
 async function keyToResumeBy(
   module: string,
   pipeline: string,
+  files: readonly string[],
   options: RunOptions,
   resumed: readonly RunSummary[],
 ): Promise<string | undefined> {
-  const { nats, input, param, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
+  const { nats, param, deadlineMs, startAt, delayMs, fail = [], slow = [] } = options;
   const hasTerms = (deadlineMs ?? startAt ?? delayMs ?? fail[0] ?? slow[0]) !== undefined;
-  if (nats || hasTerms || input === undefined || input === '-') return undefined;
-  return jobKey({ pipeline, files: [module, input], settings: [param, readOptionsIn(options)] }, resumed);
+  if (nats || hasTerms || files.length === 0 || files.includes('-')) return undefined;
+  return jobKey({ pipeline, files: [module, ...files], settings: [param, readOptionsIn(options)] }, resumed);
 }

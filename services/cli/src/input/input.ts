@@ -1,22 +1,27 @@
 import { createReadStream, createWriteStream, mkdtempSync, rmSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
+import { mkdtemp, stat } from 'node:fs/promises';
 import { constants, tmpdir } from 'node:os';
-import { extname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { UsageError } from '@spillway/base';
 import { isAsyncIterable, tablesIn, tableStream } from '@spillway/values';
-import { parseColumns, readInput, type ReadOptions } from 'spillway/connectors';
+import { listFiles, parseColumns, readInput, type Paths, type ReadOptions } from 'spillway/connectors';
 import { withFlags } from './reading-flags.ts';
 import { note } from '../terminal/streams.ts';
 
 export interface InputOptions extends Omit<ReadOptions, 'columns'> {
-  readonly input?: string;
+  readonly input?: readonly string[];
   readonly columns?: string;
 }
 
-/** What `--input` names: a stream of rows, or one JSON value. Either fails with a `UsageError` that speaks of flags. */
-export async function inputFrom(options: InputOptions): Promise<unknown> {
+/** The files that `--input` names, with `-` for stdin. A command lists them once, so that all its parts see the same. */
+export async function inputFilesOf({ input = [], format }: InputOptions): Promise<string[]> {
+  return listFiles(input, { format }).catch(failInFlags((text) => text));
+}
+
+/** What those files hold: a stream of rows, or one JSON value. Either fails with a `UsageError` that speaks of flags. */
+export async function inputFrom(files: readonly string[], options: InputOptions): Promise<unknown> {
   const { input, format } = options;
   const reading = readOptionsIn(options);
   const { quote, escapeFormulas: _, ...stated } = reading;
@@ -24,17 +29,21 @@ export async function inputFrom(options: InputOptions): Promise<unknown> {
     if (quote !== false && Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
     throw new UsageError('There are options for reading an input, and no input. Add --input FILE.');
   }
-
-  if (input === '-') {
-    if (process.stdin.isTTY) note('Reading the input from the keyboard. Ctrl-D ends it.');
-    const file = await spooled(process.stdin);
-    const advice = format ? '' : ' If it is not JSON, add --format, such as: --format csv';
-    return read(file, { ...reading, format: format ?? 'json' }, (text) => text.replace(file, 'stdin') + advice);
+  const paths: string[] = [];
+  const copies = new Map<string, string>();
+  for (const file of files) {
+    const copy = await copyIfPipe(file);
+    if (copy !== undefined) copies.set(copy, file === '-' ? 'stdin' : file);
+    paths.push(copy ?? file);
   }
-  // The reader says what is wrong with a path that cannot be looked at.
-  if (!(await stat(input).catch(() => undefined))?.isFIFO()) return read(input, reading);
-  const file = await spooled(createReadStream(input), `input${extname(input)}`);
-  return read(file, reading, (text) => text.replace(file, () => input));
+  const reword = (message: string): string => {
+    let text = message;
+    for (const [copy, name] of copies) text = text.replaceAll(copy, () => name);
+    const isGuess = !format && /^stdin[,:]/.test(text);
+    return isGuess ? `${text} If it is not JSON, add --format, such as: --format csv` : text;
+  };
+  const isOneFile = input.length === 1 && input[0] === files[0];
+  return read(isOneFile ? (paths[0] as string) : paths, reading, reword);
 }
 
 export function readOptionsIn(options: InputOptions): ReadOptions {
@@ -44,11 +53,15 @@ export function readOptionsIn(options: InputOptions): ReadOptions {
   return { ...layout, columns, nullValues, decimal, dateFormat, escapeFormulas: options.escapeFormulas };
 }
 
-async function read(file: string, options: ReadOptions, reword = (text: string): string => text): Promise<unknown> {
-  const fail = (error: unknown): never => {
+function failInFlags(reword: (text: string) => string): (error: unknown) => never {
+  return (error) => {
     throw error instanceof UsageError ? new UsageError(reword(withFlags(error.message)), { cause: error }) : error;
   };
-  const value = await readInput(file, options).catch(fail);
+}
+
+async function read(paths: Paths, options: ReadOptions, reword: (text: string) => string): Promise<unknown> {
+  const fail = failInFlags(reword);
+  const value = await readInput(paths, options).catch(fail);
   if (!isAsyncIterable(value)) return value;
   return tableStream(async function* () {
     try {
@@ -60,14 +73,31 @@ async function read(file: string, options: ReadOptions, reword = (text: string):
 }
 
 /** The readers go through their input more than once, which a pipe does not allow. */
-async function spooled(pipe: Readable, name = 'input'): Promise<string> {
-  const dir = mkdtempSync(join(tmpdir(), 'spillway-'));
-  const file = join(dir, name);
-  process.once('exit', () => rmSync(dir, { recursive: true, force: true }));
+async function copyIfPipe(file: string): Promise<string | undefined> {
+  if (file === '-') {
+    if (process.stdin.isTTY) note('Reading the input from the keyboard. Ctrl-D ends it.');
+    return spooled(process.stdin, 'input.json');
+  }
+  // The reader says what is wrong with a path that cannot be looked at.
+  const isPipe = (await stat(file).catch(() => undefined))?.isFIFO();
+  return isPipe ? spooled(createReadStream(file), basename(file)) : undefined;
+}
+
+let spoolFolder: string | undefined;
+
+async function spooled(pipe: Readable, name: string): Promise<string> {
+  spoolFolder ??= temporaryFolder();
+  const file = join(await mkdtemp(join(spoolFolder, 'pipe-')), name);
+  await pipeline(pipe, createWriteStream(file));
+  return file;
+}
+
+function temporaryFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'spillway-'));
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   // A signal that nothing else handles would end the process with no exit event.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => process.listenerCount(signal) > 1 || process.exit(128 + constants.signals[signal]));
   }
-  await pipeline(pipe, createWriteStream(file));
-  return file;
+  return folder;
 }

@@ -1,7 +1,7 @@
 import { UsageError } from '@spillway/base';
 import type { ColumnType } from '../columns/columns.ts';
 import type { ReadOptions } from '../options.ts';
-import { problemAt, quoted } from '../problems.ts';
+import { MissingColumns, problemAt, quoted } from '../problems.ts';
 import { unescapeFormula } from './formulas.ts';
 import type { CsvRecord } from './records.ts';
 import { filled, rowBelowTitle } from './title.ts';
@@ -53,11 +53,10 @@ export function findHeader(path: string, records: readonly CsvRecord[], options:
   if (!header) {
     const found = first.cells.slice(0, 20).map(quoted).join(', ');
     const fix = 'Correct columns, set skipLines if the header is further down, or header to false if there is none.';
-    throw problemAt(
-      path,
-      first.line,
-      `the header has no column ${lacking(first).map(quoted).join(' or ')}, only ${found}. ${fix}`,
-    );
+    const problem = `the header has no column ${lacking(first).map(quoted).join(' or ')}, only ${found}. ${fix}`;
+    // The first row may be a title, so a name is missing only if no row has it.
+    const missing = records.map(lacking).reduce((names, others) => names.filter((name) => others.includes(name)));
+    throw new MissingColumns(problemAt(path, first.line, problem).message, missing);
   }
   const below = records.slice(records.indexOf(header) + 1);
 

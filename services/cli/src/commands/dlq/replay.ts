@@ -11,7 +11,7 @@ import {
 import { editedInput, whole } from '../../input/edited-input.ts';
 import { exitStatus, statusOf } from '../../output/exit-status.ts';
 import { following } from '../../output/follow.ts';
-import { inputFrom, type InputOptions } from '../../input/input.ts';
+import { inputFilesOf, inputFrom, type InputOptions } from '../../input/input.ts';
 import { selectionIn, type SelectionOptions } from '../../input/letter-selection.ts';
 import { summarise, writeOutput, type OutcomeOptions } from '../../output/outcome.ts';
 import { checkOutputFile } from '../../output/output.ts';
@@ -44,8 +44,9 @@ export async function replay(ids: string[], options: ReplayOptions): Promise<num
   const { output, param: params, rerunSteps, freshKeys, workerVersion: version, dryRun } = options;
   const selection = selectionIn(ids, options);
   const pipelines = await loadPipelines(options.module ?? []);
-  await checkOutputFile(options);
-  const edit = await whole(await inputFrom(options));
+  const files = await inputFilesOf(options);
+  await checkOutputFile(options, files);
+  const edit = await whole(await inputFrom(files, options));
   await announceResumed(pipelines, options);
 
   return withSession({ ...options, pipelines }, async (session) => {
