@@ -41,7 +41,7 @@ export {
 } from './spelling/iso-date.ts';
 export { exactValueOf, isRounded, narrow, numberFrom, numeralOf } from './spelling/numbers.ts';
 export { parseJson } from './spelling/parse-json.ts';
-export { cellsOf, numeralAt } from './tables/cells.ts';
+export { cellsOf, decimalFrom, numeralAt } from './tables/cells.ts';
 export { originsIn, type Origin } from './tables/inherit.ts';
 export { keysIn } from './tables/names.ts';
 export { checkAndDeclare, checkCell, checkRow, checkRows, declare } from './tables/declared/declare.ts';

@@ -1,11 +1,9 @@
 import type { DuckDBDataChunk, DuckDBResult, DuckDBType } from '@duckdb/node-api';
-import duckdb, { type Vector as DuckVector } from '@duckdb/node-bindings';
+import duckdb from '@duckdb/node-bindings';
 import { chunkBytes, nullVector, type Column, type DataType, type Table } from '@spillway/values';
 import { bytesIn, cellsIn, type Cells } from './copy-out.ts';
+import { readValues } from './read-values.ts';
 import { dataTypeOf } from './types.ts';
-
-/** Gives the cells of a type that no vector can hold. */
-type ReadValues = (vector: DuckVector, type: DuckDBType, count: number, isFine: boolean) => unknown[];
 
 interface Source {
   readonly name: string;
@@ -22,11 +20,7 @@ const mostBytesAhead = 32 * chunkBytes;
  * A streamed result as tables of bounded size; one with no rows if it has none. `fine` names the columns whose times are
  * given as text. A stream that fails may just end, so the caller must count the rows.
  */
-export async function* fetchTables(
-  result: DuckDBResult,
-  fine: readonly string[] = [],
-  readValues?: ReadValues,
-): AsyncGenerator<Table> {
+export async function* fetchTables(result: DuckDBResult, fine: readonly string[] = []): AsyncGenerator<Table> {
   const sources = result.columnNames().map((name, position): Source => {
     const duckType = result.columnType(position);
     return { name, duckType, type: dataTypeOf(duckType), isFine: fine.includes(name) };
@@ -36,7 +30,7 @@ export async function* fetchTables(
   if (!chunk?.rowCount) yield { count: 0, columns: sources.map(emptyColumn) };
   try {
     while (chunk && chunk.rowCount > 0) {
-      const { bytes, slice } = open(chunk, sources, readValues);
+      const { bytes, slice } = open(chunk, sources);
       next = bytes > mostBytesAhead ? undefined : result.fetchChunk();
       next?.catch(() => {});
       const step = Math.ceil(chunk.rowCount / Math.max(1, Math.ceil(bytes / chunkBytes)));
@@ -61,13 +55,12 @@ function emptyColumn({ name, type }: Source): Column {
 function open(
   { chunk, rowCount }: DuckDBDataChunk,
   sources: readonly Source[],
-  readValues: ReadValues | undefined,
 ): { bytes: number; slice: (from: number, to: number) => Table } {
   const opened: Cells[] = [];
   const slicers = sources.map(({ name, duckType, type, isFine }, position): ((from: number, to: number) => Column) => {
     const vector = duckdb.data_chunk_get_vector(chunk, position);
     if (!type) {
-      const values = (readValues as ReadValues)(vector, duckType, rowCount, isFine);
+      const values = readValues(vector, duckType, rowCount, isFine);
       return (from, to) => ({ name, values: values.slice(from, to) });
     }
     const cells = cellsIn(vector, type, rowCount);

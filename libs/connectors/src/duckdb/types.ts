@@ -57,7 +57,8 @@ export function duckTypeOf(type: DataType): DuckDBType {
   if (type.kind === 'decimal') return api.DECIMAL(type.precision, type.scale);
   if (type.kind === 'list') return api.LIST(duckTypeOf(type.item));
   if (type.kind === 'map') return api.MAP(duckTypeOf(type.key), duckTypeOf(type.item));
-  if (type.kind !== 'struct') return scalars.find(([own]) => isSameType(own, type))?.[1] as DuckDBType;
+  if (type.kind !== 'struct')
+    return scalars.find(([own]) => own.kind === type.kind && isSameType(own, type))?.[1] as DuckDBType;
   const names = type.fields.map(({ name }) => name);
   const types = type.fields.map((field) => duckTypeOf(field.type));
   return new api.DuckDBStructType(names, types);

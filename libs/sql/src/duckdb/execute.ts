@@ -1,8 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
-import { DuckDBDataChunk, LIST, listValue, timestampTZValue } from '@duckdb/node-api';
+import { DuckDBDataChunk, LIST, listValue, timestampTZValue, VARCHAR } from '@duckdb/node-api';
 import type { DuckDBMaterializedResult, DuckDBPreparedStatement, DuckDBValue } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
-import { readVector, sqlType, typeOf, writeVector, type Shape } from '@spillway/connectors/duckdb';
+import { appendVectors, chunkRows, duckTypeOf, readValues, sqlTypeOf, toJson } from '@spillway/connectors/duckdb';
+import { typeOfShape, vectorOf, type Shape } from '@spillway/values';
 import { checkExact } from './exactness.ts';
 import type { Layout, Vector } from './layout.ts';
 import type { Session } from './sessions.ts';
@@ -16,7 +17,6 @@ export interface Result {
 
 /** Up to here, binding columns as lists is faster than filling a table. */
 const mostBoundValues = 3000;
-const chunkRows = 2048;
 const chunksAtATime = 16;
 
 /** How many values a column would bind. Infinity for those that only a table can take. */
@@ -63,7 +63,7 @@ export class Delivery {
       }
       const columns = layout.vectors.map((vector, column) => {
         const parameter = variables.length + this.lists.push(vector);
-        return `unnest($${parameter}::${sqlType(vector.shape)}[]) AS c${column}`;
+        return `unnest($${parameter}::${sqlTypeOf(typeOfShape(vector.shape))}[]) AS c${column}`;
       });
       return `FROM (SELECT ${columns.join(', ')})`;
     });
@@ -86,10 +86,10 @@ export class Delivery {
 
   private async query(statement: DuckDBPreparedStatement, signal: AbortSignal): Promise<Result> {
     const { variables, lists } = this;
-    variables.forEach((value, at) => statement.bindValue(at + 1, value, typeOf('text')));
+    variables.forEach((value, at) => statement.bindValue(at + 1, value, VARCHAR));
     lists.forEach(({ shape, values }, at) => {
       const list = listValue(values.map((value) => boundValue(shape, value)));
-      statement.bindValue(variables.length + at + 1, list, LIST(typeOf(shape)));
+      statement.bindValue(variables.length + at + 1, list, LIST(duckTypeOf(typeOfShape(shape))));
     });
     const result = await statement.run();
     try {
@@ -112,19 +112,18 @@ async function fill(
   { count, vectors }: Layout,
   signal: AbortSignal,
 ): Promise<void> {
+  const types = vectors.map(({ shape }) => typeOfShape(shape));
   await connection.run(
-    `CREATE TEMP TABLE ${name} (${vectors.map(({ shape }, at) => `c${at} ${sqlType(shape)}`).join(', ')})`,
+    `CREATE TEMP TABLE ${name} (${types.map((type, at) => `c${at} ${sqlTypeOf(type)}`).join(', ')})`,
   );
   const appender = await connection.createAppender(name, 'main', 'temp');
   try {
-    const chunk = DuckDBDataChunk.create(vectors.map(({ shape }) => typeOf(shape)));
+    const chunk = DuckDBDataChunk.create(types.map(duckTypeOf));
     for (let from = 0; from < count; from += chunkRows) {
-      chunk.reset();
-      chunk.rowCount = Math.min(chunkRows, count - from);
-      vectors.forEach(({ shape, values }, at) =>
-        writeVector(duckdb.data_chunk_get_vector(chunk.chunk, at), shape, values.slice(from, from + chunkRows)),
+      const parts = vectors.map(({ shape, values }) =>
+        vectorOf(values.slice(from, from + chunkRows), typeOfShape(shape), toJson),
       );
-      appender.appendDataChunk(chunk);
+      appendVectors(appender, chunk, types, parts);
       await breathe(from / chunkRows, signal);
     }
   } finally {
@@ -138,7 +137,7 @@ async function read(result: DuckDBMaterializedResult, signal: AbortSignal): Prom
   for (let at = 0, { chunkCount } = result; at < chunkCount; at++) {
     const chunk = result.getChunk(at);
     types.forEach((type, column) =>
-      columns[column]?.push(...readVector(duckdb.data_chunk_get_vector(chunk.chunk, column), type, chunk.rowCount)),
+      columns[column]?.push(...readValues(duckdb.data_chunk_get_vector(chunk.chunk, column), type, chunk.rowCount)),
     );
     checkExact(chunk, types);
     // The garbage collector cannot see this memory, and would be slow to free it.

@@ -1,4 +1,5 @@
-import { plainCopy, sqlName, unusableName, widen, type Shape } from '@spillway/connectors/duckdb';
+import { plainValue, sqlName } from '@spillway/connectors/duckdb';
+import { fitCheck, typeOfShape, unusableName, widenAll, type Shape } from '@spillway/values';
 import { PipelineError, UsageError } from '@spillway/base';
 import { isTyped, namesOf, type Columns } from '../tables/columns.ts';
 import { hidden, spellingIn } from '../tables/names.ts';
@@ -54,15 +55,16 @@ export function selectList({ projection, names }: Layout, guessed: readonly stri
 
 function vectorOf(rows: readonly Row[], name: string, type: string | undefined, what: string): Vector {
   const spell = type === undefined ? undefined : spellingOf(type);
-  let shape: Shape = 'null';
   try {
     const values = rows.map((row) => {
       const given = cell(row, name);
-      const found = spell && given !== null ? spell(given) : given;
-      const value = typeof found === 'object' && !(found instanceof Date) ? plainCopy(found) : found;
-      shape = widen(shape, value);
-      return value;
+      return plainValue(spell && given !== null ? spell(given) : given, true);
     });
+    const shape = widenAll('null', values);
+    // Only text with half a character can fail to fit.
+    const reason =
+      (shape === 'text' || typeof shape !== 'string') && values.map(fitCheck(typeOfShape(shape), true)).find(Boolean);
+    if (reason) throw new UsageError(`${reason}. Call toWellFormed() on it.`);
     return { shape, values };
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;

@@ -1,4 +1,4 @@
-import { toRows } from '@spillway/connectors/duckdb';
+import { objectsFrom } from '@spillway/values';
 import type { Context } from '@spillway/graph';
 import type { Work } from '../compile/block.ts';
 import { cachedOf } from '../compile/external-tables.ts';
@@ -83,7 +83,7 @@ function isShown(name: string): boolean {
 }
 
 export function rowsOfResult({ names, columns, count }: Result, keeps: (name: string, at: number) => boolean): Row[] {
-  return toRows(
+  return objectsFrom(
     distinctNames(names.filter(keeps)),
     columns.filter((_, at) => keeps(names[at] as string, at)),
     count,

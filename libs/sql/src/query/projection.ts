@@ -1,4 +1,4 @@
-import { toRows } from '@spillway/connectors/duckdb';
+import { objectsFrom } from '@spillway/values';
 import { namesOf, type Columns } from '../tables/columns.ts';
 import { fold, spellingIn } from '../tables/names.ts';
 import { cell, type Row } from '../tables/rows.ts';
@@ -48,6 +48,6 @@ export function projectionOf(query: Tree, tables: readonly Projected[], output: 
     });
     if (!isClear) return undefined;
     const columns = picks.map(({ table, name }) => (given[table] ?? []).map((row) => cell(row, name)));
-    return toRows(namesOf(output), columns, count);
+    return objectsFrom(namesOf(output), columns, count);
   };
 }

@@ -149,7 +149,7 @@ export function numeralAt(view: DataView, type: DataType & { kind: 'decimal' }, 
 }
 
 /** Text, where a number would lose digits. */
-function decimalFrom(numeral: string): unknown {
+export function decimalFrom(numeral: string): unknown {
   return numeral.length <= 15 || /^-?\d+(\.0+)?$/.test(numeral) || isSafeNumber(numeral)
     ? numberFrom(numeral)
     : numeral;

@@ -1,14 +1,5 @@
-import {
-  DuckDBTimestampNanosecondsValue,
-  DuckDBTimestampTZNanosecondsValue,
-  DuckDBTimestampTZValue,
-  DuckDBTimestampValue,
-  DuckDBTypeId,
-  type DuckDBConnection,
-  type DuckDBType,
-  type DuckDBValue,
-} from '@duckdb/node-api';
-import { fineIsoDate, fineTime } from '@spillway/values';
+import { DuckDBTypeId, type DuckDBConnection, type DuckDBType } from '@duckdb/node-api';
+import { fineTime } from '@spillway/values';
 import { sqlName, sqlText } from '../../duckdb/database.ts';
 
 /** SQL that tests `value`. Undefined if no value of this type could pass. */
@@ -107,21 +98,4 @@ function atAnyDepth(test: Test, value: string, type: DuckDBType): string | undef
 
 function anyOf(tests: readonly (string | undefined)[]): string | undefined {
   return tests.filter(Boolean).join(' OR ') || undefined;
-}
-
-/** ISO 8601 with every digit, for a finite time of a type that is finer than a `Date`. */
-export function fineTextOf(value: DuckDBValue): string | undefined {
-  if (value instanceof DuckDBTimestampValue || value instanceof DuckDBTimestampTZValue) {
-    return value.isFinite ? isoOf(value.micros, 6) : undefined;
-  }
-  const isNanos =
-    value instanceof DuckDBTimestampNanosecondsValue || value instanceof DuckDBTimestampTZNanosecondsValue;
-  return isNanos && value.isFinite ? isoOf(value.nanos, 9) : undefined;
-}
-
-function isoOf(ticks: bigint, digits: number): string | undefined {
-  const perSecond = 10n ** BigInt(digits);
-  const fraction = ((ticks % perSecond) + perSecond) % perSecond;
-  const date = new Date(Number((ticks - fraction) / perSecond) * 1000);
-  return Number.isNaN(date.getTime()) ? undefined : fineIsoDate(date, String(fraction).padStart(digits, '0'));
 }

@@ -5,7 +5,6 @@ import { fetchTables } from '../../duckdb/fetch-tables.ts';
 import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { planOf } from './read-plan.ts';
-import { readVector } from './read-vector.ts';
 
 /** What cannot be read exactly is refused before the first table. */
 export async function* readParquet(file: InputFile, options: ReadOptions): AsyncGenerator<Table> {
@@ -15,7 +14,7 @@ export async function* readParquet(file: InputFile, options: ReadOptions): Async
     // Left to itself, DuckDB reads row groups ahead of a slow consumer.
     await connection.run('SET read_ahead_depth = 0');
     const { query, rowCount, fine } = await planOf(connection, file, options.columns ?? {});
-    for await (const table of fetchTables(await connection.stream(query), fine, readVector)) {
+    for await (const table of fetchTables(await connection.stream(query), fine)) {
       count += table.count;
       yield table;
     }
