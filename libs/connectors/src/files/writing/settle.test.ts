@@ -72,6 +72,13 @@ describe('the columns of an output', () => {
     expect(cells).toEqual(rows.map(({ a }) => a));
   });
 
+  it('keep odd values of such a stream as they were', async () => {
+    const odd = [2n ** 70n, -0, new Date(0), Float32Array.of(0.5), new Map([[1, '\ufeff']]), { ['__proto__']: 1 }];
+    const cells = [...odd, ...new Array<null>(3000).fill(null)];
+    const rows = [...cells.map((a) => ({ a })), { b: 1 }];
+    expect((await settle(rows.values())).cells).toEqual([...cells, null]);
+  });
+
   it('use a spelling only if every table that has cells has one', async () => {
     const spelled = read(double, [1], { spelling: textVector(['1.0']) });
     const beside = (other: Table): Rows => streamOf(() => [spelled, other]);

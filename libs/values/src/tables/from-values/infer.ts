@@ -89,7 +89,7 @@ export function widen(shape: Shape, value: unknown): Shape {
     return item === known?.item ? known : { kind: 'list', item };
   }
   if (value instanceof Map) {
-    if ((known && known.kind !== 'map') || value.has(null)) return 'json';
+    if ((known && known.kind !== 'map') || value.has(null) || value.has(undefined)) return 'json';
     const key = widenAll(known?.key ?? 'null', [...value.keys()]);
     if (typeof key !== 'string' || key === 'json') return 'json';
     return { kind: 'map', key, item: widenAll(known?.item ?? 'null', [...value.values()]) };

@@ -95,6 +95,7 @@ describe('values in a vector', () => {
     [[new Float32Array(1), [0.1]], 'float64[]'],
     [[{ a: null }, { a: new Date(0) }], '{ a: timestamp }'],
     [[{ a: 1 }, { b: 1 }], 'json'],
+    [[new Map([[undefined, 1]])], 'json'],
   ])('%o are inferred as %s', (values, name) => {
     expect(nameOfType(typeOfShape(widenAll('null', values)))).toBe(name);
   });
