@@ -29,7 +29,7 @@ export { datumFrom, flatSlices, fromForm, fromWire, toForm, toWire } from './val
 export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
 export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, valueOf, type Value } from './value.ts';
 export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
-export { resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
+export { editOf, resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
 export {
   fineFractionOf,
   fineIsoDate,

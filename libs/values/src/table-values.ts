@@ -87,6 +87,23 @@ export function inPlaceOf(base: Rows, rows: readonly unknown[], declared?: reado
   return (declared ?? base.hasTables) ? Datum.ofTable({ ...tableOf(rows), declared }, base.slices) : Datum.of(rows);
 }
 
+/**
+ * Takes over `data`, which replaces the whole of an input. If that was a table, each row stands in for the one at its place, or
+ * past the end for an earlier one, so that the columns keep their types. It loads nothing.
+ */
+export function editOf(original: Value | undefined, data: unknown): Value {
+  const [edit, base] = [valueOf(data), original && rowsOf(original)];
+  if (!Array.isArray(data) || !base?.hasTables) return edit;
+  if (data.length === 0) return noRowsFrom(base, {});
+  const rows = new Rows();
+  for (const { datum } of (rowsOf(edit) as Rows).slices) {
+    const own = base.slice(rows.count, rows.count + datum.rows);
+    while (own.count < datum.rows) own.append(base.slice(0, datum.rows - own.count));
+    rows.add(inPlaceOf(own, datum.load() as unknown[]));
+  }
+  return rows;
+}
+
 /** The rows that a node gives with one result for each row of `base`. Without `as`, `Differences` has given the results. */
 export function rowByRow(base: Rows, results: readonly unknown[], { as, declared }: Output): Datum {
   const count = results.length;

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
+import { duckdb } from '../../support/duckdb.ts';
 import type { Peak } from '../core/peak-memory.ts';
 import { Rig } from '../rig.ts';
 import { median, whole } from '../timing.ts';
 import { daftPlaces, daftRun, daftVersion, whyNoDaft } from './daft.ts';
-import { compare, flights, flightsFile, flightsInFile, label, query, scale, scaled, writeFile } from './data.ts';
+import { compare, flights, flightsFile, flightsInFile, label, scale, scaled, writeFile } from './data.ts';
 import { memoryVerdict, shown, spillwayRun } from './whole-process.ts';
 
 const wantedRatio = 2;
@@ -16,7 +17,7 @@ function summaryOf(peaks: readonly Peak[]): Peak {
 /** Daft may write the rows in any order, and it writes the times of a CSV file as plain seconds. */
 async function compareWithDaft(output: string, folder: string): Promise<void> {
   const theirs = `FROM '${folder}/*.parquet'`;
-  const [[type] = []] = await query(`SELECT typeof(date) ${theirs} LIMIT 1`);
+  const [[type] = []] = await duckdb(`SELECT typeof(date) ${theirs} LIMIT 1`);
   const date = type === 'BIGINT' ? 'make_timestamp(date * 1000000)' : 'date';
   await compare(`FROM '${output}'`, `SELECT * REPLACE (${date} AS date) ${theirs}`, { isOrdered: false });
 }

@@ -1,6 +1,6 @@
 // DuckDB makes the inputs, and judges the outputs.
 import assert from 'node:assert/strict';
-import { DuckDBInstance } from '@duckdb/node-api';
+import { duckdb } from '../../support/duckdb.ts';
 
 /** `BENCH_SCALE=0.01` tries the benchmarks on a hundredth of the rows. */
 export const scale = Number(process.env.BENCH_SCALE ?? 1);
@@ -20,27 +20,16 @@ export function flights(count: number): string {
   return `(FROM read_parquet([${files.join()}]) LIMIT ${count})`;
 }
 
-export async function query(sql: string): Promise<unknown[][]> {
-  const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
-  const connection = await instance.connect();
-  try {
-    return (await connection.runAndReadAll(sql)).getRowsJson();
-  } finally {
-    connection.closeSync();
-    instance.closeSync();
-  }
-}
-
 /** The file's extension gives its format. */
 export async function writeFile(path: string, rows: string): Promise<string> {
-  await query(`COPY (${rows}) TO '${path}'`);
+  await duckdb(`COPY (${rows}) TO '${path}'`);
   return path;
 }
 
 async function fingerprintOf(rows: string, isOrdered: boolean): Promise<unknown> {
-  const names = (await query(`DESCRIBE ${rows}`)).map(([name]) => name);
+  const names = (await duckdb(`DESCRIBE ${rows}`)).map(([name]) => name);
   const numbered = `SELECT ${isOrdered ? 'row_number() OVER ()' : '0'} AS place, cells FROM (${rows}) AS cells`;
-  return { names, rows: await query(`SELECT count(*), sum(hash(place, cells)) FROM (${numbered})`) };
+  return { names, rows: await duckdb(`SELECT count(*), sum(hash(place, cells)) FROM (${numbered})`) };
 }
 
 /** Rejects unless the two queries give the same columns and rows. */

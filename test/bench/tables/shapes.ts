@@ -1,9 +1,10 @@
 import { join } from 'node:path';
+import { duckdb } from '../../support/duckdb.ts';
 import { startCommand } from '../command.ts';
 import { Rig } from '../rig.ts';
 import { whole } from '../timing.ts';
 import { engines } from '../wide/setups.ts';
-import { compare, flights, flightsInFile, label, query, scaled, writeFile } from './data.ts';
+import { compare, flights, flightsInFile, label, scaled, writeFile } from './data.ts';
 import { memoryVerdict, pipelinesModule, shown, spillwayRun, wholeProcess, type Job } from './whole-process.ts';
 
 interface Shape {
@@ -67,7 +68,7 @@ async function run(rig: Rig, job: Job): Promise<string> {
 
 async function runAndHeal(rig: Rig, job: Job, failing: number): Promise<string> {
   const latest = `SELECT min(delay) FROM (FROM '${job.input}' ORDER BY delay DESC LIMIT ${failing})`;
-  const [[delay, failed] = []] = await query(
+  const [[delay, failed] = []] = await duckdb(
     `SELECT min(delay), count(*) FROM '${job.input}' WHERE delay >= (${latest})`,
   );
   const degraded = 3;

@@ -1,6 +1,6 @@
 import { andThen, numbersIn, type Eventually } from '@spillway/base';
 import { isInside, type ActorDetail } from '@spillway/history';
-import { Fields, noRowsFrom, rowCount, type Rows } from '@spillway/values';
+import { Fields, hasTables, noRowsFrom, rowCount, type Rows } from '@spillway/values';
 import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
@@ -212,7 +212,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     if (outcome.type === 'failed' || rowCount(outcome.value) !== 0) return super.end(outcome);
     const { input, options } = this;
     const rows = input instanceof Fields ? input.fields.get(options.by as string) : input;
-    super.end({ ...outcome, value: noRowsFrom(rows, options) });
+    if (hasTables(outcome.value)) super.end(outcome);
+    else super.end({ ...outcome, value: noRowsFrom(rows, options) });
   }
 
   protected override stopChildren(reason: StopReason): void {

@@ -2,7 +2,7 @@ import { misfitOf, misfitOfEdit, planReplay, type Recorder } from '@spillway/act
 import type { Registry } from '@spillway/graph';
 import { numbersIn, rangesOf } from '@spillway/base';
 import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/history';
-import { toForm, valueOf } from '@spillway/values';
+import { editOf, toForm } from '@spillway/values';
 import type { Command } from './commands.ts';
 
 export type ReplayCommand = Command & { readonly type: 'replay' };
@@ -49,7 +49,9 @@ export function answerReplay(
   const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
   answer(command.dryRun ? { plan } : { refusal });
   if (command.dryRun || refusal || letters.length === 0) return false;
-  const editRef = edit && toForm(valueOf(edit[0]), (datum) => (recorder.keep(run, history.adopt(datum)), datum.id));
+  const original = edit && history.letters.entryOf(letters[0] as number)?.input;
+  const edited = edit && editOf(original === undefined ? undefined : history.value(original), edit[0]);
+  const editRef = edited && toForm(edited, (datum) => (recorder.keep(run, history.adopt(datum)), datum.id));
   const revision: RevisionEntry = {
     type: 'revision',
     run,

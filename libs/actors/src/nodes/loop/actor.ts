@@ -1,7 +1,7 @@
 import { DefinitionError } from '@spillway/base';
 import type { Body } from '@spillway/graph';
 import { roundsSoFar, type RoundsSoFar } from '@spillway/history';
-import { Fields, Rows, type Value } from '@spillway/values';
+import { Fields, noRowsFrom, Rows, type Value } from '@spillway/values';
 import { Container } from '../../body/container.ts';
 import { Actor } from '../../kernel/actor.ts';
 import type { Effects } from '../../kernel/chart.ts';
@@ -93,7 +93,8 @@ export class LoopActor
   }
 
   giveRows(event: RoundSucceeded): void {
-    const rows = Rows.concat([...this.emitted, this.rowsIn(event, 'exit')]);
+    const all = Rows.concat([...this.emitted, this.rowsIn(event, 'exit')]);
+    const rows = all.count > 0 ? all : noRowsFrom(outputOf(event, 'emit') ?? outputOf(event, 'exit'), {});
     const outputs = new Map<string, Value>().set('rows', rows).set('state', outputOf(event, 'next') as Value);
     this.succeed(new Fields(outputs), condensed(this.losses));
   }

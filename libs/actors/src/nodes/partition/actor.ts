@@ -1,5 +1,5 @@
 import { allOf, andThen, joinRanges, type Eventually } from '@spillway/base';
-import type { Rows } from '@spillway/values';
+import { noRowsFrom, type Rows, type Value } from '@spillway/values';
 import { mayLinger } from '../../body/scope.ts';
 import { FanOut } from '../../fan-out/fan-out.ts';
 import type { Preparer } from '../../fan-out/inflow.ts';
@@ -29,7 +29,7 @@ export class PartitionActor extends FanOut {
     if (failure) return this.give(andThen(losses, (all) => ({ ...failure, losses: all })));
     this.addResults();
     const outcomeWith = (all: readonly Loss[]): Eventually<Succeeded> =>
-      andThen(this.merger.all(), (value) => ({ type: 'succeeded', value, losses: all }));
+      andThen(this.merger.all(), (rows) => ({ type: 'succeeded', value: this.orColumns(rows), losses: all }));
     this.give(andThen(losses, outcomeWith));
   }
 
@@ -87,6 +87,13 @@ export class PartitionActor extends FanOut {
   nextRows(): Eventually<Rows> {
     this.addResults();
     return this.merger.next();
+  }
+
+  /** If there are no rows, a partition's result may still tell their columns. */
+  private orColumns(rows: Rows): Value {
+    if (rows.count > 0) return rows;
+    const fates = this.plan.units.map(({ number }) => this.fates.get(number));
+    return noRowsFrom(fates.find((fate) => fate?.type === 'succeeded')?.value, {});
   }
 
   /** Gives the merger the next results, up to the first partition that has not ended or that fails the node. */
