@@ -163,6 +163,17 @@ describe('an embedded run that is killed', () => {
     expect(next.id).not.toBe(id);
   });
 
+  it.each([
+    ['is', 'the same files', '_SUCCESS', true],
+    ['is not', 'one more file', 'b.json', false],
+  ])('%s finished by a run over a pattern with %s', async (_is, _files, added, isSame) => {
+    const shell = new Shell();
+    shell.write('a.json', [1]);
+    const id = await killedRun(shell, '-i', '?.json');
+    shell.write(added, [2]);
+    expect((await shell.json<RunOutcome>('run', module, 'gated', '-i', '?.json')).id === id).toBe(isSame);
+  });
+
   it('makes result say what to start, and resumes with --module', async () => {
     const shell = new Shell();
     const id = await killedRun(shell);

@@ -248,6 +248,17 @@ describe('an INSERT into a file', () => {
     expect(await rows(text, { site, tables: { t: ids(1) }, functions: { slow: (t: unknown) => t } })).toEqual(ids(1));
   });
 
+  it('is refused for a pattern, whose files are read and checked as one file is', async () => {
+    const site = embeddedSite();
+    writeFileSync(join(site.dir, 'a.csv'), 't\n2024-01-31T10:00:00.001Z\n');
+    const table = create(join(site.dir, '*.csv'), 't TIMESTAMP');
+
+    expect(await rows(`${table} FROM f`, { site })).toEqual([{ t: new Date('2024-01-31T10:00:00.001Z') }]);
+    expect((await failure(`${table} INSERT INTO f FROM f`, { site })).message).toContain('is a pattern');
+    writeFileSync(join(site.dir, 'b.csv'), 't\n2024-01-31T10:00:00.000001Z\n');
+    expect((await failure(`${table} FROM f`, { site })).message).toContain('a time in whole milliseconds');
+  });
+
   it('is refused for a null key, which would replace the row of another', async () => {
     const site = embeddedSite();
     const text = `${create(join(site.dir, 'f.csv'), 'id INT, n INT, PRIMARY KEY (id)')} INSERT INTO f (n) VALUES (1), (2)`;
