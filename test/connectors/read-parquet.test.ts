@@ -94,3 +94,11 @@ it('cuts wide rows into tables of about 1 MB', async () => {
   expect((await allTables(path)).map(({ count }) => count)).toEqual([167, 167, 167, 167, 167, 165]);
   expect((await allRows(path))[999]).toEqual({ id: 999, e: [999, ...new Array<number>(1535).fill(0.5)] });
 });
+
+it('reads a file afresh after it has been replaced, and beside another', async () => {
+  const [path, other] = [await parquetOf('SELECT 1 a'), await parquetOf('SELECT range c FROM range(5000)')];
+  expect(await allRows(path)).toEqual([{ a: 1 }]);
+  await parquetOf('SELECT 2 b', path);
+  const [rows, others] = await Promise.all([allRows(path), allRows(other)]);
+  expect([rows, others.length]).toEqual([[{ b: 2 }], 5000]);
+});

@@ -45,7 +45,7 @@ export { cellsOf, decimalFrom, numeralAt } from './tables/cells.ts';
 export { originsIn, type Origin } from './tables/inherit.ts';
 export { keysIn } from './tables/names.ts';
 export { checkAndDeclare, checkCell, checkRow, checkRows, declare } from './tables/declared/declare.ts';
-export { parseDeclared, type DeclaredColumns, type DeclaredType } from './tables/declared/parse-type.ts';
+export { namedTypes, parseDeclared, type DeclaredColumns, type DeclaredType } from './tables/declared/parse-type.ts';
 export { Differences } from './tables/differences.ts';
 export { fieldOf, isRow, objectsFrom } from './tables/objects.ts';
 export { columnIn, rowsIn, sliceTable, tableOf, takeCells, takeRows, valuesOf } from './tables/table.ts';

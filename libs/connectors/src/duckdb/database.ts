@@ -29,6 +29,14 @@ export async function openDatabase(): Promise<Database> {
   };
 }
 
+let shared: Promise<DuckDBInstance> | undefined;
+
+/** For work too small to be worth the 20 ms that a new database takes. This one stays open. */
+export async function joinSharedDatabase(): Promise<Database> {
+  const connection = await (await (shared ??= openInstance({ enable_external_file_cache: 'false' }))).connect();
+  return { connection, close: () => connection.closeSync() };
+}
+
 export function sqlText(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }

@@ -19,9 +19,9 @@ export function readRows<Row = Record<string, unknown>>(paths: Paths, options: R
   return tableStream(async function* () {
     const inputs = await inputsAt(all, options);
     const [{ file, format }] = inputs;
-    if (inputs.length === 1) return yield* readTables(file, format, options);
-    const { lineUp } = await import('./inputs/line-up.ts');
-    yield* lineUp(inputs);
+    yield* inputs.length === 1
+      ? readTables(file, format, options)
+      : (await import('./inputs/line-up.ts')).lineUp(inputs);
   });
 }
 

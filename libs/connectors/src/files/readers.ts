@@ -40,7 +40,7 @@ export async function* declared(
   tables: AsyncIterable<Table>,
   options: ReadOptions,
 ): AsyncGenerator<Table> {
-  if (!options.columns) return yield* tables;
-  const { applyColumns } = await import('./columns/apply-columns.ts');
-  yield* applyColumns(file.name, tables, options);
+  yield* options.columns
+    ? (await import('./columns/apply-columns.ts')).applyColumns(file.name, tables, options)
+    : tables;
 }

@@ -1,5 +1,5 @@
 import { UsageError } from '@spillway/base';
-import { allColumnsOf, setField, valuesOf, type Column, type DataType, type Table } from '@spillway/values';
+import { allColumnsOf, namedTypes, setField, valuesOf, type Column, type DataType, type Table } from '@spillway/values';
 import type { ColumnType } from './columns.ts';
 import { toJson } from '../json/to-json.ts';
 import type { ReadOptions } from '../options.ts';
@@ -25,20 +25,10 @@ function converter(type: ColumnType, options: ReadOptions): (value: unknown) => 
   return (value) => (typeof value === 'string' ? read(value.trim()) : fits(value) ? value : undefined);
 }
 
-const dataTypes: Record<ColumnType, DataType> = {
-  text: { kind: 'text' },
-  integer: { kind: 'int64' },
-  number: { kind: 'float64' },
-  boolean: { kind: 'boolean' },
-  date: { kind: 'date' },
-  timestamp: { kind: 'timestamp', unit: 'micros', isInstant: true },
-  json: { kind: 'json' },
-};
-
 /** A date, or a time on a wall clock, does not become an instant by being declared. */
 function typeFor(declared: ColumnType, given: DataType | undefined): DataType {
   const isLocal = given?.kind === 'date' || (given?.kind === 'timestamp' && !given.isInstant);
-  return declared === 'timestamp' ? { kind: 'timestamp', unit: 'micros', isInstant: !isLocal } : dataTypes[declared];
+  return namedTypes[declared === 'timestamp' && isLocal ? 'localTimestamp' : declared];
 }
 
 /**

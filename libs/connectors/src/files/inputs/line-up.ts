@@ -13,7 +13,7 @@ import { UsageError } from '@spillway/base';
 import { isPlainObject } from '../plain.ts';
 import { readTables } from '../readers.ts';
 import { commonType, widened } from './common-type.ts';
-import { surveyAll, type Input, type Survey, type Target } from './survey.ts';
+import { isJson, surveyAll, type Input, type Survey, type Target } from './survey.ts';
 
 /** JSON with more keys than this has its data in them, and giving each row every key would take time beyond all bounds. */
 const mostKeys = 2000;
@@ -25,7 +25,7 @@ export async function* lineUp(inputs: readonly Input[]): AsyncGenerator<Table> {
   let last: Table | undefined;
   let hasRows = false;
   for (const survey of surveys) {
-    const isAsWritten = survey.format.startsWith('json') && targets.length > mostKeys;
+    const isAsWritten = isJson(survey.format) && targets.length > mostKeys;
     for await (const table of readTables(survey.file, survey.format, survey.options)) {
       const own = new Map(allColumnsOf(table).map((column) => [column.name, column]));
       if ([...own.keys()].some((name) => !names.has(name))) throw changed(survey);

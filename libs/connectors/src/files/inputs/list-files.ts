@@ -81,7 +81,7 @@ async function search(folder: string, pattern: string): Promise<string[]> {
     readdir: ((path: string, options: { withFileTypes: true }, done: (...result: unknown[]) => void) =>
       readdir(path, options, (error, entries) => {
         if (error && error.code !== 'ENOENT' && error.code !== 'ENOTDIR') problems.push(unreadable(path, error));
-        else if (entries?.some(({ name }) => name === '_delta_log')) problems.push(deltaTableAt(path));
+        else if (!error && entries.some(({ name }) => name === '_delta_log')) problems.push(deltaTableAt(path));
         done(error, entries);
       })) as typeof readdir,
     realpath: ((path: string, done: (...result: unknown[]) => void) =>

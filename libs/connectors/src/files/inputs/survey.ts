@@ -40,7 +40,7 @@ export async function surveyAll(inputs: readonly Input[]): Promise<{ surveys: Su
   const surveys: Survey[] = [];
   for (const glance of glances) {
     const names = inDoubt.map(([name]) => name).filter((name) => isUndecided(glance.columns.get(name)));
-    surveys.push(names.length > 0 ? await surveyOf(glance, names) : glance);
+    surveys.push(names.length > 0 && !isJson(glance.format) ? await surveyOf(glance, names) : glance);
   }
   const columns = byColumn(surveys);
   const declared = inputs[0]?.options.columns ?? {};
@@ -50,6 +50,10 @@ export async function surveyAll(inputs: readonly Input[]): Promise<{ surveys: Su
     throw new UsageError(`${files}: none has the declared column ${quoted(missing)}. Check its spelling and case.`);
   }
   return { surveys, targets: Array.from(columns, ([name, all]) => targetOf(name, all, Object.hasOwn(declared, name))) };
+}
+
+export function isJson(format: Format): boolean {
+  return format === 'json' || format === 'jsonl';
 }
 
 function isUndecided(seen: Seen | undefined): boolean {
@@ -69,17 +73,16 @@ async function glanceAt(input: Input): Promise<Survey> {
 
 /** JSON is read to its end. Of another format, the first table tells the types, and it reads on until `wanted` have values. */
 async function surveyOf({ file, format, options }: Input, wanted: readonly string[]): Promise<Survey> {
-  const isJson = format === 'json' || format === 'jsonl';
   const columns = new Map<string, Seen>();
   for await (const table of readTables(file, format, options)) {
     for (const column of allColumnsOf(table)) {
       const { name, isFine = false } = column;
-      const isStated = column.type?.kind !== 'json' && (!isJson || Object.hasOwn(options.columns ?? {}, name));
+      const isStated = column.type?.kind !== 'json' && (!isJson(format) || Object.hasOwn(options.columns ?? {}, name));
       const seen = columns.get(name) ?? { type: isStated ? column.type : undefined, isFine, kinds: new Set() };
       columns.set(name, seen);
       if (!seen.type || isUndecided(seen)) addKinds(seen.kinds, table, column);
     }
-    if (!isJson && !wanted.some((name) => isUndecided(columns.get(name)))) break;
+    if (!isJson(format) && !wanted.some((name) => isUndecided(columns.get(name)))) break;
   }
   return { file, format, options, columns };
 }

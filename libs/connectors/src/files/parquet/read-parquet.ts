@@ -1,14 +1,20 @@
+import { stat } from 'node:fs/promises';
 import { UsageError } from '@spillway/base';
 import type { Table } from '@spillway/values';
-import { openDatabase } from '../../duckdb/database.ts';
+import { joinSharedDatabase, openDatabase } from '../../duckdb/database.ts';
 import { fetchTables } from '../../duckdb/fetch-tables.ts';
 import type { InputFile } from '../input-file.ts';
 import type { ReadOptions } from '../options.ts';
 import { planOf } from './read-plan.ts';
 
+/** A larger file gets a database of its own, whose memory is given back at its end. */
+const smallBytes = 8 * 1024 * 1024;
+
 /** What cannot be read exactly is refused before the first table. */
 export async function* readParquet(file: InputFile, options: ReadOptions): AsyncGenerator<Table> {
-  const { connection, close } = await openDatabase();
+  const { connection, close } = await ((await stat(file.path)).size < smallBytes
+    ? joinSharedDatabase()
+    : openDatabase());
   let count = 0;
   try {
     // Left to itself, DuckDB reads row groups ahead of a slow consumer.

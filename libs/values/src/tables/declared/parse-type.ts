@@ -1,6 +1,6 @@
 import type { DataType, Field } from '../types.ts';
 
-const namedTypes = {
+export const namedTypes = {
   text: { kind: 'text' },
   integer: { kind: 'int64' },
   number: { kind: 'float64' },
