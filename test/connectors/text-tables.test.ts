@@ -121,6 +121,32 @@ describe('a JSON file', () => {
     expect(await written('out.jsonl', read(text))).toBe(text);
   });
 
+  it.each([1, 2048])('keeps keys like 2023 in the order of the columns, after %i rows', async (count) => {
+    const text = lines(...Array<string>(count).fill('{"a":1,"b":2}'), '{"a":1,"2023":3,"b":2}');
+    expect((await written('out.jsonl', read(text))).split('\n').at(-2)).toBe('{"a":1,"b":2,"2023":3}');
+  });
+
+  it('gives Parquet the types of its values, wherever a 2.0 is', async () => {
+    const [usual, last] = ['{"s":"x","1":1,"f":1,"l":[1],"d":1}', '{"s":null,"1":2,"f":2.0,"l":[2.0],"d":1e400}'];
+    const path = newPath('out.parquet');
+    await writeRows(path, read(lines(...Array<string>(5000).fill(usual), last)));
+    expect((await sql(`DESCRIBE FROM '${path}'`)).map((column) => column.slice(0, 2).join(' '))).toEqual([
+      's VARCHAR',
+      '1 BIGINT',
+      'f DOUBLE',
+      'l DOUBLE[]',
+      'd JSON',
+    ]);
+    expect(await sql(`SELECT d FROM '${path}' OFFSET 5000`)).toEqual([['1e400']]);
+  });
+
+  it('writes a column by its values once a handler has changed it in any table', async () => {
+    const type: DataType = { kind: 'json', isUntyped: true };
+    const kept = { name: 'a', count: 1, type, vector: textVector(['1.10']) };
+    expect(await written('out.csv', streamOf(kept, typed({ kind: 'text' }, ['x'])))).toBe('a\n1.10\nx\n');
+    expect(await written('out.csv', streamOf(kept, { name: 'a', count: 1, type, values: [7] }))).toBe('a\n1.1\n7\n');
+  });
+
   it('loses its white space, and the first of a repeated key', async () => {
     const path = fileWith('in.json', '[\n {\n  "a" : [ 1.0,\n "x y" ],\n  "b": 1, "\\u0062": 2.0\n }\n]');
     expect(await written('out.jsonl', readRows(path))).toBe('{"a":[1.0,"x y"],"b":2.0}\n');

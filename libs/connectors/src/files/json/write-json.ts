@@ -13,8 +13,10 @@ const jsonNumber = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]?\d+)?$/i;
 export function writeJson(draft: Draft, source: Source, format: 'json' | 'jsonl'): Promise<void> {
   async function* pieces(tables: AsyncIterable<OutputTable>): AsyncGenerator<string> {
     let count = 0;
+    const order = new KeyOrder();
     for await (const table of tables) {
-      const rowAt = rowWriter(table, draft.path);
+      order.add(table.columns);
+      const rowAt = (table.rows || table.columns.length === 0 ? freeRowWriter : rowWriter)(table, order, draft.path);
       let text = '';
       try {
         for (let at = 0; at < table.count; at++) {
@@ -34,15 +36,31 @@ export function writeJson(draft: Draft, source: Source, format: 'json' | 'jsonl'
   return writeSettledRows(draft, source, (_, tables) => writeText(draft, pieces(tables)));
 }
 
-function rowWriter(table: OutputTable, path: string): TextAt {
-  const { columns, rows } = table;
-  if (rows || columns.length === 0) return freeRowWriter(table, path);
-  const members = columns.map((column) => ({
-    first: `{${toJson(column.name)}:`,
-    later: `,${toJson(column.name)}:`,
-    values: column.values,
-    jsonAt: cellWriter(table, column, path),
-  }));
+/** A row keeps the order of its keys, unless it has one like `2023`, which an object lists first wherever it was put. */
+class KeyOrder {
+  readonly #places = new Map<string, number>();
+
+  add(columns: readonly Column[]): void {
+    for (const { name } of columns) if (!this.#places.has(name)) this.#places.set(name, this.#places.size);
+  }
+
+  /** Such a row gets the order in which the columns first appeared. */
+  of<Item>(items: readonly Item[], nameOf: (item: Item) => string): readonly Item[] {
+    if (!items.some((item) => /^\d+$/.test(nameOf(item)))) return items;
+    const placeOf = (item: Item): number => this.#places.get(nameOf(item)) ?? this.#places.size;
+    return items.toSorted((one, other) => placeOf(one) - placeOf(other));
+  }
+}
+
+function rowWriter(table: OutputTable, order: KeyOrder, path: string): TextAt {
+  const members = order
+    .of(table.columns, ({ name }) => name)
+    .map((column) => ({
+      first: `{${toJson(column.name)}:`,
+      later: `,${toJson(column.name)}:`,
+      values: column.values,
+      jsonAt: cellWriter(table, column, path),
+    }));
   return (at) => {
     let text = '';
     for (const { first, later, values, jsonAt } of members)
@@ -52,21 +70,16 @@ function rowWriter(table: OutputTable, path: string): TextAt {
 }
 
 /** Each row has its own keys. */
-function freeRowWriter(table: OutputTable, path: string): TextAt {
+function freeRowWriter(table: OutputTable, order: KeyOrder, path: string): TextAt {
   const rows = rowsIn(table);
   if (table.columns.length === 0) return (at) => toJson(rows[at]);
-  const places = new Map(table.columns.map(({ name }, place) => [name, place]));
-  const placeOf = (name: string): number => places.get(name) ?? places.size;
   const typed = table.columns.filter(({ type }) => type);
   const writers = new Map(typed.map((column) => [column.name, cellWriter(table, column, path)]));
   return (at) => {
     const row = rows[at];
     if (!isPlainObject(row)) return toJson(row);
-    const names = Object.keys(row);
-    // An object lists keys like `2023` first, wherever they were put.
-    if (/^\d+$/.test(names[0] ?? '')) names.sort((one, other) => placeOf(one) - placeOf(other));
     let text = '';
-    for (const name of names)
+    for (const name of order.of(Object.keys(row), String))
       if (row[name] !== undefined)
         text += `${text && ','}${toJson(name)}:${writers.get(name)?.(at) ?? toJson(row[name])}`;
     return `{${text}}`;
