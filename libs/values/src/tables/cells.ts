@@ -49,7 +49,9 @@ function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
       return (at) => new Uint8Array((data as Uint8Array).subarray(offsets[at], offsets[at + 1]));
     default: {
       const text = textGetter(data as Uint8Array, offsets);
-      return type.kind === 'json' ? (at) => parseJson(text(at)) : text;
+      return type.kind === 'json'
+        ? (at) => smallIntegerAt(data as Uint8Array, offsets, at) ?? parseJson(text(at))
+        : text;
     }
   }
 }
@@ -67,6 +69,23 @@ function numbersBetween(floats: Float32Array | Float64Array, from: number, to: n
   const numbers = new Array<number>(to - from);
   for (let at = from; at < to; at++) numbers[at - from] = floats[at] as number;
   return numbers;
+}
+
+const [minus, zero] = ['-'.charCodeAt(0), '0'.charCodeAt(0)];
+
+/** The commonest cell of a JSON file, read with no parser. Undefined for any other. */
+function smallIntegerAt(data: Uint8Array, offsets: Uint32Array, at: number): number | undefined {
+  const end = offsets[at + 1] as number;
+  const isNegative = data[offsets[at] as number] === minus;
+  const start = (offsets[at] as number) + (isNegative ? 1 : 0);
+  if (end <= start || end - start > 15) return undefined;
+  let integer = 0;
+  for (let place = start; place < end; place++) {
+    const digit = (data[place] as number) - zero;
+    if (digit < 0 || digit > 9) return undefined;
+    integer = integer * 10 + digit;
+  }
+  return isNegative ? -integer : integer;
 }
 
 function textGetter(data: Uint8Array, offsets: Uint32Array): (at: number) => string {

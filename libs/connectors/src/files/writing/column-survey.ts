@@ -15,9 +15,15 @@ export interface Misfit {
   readonly reason: string;
 }
 
+/** JSON is slow to parse, and both the survey and the writer need its values. */
+const parsed = new WeakMap<Column, readonly unknown[]>();
+
 /** A column's cells as values, also if it has a vector. */
-export function cellsIn({ values, vector, type, isFine }: Column): readonly unknown[] {
-  return values ?? (vector && type ? cellsOf(vector, type, isFine) : []);
+export function cellsIn(column: Column): readonly unknown[] {
+  const { values, vector, type, isFine } = column;
+  const cells = values ?? parsed.get(column) ?? (vector && type ? cellsOf(vector, type, isFine) : []);
+  if (vector && type?.kind === 'json') parsed.set(column, cells);
+  return cells;
 }
 
 export function isUntyped(type: DataType | undefined): boolean {
