@@ -1,7 +1,7 @@
 import { allOf, andThen, type Eventually } from '@spillway/base';
 import { decode, encode } from './codec.ts';
 import { copy } from './copy.ts';
-import { loadTables, rowsInAll } from './tables/load.ts';
+import { chunksUnder, loadTables, rowsInAll } from './tables/load.ts';
 import type { Patch } from './tables/patch.ts';
 import { weigh } from './weigh.ts';
 
@@ -101,7 +101,7 @@ export class Datum {
 
   /** Whether it can be loaded without waiting. */
   get isInMemory(): boolean {
-    return !this.stored && (this.base?.every(({ datum }) => datum.isInMemory) ?? true);
+    return !this.stored && (!this.base || chunksUnder(this.base).every(({ stored }) => !stored));
   }
 
   /** In bytes, with its base: exact once it is encoded or in a blob, and until then an estimate. It loads nothing. */
@@ -135,10 +135,9 @@ export class Datum {
     return this.data === absent ? decode(this.bytes as Uint8Array) : copy(this.data);
   }
 
-  /** Once this is done, `load` will most likely not have to wait. */
+  /** Once this is done, `decoded` will most likely not have to wait. */
   prefetch(): Eventually<unknown> {
-    const own = this.stored?.reader.fetch(this.stored.address);
-    return this.base?.length ? allOf([own, ...this.base.map(({ datum }) => datum.prefetch())]) : own;
+    return this.stored?.reader.fetch(this.stored.address);
   }
 
   /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */

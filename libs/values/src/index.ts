@@ -25,8 +25,8 @@ export {
 } from './datum.ts';
 export { weigh } from './weigh.ts';
 export { interleave, weave } from './interleave.ts';
-export { datumFrom, flatSlices, fromForm, fromWire, toForm, toWire } from './value-forms.ts';
-export type { StoredDatum, ValueRef, WireValue } from './value-forms.ts';
+export { datumFrom, flatSlices, fromForm, toForm, type StoredDatum, type ValueRef } from './value-forms.ts';
+export { fromWire, toWire, type SharedParts, type WireValue } from './wire.ts';
 export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, valueOf, type Value } from './value.ts';
 export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
 export { editOf, resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';

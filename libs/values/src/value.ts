@@ -3,7 +3,7 @@ import { chunkBytes, Chunker, chunkRows } from './chunker.ts';
 import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum, sizeOfSlice, type Slice } from './datum.ts';
-import { loadTables, rowsInAll } from './tables/load.ts';
+import { chunksUnder, loadTables, rowsInAll } from './tables/load.ts';
 import { tableOf, type Table } from './tables/table.ts';
 import { weigh } from './weigh.ts';
 
@@ -135,7 +135,7 @@ export class Rows {
 
   /** Once this is done, `load` will most likely not have to wait. */
   prefetch(): Eventually<unknown> {
-    return allOf(this.slices.map(({ datum }) => datum.prefetch()));
+    return allOf(chunksUnder(this.slices).map((datum) => datum.prefetch()));
   }
 
   /** The shared rows a chunk at a time. It fetches ahead, but decodes a chunk only when its turn comes. */

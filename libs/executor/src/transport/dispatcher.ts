@@ -1,6 +1,6 @@
 import type { Cancel } from '@spillway/base';
 import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
-import { fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
+import { fromWire, toWire, type BlobReader, type SharedParts, type WireValue } from '@spillway/values';
 import type { Executor } from '../scheduler/executor.ts';
 import type { RankOf } from '../scheduler/run-share.ts';
 import { ofFullWorkers } from './job-messages.ts';
@@ -97,15 +97,16 @@ export class Dispatcher {
       isTakenOver: (payload) => (payload as Task<WireValue>).isDurable,
       start(payload, line) {
         const given = payload as Task<WireValue>;
+        const shared: SharedParts = [];
         const task = {
           ...given,
           deadlineAt: given.deadlineAt + line.aheadMs,
           rows: given.rows && { ...given.rows, endsAt: given.rows.endsAt + line.aheadMs },
-          input: fromWire(given.input, blobs),
+          input: fromWire(given.input, blobs, shared),
           others: given.others && fromWire(given.others, blobs),
         };
         const report: Reporter = (news) => {
-          const wired = 'value' in news ? { ...news, value: toWire(news.value) } : news;
+          const wired = 'value' in news ? { ...news, value: toWire(news.value, [...shared]) } : news;
           const mayBeLost =
             news.type === 'progress' || (news.type === 'started' && !task.isQuarantined && !line.isStale);
           if (!mayBeLost) return line.send(wired, endsTask(news));
@@ -161,16 +162,18 @@ export class Dispatcher {
   /** `ended` is called when a worker that took it no longer has it. */
   private offer(ticket: Ticket, subject: string, ended: () => void, task = ticket.task): Promise<boolean> {
     if (ticket.hasEnded) return Promise.resolve(true);
+    // A result that is a patch on the task's input refers to that, and does not bring it back.
+    const shared: SharedParts = [];
     const { accepted, cancel } = this.options.sender.offer({
       subject,
-      payload: { ...task, input: toWire(task.input), others: task.others && toWire(task.others) },
+      payload: { ...task, input: toWire(task.input, shared), others: task.others && toWire(task.others) },
       isRepeatable: true,
       isLast: (report) => endsTask(report as Report<WireValue>),
       hear: (given) => {
         const report = given as Report<WireValue>;
         if (endsTask(report)) ended();
         return ticket.report(
-          'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs) } : report,
+          'value' in report ? { ...report, value: fromWire(report.value, this.options.blobs, [...shared]) } : report,
         );
       },
       lost: (worker) => {

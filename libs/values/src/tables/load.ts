@@ -26,15 +26,22 @@ export function partsWithin<C>(parts: readonly Part<C>[], start: number, end: nu
   return found;
 }
 
-/** The rows of the parts, as one table or more for each. Each chunk is decoded once. */
-export function loadTables(parts: readonly Part[]): Eventually<Table[]> {
-  const needed = new Set<Chunk>();
-  const need = ({ datum, from, to }: Part): void => {
+/** The chunks that hold the cells of the parts, each once. */
+export function chunksUnder<C extends { readonly base?: readonly Part<C>[] | undefined }>(
+  parts: readonly Part<C>[],
+): C[] {
+  const needed = new Set<C>();
+  const need = ({ datum, from, to }: Part<C>): void => {
     needed.add(datum);
     if (datum.base) partsWithin(datum.base, from, to).forEach(need);
   };
   parts.forEach(need);
-  const chunks = [...needed];
+  return [...needed];
+}
+
+/** The rows of the parts, as one table or more for each. Each chunk is decoded once. */
+export function loadTables(parts: readonly Part[]): Eventually<Table[]> {
+  const chunks = chunksUnder(parts);
   return andThen(allOf(chunks.map((chunk) => chunk.decoded(true))), (contents) => {
     const decoded = new Map(chunks.map((chunk, at) => [chunk, contents[at]]));
     const tablesIn = ({ datum, from, to }: Part): Table[] => {
