@@ -49,6 +49,12 @@ const totals: Record<string, Build> = {
   'a join with no matches': (flow, rows) => flow.join('a', rows, () => null, { on: 'id', type: 'left', columns }),
   'a vectorJoin': (flow, rows) =>
     flow.vectorJoin('a', rows, () => [1], { on: 'id', as: 'total', k: 1, type: 'inner', columns }),
+  'a map after one that never sets it': (flow, rows) =>
+    flow.map(
+      'b',
+      flow.map('a', rows, (row) => (row.id === 1 ? null : row), { columns }),
+      (row) => row && { ...row },
+    ),
   'a loop': (flow, rows) =>
     flow.loop('a', rows, (f, state) => ({ next: state, emit: totalling(f, state) }), { times: 2 }).rows,
 };

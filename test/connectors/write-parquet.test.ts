@@ -130,3 +130,24 @@ describe('objects written to Parquet', () => {
     expect(readdirSync(dirname(path))).toEqual([]);
   });
 });
+
+describe('declared columns', () => {
+  const columns = { price: 'decimal(10,2)', place: '{ lat: float, tags: text[] }', day: 'date' } as const;
+  const types = ['price DECIMAL(10,2)', 'place STRUCT(lat FLOAT, tags VARCHAR[])', 'day DATE'];
+
+  it('have their types, with or without rows, and round their numbers', async () => {
+    const [some, none] = [newPath('some.parquet'), newPath('none.parquet')];
+    await writeRows(some, [{ id: 1, price: 1.005, day: '2024-03-01' }], { columns });
+    await writeRows(none, [], { columns });
+
+    expect(await columnsOf(some)).toEqual(['id BIGINT', ...types]);
+    expect(await sql(`FROM '${some}'`)).toEqual([['1', '1.01', null, '2024-03-01']]);
+    expect(await columnsOf(none)).toEqual(types);
+  });
+
+  it('refuse a value that does not fit', async () => {
+    await expect(writeRows(newPath('out.parquet'), [{ price: 'ten' }], { columns })).rejects.toMatchObject(
+      refusal(`row 1, column "price": 'ten' does not fit decimal(10,2)`),
+    );
+  });
+});

@@ -1,4 +1,4 @@
-import { allOf, andThen, type Eventually } from '@spillway/base';
+import { andThen, type Eventually } from '@spillway/base';
 import { decode, encode } from './codec.ts';
 import { copy } from './copy.ts';
 import { chunksUnder, loadTables, rowsInAll } from './tables/load.ts';

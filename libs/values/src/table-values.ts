@@ -60,10 +60,9 @@ export function* chunksOf(table: Table): Generator<Datum> {
   const { count, columns, rows } = table;
   if (rows && columns.length === 0) return yield* (rowsOf(valueOf(rows)) as Rows).slices.map(({ datum }) => datum);
   const datum = Datum.ofTable(table);
-  if (count < 2 || datum.size <= chunkBytes) return yield datum;
   const half = Math.ceil(count / 2);
-  yield* chunksOf(sliceTable(table, 0, half));
-  yield* chunksOf(sliceTable(table, half, count));
+  if (count < 2 || datum.size <= chunkBytes) yield datum;
+  else for (const part of [sliceTable(table, 0, half), sliceTable(table, half, count)]) yield* chunksOf(part);
 }
 
 /** The same rows, fit to be the base of a patch. */

@@ -1,10 +1,11 @@
 // Columns whose types the user has stated.
 import { inspect } from 'node:util';
 import { PipelineError } from '@spillway/base';
+import { setField } from '../../copy.ts';
 import { fitCheck, type FitCheck } from '../from-values/fit.ts';
 import { keysIn } from '../names.ts';
-import { fieldOf, isRow } from '../objects.ts';
-import { rowsIn, valuesOf, type Column, type Table } from '../table.ts';
+import { fieldOf, isRow, type Row } from '../objects.ts';
+import { valuesOf, type Column, type Table } from '../table.ts';
 import { isSameType, type Field } from '../types.ts';
 
 const checksOfFields = new WeakMap<readonly Field[], ReadonlyMap<string, FitCheck>>();
@@ -54,23 +55,32 @@ export function checkAndDeclare(table: Table, declared: readonly Field[]): Table
 }
 
 /**
- * Gives the columns their declared types. One that the table lacks is added, with no values. Those that are not among the `given`
- * columns, from which it was made, come in the order of their declaration, so that it does not matter which a row has.
+ * Gives the columns their declared types, and a null to each row that lacks one. Those that are not among the `given` columns,
+ * from which the table was made, come in the order of their declaration, so that it does not matter which a row had.
  */
 export function declare(table: Table, declared: readonly Field[], given: readonly Column[] = []): Table {
   if (declared.length === 0) return table;
+  const { count, rows } = table;
   const columns = new Map(table.columns.map((column) => [column.name, column]));
-  for (const name of table.rows ? keysIn(table.rows).keys : []) if (!columns.has(name)) columns.set(name, { name });
-  const rows = table.rows ?? (declared.every(({ name }) => columns.has(name)) ? undefined : rowsIn(table));
+  for (const name of rows ? keysIn(rows).keys : []) if (!columns.has(name)) columns.set(name, { name });
   const placed = new Set(given.map(({ name }) => name).filter((name) => columns.has(name)));
   for (const { name, type } of declared) {
-    const known = columns.get(name);
-    if (known?.vector && isSameType(known.type, type)) columns.set(name, { ...known, isDeclared: true });
-    else
-      columns.set(name, { name, type, isDeclared: true, values: rows ? undefined : valuesOf(table, known as Column) });
+    const known = columns.get(name) ?? { name, values: new Array<null>(count).fill(null) };
+    const cells = known.vector && isSameType(known.type, type) ? known : !rows && { values: valuesOf(table, known) };
+    columns.set(name, { ...cells, name, type, isDeclared: true });
   }
   const added = new Set(declared.map(({ name }) => name).filter((name) => !placed.has(name)));
   const inOrder = added.values();
   const names = [...columns.keys()].map((name) => (added.has(name) ? (inOrder.next().value as string) : name));
-  return { count: table.count, columns: names.map((name) => columns.get(name) as Column), rows };
+  const ordered = names.map((name) => columns.get(name) as Column);
+  return { count, columns: ordered, rows: rows?.map((row) => (isRow(row) ? laidOut(row, ordered) : row)) };
+}
+
+function laidOut(row: Row, columns: readonly Column[]): Row {
+  const whole: Row = {};
+  for (const { name, isDeclared } of columns) {
+    if (Object.hasOwn(row, name)) setField(whole, name, row[name]);
+    else if (isDeclared) setField(whole, name, null);
+  }
+  return whole;
 }
