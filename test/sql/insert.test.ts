@@ -154,11 +154,13 @@ describe('an INSERT into a file', () => {
     const path = join(site.dir, 'f.csv');
     writeFileSync(path, `id,other\n1,${text}\n`);
 
-    expect((await failure(`${create(path, 'id INT')} INSERT INTO f VALUES (2)`, { site })).message).toBe(
+    const asDouble = `${create(path, 'id INT, other DOUBLE')} INSERT INTO f (id) VALUES (2)`;
+    expect((await failure(asDouble, { site })).message).toBe(
       `${path} has ${text} in the column 'other', which an INSERT would round. Declare that column VARCHAR.`,
     );
     await rows(`${create(path, 'id INT, other VARCHAR')} INSERT INTO f (id) VALUES (2)`, { site });
-    expect(readFileSync(path, 'utf8')).toBe(`id,other\n1,${text}\n2,\n`);
+    await rows(`${create(path, 'id INT')} INSERT INTO f VALUES (3)`, { site });
+    expect(readFileSync(path, 'utf8')).toBe(`id,other\n1,${text}\n2,\n3,\n`);
   });
 
   it.for([

@@ -27,7 +27,7 @@ export function readTables(file: InputFile, format: Format, options: ReadOptions
 
 async function* readDelimited(file: InputFile, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Table> {
   const { readCsv } = await import('./csv/read-csv.ts');
-  yield* tablesOf(readCsv(file, usualDelimiter, options));
+  yield* readCsv(file, usualDelimiter, options);
 }
 
 export async function* tablesOf(batches: AsyncIterable<unknown[]>): AsyncGenerator<Table> {

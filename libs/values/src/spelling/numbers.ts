@@ -22,7 +22,9 @@ export function isRounded(numeral: string, value: unknown): boolean {
   if (shortest === numeral) return false;
   const digits = digitsOf(numeral);
   if (digits === '' || digits === digitsOf(shortest)) return false;
-  return digits.length > mostDigits || digits !== digitsOf(value.toPrecision(digits.length));
+  if (digits.length > mostDigits) return true;
+  // Of two numerals that are equally near, JavaScript prints the larger, and C may print the smaller.
+  return digits !== digitsOf(value.toPrecision(digits.length)) && `${digits}5` !== digitsOf(value.toPrecision(100));
 }
 
 function digitsOf(numeral: string): string {

@@ -1,6 +1,6 @@
 import { DateTime } from 'luxon';
 import type { ColumnType } from './columns.ts';
-import { readIso, parseJson, numberFrom } from '@spillway/values';
+import { isRounded, numberFrom, parseJson, readIso } from '@spillway/values';
 import type { ReadOptions } from '../options.ts';
 
 /** One way in which values are written as text. */
@@ -9,13 +9,23 @@ export interface Spelling {
   readonly setting: string;
   /** Undefined for text that is not spelled this way. */
   readonly read: (text: string) => unknown;
+  /** For numbers: the same with all its digits, as JavaScript would spell it. */
+  readonly numeral?: (text: string) => string | undefined;
 }
 
 const plainNumber = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
-const notFinite = new Map<string, number>([
-  ...['NaN', 'nan'].map((text) => [text, NaN] as const),
-  ...['Infinity', 'Inf', 'inf'].flatMap((text) => [[text, Infinity] as const, [`-${text}`, -Infinity] as const]),
+const notFinite = new Map<string, string>([
+  ...['NaN', 'nan'].map((text) => [text, 'NaN'] as const),
+  ...['Infinity', 'Inf', 'inf'].flatMap((text) => [[text, 'Infinity'] as const, [`-${text}`, '-Infinity'] as const]),
 ]);
+
+/** Matches every number, date and boolean that is read with no `dateFormat`. DuckDB runs it too. */
+export const mayBeTyped = [
+  "[-+−]?[\\d.,'’\u00a0\u202f ]+(e[-+]?\\d+)?$",
+  '\\d{1,4}[-/.]\\d\\d?[-/.]\\d',
+  '(\\d\\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \\d\\d?,? )\\d{4}',
+  '(true|false|nan|-?inf(inity)?)$',
+].join('|');
 
 function numberSpelling(decimal: '.' | ','): Spelling {
   // An ordinary space is no group mark: "555 123 456" is more often a telephone number.
@@ -23,12 +33,16 @@ function numberSpelling(decimal: '.' | ','): Spelling {
   const whole = `(\\d+|[1-9]\\d{0,2}(${group}\\d{3})+|[1-9]\\d{0,2}( \\d{3})+(?=[${decimal}]))`;
   const shape = new RegExp(`^[-+−]?${whole}([${decimal}]\\d+)?(e[-+]?\\d+)?$`, 'i');
   const groups = new RegExp(`${group}| `, 'g');
+  const numeral = (text: string): string | undefined => {
+    if (decimal === '.' && plainNumber.test(text)) return text;
+    return shape.test(text) ? text.replace(groups, '').replace(',', '.').replace('−', '-') : notFinite.get(text);
+  };
   return {
     setting: `decimal "${decimal}"`,
+    numeral,
     read(text) {
-      if (decimal === '.' && plainNumber.test(text)) return numberFrom(text);
-      if (!shape.test(text)) return notFinite.get(text);
-      return numberFrom(text.replace(groups, '').replace(',', '.').replace('−', '-'));
+      const digits = numeral(text);
+      return digits && numberFrom(digits);
     },
   };
 }
@@ -44,19 +58,26 @@ const times = ['', ' H:mm:ss', ' H:mm', ' H:mm:ss.u', ' h:mm a', ' h:mm:ss a'];
 
 function dateSpelling(format: string, shape = /./): Spelling {
   const settings = { zone: 'utc', locale: 'en-US' };
+  // Luxon is slow, and dates repeat.
+  const known = new Map<string, number>();
   let parsers: ReturnType<typeof DateTime.buildFormatParser>[] | undefined;
   return {
     setting: `dateFormat "${format}"`,
     read(text) {
       if (!shape.test(text)) return undefined;
-      parsers ??= (/[Hh]/.test(format) ? [''] : times).map((time) =>
-        DateTime.buildFormatParser(format + time, settings),
-      );
-      for (const parser of parsers) {
-        const date = DateTime.fromFormatParser(text, parser, settings);
-        if (date.isValid) return date.toJSDate();
+      if (!known.has(text)) {
+        parsers ??= (/[Hh]/.test(format) ? [''] : times).map((time) =>
+          DateTime.buildFormatParser(format + time, settings),
+        );
+        let ms = NaN;
+        for (const parser of parsers)
+          if (Number.isNaN(ms)) ms = DateTime.fromFormatParser(text, parser, settings).toMillis();
+        if (known.size === 10_000) known.clear();
+        // A copy, since a slice keeps the whole of its text in memory.
+        known.set(structuredClone(text), ms);
       }
-      return undefined;
+      const date = new Date(known.get(text) as number);
+      return Number.isNaN(date.getTime()) ? undefined : date;
     },
   };
 }
@@ -91,25 +112,33 @@ const jsonSpelling: Spelling = {
   },
 };
 
-function wholeOnly({ setting, read }: Spelling): Spelling {
+/** A declared `number` is the nearest one, unless that is infinite or 0. A declared `integer` is exact. */
+function declaredAs(type: 'integer' | 'number', spelling: Spelling): Spelling {
   return {
-    setting,
+    ...spelling,
     read(text) {
-      const value = read(text);
-      return typeof value === 'bigint' || Number.isInteger(value) ? value : undefined;
+      const value = spelling.read(text);
+      if (typeof value !== 'number') return value;
+      const mayBeRounded = type === 'number' && value !== 0 && Number.isFinite(value);
+      if (!mayBeRounded && isRounded(spelling.numeral?.(text) as string, value)) return undefined;
+      return type === 'number' || Number.isInteger(value) ? value : undefined;
     },
   };
 }
 
 /** The spellings that a type may have, the most usual first. */
-export function spellingsOf(type: Exclude<ColumnType, 'text'>, { decimal, dateFormat }: ReadOptions): Spelling[] {
+export function spellingsOf(
+  type: Exclude<ColumnType, 'text'>,
+  { decimal, dateFormat }: ReadOptions,
+  isDeclared = true,
+): Spelling[] {
   if (type === 'boolean') return [booleanSpelling];
   if (type === 'json') return [jsonSpelling];
   if (type === 'date' || type === 'timestamp') {
     return dateFormat ? [either(dateSpelling(dateFormat), isoSpelling)] : commonDates;
   }
   const numbers = (decimal ? [decimal] : (['.', ','] as const)).map(numberSpelling);
-  return type === 'integer' ? numbers.map(wholeOnly) : numbers;
+  return isDeclared ? numbers.map((spelling) => declaredAs(type, spelling)) : numbers;
 }
 
 function either({ setting, read }: Spelling, other: Spelling): Spelling {

@@ -1,8 +1,8 @@
 import type { ColumnType } from '../columns/columns.ts';
-import { fineFractionOf, fineIsoDate } from '@spillway/values';
+import { expectations, mayBeTyped, spellingsOf, type Spelling } from '../columns/spellings.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import { expectations, spellingsOf, type Spelling } from '../columns/spellings.ts';
+import { asText, rangeOf, usualTypes, type ColumnReader, type Range } from './column-types.ts';
 import type { HeaderColumn } from './header.ts';
 
 interface Cell {
@@ -13,7 +13,8 @@ interface Cell {
 /** How well a column's cells fit one type. */
 class Fit {
   readonly type: ColumnType;
-  readonly #all: readonly Spelling[];
+  /** What the cells hold, by each of the type's spellings. */
+  readonly ranges: ReadonlyMap<Spelling, Range>;
   /** The spellings that fit every cell of this type so far. */
   spellings: readonly Spelling[];
   count = 0;
@@ -24,25 +25,26 @@ class Fit {
   /** For each spelling, the first cell that it read differently from the leading one. */
   readonly doubts = new Map<Spelling, Cell>();
 
-  constructor(type: Exclude<ColumnType, 'text'>, options: ReadOptions) {
+  constructor(type: Exclude<ColumnType, 'text'>, options: ReadOptions, isDeclared: boolean) {
     this.type = type;
-    this.spellings = this.#all = spellingsOf(type, options);
+    this.spellings = spellingsOf(type, options, isDeclared);
+    this.ranges = new Map(this.spellings.map((spelling) => [spelling, rangeOf(type, spelling, isDeclared, options)]));
   }
 
   add(text: string, line: number): boolean {
     const { spellings } = this;
-    if (spellings.length === 1 && spellings[0]?.read(text) !== undefined) {
-      this.count++;
-      return true;
-    }
     const values = spellings.map(({ read }) => read(text));
     const leading = values.find((value) => value !== undefined);
     if (leading === undefined) {
-      if (spellings === this.#all || !this.#all.some(({ read }) => read(text) !== undefined)) return false;
+      const isOfType =
+        spellings.length < this.ranges.size && [...this.ranges.keys()].some(({ read }) => read(text) !== undefined);
+      if (!isOfType) return false;
       this.clash ??= { line, text };
     } else {
       spellings.forEach((spelling, index) => {
-        const differs = values[index] !== undefined && !Object.is(Number(values[index]), Number(leading));
+        if (values[index] === undefined) return;
+        this.ranges.get(spelling)?.add(text, values[index]);
+        const differs = index > 0 && !Object.is(Number(values[index]), Number(leading));
         if (differs && !this.doubts.has(spelling)) this.doubts.set(spelling, { line, text });
       });
       if (values.includes(undefined)) this.spellings = spellings.filter((_, index) => values[index] !== undefined);
@@ -52,10 +54,9 @@ class Fit {
   }
 }
 
-const plainInteger = /^-?(0|[1-9]\d*)$/;
 /** Postcodes, account and telephone numbers: reading them as numbers would lose characters. */
-const code = /^(0\d+(\.\d+)?|\+\d+)$/;
-const mayBeTyped = /\d|^(true|false|nan|-?inf(inity)?)$/i;
+export const code = /^(0\d+(\.\d+)?|\+\d+)$/;
+const typed = new RegExp(`^(${mayBeTyped})`, 'i');
 const shortYear = /^\d\d?\/\d\d?\/\d\d( \d|$)/;
 /** A spreadsheet's count of days, from 1982 to 2064. */
 const dateSerial = /^[3-5]\d{4}(?:[.,]\d+)?$/;
@@ -63,20 +64,6 @@ const dateSerial = /^[3-5]\d{4}(?:[.,]\d+)?$/;
 function isNameOfDates(name: string): boolean {
   const words = name.replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase();
   return /(^|[^a-z])(date|timestamp)($|[^a-z])|[ _]at$|^day$/.test(words);
-}
-
-/** Gives times as text of one length, which sorts as they do: in microseconds, nanoseconds, and so on. */
-function asIsoText({ setting, read }: Spelling, digits: number): Spelling {
-  const width = Math.ceil(digits / 3) * 3;
-  return {
-    setting,
-    read(text) {
-      const date = read(text) as Date | undefined;
-      if (!date) return undefined;
-      const fraction = fineFractionOf(text) ?? String(date.getUTCMilliseconds()).padStart(3, '0');
-      return fineIsoDate(date, fraction.padEnd(width, '0'));
-    },
-  };
 }
 
 /** Sees every cell of a column, then says how to read them all. */
@@ -87,8 +74,6 @@ export class ColumnSurvey {
   #count = 0;
   #hasCodes = false;
   #shortYears = 0;
-  /** The most digits after the seconds, among the times that a Date would cut. */
-  #fineDigits = 0;
   #mayBeSerials: boolean;
   #first: Cell | undefined;
 
@@ -98,7 +83,7 @@ export class ColumnSurvey {
     this.#column = column;
     this.#options = options;
     this.#mayBeSerials = !declared && isNameOfDates(column.name);
-    this.#fits = types.map((type) => new Fit(type, options));
+    this.#fits = types.map((type) => new Fit(type, options, declared !== undefined));
   }
 
   add(text: string, line: number): void {
@@ -108,32 +93,23 @@ export class ColumnSurvey {
     this.#count++;
     this.#first ??= { line, text };
     this.#mayBeSerials &&= dateSerial.test(text);
-    let taker: Fit | undefined;
-    if (declared) {
-      taker = fits.find((fit) => fit.add(text, line));
-    } else if (plainInteger.test(text)) {
-      // The commonest cell reads the same in every spelling.
-      const [numbers] = fits as [Fit];
-      numbers.count++;
-      taker = numbers;
-    } else if (mayBeTyped.test(text) || this.#options.dateFormat) {
-      this.#hasCodes = code.test(text);
-      taker = fits.find((fit) => fit.add(text, line));
-      if (!taker && shortYear.test(text)) this.#shortYears++;
-      if (taker?.type === 'timestamp') this.#fineDigits = Math.max(this.#fineDigits, fineFractionOf(text)?.length ?? 0);
-    }
+    this.#hasCodes = !declared && code.test(text);
+    const mayFit = declared || this.#options.dateFormat || typed.test(text);
+    const taker = mayFit ? fits.find((fit) => fit.add(text, line)) : undefined;
+    if (!taker && !declared && shortYear.test(text)) this.#shortYears++;
     for (const fit of fits) if (fit !== taker) fit.stranger ??= { line, text };
   }
 
-  /** The column's spelling, or undefined for text. Throws if its cells are mixed or ambiguous. */
-  conclude(path: string, delimiter: string): Spelling | undefined {
+  /** Throws if the cells are mixed or ambiguous. */
+  conclude(path: string, delimiter: string): ColumnReader {
     const { name, declared } = this.#column;
     const problem = ({ line, text }: Cell, cause: string, ...fixes: (string | undefined)[]): Error => {
       const fix = `${fixes.filter(Boolean).join(', ')} or declare ${quoted(`${name}:text`)} in columns.`;
       return problemAt(path, line, `${quoted(text)} in column ${quoted(name)} ${cause}. ${fix}`);
     };
     const first = this.#first;
-    if (this.#hasCodes || !first) return undefined;
+    if (this.#hasCodes) return asText;
+    if (!first) return { type: usualTypes[declared ?? 'text'] };
     if (this.#shortYears === this.#count) {
       throw problem(first, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
     }
@@ -142,7 +118,7 @@ export class ColumnSurvey {
       throw problem(first, "may be a spreadsheet's number for a date", 'Save the column as dates', asNumber);
     }
     const fit = this.#fits.find(({ count }) => declared || count * 2 > this.#count);
-    if (!fit) return undefined;
+    if (!fit) return asText;
 
     const { noun, setting } = expectations[fit.type === 'timestamp' && !declared ? 'date' : fit.type];
     if (fit.stranger) {
@@ -162,6 +138,6 @@ export class ColumnSurvey {
     if (isNumber && delimiter === ',' && !this.#options.decimal && spelling.setting === 'decimal ","') {
       throw problem(first, 'is among values with a comma, which may be numbers or lists', `Set ${spelling.setting}`);
     }
-    return fit.type === 'timestamp' && this.#fineDigits > 0 ? asIsoText(spelling, this.#fineDigits) : spelling;
+    return (fit.ranges.get(spelling) as Range).conclude();
   }
 }

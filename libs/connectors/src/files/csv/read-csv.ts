@@ -1,45 +1,73 @@
+import { realpath, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { DuckDBConnection } from '@duckdb/node-api';
+import { UsageError } from '@spillway/base';
+import { cellsOf, nullVector, textVector, vectorOf, type Column, type Table, type Vector } from '@spillway/values';
+import { joinSharedDatabase, openDatabase, sqlText } from '../../duckdb/database.ts';
+import { fetchTables } from '../../duckdb/fetch-tables.ts';
+import { sqlTypeOf } from '../../duckdb/types.ts';
 import type { InputFile } from '../input-file.ts';
+import { toJson } from '../json/to-json.ts';
 import type { ReadOptions } from '../options.ts';
-import { rowMaker, type Fields } from '../plain.ts';
-import { problemAt, quoted } from '../problems.ts';
-import type { Spelling } from '../columns/spellings.ts';
+import { reasonOf } from '../problems.ts';
+import { openWorkFolder, type WorkFolder } from '../work-folder.ts';
 import { ColumnSurvey } from './column-survey.ts';
-import { findDialect, type Sample } from './dialect.ts';
+import { asText } from './column-types.ts';
+import { findDialect } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';
-import { findHeader, type Header } from './header.ts';
-import { readRecords, type CsvRecord, type Dialect } from './records.ts';
+import { findHeader } from './header.ts';
+import { takeCensus, type Census, type PlainColumn, type SampledColumn } from './plain-columns.ts';
+import { inPlace, readBody, tidyCopy, type Layout, type Source } from './tidy.ts';
 
-/** Reads the file twice: types come from every row, and a bad row is reported before any is given. */
-export async function* readCsv(
-  file: InputFile,
-  usualDelimiter: string,
-  options: ReadOptions,
-): AsyncGenerator<Fields[]> {
-  const { header, dialect } = await findLayout(file, usualDelimiter, options);
-  const { columns } = header;
-  const isNull = nullTest(options);
-  const spellings = await survey(file, dialect, header, options);
-  const readText = options.escapeFormulas === false ? (text: string) => text : unescapeFormula;
-  const readers = columns.map(({ name, position }, index) => ({
-    name,
-    position,
-    read: spellings[index]?.read ?? readText,
-  }));
-  const newRow = rowMaker(columns.map(({ name }) => name));
+type TypedColumn = SampledColumn & PlainColumn;
 
-  for await (const records of readBody(file, dialect, header)) {
-    yield records.map(({ line, cells }) => {
-      const row = newRow();
-      for (const { name, position, read } of readers) {
-        const text = cells[position] ?? '';
-        if (isNull(text)) continue;
-        const value = read(text);
-        if (value === undefined)
-          throw problemAt(file.name, line, 'the file changed while it was being read. Read it again.');
-        row[name] = value;
-      }
-      return row;
-    });
+/** JavaScript surveys a shorter file in less time than DuckDB takes to prepare a census. */
+const leastBytesForCensus = 32 * 1024;
+
+const changed = 'its rows are not those that were checked';
+
+/** Reads the file more than once: types come from every row, and a bad row is reported before any is given. */
+export async function* readCsv(file: InputFile, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Table> {
+  const { layout, columns } = await findLayout(file, usualDelimiter, options);
+  if (columns.length === 0) {
+    // The file is empty, unless a mistake in its first row ended the sample.
+    for await (const _ of readBody(layout));
+    return;
+  }
+  const isShort = (await stat(file.path)).size < leastBytesForCensus;
+  const { connection, close } = await (isShort ? joinSharedDatabase() : openDatabase());
+  let folder: WorkFolder | undefined;
+  try {
+    const count = (source: Source): Promise<Census> =>
+      takeCensus(connection, source.sql, isShort ? [] : columns, layout.dialect.delimiter, options);
+    await connection.run(`SET TimeZone = 'UTC'; SET threads = ${isShort ? 1 : 2}`);
+    let source = await inPlace(layout, await realpath(file.path));
+    let census = source && (await ifTidy(connection, source, count(source)));
+    if (!source || !census) {
+      folder = await openWorkFolder(tmpdir());
+      source = await tidyCopy(layout, join(folder.path, 'tidy.csv'));
+      census = await count(source);
+    }
+    const typed = await surveyRest(layout, columns, census, options);
+    await connection.run('SET threads = 1');
+    let left = (await source.rowCount) as number;
+    for await (const table of tablesIn(connection, source, typed, options)) {
+      left -= table.count;
+      yield table;
+    }
+    if (left !== 0) throw new Error(changed);
+  } catch (cause) {
+    if (cause instanceof UsageError) throw cause;
+    const isOfCopy =
+      (cause as NodeJS.ErrnoException).syscall === 'mkdtemp' || (cause as NodeJS.ErrnoException).syscall === 'write';
+    const problem = isOfCopy
+      ? `it needs a tidied copy in ${tmpdir()}, which cannot be written: ${reasonOf(cause)}. Set TMPDIR to a folder with room.`
+      : `it cannot be read (${reasonOf(cause).split('\n')[0]}). Read it again when nothing is changing it.`;
+    throw new UsageError(`${file.name}: ${problem}`, { cause });
+  } finally {
+    close();
+    await folder?.remove();
   }
 }
 
@@ -48,76 +76,109 @@ async function findLayout(
   file: InputFile,
   usualDelimiter: string,
   options: ReadOptions,
-): Promise<{ header: Header; dialect: Dialect }> {
-  const sample = await findDialect(file, usualDelimiter, options);
-  const header = findHeader(file.name, sample.records, options);
-  return { header, dialect: fromFirstRow(sample, header) };
+): Promise<{ layout: Layout; columns: SampledColumn[] }> {
+  const { nullValues = [] } = options;
+  const { dialect, records } = await findDialect(file, usualDelimiter, options);
+  const header = findHeader(file.name, records, options);
+  const body = records.filter(({ line }) => line > header.line);
+  const columns = header.columns.map((column, at) => ({
+    ...column,
+    sql:
+      nullValues.length > 0
+        ? `(CASE WHEN c${at} NOT IN (${nullValues.map(sqlText).join(', ')}) THEN c${at} END)`
+        : `c${at}`,
+    first: body.map(({ cells }) => cells[column.position]).find((text) => text && !nullValues.includes(text)),
+  }));
+  return { layout: { file, dialect, header }, columns };
 }
 
-/** The parser makes an Error for each row that is not as long as the first it saw, which after a title is every row. */
-function fromFirstRow({ dialect, records }: Sample, header: Header): Dialect {
-  const first = records.find(({ line }) => line > header.line);
-  return first ? { ...dialect, skipLines: first.line - 1 } : dialect;
-}
-
-function nullTest({ nullValues = [] }: ReadOptions): (text: string) => boolean {
-  return (text) => text === '' || nullValues.includes(text);
-}
-
-/** The records below the header, each with a cell for every column and no value outside them. */
-async function* readBody(file: InputFile, dialect: Dialect, header: Header): AsyncGenerator<CsvRecord[]> {
-  const named = new Set(header.columns.map(({ position }) => position));
-  const width = (header.columns.at(-1)?.position ?? -1) + 1;
-  const expected = `${header.line > 0 ? `the header on line ${header.line}` : 'columns'} names ${named.size}`;
-  for await (const all of readRecords(file, dialect)) {
-    const records = all.filter(({ line }) => line > header.line);
-    for (const { line, cells } of records) {
-      if (cells.length === width && named.size === width) continue;
-      if (cells.length < width) {
-        const found = `${quoted(cells.join(dialect.delimiter))} has ${cells.length} ${cells.length === 1 ? 'cell' : 'cells'}`;
-        throw problemAt(file.name, line, `${found}, but ${expected}. Add the missing cells, or remove the line.`);
-      }
-      const stray = cells.findIndex((text, position) => text !== '' && !named.has(position));
-      if (stray < 0) continue;
-      throw problemAt(
-        file.name,
-        line,
-        `${quoted(cells[stray] ?? '')} in cell ${stray + 1} is in no column: ${expected}. ` +
-          `Name the column, put quotes around cells that hold ${quoted(dialect.delimiter)}, or set skipLines to pass a title.`,
-      );
-    }
-    if (records.length > 0) yield records;
+/** DuckDB takes its census while the file is being checked. That counts only if the two find the same number of rows. */
+async function ifTidy(
+  connection: DuckDBConnection,
+  source: Source,
+  taking: Promise<Census>,
+): Promise<Census | undefined> {
+  const settled = taking.catch(() => undefined);
+  let rowCount: number | undefined;
+  try {
+    rowCount = await source.rowCount;
+  } finally {
+    if (rowCount === undefined) connection.interrupt();
+    await settled;
   }
+  const census = await settled;
+  return census?.rowCount === rowCount ? census : undefined;
 }
 
-async function survey(
-  file: InputFile,
-  dialect: Dialect,
-  header: Header,
+/** Surveys every cell of the columns that are not plain. Throws for one that is mixed or ambiguous. */
+async function surveyRest(
+  layout: Layout,
+  columns: readonly SampledColumn[],
+  { plain }: Census,
   options: ReadOptions,
-): Promise<(Spelling | undefined)[]> {
-  const { columns } = header;
-  const isNull = nullTest(options);
-  const surveys = columns.map((column) => ({ position: column.position, column: new ColumnSurvey(column, options) }));
-  let last: CsvRecord | undefined;
-  for await (const records of readBody(file, dialect, header)) {
-    for (const { line, cells } of records) {
-      for (const { position, column } of surveys) {
-        const text = cells[position] ?? '';
-        if (!isNull(text)) column.add(text, line);
+): Promise<TypedColumn[]> {
+  const surveys = new Map(
+    columns.filter((_, at) => !plain[at]).map((column) => [column, new ColumnSurvey(column, options)]),
+  );
+  for await (const records of surveys.size > 0 ? readBody(layout) : []) {
+    for (const [{ position }, survey] of surveys) {
+      for (const { line, cells } of records) {
+        const text = cells[position];
+        if (text && !options.nullValues?.includes(text)) survey.add(text, line);
       }
     }
-    last = records.at(-1);
   }
-  if (last) checkIsNotTotal(file.name, last, header);
-  return surveys.map(({ column }) => column.conclude(file.name, dialect.delimiter));
+  return columns.map((column, at) => ({
+    ...column,
+    ...(plain[at] ?? (surveys.get(column) as ColumnSurvey).conclude(layout.file.name, layout.dialect.delimiter)),
+  }));
 }
 
-function checkIsNotTotal(name: string, { line, cells }: CsvRecord, header: Header): void {
-  const [label, ...others] = header.columns.filter(({ position }) => cells[position]);
-  if (!label || label.declared === 'text' || !/^((grand |sub)?totals?|sum):?$/i.test(cells[label.position] ?? ''))
-    return;
-  if (!others.some(({ position }) => /\d/.test(cells[position] ?? ''))) return;
-  const fix = `Remove it, or declare ${quoted(`${label.name}:text`)} in columns to keep it as a row.`;
-  throw problemAt(name, line, `the last row looks like totals, not data. ${fix}`);
+async function* tablesIn(
+  connection: DuckDBConnection,
+  source: Source,
+  columns: readonly TypedColumn[],
+  { escapeFormulas = true }: ReadOptions,
+): AsyncGenerator<Table> {
+  const selected: string[] = [];
+  const select = (sql: string): number => selected.push(sql) - 1;
+  const places = columns.map(({ sql, type, read, isOwnSpelling }) => {
+    const isText = type.kind === 'text' || type.kind === 'json';
+    const cells = select(read || isText ? sql : `${sql}::${sqlTypeOf(type)}`);
+    return { cells, spelled: isOwnSpelling || isText ? undefined : read ? cells : select(sql) };
+  });
+  const result = await connection.stream(`SELECT ${selected.join(', ')} FROM ${source.sql}`);
+  for await (const { count, columns: fetched } of fetchTables(result)) {
+    const vectorAt = (place: number): Vector => fetched[place]?.vector as Vector;
+    const unspelled = nullVector(asText.type, count);
+    const typed = places.map(({ cells, spelled }, at): Column => {
+      const { name, type, isFine, read } = columns[at] as TypedColumn;
+      const spelling = spelled === undefined ? (type.kind === 'text' ? undefined : unspelled) : vectorAt(spelled);
+      const given = vectorAt(cells);
+      if (read) return { name, type, isFine, spelling, vector: vectorOf(readAll(given, read), type, toJson) };
+      return {
+        name,
+        type,
+        isFine,
+        spelling,
+        vector: type.kind === 'text' && escapeFormulas ? unescaped(given) : given,
+      };
+    });
+    yield { count, columns: typed };
+  }
+}
+
+function readAll(texts: Vector, read: (text: string) => unknown): unknown[] {
+  return cellsOf(texts, asText.type).map((text) => {
+    const value = text === null ? null : read(text as string);
+    if (value === undefined) throw new Error(changed);
+    return value;
+  });
+}
+
+function unescaped(texts: Vector): Vector {
+  const { data, offsets } = texts;
+  const apostrophe = 0x27;
+  const hasEscapes = data?.includes(apostrophe) && offsets?.some((start) => data[start] === apostrophe);
+  return hasEscapes ? (textVector(readAll(texts, unescapeFormula)) as Vector) : texts;
 }

@@ -1,4 +1,3 @@
-import { CsvError, Parser } from 'csv-parse';
 import type { InputFile } from '../input-file.ts';
 import { problemAt } from '../problems.ts';
 import { lineBreak, readText, wholeLines } from '../text.ts';
@@ -17,52 +16,10 @@ export interface CsvRecord {
 }
 
 /** Keeps an unclosed quote from drawing the rest of a large file into memory. */
-const maxRecordBytes = 64 * 1024 * 1024;
-
-/** Collects records as they are parsed, since a stream would discard those just before an error. */
-class Collector extends Parser {
-  readonly records: CsvRecord[] = [];
-  line: number;
-
-  constructor({ delimiter, quote, skipLines }: Dialect) {
-    super({
-      delimiter,
-      quote: quote ? '"' : false,
-      record_delimiter: ['\r\n', '\n', '\r'],
-      max_record_size: maxRecordBytes,
-      relax_column_count: true,
-      trim: true,
-      raw: true,
-    });
-    this.line = skipLines + 1;
-    // Errors are taken from the callbacks.
-    this.on('error', () => {});
-  }
-
-  override push(parsed: { record: string[]; raw: string } | null): boolean {
-    if (parsed === null) return true;
-    const { record: cells, raw } = parsed;
-    const hasQuotes = raw.includes('"');
-    // A lone "" is how a row of nulls is written.
-    if (cells.some(Boolean) || (hasQuotes && /^""[^"]*$/.test(raw))) this.records.push({ line: this.line, cells });
-    // The parser's own count takes a quoted CRLF for two lines.
-    this.line += hasQuotes ? cells.join(' ').split(lineBreak).length : 1;
-    return true;
-  }
-
-  /** Resolves with the error, if there is one. No text means the end of the file. */
-  feed(text?: string): Promise<Error | null | undefined> {
-    return new Promise((resolve) => (text === undefined ? this.end(resolve) : this.write(text, resolve)));
-  }
-}
-
-function explain(error: Error): string {
-  const fix =
-    'Put the cell in quotes and double the quotes inside it, or set quote to false if the file quotes nothing.';
-  const code = error instanceof CsvError ? error.code : undefined;
-  if (code === 'CSV_MAX_RECORD_SIZE') return 'this row is over 64 MiB long. Look for a quote that is never closed.';
-  return `${code === 'CSV_QUOTE_NOT_CLOSED' ? 'a quote is never closed' : 'a cell has a stray quote'}. ${fix}`;
-}
+const maxRecordLength = 64 * 1024 * 1024;
+const tooLong = 'this row is over 64 MiB long. Look for a quote that is never closed.';
+const quotingFix =
+  'Put the cell in quotes and double the quotes inside it, or set quote to false if the file quotes nothing.';
 
 export async function* textBelow(
   file: InputFile,
@@ -81,14 +38,58 @@ export async function* textBelow(
   }
 }
 
-/** Every row that is not blank. Rows before a quoting error are given before it is thrown. */
+/**
+ * Every row that is not blank, with its line, which DuckDB does not tell. It also refuses the stray quotes that DuckDB lets
+ * pass. Rows before an error are given before it is thrown.
+ */
 export async function* readRecords(file: InputFile, dialect: Dialect): AsyncGenerator<CsvRecord[]> {
-  const parser = new Collector(dialect);
-  async function* parse(text?: string): AsyncGenerator<CsvRecord[]> {
-    const error = await parser.feed(text);
-    if (parser.records.length > 0) yield parser.records.splice(0);
-    if (error) throw problemAt(file.name, parser.line, explain(error));
+  const { delimiter, quote, skipLines, encoding } = dialect;
+  const marks = new RegExp(`${delimiter.replace(/\W/g, '\\$&')}|${lineBreak.source}${quote ? '|"' : ''}`, 'g');
+  let record: CsvRecord = { line: skipLines + 1, cells: [] };
+  /** The record's text in earlier pieces, which only a quoted line break leaves. */
+  let earlier = '';
+  /** What stands between this cell's quotes so far. */
+  let inner: string | undefined;
+  let isOpen = false;
+
+  function cut(text: string, records: CsvRecord[]): string | undefined {
+    let start = 0;
+    for (let at = 0; at < text.length;) {
+      if (isOpen) {
+        let end = text.indexOf('"', at);
+        while (end >= 0 && text[end + 1] === '"') end = text.indexOf('"', end + 2);
+        isOpen = end < 0;
+        inner = `${inner}${text.slice(at, isOpen ? undefined : end)}`;
+        at = isOpen ? text.length : end + 1;
+        continue;
+      }
+      marks.lastIndex = at;
+      const { 0: mark, index } = marks.exec(text) as RegExpExecArray;
+      const bare = text.slice(at, index).trim();
+      at = index + mark.length;
+      if (inner === undefined ? bare && mark === '"' : bare || mark === '"')
+        return `a cell has a stray quote. ${quotingFix}`;
+      isOpen = mark === '"';
+      if (!isOpen) record.cells.push(inner?.replaceAll('""', '"') ?? bare);
+      inner = isOpen ? '' : undefined;
+      if (isOpen || mark === delimiter) continue;
+      const raw = earlier + text.slice(start, index);
+      if (raw.length > maxRecordLength) return tooLong;
+      // A lone "" is how a row of nulls is written.
+      if (record.cells.some(Boolean) || /^""[^"]*$/.test(raw)) records.push(record);
+      record = { line: record.line + (raw.includes('"') ? raw.split(lineBreak).length : 1), cells: [] };
+      earlier = '';
+      start = at;
+    }
+    earlier += text.slice(start);
+    return earlier.length > maxRecordLength ? tooLong : undefined;
   }
-  for await (const text of textBelow(file, dialect.skipLines, dialect.encoding)) yield* parse(text);
-  yield* parse();
+
+  for await (const text of textBelow(file, skipLines, encoding)) {
+    const records: CsvRecord[] = [];
+    const problem = cut(/[\r\n]/.test(text.slice(-1)) ? text : `${text}\n`, records);
+    if (records.length > 0) yield records;
+    if (problem) throw problemAt(file.name, record.line, problem);
+  }
+  if (earlier) throw problemAt(file.name, record.line, `a quote is never closed. ${quotingFix}`);
 }

@@ -13,7 +13,7 @@ const couldBeHeader = ({ cells }: CsvRecord): boolean => !cells.some(looksLikeDa
 
 function looksLikeData(cell: string): boolean {
   return (['number', 'date', 'boolean'] as const).some((type) =>
-    spellingsOf(type, {}).some(({ read }) => read(cell) !== undefined),
+    spellingsOf(type, {}, false).some(({ read }) => read(cell) !== undefined),
   );
 }
 

@@ -1,0 +1,169 @@
+import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { readRows, writeRows, type ReadOptions } from 'spillway/connectors';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { allRows, allTables, fileWith, newPath, refusal, typesIn } from './folder.ts';
+
+const day = new Date('2024-01-31T00:00:00Z');
+const ten = new Date('2024-01-31T10:00:00Z');
+const wallClock = { kind: 'timestamp', unit: 'micros', isInstant: false };
+const instant = { ...wallClock, isInstant: true };
+const decimal = (scale: number) => ({ kind: 'decimal', precision: 38, scale });
+
+// JavaScript surveys a short file, and DuckDB a long one; it takes the columns of a wide one in turns.
+describe.each([
+  ['short', 1, 1],
+  ['long', 3000, 1],
+  ['long and wide', 3000, 9],
+])('a column of a %s CSV file', (_, repeats, width) => {
+  const names = Array.from({ length: width }, (_, at) => `,b${at}`).join('');
+  const lineOf = (cell: string) => `${cell}${',some words'.repeat(width)}\n`;
+  /** All but the first cell come last, far below the sample. */
+  const textOf = ([first = '', ...rest]: string[]) =>
+    `a${names}\n${lineOf(first).repeat(repeats)}${rest.map(lineOf).join('')}`;
+
+  it.each<[string[], string | object, unknown[], ReadOptions?]>([
+    [['7', '', '-9223372036854775808'], 'int64', [7, null, -9223372036854775808n]],
+    [['7', '18446744073709551616'], decimal(0), [7, 18446744073709551616n]],
+    [['7', `1${'0'.repeat(40)}`], 'json', [7, 10n ** 40n]],
+    [['2', '10.50', '1.5e-07', '0.30000000000000004'], 'float64', [2, 10.5, 1.5e-7, 0.30000000000000004]],
+    [['2.0', '1e3', '"1,234.5"', 'NaN'], 'float64', [2, 1000, 1234.5, NaN]],
+    [['0.10000000000000001', '2.9802322387695312e-08', '1.000000000000000056e-01'], 'float64', [0.1, 2 ** -25, 0.1]],
+    [['0.5', '9007199254740993'], decimal(1), [0.5, 9007199254740993n]],
+    [['0.5', '12345678901234567.89'], decimal(2), [0.5, '12345678901234567.89']],
+    [['0.5', '1e-400'], 'text', ['0.5', '1e-400']],
+    [['1234567', '52E1904'], 'text', ['1234567', '52E1904']],
+    [['12345', '12E3'], 'text', ['12345', '12E3']],
+    [['1234', '5E12'], 'text', ['1234', '5E12']],
+    [['200', '1e3'], 'float64', [200, 1000]],
+    [['10001', '00501'], 'text', ['10001', '00501']],
+    [['x', 'y', '7', '"a,b"'], 'text', ['x', 'y', '7', 'a,b']],
+    [['', '7'], 'int64', [null, 7]],
+    [[''], 'text', [null]],
+    [['true', 'FALSE'], 'boolean', [true, false]],
+    [['2024-01-31'], 'date', [day]],
+    [['31/01/2024'], 'date', [day]],
+    [['2024-01-31', '2024-01-31 10:00:00'], wallClock, [day, ten]],
+    [['31/01/2024 0:00'], wallClock, [day]],
+    [['2024-01-31T10:00:00', '2024-01-31T12:00:00+02:00'], instant, [ten, ten]],
+    [
+      ['2024-01-31', '2024-01-31 10:00:00.000001'],
+      wallClock,
+      ['2024-01-31T00:00:00.000000Z', '2024-01-31T10:00:00.000001Z'],
+    ],
+    [['1500-01-31 10:00:00.000000001'], 'text', ['1500-01-31T10:00:00.000000001Z']],
+    [['7', 'n/a'], 'int64', [7, null], { nullValues: ['n/a'] }],
+    [['1.234'], 'int64', [1234], { decimal: ',' }],
+    [['2024-01-02'], 'date', [new Date('2024-02-01')], { dateFormat: 'yyyy-d-M' }],
+    [['7', '1234567890123456'], 'float64', [7, 1234567890123456], { columns: { a: 'number' } }],
+    [['0.1234567890123456789'], 'float64', [0.12345678901234568], { columns: { a: 'number' } }],
+    [['2024-01-31'], wallClock, [day], { columns: { a: 'timestamp' } }],
+    [['[1]'], 'json', [[1]], { columns: { a: 'json' } }],
+  ])('of %j has the type %j', async (cells, type, values, options) => {
+    const path = fileWith('in.csv', textOf(cells));
+    const [table] = await allTables(path, options);
+    expect(table?.columns[0]?.type).toEqual(typeof type === 'string' ? { kind: type } : type);
+    expect((await allRows(path, options)).slice(repeats - 1).map(({ a }) => a)).toStrictEqual(values);
+  });
+
+  it.each<[string[], string, ReadOptions?]>([
+    [['1', '2', 'n/a'], '"n/a" in column "a" is not a number'],
+    [['2024-01-31', '2024-01-31', '2023-02-29'], '"2023-02-29" in column "a" is not a date'],
+    [
+      ['1', '1.0000000000000000001'],
+      '"1.0000000000000000001" in column "a" is not an integer',
+      { columns: { a: 'integer' } },
+    ],
+    [['1', '1e400'], '"1e400" in column "a" is not a number', { columns: { a: 'number' } }],
+    [['x', '5" nail'], 'a cell has a stray quote'],
+    [['x', '"a" "b"'], 'a cell has a stray quote'],
+  ])('of %j is refused before its first row', async (cells, message, options) => {
+    const rows = readRows(fileWith('in.csv', textOf(cells)), options)[Symbol.asyncIterator]();
+    await expect(rows.next()).rejects.toMatchObject(refusal(`line ${repeats + cells.length}: ${message}`));
+  });
+
+  it.each([
+    [['10.50', '2', '1e3']],
+    [['7', '-0', '"1,234"']],
+    [['TRUE', 'false']],
+    [['31/01/2024', '1/2/2024']],
+    [['2024-01-31 10:00:00', '2024-01-31T12:00:00.5+02:00']],
+  ])('of %j is written to CSV as it was spelled', async (cells) => {
+    const out = newPath('out.csv');
+    await writeRows(out, readRows(fileWith('in.csv', textOf(cells))));
+    expect(readFileSync(out, 'utf8')).toBe(textOf(cells));
+  });
+});
+
+it('keeps the order of columns that are named by numbers', async () => {
+  const path = fileWith('in.csv', 'name,2023,2024\nAnn,1,2.5\n');
+  expect(await typesIn(path, { header: true })).toEqual(['name text', '2023 int64', '2024 float64']);
+});
+
+it('gives the columns of a header that has no rows', async () => {
+  expect(await allTables(fileWith('in.csv', 'id,name\n'), { columns: { id: 'integer' } })).toMatchObject([
+    {
+      count: 0,
+      columns: [
+        { name: 'id', type: { kind: 'int64' } },
+        { name: 'name', type: { kind: 'text' } },
+      ],
+    },
+  ]);
+});
+
+it('refuses a stray quote in the first row', async () => {
+  await expect(allRows(fileWith('in.csv', 'a"b\n1\n'))).rejects.toMatchObject(refusal('line 1: a cell has a stray'));
+});
+
+it.each(['a,b\n1,x\n', 'a, b\n1, x\n'])('reads %j from gzip', async (text) => {
+  expect(await allRows(fileWith('in.csv.gz', gzipSync(text)))).toEqual([{ a: 1, b: 'x' }]);
+});
+
+it('reads just the file that is named, whatever its path looks like to DuckDB', async () => {
+  const folder = newPath("a=it's");
+  mkdirSync(folder);
+  for (const [at, name] of ['b1.csv', 'b[1].csv'].entries()) writeFileSync(join(folder, name), `a\n${at}\n`);
+  expect([await allRows(join(folder, 'b1.csv')), await allRows(join(folder, 'b[1].csv'))]).toEqual([
+    [{ a: 0 }],
+    [{ a: 1 }],
+  ]);
+});
+
+it('reads megabytes of cells whose own lines look like rows', async () => {
+  const b = `${'1,x\n'.repeat(999)}␛n\r`;
+  const rows = await allRows(fileWith('in.csv', `a,b\n${`7,"${b}"\n`.repeat(1000)}`));
+  expect(rows).toEqual(Array.from({ length: 1000 }, () => ({ a: 7, b })));
+});
+
+it('fails if the file loses rows after it was checked', async () => {
+  const path = fileWith('in.csv', `a,b\n${`1,${'x'.repeat(100)}\n`.repeat(200_000)}`);
+  const read = async (): Promise<void> => {
+    for await (const _ of readRows(path).batches()) truncateSync(path, 4 + 103 * 199_000);
+  };
+  await expect(read()).rejects.toMatchObject(refusal('Read it again'));
+});
+
+describe('the tidied copy of a file', () => {
+  function untidyFile(temporary: (folder: string) => string): string {
+    const path = fileWith('in.csv', 'a, b\n1, x\n');
+    vi.stubEnv('TMPDIR', temporary(dirname(path)));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    return path;
+  }
+
+  it('is removed when the reader stops early', async () => {
+    const path = untidyFile((folder) => folder);
+    for await (const _ of readRows(path)) {
+      expect(readdirSync(dirname(path))).toHaveLength(2);
+      break;
+    }
+    expect(readdirSync(dirname(path))).toEqual(['in.csv']);
+  });
+
+  it('names the fix if it cannot be written', async () => {
+    const path = untidyFile((folder) => join(folder, 'missing'));
+    await expect(allRows(path)).rejects.toMatchObject(refusal('Set TMPDIR'));
+  });
+});
