@@ -189,6 +189,18 @@ describe('a JSON file', () => {
   );
 });
 
+it('keeps the spelling of a CSV file in CSV, and its digits in JSON', async () => {
+  const text = 'name,2023,price,ok,day,at\na,-1,1.50,TRUE,31/01/2024,2024-01-31 10:00\nb,,-2,false,01/02/2024,\n';
+  const rows = readRows(fileWith('in.csv', text), { header: true });
+  expect(await written('out.csv', rows)).toBe(text);
+  expect((await written('out.jsonl', rows)).split('\n')).toEqual([
+    '{"name":"a","2023":-1,"price":1.50,"ok":true,"day":"2024-01-31","at":"2024-01-31T10:00:00.000"}',
+    '{"name":"b","2023":null,"price":-2,"ok":false,"day":"2024-02-01","at":null}',
+    '',
+  ]);
+  expect(await written('out.csv', readRows(fileWith('in.csv', 'a;b\n1.234,50;x\n')))).toBe('a,b\n1234.50,x\n');
+});
+
 it('takes a sign and digits alone for no formula, and still removes their apostrophe', async () => {
   const rows = ['+4712345678', '-12', '-1.5', '+1e3', "'+47", '-1+2', '+47 12', '-'].map((a) => ({ a }));
   const text = await written('out.csv', rows);
