@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { UsageError } from '@spillway/base';
 import { extensionOf, formatOf, type Format } from '../format.ts';
 import type { InputFile } from '../input-file.ts';
@@ -69,6 +70,9 @@ async function headOf(file: InputFile): Promise<string> {
 function isBinary(head: string, { encoding = '', delimiter }: ReadOptions): boolean {
   // A reader says more about UTF-16 that starts with its mark.
   if (/utf-?16|unicode(fffe|feff)?$|ucs-2/i.test(encoding) || /^(\xff\xfe|\xfe\xff)/.test(head)) return false;
+  // Under a header of plain text, cells may hold any character.
+  const header = head.slice(0, head.indexOf('\n') + 1);
+  if (header.length > 1 && header.search(notText) < 0 && isUtf8(Buffer.from(header, 'latin1'))) return false;
   const count = (delimiter ? head.replaceAll(delimiter, ',') : head).match(notText)?.length ?? 0;
   return count >= 4 && count > head.length / 25;
 }
