@@ -30,9 +30,9 @@ export function textsOf(vector: Vector, type: DataType, isFine = false): TextAt 
       text += text === '' ? item(place) : `,${item(place)}`;
     return text;
   };
-  const each = <Cell>(cellType: DataType, write: (cell: Cell) => string): TextAt => {
-    const cells = cellsOf(vector, cellType) as Cell[];
-    return (at) => write(cells[at] as Cell);
+  const each = (cellType: DataType, write: (cell: never) => string): TextAt => {
+    const cells = cellsOf(vector, cellType);
+    return (at) => write(cells[at] as never);
   };
   switch (type.kind) {
     case 'list':
