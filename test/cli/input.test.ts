@@ -94,3 +94,10 @@ it('names both files of a conflict, and the flag that settles it', async () => {
     /Column "n" has numbers in parts\/a\.csv, but text in parts\/c\.csv\. Declare its type in --columns/,
   );
 });
+
+it('keeps the spelling of a column that one of the files lacks, through a step', async () => {
+  const shell = withParts();
+  shell.write('parts/c.csv', 'n,price\n3,1.50\n');
+  await shell.run('run', module, 'echo', '-i', 'parts', '-o', 'out.csv');
+  expect(shell.read('out.csv')).toBe('n,price\n1,\n2,\n3,1.50\n');
+});

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { listFiles, readInput, readRows, type ReadOptions } from 'spillway/connectors';
+import { listFiles, readInput, readRows, writeRows, type ReadOptions } from 'spillway/connectors';
 import { describe, expect, it } from 'vitest';
 import { allRows, dataset, fileWith, newPath, parquetOf, refusal, typesIn } from './folder.ts';
 
@@ -102,6 +102,16 @@ describe('lining files up', () => {
   it('sees no conflict between integers, fractions, empty cells and files with no rows', async () => {
     const files = { 'a.csv': 'n,s\n,\n,x\n', 'b.csv': 'n\n1\n', 'c.csv': 'n\n1.5\n', 'd.csv': 'n\n', 'e.csv': '' };
     expect((await allRows(folderWith(files))).map(({ n }) => n)).toEqual([null, 1, 1.5]);
+  });
+
+  it('keeps the spelling of CSV cells whose column gets a wider type', async () => {
+    const many = '2,2024-03-01\n'.repeat(5000);
+    const folder = folderWith({ 'a.csv': `n,day\n${many}`, 'b.csv': 'day,n\n2024-03-02 10:00,1.50\n' });
+    const output = newPath('out.csv');
+    await writeRows(output, readRows(folder));
+    expect(await typesIn(folder)).toEqual(['n float64', 'day timestamp']);
+    const lines = readFileSync(output, 'utf8').trimEnd().split('\n');
+    expect([...new Set(lines)]).toEqual(['n,day', '2,2024-03-01', '1.50,2024-03-02 10:00']);
   });
 
   const [fine, whole] = ['2024-01-31T10:00:00.000000001Z', '2024-01-31T00:00:00.000000000Z'];

@@ -1,5 +1,8 @@
 import {
   allColumnsOf,
+  textVector,
+  type DataType,
+  type Vector,
   cellsOf,
   isoDate,
   isSameType,
@@ -12,6 +15,7 @@ import {
 import { UsageError } from '@spillway/base';
 import { isPlainObject } from '../plain.ts';
 import { readTables } from '../readers.ts';
+import { textsOf } from '../writing/typed-texts.ts';
 import { commonType, widened } from './common-type.ts';
 import { isJson, surveyAll, type Input, type Survey, type Target } from './survey.ts';
 
@@ -53,15 +57,22 @@ function aligned(table: Table, own: ReadonlyMap<string, Column>, targets: readon
     const column = own.get(target.name);
     const seen = survey.columns.get(target.name);
     if (rows) return column ?? { name: target.name, type: target.type };
-    if (!column) return nullColumn(target, count);
+    if (!column) return nullColumn(target, count, survey);
     return seen?.type ? converted(table, column, target, survey) : column;
   });
   return { count, columns, rows };
 }
 
-function nullColumn(target: Target, count: number): Column {
+function nullColumn(target: Target, count: number, { format }: Survey): Column {
   const { name, type } = target;
-  return type ? { ...target, vector: nullVector(type, count) } : { name, values: new Array<null>(count).fill(null) };
+  if (!type) return { name, values: new Array<null>(count).fill(null) };
+  // Rows that are gathered from several tables keep their spelling only if all of those have one.
+  const isSpelled = (format === 'csv' || format === 'tsv') && type.kind !== 'text';
+  return {
+    ...target,
+    vector: nullVector(type, count),
+    spelling: isSpelled ? nullVector({ kind: 'text' }, count) : undefined,
+  };
 }
 
 function converted(table: Table, column: Column, target: Target, survey: Survey): Column {
@@ -69,11 +80,18 @@ function converted(table: Table, column: Column, target: Target, survey: Survey)
   if (values) return { ...column, type: target.type };
   if (!vector || !type) return column;
   if (isSameType(type, target.type)) return { ...column, ...target };
-  if (vector.count === 0 || vector.nulls?.includes(0) === false) return nullColumn(target, table.count);
+  if (vector.count === 0 || vector.nulls?.includes(0) === false) return nullColumn(target, table.count, survey);
   if (!target.type || !commonType(type, target.type)) throw changed(survey);
   const wider = widened(vector, type, target.type);
-  if (wider) return { ...column, ...target, vector: wider };
+  if (wider) return { ...column, ...target, vector: wider, spelling: column.spelling && spelledOut(column) };
   // With no vector, an output's type comes from the values, which loses nothing.
   const cells = cellsOf(vector, type, target.isFine);
   return { ...target, values: cells.map((cell) => (target.isFine && cell instanceof Date ? isoDate(cell) : cell)) };
+}
+
+/** A null spelling stands for the usual text of the cell's type, and a wider type has another: `2.0` for 2. */
+function spelledOut({ vector, type, isFine, spelling }: Column): Vector | undefined {
+  const usual = textsOf(vector as Vector, type as DataType, isFine);
+  const given = cellsOf(spelling as Vector, { kind: 'text' });
+  return textVector(given.map((text, at) => (vector?.nulls?.[at] ? null : (text ?? usual(at)))));
 }
