@@ -28,5 +28,5 @@ it('stores the 10 MB of a table once, however many maps add a column to it', asy
   await runtime.close();
 
   expect(value[4999]).toEqual({ ...documents[4999], size: 2000, next: 5000, twice: 9998 });
-  expect(megabytesIn(join(dir, 'blobs'))).toBe(10);
+  expect(megabytesIn(join(dir, 'default', 'blobs'))).toBe(10);
 });
