@@ -1,9 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { DuckDBInstance } from '@duckdb/node-api';
 import { readRows, writeRows, type ReadOptions } from 'spillway/connectors';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { allRows, allTables, fileWith, newPath, refusal, typesIn } from './folder.ts';
+import { allRows, allTables, fileWith, newPath, refusal } from './folder.ts';
 
 const day = new Date('2024-01-31T00:00:00Z');
 const ten = new Date('2024-01-31T10:00:00Z');
@@ -96,9 +97,16 @@ describe.each([
   });
 });
 
-it('keeps the order of columns that are named by numbers', async () => {
-  const path = fileWith('in.csv', 'name,2023,2024\nAnn,1,2.5\n');
-  expect(await typesIn(path, { header: true })).toEqual(['name text', '2023 int64', '2024 float64']);
+it('keeps the order, the types and the digits of columns in Parquet', async () => {
+  const text = 'code,2023,2024,day,long\n52E1904,1,2.0,2024-03-01,12345678901234567.89\n1234567,2,3.0,2024-03-02,1\n';
+  const out = newPath('out.parquet');
+  await writeRows(out, readRows(fileWith('in.csv', text), { header: true }));
+  const instance = await DuckDBInstance.create();
+  onTestFinished(() => instance.closeSync());
+  const result = await (await instance.connect()).runAndReadAll(`FROM '${out}'`);
+  expect(result.columnNames()).toEqual(['code', '2023', '2024', 'day', 'long']);
+  expect(result.columnTypes().map(String)).toEqual(['VARCHAR', 'BIGINT', 'DOUBLE', 'DATE', 'DECIMAL(38,2)']);
+  expect(result.getRows()[0]?.map(String)).toEqual(['52E1904', '1', '2', '2024-03-01', '12345678901234567.89']);
 });
 
 it('gives the columns of a header that has no rows', async () => {

@@ -1,8 +1,9 @@
+import { namedTypes } from '@spillway/values';
 import type { ColumnType } from '../columns/columns.ts';
 import { expectations, mayBeTyped, spellingsOf, type Spelling } from '../columns/spellings.ts';
 import type { ReadOptions } from '../options.ts';
 import { problemAt, quoted } from '../problems.ts';
-import { asText, rangeOf, usualTypes, type ColumnReader, type Range } from './column-types.ts';
+import { asText, rangeOf, type ColumnReader, type Range } from './column-types.ts';
 import type { HeaderColumn } from './header.ts';
 
 interface Cell {
@@ -109,7 +110,7 @@ export class ColumnSurvey {
     };
     const first = this.#first;
     if (this.#hasCodes) return asText;
-    if (!first) return { type: usualTypes[declared ?? 'text'] };
+    if (!first) return { type: namedTypes[declared === 'timestamp' ? 'localTimestamp' : (declared ?? 'text')] };
     if (this.#shortYears === this.#count) {
       throw problem(first, 'is a date with a two-digit year', 'Set dateFormat (such as M/d/yy)');
     }

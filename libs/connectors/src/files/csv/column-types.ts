@@ -1,4 +1,4 @@
-import { fineFractionOf, fineIsoDate, isRounded, type DataType } from '@spillway/values';
+import { fineFractionOf, fineIsoDate, isRounded, namedTypes, type DataType } from '@spillway/values';
 import type { ColumnType } from '../columns/columns.ts';
 import type { Spelling } from '../columns/spellings.ts';
 import type { ReadOptions } from '../options.ts';
@@ -16,23 +16,13 @@ export interface Range {
   readonly conclude: () => ColumnReader;
 }
 
-export const usualTypes: Readonly<Record<ColumnType, DataType>> = {
-  text: { kind: 'text' },
-  integer: { kind: 'int64' },
-  number: { kind: 'float64' },
-  boolean: { kind: 'boolean' },
-  date: { kind: 'date' },
-  timestamp: { kind: 'timestamp', unit: 'micros', isInstant: false },
-  json: { kind: 'json' },
-};
-
-export const asText: ColumnReader = { type: usualTypes.text };
+export const asText: ColumnReader = { type: namedTypes.text };
 
 export function rangeOf(type: ColumnType, spelling: Spelling, isDeclared: boolean, options: ReadOptions): Range {
   const declared = isDeclared ? type : undefined;
   if (type === 'integer' || type === 'number') return numberRange(spelling, declared);
   if (type === 'date' || type === 'timestamp') return timeRange(spelling, declared, options);
-  return { add() {}, conclude: () => ({ type: usualTypes[type], read: type === 'json' ? undefined : spelling.read }) };
+  return { add() {}, conclude: () => ({ type: namedTypes[type], read: type === 'json' ? undefined : spelling.read }) };
 }
 
 const numeralParts = /^([-+]?)0*(\d*)\.?(\d*)(?:e(.+))?$/i;
@@ -56,9 +46,9 @@ function numberRange({ read, numeral }: Spelling, declared: ColumnType | undefin
     },
     conclude() {
       if (!declared && codes.conclude()) return asText;
-      if (isWhole && fitsInt64 && (declared !== 'number' || hasBigInt)) return { type: usualTypes.integer, read };
-      if (!hasBigInt && !hasRounded && declared !== 'integer') return { type: usualTypes.number, read };
-      if (wholeDigits + scale > mostDecimalDigits) return hasRounded ? asText : { type: usualTypes.json, read };
+      if (isWhole && fitsInt64 && (declared !== 'number' || hasBigInt)) return { type: namedTypes.integer, read };
+      if (!hasBigInt && !hasRounded && declared !== 'integer') return { type: namedTypes.number, read };
+      if (wholeDigits + scale > mostDecimalDigits) return hasRounded ? asText : { type: namedTypes.json, read };
       return {
         type: { kind: 'decimal', precision: mostDecimalDigits, scale },
         read(text) {
@@ -111,13 +101,13 @@ function timeRange({ read }: Spelling, declared: ColumnType | undefined, { dateF
       fineDigits = Math.max(fineDigits, fineFractionOf(text)?.length ?? 0);
     },
     conclude() {
-      if (!hasTime) return { type: usualTypes.date, read };
+      if (!hasTime) return { type: namedTypes.date, read };
       const width = declared || fineDigits <= 6 ? 6 : Math.ceil(fineDigits / 3) * 3;
       const type = { kind: 'timestamp', unit: width === 6 ? 'micros' : 'nanos', isInstant } as const;
       if (fineDigits === 0) return { type, read };
       const isHeld = width === 6 || (width === 9 && fitsNanos);
       return {
-        type: isHeld ? type : usualTypes.text,
+        type: isHeld ? type : namedTypes.text,
         isFine: isHeld && !declared,
         read(text) {
           const date = read(text) as Date | undefined;

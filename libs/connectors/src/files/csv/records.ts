@@ -70,7 +70,7 @@ export async function* readRecords(file: InputFile, dialect: Dialect): AsyncGene
       if (inner === undefined ? bare && mark === '"' : bare || mark === '"')
         return `a cell has a stray quote. ${quotingFix}`;
       isOpen = mark === '"';
-      if (!isOpen) record.cells.push(inner?.replaceAll('""', '"') ?? bare);
+      if (!isOpen) record.cells.push(inner?.includes('"') ? inner.split('""').join('"') : (inner ?? bare));
       inner = isOpen ? '' : undefined;
       if (isOpen || mark === delimiter) continue;
       const raw = earlier + text.slice(start, index);

@@ -83,16 +83,19 @@ async function countTidyRows({ file, dialect, header }: Layout, lineEnd: string)
 }
 
 /** DuckDB guesses where rows start, and gives up if a cell's own lines look like rows. So a copy has a row on each line. */
-const escapes: Readonly<Record<string, string>> = { '"': '""', '\n': '␛n', '\r': '␛r', '␛': '␛e' };
+function escape(cell = ''): string {
+  if (!/["\n\r␛]/.test(cell)) return cell;
+  // For a long cell, this takes far less memory than `replaceAll`.
+  return cell.split('␛').join('␛e').split('\n').join('␛n').split('\r').join('␛r').split('"').join('""');
+}
 
 /** Writes the rows to `path`. Rejects with a `UsageError` for a row that is malformed. */
 export async function tidyCopy(layout: Layout, path: string): Promise<Source> {
   const { columns } = layout.header;
   let [count, longest, hasEscapes] = [0, 0, false];
   let last: CsvRecord | undefined;
-  const escape = (mark: string): string => escapes[mark] as string;
   const lineOf = ({ cells }: CsvRecord): string => {
-    const line = `"${columns.map(({ position }) => cells[position]?.replace(/["\n\r␛]/g, escape)).join('","')}"\n`;
+    const line = `"${columns.map(({ position }) => escape(cells[position])).join('","')}"\n`;
     longest = Math.max(longest, line.length);
     return line;
   };
