@@ -3,6 +3,8 @@ import { weigh } from './weigh.ts';
 
 /** The most rows in one chunk. */
 export const chunkRows = 1000;
+/** A table's rows are cheap to load, so more of them are taken at a time. */
+export const tableRows = 8192;
 /** About the most bytes in one chunk. A larger row is a chunk of its own. */
 export const chunkBytes = 1024 * 1024;
 

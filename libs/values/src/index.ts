@@ -1,4 +1,4 @@
-export { chunkBytes, Chunker, chunkRows } from './chunker.ts';
+export { chunkBytes, Chunker, chunkRows, tableRows } from './chunker.ts';
 export {
   feed,
   inBatches,

@@ -1,5 +1,5 @@
 import { allOf, andThen, pairsIn, type Eventually, type Ranges } from '@spillway/base';
-import { chunkBytes, Chunker, chunkRows } from './chunker.ts';
+import { chunkBytes, Chunker, chunkRows, tableRows } from './chunker.ts';
 import { encode } from './codec.ts';
 import { copy, setField } from './copy.ts';
 import { Datum, sizeOfSlice, type Slice } from './datum.ts';
@@ -7,8 +7,9 @@ import { chunksUnder, loadTables, rowsInAll } from './tables/load.ts';
 import { tableOf, type Table } from './tables/table.ts';
 import { weigh } from './weigh.ts';
 
-/** How many chunks a reader fetches before it needs them. */
-const chunksAhead = 4;
+/** How much a reader fetches before it needs it. */
+const chunksAhead = 16;
+const bytesAhead = 4 * chunkBytes;
 
 /** How many rows from the start of a slice fit in `bytes`: at least one. It loads nothing. */
 export function rowsThatFit({ datum, from, to }: Slice, bytes: number): number {
@@ -154,12 +155,12 @@ export class Rows {
   private *fetchingAhead(): Generator<Rows> {
     const ahead: Rows[] = [];
     let bytes = 0;
-    for (const part of this.cut(chunkRows)) {
+    for (const part of this.cut(this.hasTables ? tableRows : chunkRows)) {
       // A failure is met again, and thrown, when the part is loaded.
       Promise.resolve(part.prefetch()).catch(() => undefined);
       ahead.push(part);
       bytes += part.size;
-      while (ahead.length > chunksAhead || bytes > chunksAhead * chunkBytes) {
+      while (ahead.length > chunksAhead || bytes > bytesAhead) {
         const next = ahead.shift() as Rows;
         bytes -= next.size;
         yield next;

@@ -34,6 +34,6 @@ it.each<[string, Pace | undefined, number]>([
 });
 
 it('gives a long table larger chunks, and a short one the usual', () => {
-  expect([3_000_000, 1_000_000].map((count) => evenSize(count, 64, true))).toEqual([4096, 1000]);
+  expect([3_000_000, 1_000_000].map((count) => evenSize(count, 64, true))).toEqual([8192, 1000]);
   expect(evenSize(3_000_000, 64, false)).toBe(1000);
 });

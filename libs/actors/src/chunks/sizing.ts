@@ -1,4 +1,4 @@
-import { chunkRows } from '@spillway/values';
+import { chunkRows, tableRows } from '@spillway/values';
 import type { NextUnit } from '../fan-out/starter.ts';
 
 // How a node that calls its handler for each row cuts its chunks.
@@ -13,13 +13,13 @@ const chunksInTime = 40;
 /** The first rows may be unusually quick, so chunks grow by at most this factor at a time. */
 const mostGrowth = 8;
 
-/** A table's rows are cheap to load, so a long one gets larger chunks, as long as those make this many waves. */
-const largeChunks = { rows: 4096, waves: 32 };
+/** A table gets its larger chunks only if those make this many waves. */
+const wavesOfTable = 16;
 
 /** Chunks of equal size that fill whole waves, so that the last wave is as wide as the others. */
 export function evenSize(count: number, concurrency: number, isTable: boolean): number {
   const width = Math.min(concurrency, mostChunks);
-  if (isTable && count >= width * largeChunks.waves * largeChunks.rows) return largeChunks.rows;
+  if (isTable && count >= width * wavesOfTable * tableRows) return tableRows;
   const waves = Math.ceil(count / (width * chunkRows));
   const size = waves > 8 ? chunkRows : Math.max(smallestChunk, Math.ceil(count / (width * waves || 1)));
   const chunks = Math.min(width, Math.ceil(count / size));

@@ -16,6 +16,8 @@ const defaultReportEveryMs = 1000;
 const reportFailureMs = 50;
 /** Handlers that never wait give way to I/O this often. */
 const giveWayEveryMs = 20;
+/** Once so many calls in a row have returned at once, the clock is read only after every eighth. */
+const quickCalls = 64;
 
 /**
  * Makes one attempt at each row of a chunk, and reports every outcome. It decides nothing.
@@ -105,6 +107,7 @@ class RowAttempt {
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
     const isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
+    let [now, quickInARow] = [0, 0];
     while (this.next < given.count && !job.reason) {
       if (job.isWindingDown?.()) {
         // For every lane, so that the chunk cannot go on with only some of them.
@@ -121,8 +124,15 @@ class RowAttempt {
       let outcome = isProtected
         ? invokeProtected(job, this.handler, context, calls.of(at), { place, input: given.rows[at] })
         : invoke(job, this.handler, context, calls.of(at));
+      const isPlain = !(outcome instanceof Promise || outcome instanceof Thrown) && work.endsAt === Infinity;
+      if (isPlain && !job.reason && ++quickInARow > quickCalls && quickInARow % 8 !== 0) {
+        this.keep(at, outcome);
+        this.answered++;
+        continue;
+      }
       if (outcome instanceof Promise) outcome = await outcome;
-      const now = clock.now();
+      const before = now;
+      if ((now = clock.now()) > before + 1) quickInARow = 0;
       if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
       if (outcome instanceof Thrown)
         this.failed.push({ places: [place], inputs: [given.rows[at]], failure: outcome.failure });
