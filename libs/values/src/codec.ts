@@ -53,9 +53,11 @@ function isOddInside(value: object): boolean {
     for (let index = 0; index < value.length; index++) if (isOdd(value[index])) return true;
     return false;
   }
-  if (ArrayBuffer.isView(value)) return false;
-  if (value instanceof Map || value instanceof Set) return isOddInside([...value]);
-  if (value instanceof RegExp) return isOddText(value.source);
+  if (value.constructor !== Object) {
+    if (ArrayBuffer.isView(value)) return false;
+    if (value instanceof Map || value instanceof Set) return isOddInside([...value]);
+    if (value instanceof RegExp) return isOddText(value.source);
+  }
   let place = 0;
   for (const key in value) if (isOdd((value as Record<string, unknown>)[key]) || isOddKey(key, place++)) return true;
   return false;

@@ -150,6 +150,12 @@ export class Datum {
     return [this.data];
   }
 
+  /** Its content, if that is known to be a small value in a list of one. */
+  get smallContent(): readonly [unknown] | undefined {
+    const isSmall = !this.base && this.data !== absent && (this.weight ?? Infinity) <= smallBytes;
+    return isSmall ? [this.data] : undefined;
+  }
+
   /** For a message. Many may carry it, so the bytes are kept. */
   get sharedContent(): DatumContent {
     const { content } = this;

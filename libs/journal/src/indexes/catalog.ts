@@ -68,14 +68,18 @@ export async function listEnded(
   { batch, header, runs, mayBeLettered, isPlain = false, sequence }: EndedBatch,
 ): Promise<void> {
   const totals = new CauseTotals();
-  for (const { history, status } of runs) if (history.openLetters > 0) totals.addRun(history, status);
+  const statuses: RunStatus[] = [];
+  for (const { history, status } of runs) {
+    if (history.openLetters > 0) totals.addRun(history, status);
+    if (!statuses.includes(status)) statuses.push(status);
+  }
   const causes = totals.all;
   const count = causes.reduce((sum, cause) => sum + cause.count, 0);
   await Promise.all([
     listBatch(store, 'runs', batch, header, {
       at: store.clock.date(),
       runs: runs.length,
-      statuses: [...new Set(runs.map(({ status }) => status))],
+      statuses,
       hasOpenLetters: count > 0,
       isPlain: isPlain && !mayBeLettered,
       sequence,

@@ -109,7 +109,9 @@ export class BatchHistory {
 
   /** The numbers of the runs that have not moved out. */
   get present(): number[] {
-    return [...this.runs.keys()].filter((number) => !this.moves.has(number));
+    const present: number[] = [];
+    for (let number = 0; number < this.runs.length; number++) if (!this.moves.has(number)) present.push(number);
+    return present;
   }
 
   get unfinished(): number[] {

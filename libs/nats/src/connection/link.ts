@@ -12,6 +12,8 @@ import { succeedsWithin } from '../waiting.ts';
 export const ANSWER_MS = 5000;
 export const NO_BYTES = new Uint8Array(0);
 
+/** How long a message that is in no hurry waits for another to share a write with. */
+const RIDE_WAIT_MS = 5;
 const HEADER_ROOM_BYTES = 1024;
 const LARGEST_MESSAGE_BYTES = 8 * 1024 * 1024;
 
@@ -28,6 +30,8 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
   readonly #inboxPrefix: string | undefined;
   readonly #requests: Requests;
   readonly #destroySocket: () => void;
+  readonly #riders: [subject: string, bytes: Uint8Array][] = [];
+  readonly #riderTimer = setTimeout(() => this.#sendRiders(), RIDE_WAIT_MS).unref();
   #maxPayload: number;
   #state: 'connected' | 'reconnecting' | 'closed' = 'connected';
 
@@ -60,11 +64,18 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
 
   /** Dropped during an outage, as the client would drop it at its next attempt to connect. */
   publish(subject: string, bytes: Uint8Array, reply?: string, headers?: MsgHdrs): void {
+    this.#sendRiders();
     if (this.#state === 'connected') this.#connection.publish(subject, bytes, { reply, headers });
+  }
+
+  /** As `publish`, but it goes just before the next message, or soon if there is none. A write of its own costs a system call. */
+  publishWithNext(subject: string, bytes: Uint8Array): void {
+    if (this.#state === 'connected' && this.#riders.push([subject, bytes]) === 1) this.#riderTimer.refresh();
   }
 
   request(subject: string, bytes: Uint8Array, timeoutMs: number, headers?: MsgHdrs): Promise<Msg> {
     if (this.#state !== 'connected') return Promise.reject(this.#outage());
+    this.#sendRiders();
     return this.#requests.send(subject, bytes, timeoutMs, headers);
   }
 
@@ -91,6 +102,7 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
 
   /** Resolves when the server has answered. It has no timeout: it rejects only if the connection is lost. */
   ping(): Promise<void> {
+    this.#sendRiders();
     return this.#state === 'connected' ? this.#connection.flush() : Promise.reject(this.#outage());
   }
 
@@ -104,11 +116,17 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
   }
 
   async close(): Promise<void> {
+    this.#sendRiders();
     if (this.#state === 'connected') await succeedsWithin(this.#connection.flush(), 2000);
     this.#state = 'closed';
     this.#requests.fail(this.#outage());
     await succeedsWithin(this.#connection.close(), 500);
     this.#destroySocket();
+  }
+
+  #sendRiders(): void {
+    if (this.#riders.length === 0) return;
+    for (const [subject, bytes] of this.#riders.splice(0)) this.publish(subject, bytes);
   }
 
   #outage(): EngineError {
@@ -126,6 +144,7 @@ export class Link extends EventEmitter<{ reconnected: [] }> {
   #changed({ type, data, permissionContext: denied }: Status): void {
     if (type === Events.Disconnect) {
       this.#state = 'reconnecting';
+      this.#riders.length = 0;
       this.logger.warn({ server: data }, 'Lost the connection to NATS; reconnecting');
       this.#requests.fail(this.#outage());
     } else if (type === Events.Reconnect) {

@@ -48,6 +48,7 @@ export class Leases {
       this.#table.free(slot);
       const doubt = this.#doubts.get(lease);
       if (doubt) doubt.word = word;
+      else if (word === ACK) this.#jetStream.link.publishWithNext(ackSubject, word);
       else if (word) this.#jetStream.link.publish(ackSubject, word);
     };
     const lease: Lease = {

@@ -63,6 +63,8 @@ export class Results {
   isLocal: (batch: string) => boolean = () => false;
   private readonly awaited = new Map<string, Awaited>();
   private readonly outgoing = new Map<string, Ends[]>();
+  /** The last of those. A batch has one submitter. */
+  private latest: Ends | undefined;
   private readonly subscription: Subscription;
   private cancelTick: Cancel | undefined;
   private isClosed = false;
@@ -111,11 +113,10 @@ export class Results {
   announce(batch: string, run: number, end: RunEnd, replyTo: string): void {
     this.settle(batch, run, end);
     if (replyTo === this.id || end.revision > 1 || !this.store.engine.clustered) return;
-    if (this.outgoing.size === 0) queueMicrotask(() => this.send());
-    let last = this.outgoing.get(replyTo)?.at(-1);
-    if (last?.batch !== batch) addTo(this.outgoing, replyTo, (last = { batch, runs: [], ends: [] }));
-    last.runs.push(run);
-    last.ends.push(endToWire(end));
+    if (this.outgoing.size === 0) queueMicrotask(this.send);
+    if (this.latest?.batch !== batch) addTo(this.outgoing, replyTo, (this.latest = { batch, runs: [], ends: [] }));
+    this.latest.runs.push(run);
+    this.latest.ends.push(endToWire(end));
   }
 
   /** For when this process knows that a run has ended, which no supervisor may have been there to tell. */
@@ -139,10 +140,11 @@ export class Results {
     }
   }
 
-  private send(): void {
+  private readonly send = (): void => {
     for (const [replyTo, ends] of this.outgoing) this.store.engine.bus.publish(`ends/${replyTo}`, encodeMessage(ends));
     this.outgoing.clear();
-  }
+    this.latest = undefined;
+  };
 
   private await(batch: string, submitted: Promise<boolean> | undefined): Awaited {
     const awaited: Awaited = { batch, waiters: new Waiters(), pace: pollMs.untold, pause: 0, pollAt: Infinity };
@@ -159,6 +161,7 @@ export class Results {
   }
 
   private settle(batch: string, run: number, end: RunEnd | UsageError): void {
+    if (this.awaited.size === 0) return;
     const waiters = this.awaited.get(batch)?.waiters;
     const waiter = waiters?.take(run);
     if (!waiter) return;

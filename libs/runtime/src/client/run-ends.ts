@@ -1,7 +1,7 @@
 import { noLosses, publicLoss, type RunEnd } from '@spillway/actors';
 import { andThen, type Eventually } from '@spillway/base';
 import { isFinalState, type FinalStatus, type RunHistory } from '@spillway/history';
-import { copy, fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
+import { copy, Datum, fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
 import type { RunOutcome, RunResult } from '../api.ts';
 import { RunError } from './run-error.ts';
 
@@ -21,17 +21,19 @@ export function endIn(history: RunHistory): RunEnd | undefined {
   };
 }
 
-/** A first revision that lost nothing goes as its value alone. */
-export type WireEnd = WireValue | RunEnd<WireValue>;
+/** A first revision that lost nothing goes as its value alone: in a list of one, if that is small. */
+export type WireEnd = readonly [unknown] | WireValue | RunEnd<WireValue>;
 
 export function endToWire(end: RunEnd): WireEnd {
-  const value = end.value && toWire(end.value);
-  return value && end.status === 'succeeded' && end.revision === 1 ? value : { ...end, value };
+  const { value, status, revision } = end;
+  if (!value || status !== 'succeeded' || revision > 1) return { ...end, value: value && toWire(value) };
+  return (value instanceof Datum && value.smallContent) || toWire(value);
 }
 
 export function endFromWire(end: WireEnd, blobs: BlobReader): RunEnd {
-  if (!('status' in end)) return { status: 'succeeded', revision: 1, value: fromWire(end, blobs), losses: noLosses };
-  return { ...end, value: end.value && fromWire(end.value, blobs) };
+  if ('status' in end) return { ...end, value: end.value && fromWire(end.value, blobs) };
+  const value = 'length' in end ? Datum.of(end[0]) : fromWire(end, blobs);
+  return { status: 'succeeded', revision: 1, value, losses: noLosses };
 }
 
 /** The caller's own copy of how a run ended. */

@@ -17,11 +17,19 @@ export interface PipelineTally {
   readonly protection: ProtectionCounts;
 }
 
+/** The date of a run's end, how long it took, and that time's bucket. */
+interface Timing {
+  readonly now: number;
+  readonly ms: number;
+  readonly bucket: number;
+}
+
 /** Counts what a worker supervises, durable or not: for its own metrics, and in the store for other processes. */
 export class Tally {
   readonly pipelines = new Map<string, PipelineTally>();
   readonly activity: ActivityCounter;
   readonly losses: LossCounter;
+  private lastDue: { readonly date: number; readonly timing: Timing } | undefined;
 
   constructor(
     private readonly store: Store,
@@ -45,12 +53,29 @@ export class Tally {
   }
 
   /** A run counts once, so a replay does not. `beganAt` is a time of the steady clock. */
-  ended(pipeline: string, beganAt: number, { status, revision, losses }: RunEnd): void {
+  ended(pipeline: string, beganAt: number, end: RunEnd): void {
+    this.count(pipeline, this.timingSince(beganAt), end);
+  }
+
+  /** As `ended`, for a run that was due at a date. Those of one batch that one record ends share a reading of the clock. */
+  endedSince(pipeline: string, dueAt: number, end: RunEnd): void {
+    if (this.lastDue?.date !== dueAt) {
+      if (!this.lastDue) queueMicrotask(this.forgetLastDue);
+      this.lastDue = { date: dueAt, timing: this.timingSince(this.store.clock.timeOf(dueAt, dueAt)) };
+    }
+    this.count(pipeline, this.lastDue.timing, end);
+  }
+
+  private readonly forgetLastDue = (): void => (this.lastDue = undefined);
+
+  private timingSince(beganAt: number): Timing {
+    const ms = Math.max(0, this.store.clock.now() - beganAt);
+    return { now: this.store.clock.date(), ms, bucket: bucketOf(ms) };
+  }
+
+  private count(pipeline: string, { now, ms, bucket }: Timing, { status, revision, losses }: RunEnd): void {
     if (revision > 1) return;
     const tally = this.pipelines.get(pipeline) as PipelineTally;
-    const now = this.store.clock.date();
-    const ms = Math.max(0, this.store.clock.now() - beganAt);
-    const bucket = bucketOf(ms);
     tally.runs[status]++;
     tally.totalMs += ms;
     addLatency(tally.latencies, bucket, 1);

@@ -131,8 +131,7 @@ export class Worker {
       hasRoom: (pipeline, starting) => this.takesRun(pipeline, starting),
       onLease: () => this.rescue?.holding(),
       ended: (batch, run, { pipeline, at, startAt = 0, replyTo }, end) => {
-        const dueAt = Math.max(at, startAt);
-        this.tally.ended(pipeline, clock.timeOf(dueAt, dueAt), end);
+        this.tally.endedSince(pipeline, Math.max(at, startAt), end);
         results.announce(batch, run, end, replyTo);
       },
     });
