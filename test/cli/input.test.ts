@@ -81,9 +81,18 @@ it.each([
 it.each([
   [`-i 'parts/*' -o parts/b.csv`, /--output parts\/b\.csv is one of the inputs/],
   ['-i parts -o parts/new.parquet', /is in the input folder parts, so the next run would read it too/],
+  [`-i 'parts/*.csv' -o parts/new.csv`, /matches the input pattern parts\/\*\.csv, so the next run would read it too/],
+  [`-i '**/*.csv' -o new.csv`, /matches the input pattern/],
 ])('refuses %s', async (flags, message) => {
   expectRefusal(await withParts().paste(`${echo} ${flags}`), message);
 });
+
+it.each([`-i 'parts/*.csv' -o parts/new.tsv`, `-i 'parts/*.csv' -o new.csv`, '-i parts -o parts/_new.csv'])(
+  'takes %s, whose output is never read',
+  async (flags) => {
+    expect((await withParts().paste(`${echo} ${flags}`)).stderr).toContain('Wrote 2 rows');
+  },
+);
 
 it('names both files of a conflict, and the flag that settles it', async () => {
   const shell = withParts();

@@ -1,6 +1,6 @@
 export { parseColumns, type Columns, type ColumnType } from './files/columns/columns.ts';
 export { formatOf, type Format } from './files/format.ts';
-export { listFiles, type Paths } from './files/inputs/list-files.ts';
+export { listFiles, type ListOptions, type Paths } from './files/inputs/list-files.ts';
 export { parseJson } from '@spillway/values';
 export { toJson } from './files/json/to-json.ts';
 export { withEdits } from './files/json/with-edits.ts';

@@ -1,11 +1,10 @@
-import { realpath, stat } from 'node:fs/promises';
-import { basename, dirname, join, relative, sep } from 'node:path';
+import { stat } from 'node:fs/promises';
 import { UsageError } from '@spillway/base';
-import { checkOutput, formatOf } from 'spillway/connectors';
+import { checkOutput, formatOf, listFiles, type Format } from 'spillway/connectors';
 
 /** Rejects with a `UsageError` if `--output` could not be written, would replace one of the input `files`, or would become one. */
 export async function checkOutputFile(
-  { input = [], output }: { input?: readonly string[]; output?: string },
+  { input = [], output, format }: { input?: readonly string[]; output?: string; format?: Format },
   files: readonly string[] = [],
 ): Promise<void> {
   if (output === undefined) return;
@@ -22,21 +21,15 @@ export async function checkOutputFile(
     const role = files.length > 1 ? 'one of the inputs' : 'the input';
     throw new UsageError(`--output ${output} is ${role}, whose rows would be lost. Name another file.`);
   }
-  for (const folder of input) {
-    if (!(await isReadWith(folder, output))) continue;
-    const problem = `is in the input folder ${folder}, so the next run would read it too`;
-    throw new UsageError(`--output ${output} ${problem}. Name a file outside that folder.`);
+  for (const path of own === undefined ? input : []) {
+    const present = new Set(await listFiles(path, { format }));
+    if ((await listFiles(path, { format, planned: output })).every((file) => present.has(file))) continue;
+    const place = (await identityOf(path)) ? `is in the input folder ${path}` : `matches the input pattern ${path}`;
+    throw new UsageError(`--output ${output} ${place}, so the next run would read it too. Name a file elsewhere.`);
   }
 }
 
 async function identityOf(path: string): Promise<string | undefined> {
   const stats = await stat(path, { bigint: true }).catch(() => undefined);
   return stats && `${stats.dev}:${stats.ino}`;
-}
-
-/** A name that starts with `.` or `_` is not read, and `..` leads out of the folder. */
-async function isReadWith(folder: string, file: string): Promise<boolean> {
-  if (!(await stat(folder).catch(() => undefined))?.isDirectory()) return false;
-  const path = relative(await realpath(folder), join(await realpath(dirname(file)), basename(file)));
-  return !path.split(sep).some((name) => /^[._]/.test(name));
 }
