@@ -13,10 +13,12 @@ const instant = { ...wallClock, isInstant: true };
 const decimal = (scale: number) => ({ kind: 'decimal', precision: 38, scale });
 
 // JavaScript surveys a short file, and DuckDB a long one; it takes the columns of a wide one in turns.
+// JavaScript alone reads one of hundreds of columns.
 describe.each([
   ['short', 1, 1],
   ['long', 3000, 1],
   ['long and wide', 3000, 9],
+  ['very wide', 2, 300],
 ])('a column of a %s CSV file', (_, repeats, width) => {
   const names = Array.from({ length: width }, (_, at) => `,b${at}`).join('');
   const lineOf = (cell: string) => `${cell}${',some words'.repeat(width)}\n`;
@@ -120,6 +122,36 @@ it('gives the columns of a header that has no rows', async () => {
     },
   ]);
 });
+
+describe('a file of 1,536 columns', () => {
+  const header = `${Array.from({ length: 1536 }, (_, at) => `c${at}`).join()}\n`;
+  const row = `${'0.25,'.repeat(1535)}0.50\n`;
+
+  it('is read a few rows at a time', async () => {
+    const tables = await allTables(fileWith('in.csv', header + row.repeat(200)));
+    expect(tables.map(({ count }) => count)).toEqual([86, 86, 28]);
+  });
+
+  it('has its columns if it has no rows', async () => {
+    const out = newPath('out.csv');
+    await writeRows(out, readRows(fileWith('in.csv', header), { columns: { c0: 'integer' } }));
+    expect(readFileSync(out, 'utf8')).toBe(header);
+  });
+
+  it('is refused if it ends in totals', async () => {
+    const path = fileWith('in.csv', `${header}${row}Total${row.slice(4)}`);
+    await expect(allRows(path)).rejects.toMatchObject(refusal('line 3: the last row looks like totals'));
+  });
+});
+
+it.each(['name,2023,2024\nAda,1.50,2\n', 'name,2020,2015,2010,note\nAda,1999,2,,x\nBo,3,4,5,y\n'])(
+  'takes a series of years for names in %j',
+  async (text) => {
+    const out = newPath('out.csv');
+    await writeRows(out, readRows(fileWith('in.csv', text)));
+    expect(readFileSync(out, 'utf8')).toBe(text);
+  },
+);
 
 it('refuses a stray quote in the first row', async () => {
   await expect(allRows(fileWith('in.csv', 'a"b\n1\n'))).rejects.toMatchObject(refusal('line 1: a cell has a stray'));

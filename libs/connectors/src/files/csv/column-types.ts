@@ -41,7 +41,9 @@ function numberRange({ read, numeral }: Spelling, declared: ColumnType | undefin
       isWhole &&= declared === 'integer' || !/[.a-z]/i.test(digits);
       fitsInt64 &&= typeof value === 'bigint' ? BigInt.asIntN(64, value) === value : Number.isSafeInteger(value);
       hasBigInt ||= typeof value === 'bigint';
-      hasRounded ||= !declared && isRounded(digits, value) && !isNumPyDouble(digits);
+      // A double holds any 15 digits.
+      const isShort = digits.length <= 15 && exponent === 0;
+      hasRounded ||= !declared && !isShort && isRounded(digits, value) && !isNumPyDouble(digits);
       codes.add(text);
     },
     conclude() {

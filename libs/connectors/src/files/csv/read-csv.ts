@@ -3,7 +3,16 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { UsageError } from '@spillway/base';
-import { cellsOf, nullVector, textVector, vectorOf, type Column, type Table, type Vector } from '@spillway/values';
+import {
+  cellsOf,
+  chunkBytes,
+  nullVector,
+  textVector,
+  vectorOf,
+  type Column,
+  type Table,
+  type Vector,
+} from '@spillway/values';
 import { joinSharedDatabase, openDatabase, sqlText } from '../../duckdb/database.ts';
 import { fetchTables } from '../../duckdb/fetch-tables.ts';
 import { sqlTypeOf } from '../../duckdb/types.ts';
@@ -18,12 +27,16 @@ import { findDialect } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';
 import { findHeader } from './header.ts';
 import { takeCensus, type Census, type PlainColumn, type SampledColumn } from './plain-columns.ts';
+import type { CsvRecord } from './records.ts';
 import { inPlace, readBody, tidyCopy, type Layout, type Source } from './tidy.ts';
 
 type TypedColumn = SampledColumn & PlainColumn;
 
 /** JavaScript surveys a shorter file in less time than DuckDB takes to prepare a census. */
 const leastBytesForCensus = 32 * 1024;
+
+/** DuckDB holds several chunks of 2,048 rows, and so about 300 KB for each column. */
+const mostColumnsForDuckDb = 256;
 
 const changed = 'its rows are not those that were checked';
 
@@ -35,6 +48,26 @@ export async function* readCsv(file: InputFile, usualDelimiter: string, options:
     for await (const _ of readBody(layout));
     return;
   }
+  try {
+    const read = columns.length > mostColumnsForDuckDb ? readWide : readWithDuckDb;
+    yield* read(layout, columns, options);
+  } catch (cause) {
+    if (cause instanceof UsageError) throw cause;
+    const isOfCopy =
+      (cause as NodeJS.ErrnoException).syscall === 'mkdtemp' || (cause as NodeJS.ErrnoException).syscall === 'write';
+    const problem = isOfCopy
+      ? `it needs a tidied copy in ${tmpdir()}, which cannot be written: ${reasonOf(cause)}. Set TMPDIR to a folder with room.`
+      : `it cannot be read (${reasonOf(cause).split('\n')[0]}). Read it again when nothing is changing it.`;
+    throw new UsageError(`${file.name}: ${problem}`, { cause });
+  }
+}
+
+async function* readWithDuckDb(
+  layout: Layout,
+  columns: readonly SampledColumn[],
+  options: ReadOptions,
+): AsyncGenerator<Table> {
+  const { file } = layout;
   const isShort = (await stat(file.path)).size < leastBytesForCensus;
   const { connection, close } = await (isShort ? joinSharedDatabase() : openDatabase());
   let folder: WorkFolder | undefined;
@@ -49,7 +82,7 @@ export async function* readCsv(file: InputFile, usualDelimiter: string, options:
       source = await tidyCopy(layout, join(folder.path, 'tidy.csv'));
       census = await count(source);
     }
-    const typed = await surveyRest(layout, columns, census, options);
+    const typed = await surveyRest(layout, readBody(layout), columns, census.plain, options);
     await connection.run('SET threads = 1');
     let left = (await source.rowCount) as number;
     for await (const table of tablesIn(connection, source, typed, options)) {
@@ -57,18 +90,55 @@ export async function* readCsv(file: InputFile, usualDelimiter: string, options:
       yield table;
     }
     if (left !== 0) throw new Error(changed);
-  } catch (cause) {
-    if (cause instanceof UsageError) throw cause;
-    const isOfCopy =
-      (cause as NodeJS.ErrnoException).syscall === 'mkdtemp' || (cause as NodeJS.ErrnoException).syscall === 'write';
-    const problem = isOfCopy
-      ? `it needs a tidied copy in ${tmpdir()}, which cannot be written: ${reasonOf(cause)}. Set TMPDIR to a folder with room.`
-      : `it cannot be read (${reasonOf(cause).split('\n')[0]}). Read it again when nothing is changing it.`;
-    throw new UsageError(`${file.name}: ${problem}`, { cause });
   } finally {
     close();
     await folder?.remove();
   }
+}
+
+/** Without DuckDB, so that it holds only a few rows at a time. */
+async function* readWide(
+  layout: Layout,
+  columns: readonly SampledColumn[],
+  options: ReadOptions,
+): AsyncGenerator<Table> {
+  let left = 0;
+  async function* counted(): AsyncGenerator<CsvRecord[]> {
+    for await (const records of readBody(layout)) {
+      left += records.length;
+      yield records;
+    }
+  }
+  const typed = await surveyRest(layout, counted(), columns, [], options);
+  const tableOf = (records: readonly CsvRecord[]): Table => ({
+    count: records.length,
+    columns: typed.map((column) => {
+      const cells = records
+        .map(({ cells }) => cells[column.position])
+        .map((text) => (isNull(text, options) ? null : text));
+      const texts = textVector(cells);
+      const isCast = !column.read && !isStoredAsText(column);
+      if (texts && isCast) throw new Error(changed);
+      const given = texts ?? nullVector(isCast ? column.type : asText.type, records.length);
+      return columnOf(column, given, isStoredAsText(column) ? undefined : texts, options);
+    }),
+  });
+  if (left === 0) yield tableOf([]);
+  let [batch, bytes] = [[] as CsvRecord[], 0];
+  for await (const records of readBody(layout)) {
+    for (const record of records) {
+      batch.push(record);
+      bytes += record.cells.reduce((sum, text) => sum + text.length + 4, 0);
+      if (--left !== 0 && bytes < chunkBytes) continue;
+      yield tableOf(batch);
+      [batch, bytes] = [[], 0];
+    }
+  }
+  if (left !== 0) throw new Error(changed);
+}
+
+function isNull(text: string | undefined, { nullValues }: ReadOptions): boolean {
+  return !text || nullValues?.includes(text) === true;
 }
 
 /** The rows that it samples are not kept while the file is read. */
@@ -87,7 +157,7 @@ async function findLayout(
       nullValues.length > 0
         ? `(CASE WHEN c${at} NOT IN (${nullValues.map(sqlText).join(', ')}) THEN c${at} END)`
         : `c${at}`,
-    first: body.map(({ cells }) => cells[column.position]).find((text) => text && !nullValues.includes(text)),
+    first: body.map(({ cells }) => cells[column.position]).find((text) => !isNull(text, options)),
   }));
   return { layout: { file, dialect, header }, columns };
 }
@@ -113,18 +183,19 @@ async function ifTidy(
 /** Surveys every cell of the columns that are not plain. Throws for one that is mixed or ambiguous. */
 async function surveyRest(
   layout: Layout,
+  body: AsyncIterable<CsvRecord[]>,
   columns: readonly SampledColumn[],
-  { plain }: Census,
+  plain: Census['plain'],
   options: ReadOptions,
 ): Promise<TypedColumn[]> {
   const surveys = new Map(
     columns.filter((_, at) => !plain[at]).map((column) => [column, new ColumnSurvey(column, options)]),
   );
-  for await (const records of surveys.size > 0 ? readBody(layout) : []) {
+  for await (const records of surveys.size > 0 ? body : []) {
     for (const [{ position }, survey] of surveys) {
       for (const { line, cells } of records) {
         const text = cells[position];
-        if (text && !options.nullValues?.includes(text)) survey.add(text, line);
+        if (!isNull(text, options)) survey.add(text as string, line);
       }
     }
   }
@@ -138,34 +209,50 @@ async function* tablesIn(
   connection: DuckDBConnection,
   source: Source,
   columns: readonly TypedColumn[],
-  { escapeFormulas = true }: ReadOptions,
+  options: ReadOptions,
 ): AsyncGenerator<Table> {
   const selected: string[] = [];
   const select = (sql: string): number => selected.push(sql) - 1;
-  const places = columns.map(({ sql, type, read, isOwnSpelling }) => {
-    const isText = type.kind === 'text' || type.kind === 'json';
+  const places = columns.map((column) => {
+    const { sql, type, read, isOwnSpelling } = column;
+    const isText = isStoredAsText(column);
     const cells = select(read || isText ? sql : `${sql}::${sqlTypeOf(type)}`);
     return { cells, spelled: isOwnSpelling || isText ? undefined : read ? cells : select(sql) };
   });
   const result = await connection.stream(`SELECT ${selected.join(', ')} FROM ${source.sql}`);
   for await (const { count, columns: fetched } of fetchTables(result)) {
     const vectorAt = (place: number): Vector => fetched[place]?.vector as Vector;
-    const unspelled = nullVector(asText.type, count);
-    const typed = places.map(({ cells, spelled }, at): Column => {
-      const { name, type, isFine, read } = columns[at] as TypedColumn;
-      const spelling = spelled === undefined ? (type.kind === 'text' ? undefined : unspelled) : vectorAt(spelled);
-      const given = vectorAt(cells);
-      if (read) return { name, type, isFine, spelling, vector: vectorOf(readAll(given, read), type, toJson) };
-      return {
-        name,
-        type,
-        isFine,
-        spelling,
-        vector: type.kind === 'text' && escapeFormulas ? unescaped(given) : given,
-      };
-    });
+    const typed = places.map(({ cells, spelled }, at) =>
+      columnOf(
+        columns[at] as TypedColumn,
+        vectorAt(cells),
+        spelled === undefined ? undefined : vectorAt(spelled),
+        options,
+      ),
+    );
     yield { count, columns: typed };
   }
+}
+
+function isStoredAsText({ type }: TypedColumn): boolean {
+  return type.kind === 'text' || type.kind === 'json';
+}
+
+/** `given` is text if the column has `read`, and else of its type. With no `spelled`, our writer spells each cell as the file does. */
+function columnOf(
+  { name, type, isFine, read }: TypedColumn,
+  given: Vector,
+  spelled: Vector | undefined,
+  { escapeFormulas = true }: ReadOptions,
+): Column {
+  const isText = type.kind === 'text';
+  const spelling = isText ? undefined : (spelled ?? nullVector(asText.type, given.count));
+  const vector = read
+    ? vectorOf(readAll(given, read), type, toJson)
+    : isText && escapeFormulas
+      ? unescaped(given)
+      : given;
+  return { name, type, isFine, spelling, vector };
 }
 
 function readAll(texts: Vector, read: (text: string) => unknown): unknown[] {

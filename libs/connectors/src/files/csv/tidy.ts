@@ -93,7 +93,6 @@ function escape(cell = ''): string {
 export async function tidyCopy(layout: Layout, path: string): Promise<Source> {
   const { columns } = layout.header;
   let [count, longest, hasEscapes] = [0, 0, false];
-  let last: CsvRecord | undefined;
   const lineOf = ({ cells }: CsvRecord): string => {
     const line = `"${columns.map(({ position }) => escape(cells[position])).join('","')}"\n`;
     longest = Math.max(longest, line.length);
@@ -104,12 +103,10 @@ export async function tidyCopy(layout: Layout, path: string): Promise<Source> {
       const text = records.map(lineOf).join('');
       hasEscapes ||= text.includes('␛');
       count += records.length;
-      last = records.at(-1);
       yield text;
     }
   }
   await writeFile(path, pieces());
-  if (last) checkIsNotTotal(layout, last);
   const sql = readCsvSql(path, layout.header, longest, {
     delim: ',',
     quote: '"',
@@ -121,8 +118,10 @@ export async function tidyCopy(layout: Layout, path: string): Promise<Source> {
   return { sql: hasEscapes ? `(SELECT ${unescaped} FROM ${sql})` : sql, rowCount: Promise.resolve(count) };
 }
 
-/** The records below the header, each with a cell for every column and no value outside them. */
-export async function* readBody({ file, dialect, header }: Layout): AsyncGenerator<CsvRecord[]> {
+/** The records below the header, each with a cell for every column and no value outside them. Throws if they end in totals. */
+export async function* readBody(layout: Layout): AsyncGenerator<CsvRecord[]> {
+  const { file, dialect, header } = layout;
+  let last: CsvRecord | undefined;
   const named = new Set(header.columns.map(({ position }) => position));
   const width = (header.columns.at(-1)?.position ?? -1) + 1;
   const expected = `${header.line > 0 ? `the header on line ${header.line}` : 'columns'} names ${named.size}`;
@@ -143,8 +142,10 @@ export async function* readBody({ file, dialect, header }: Layout): AsyncGenerat
           `Name the column, put quotes around cells that hold ${quoted(dialect.delimiter)}, or set skipLines to pass a title.`,
       );
     }
+    last = records.at(-1) ?? last;
     if (records.length > 0) yield records;
   }
+  if (last) checkIsNotTotal(layout, last);
 }
 
 function checkIsNotTotal({ file, header }: Layout, { line, cells }: CsvRecord): void {

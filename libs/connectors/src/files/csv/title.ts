@@ -31,6 +31,20 @@ function holdsOnly(records: readonly CsvRecord[], position: number, fits: (cell:
   return values.length > 0 && values.every(fits);
 }
 
+const year = /^(19|20)\d\d$/;
+
+/** As in `name,2023,2024`: its only values are a series of years, over cells that are mostly not years. */
+function namesYears({ cells }: CsvRecord, below: readonly CsvRecord[]): boolean {
+  const places = cells.flatMap((cell, position) => (looksLikeData(cell) ? position : []));
+  const years = places.map((position) => cells[position] as string);
+  const steps = new Set(years.slice(1).map((next, at) => Number(next) - Number(years[at])));
+  const [step = 0] = steps;
+  const isSeries = steps.size === 1 && (years.length > 2 ? step !== 0 : Math.abs(step) === 1);
+  if (!isSeries || !years.every((name) => year.test(name))) return false;
+  const values = below.flatMap((record) => places.map((position) => record.cells[position] ?? '')).filter(Boolean);
+  return values.filter((value) => year.test(value)).length * 2 < values.length;
+}
+
 /** Whether the rows above `header` cannot be data, which passing over them would lose. */
 function isPlainlyTitle(above: readonly CsvRecord[], header: CsvRecord, body: readonly CsvRecord[]): boolean {
   const [next] = body;
@@ -77,7 +91,8 @@ export function rowBelowTitle(
         `Set skipLines to ${better.line - 1}; if line ${first.line} is the header, set header to true and check delimiter.`,
     );
   }
-  const value = first.cells.find(looksLikeData) ?? firstOfAddresses(first, below);
+  const value =
+    (namesYears(first, below) ? undefined : first.cells.find(looksLikeData)) ?? firstOfAddresses(first, below);
   if (value !== undefined) {
     throw problemAt(
       path,
