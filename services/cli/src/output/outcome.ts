@@ -2,6 +2,7 @@ import { pathPattern } from '@spillway/history';
 import { RunError, type Failure, type Loss, type LossKind, type RunOutcome, type Runtime } from 'spillway';
 import { writeRows } from 'spillway/connectors';
 import { commandLine, repeatedFlag, type GlobalOptions } from '../connection.ts';
+import { inColumnOrder } from './column-order.ts';
 import { following } from './follow.ts';
 import { untilAborted, type Session } from '../session.ts';
 import { printJson, printValue } from '../terminal/json.ts';
@@ -42,9 +43,10 @@ export async function outcomeOf(runtime: Runtime, id: string, { output }: Outcom
 
 /** Hands over a run's result, and then says how the run ended. */
 export async function deliver(session: Session, outcome: RunOutcome, options: OutcomeOptions): Promise<void> {
-  const { id, status, revision, value, losses, failure } = outcome;
+  const { id, status, revision, losses, failure } = outcome;
   session.flushLogs();
   try {
+    const value = await inColumnOrder(session.runtime, outcome);
     await writeOutput(session, outcome, options);
     if (options.json) await printJson({ id, status, revision, value, losses, failure });
     else if (options.output === undefined && hasResult(outcome)) await printValue(value);

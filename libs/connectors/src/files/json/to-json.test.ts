@@ -8,6 +8,13 @@ it.each<[unknown, string]>([
   [[NaN, -Infinity, undefined], '["NaN","-Infinity",null]'],
   [new Date(NaN), '"Invalid Date"'],
   [new Map([['a', new Set([1n])]]), '{"a":[1]}'],
+  [
+    new Map([
+      ['name', 1],
+      ['2023', 2],
+    ]),
+    '{"name":1,"2023":2}',
+  ],
   [new Map([[1, 'a']]), '[[1,"a"]]'],
   [[Buffer.from([1]), Float32Array.of(0.5)], '[[1],[0.5]]'],
   [new TypeError('no'), '{"name":"TypeError","message":"no"}'],

@@ -60,9 +60,7 @@ function write(given: unknown, step: string, margin: string, depth: number): str
   let value = simplify(given);
   if (value === null || typeof value === 'boolean' || typeof value === 'bigint') return `${value}`;
   if (typeof value !== 'object' || value instanceof Date) return write(value, step, margin, depth);
-  if (value instanceof Map) {
-    value = [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
-  }
+  if (value instanceof Map && ![...value.keys()].every((key) => typeof key === 'string')) value = [...value];
 
   const inner = margin + step;
   let body = '';
@@ -70,8 +68,9 @@ function write(given: unknown, step: string, margin: string, depth: number): str
     for (const item of value) body += (body ? ',' : '') + inner + write(item, step, inner, depth + 1);
     return body ? `[${body}${margin}]` : '[]';
   }
-  for (const key in value as Fields) {
-    const item = (value as Fields)[key];
+  const map = value instanceof Map ? (value as Map<string, unknown>) : undefined;
+  for (const key of map?.keys() ?? Object.keys(value as Fields)) {
+    const item = map ? map.get(key) : (value as Fields)[key];
     if (item === undefined) continue;
     body += (body ? ',' : '') + inner + labelOf(key) + (step && ' ') + write(item, step, inner, depth + 1);
   }
