@@ -2,7 +2,11 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { dirname, join } from 'node:path';
 import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
 
-export type Ids = Record<'ended' | 'rows' | 'branch' | 'inFlight' | 'delayed', string> & { shared: string[] };
+export type Ids = Record<'ended' | 'rows' | 'branch' | 'inFlight' | 'delayed', string> & {
+  shared: string[];
+  /** Runs over files of these formats. Format 1 has no tables. */
+  tables?: Record<'csv' | 'parquet', string>;
+};
 
 /** A folder's files in Base64, and the ids of what is in it. It uses none of Spillway's own formats. */
 interface Archive<Content> {

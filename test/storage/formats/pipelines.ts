@@ -56,4 +56,28 @@ export const slow = pipeline('slow', (flow, n: Ref<number>) => {
   return flow.step('stuck', paid, (given) => (world.isBroken ? new Promise<number>(() => {}) : given * 2));
 });
 
-export const pipelines = [echo, measure, gather, slow];
+export const label = pipeline('label', (flow, rows: Ref<{ id: number }[]>) => {
+  const tagged = flow.map('tag', rows, ({ id }) => `nº ${id}`, { as: 'tag' });
+  return flow.map(
+    'half',
+    tagged,
+    (row) => {
+      calls.push(`half ${row.id}`);
+      if (world.isBroken && row.id === 1) throw outage();
+      return { ...row, half: row.id / 2 };
+    },
+    { onError: 'deadLetter', columns: { half: 'decimal(6,1)' } },
+  );
+});
+
+/** With cells that Spillway would spell otherwise, and enough of them to be stored in blobs. */
+export const csvLines = manyRows.map(({ id, text }) => `${id},${id}.50,1e3,TRUE,${text}`);
+
+/** Its columns have types that no value would be given. */
+export const typedRows = `
+  SELECT range::SMALLINT AS id, 10::DECIMAL(10,2) AS price, 2::FLOAT AS "2023", DATE '2024-03-01' AS day,
+    TIMESTAMP '2024-03-01 12:00:00.000001' AS seen, NULL::DOUBLE AS unknown, [0.5, NULL]::FLOAT[] AS list,
+    {'a': 1::TINYINT} AS struct, MAP {'k': 1} AS map, 'ab'::BLOB AS bytes
+  FROM range(3)`;
+
+export const pipelines = [echo, measure, gather, slow, label];
