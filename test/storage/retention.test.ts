@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { pipeline, PipelineError, type Ref, type Runtime } from 'spillway';
+import { readFileSync } from 'node:fs';
+import { pipeline, PipelineError, type Context, type Ref, type Runtime } from 'spillway';
+import { readRows, writeRows } from 'spillway/connectors';
 import { expect, vi } from 'vitest';
+import { fileWith } from '../connectors/folder.ts';
 import { onBothEngines } from '../support/harness.ts';
 
 const patiently = { timeout: 20_000, interval: 50 };
@@ -69,6 +72,30 @@ onBothEngines('Retention', (it) => {
     expect(await later.deadLetters.replay(`${lettered.id}.1`, { params: { fixed: true } })).toMatchObject([
       { id: lettered.id, status: 'succeeded', revision: 2, value: 400_000 },
     ]);
+  });
+
+  it('keeps the table under the patches of a run whose batch neighbours are removed', async ({ site }) => {
+    const file = fileWith('in.csv', `id,price,text\n1,1.50,${'x'.repeat(200_000)}\n2,2.50,y\n`);
+    const priced = pipeline('priced', (flow, failing: Ref<number>) => {
+      const rows = flow.source('read', failing, () => readRows<{ id: number }>(file));
+      const tagged = flow.map('tag', rows, () => 'a', { as: 'tag' });
+      const check = (given: { tagged: { id: number }; failing: number }, { revision }: Context) => {
+        if (given.tagged.id === given.failing && revision === 1)
+          throw new PipelineError('No.', { kind: 'invalidData' });
+        return { ...given.tagged, text: '' };
+      };
+      return flow.map('check', { tagged, failing }, check, { by: 'tagged', onError: 'deadLetter' });
+    });
+    const runtime = await site.worker([priced], { retention });
+    const [neighbour, { id }] = await Promise.all([runtime.run(priced, 0), runtime.run(priced, 2)]);
+    await vi.waitFor(() => expect(runtime.inspect(neighbour.id)).rejects.toThrow('There is no run'), patiently);
+    await runtime.close();
+    const later = await site.worker([priced]);
+
+    await later.deadLetters.replay({ run: id });
+
+    await writeRows(file, later.rows(id));
+    expect(readFileSync(file, 'utf8')).toBe('id,price,text,tag\n1,1.50,"",a\n2,2.50,"",a\n');
   });
 
   it('removes a run once its letters are discarded', async ({ site }) => {

@@ -1,11 +1,12 @@
 // Values that are tables: how a node's results are stored, so that they keep what is known of the columns of its input.
+import { isDeepStrictEqual } from 'node:util';
 import { andThen, type Eventually } from '@spillway/base';
 import { chunkBytes } from './chunker.ts';
 import { Datum, type Slice } from './datum.ts';
 import { declare } from './tables/declared/declare.ts';
 import { patchOf } from './tables/differences.ts';
-import { findOrigins, inherit, originsIn, type Origin } from './tables/inherit.ts';
-import { loadTables } from './tables/load.ts';
+import { columnsOfAll, findOrigins, inherit, originsIn, type KnownColumns, type Origin } from './tables/inherit.ts';
+import { loadTables, partsWithin } from './tables/load.ts';
 import { isRow } from './tables/objects.ts';
 import { newColumn, type Patch } from './tables/patch.ts';
 import { sliceTable, tableOf, type Table } from './tables/table.ts';
@@ -77,13 +78,20 @@ export function copyOfRows(rows: Rows): Eventually<Datum> {
   return andThen(loadTables(rows.slices), (tables) => {
     const origins = originsIn(tables);
     const loaded = origins.map(({ row }) => row);
-    return Datum.ofTable(inherit(loaded, origins, tables));
+    return Datum.ofTable(inherit(loaded, origins, columnsOfAll(tables)));
   });
 }
 
 /** Rows that stand in for those of `base`, one for one, as an edit does. */
 export function inPlaceOf(base: Rows, rows: readonly unknown[], declared?: readonly Field[]): Datum {
-  return (declared ?? base.hasTables) ? Datum.ofTable({ ...tableOf(rows), declared }, base.slices) : Datum.of(rows);
+  if (!declared && !base.hasTables) return Datum.of(rows);
+  return Datum.ofTable({ ...tableOf(rows), declared }, base.slices.flatMap(notTooDeep));
+}
+
+/** A row that fails in every round of a loop is stood in for again and again. Whole rows need only types, so a lower base will do. */
+function notTooDeep(slice: Slice): Slice[] {
+  const { datum, from, to } = slice;
+  return datum.depth < 2 * mostPatches ? [slice] : partsWithin(datum.base ?? [], from, to).flatMap(notTooDeep);
 }
 
 /**
@@ -118,12 +126,13 @@ export function resultFrom(input: Value, result: unknown, { declared = [] }: Out
   if (!Array.isArray(result)) return valueOf(result);
   if (declared.length === 0 && result.length > 0 && !result.some(isRow)) return valueOf(result);
   return andThen(loadTables(slicesOfTables(input)), (tables) => {
-    const origins = findOrigins(result, originsIn(tables));
-    if (result.length === 0) return madeFrom([], [], declared, tables);
+    const known = columnsOfAll(tables);
+    if (result.length === 0) return madeFrom([], [], declared, known);
+    const origins = findOrigins(result, tables);
     const rows = new Rows();
     for (const { datum } of (rowsOf(valueOf(result)) as Rows).slices) {
       const own = origins.slice(rows.count, rows.count + datum.rows);
-      rows.add(madeFrom(own, datum.load() as unknown[], declared, tables));
+      rows.add(madeFrom(own, datum.load() as unknown[], declared, known));
     }
     return rows;
   });
@@ -134,10 +143,9 @@ export function madeFrom(
   origins: readonly (Origin | undefined)[],
   rows: readonly unknown[],
   declared: readonly Field[] = [],
-  tables: readonly Table[] = [...new Set(origins.flatMap((origin) => origin?.table ?? []))],
+  known: KnownColumns = columnsOfAll(new Set(origins.flatMap((origin) => origin?.table ?? []))),
 ): Datum {
-  const given = declared.length > 0 ? tables.flatMap(({ columns }) => columns) : [];
-  return Datum.ofTable(declare(inherit(rows, origins, tables), declared, given));
+  return Datum.ofTable(declare(inherit(rows, origins, known), declared, [...known.values()]));
 }
 
 /** What a node gives that has no rows to give: the columns of its input, and those that it would have added. */
@@ -150,5 +158,13 @@ export function noRowsFrom(input: Value | undefined, { as, declared }: Output): 
     isAdded: true,
     declared,
   };
+  // In a loop, the same patches would pile up round after round.
+  if (datum && datum.depth >= mostPatches && hasHad(datum, patch)) return datum;
   return Datum.ofTable(patch, [{ datum: datum ?? Datum.of([]), from: 0, to: 0 }]);
+}
+
+/** Whether the chunk has no rows, and is this patch or lies on it. */
+function hasHad(datum: Datum | undefined, patch: Patch): boolean {
+  if (datum?.rows !== 0 || datum.blob) return false;
+  return isDeepStrictEqual(datum.decoded(true), patch) || hasHad(datum.base?.[0]?.datum, patch);
 }

@@ -67,3 +67,14 @@ it('gives back embeddings and texts as the handler returned them', () => {
 it('names the field that cannot be stored', () => {
   expect(() => patchFor((row) => ({ ...row, more: { run: () => 1 } }))).toThrow('result.more.run is a function');
 });
+
+it('stops looking up given columns once it is plain that each result has keys of its own', () => {
+  const asked: string[] = [];
+  const differences = new Differences((name) => void asked.push(name));
+  const results = Array.from({ length: 100 }, (_, at) => ({ [`word${at}`]: at }));
+
+  const { patch } = patchOf(results.map((result, at) => differences.of(at, result)));
+
+  expect(patch.rows).toEqual(results);
+  expect(asked).toHaveLength(8);
+});

@@ -43,9 +43,13 @@ class Difference {
   }
 }
 
+/** Results that keep changing their keys are stored whole, so looking up the given cells for each new key would be wasted. */
+const mostLayouts = 8;
+
 /** Compares the results of some rows with those rows. */
 export class Differences {
   private layout: Layout = { keys: [], labels: [], given: [] };
+  private layouts = 0;
 
   constructor(private readonly cellsOf: CellsOf) {}
 
@@ -54,6 +58,7 @@ export class Differences {
     if (!isRow(result)) return copy(result, 'result');
     const known = this.compare(result, at);
     if (known) return known;
+    if (++this.layouts > mostLayouts) return copy(result, 'result');
     const keys = Object.keys(result);
     this.layout = { keys, labels: keys.map((key) => `result.${key}`), given: keys.map(this.cellsOf) };
     return this.compare(result, at) ?? copy(result, 'result');

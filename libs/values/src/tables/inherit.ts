@@ -24,33 +24,40 @@ export function changed(name: string, { type, isFine }: Partial<Column> = {}): C
   return { name, type, isFine };
 }
 
+/** The columns of some tables, by name. Of those that share a name, it has the first with a type. */
+export type KnownColumns = ReadonlyMap<string, Column>;
+
+export function columnsOfAll(tables: Iterable<Table>): KnownColumns {
+  const known = new Map<string, Column>();
+  for (const { columns } of tables)
+    for (const column of columns) if (!known.get(column.name)?.type) known.set(column.name, column);
+  return known;
+}
+
 /**
- * The rows as a table. `origins` has, for each, the row of `sources` that it was made from, if that is known. A column whose cells
- * all equal those of their origins gets these, as they were read.
+ * The rows as a table. `origins` has, for each, the row that it was made from, if that is known, and `known` has the columns of
+ * all that it may have been made from. A column whose cells all equal those of their origins gets these, as they were read.
  */
 export function inherit(
   rows: readonly unknown[],
   origins: readonly (Origin | undefined)[],
-  sources: readonly Table[],
+  known: KnownColumns,
 ): Table {
-  const byName = new Map(
-    sources.map((table) => [table, new Map(table.columns.map((column) => [column.name, column]))]),
-  );
-  const known = new Map<string, Column>();
-  for (const column of sources.flatMap((table) => table.columns))
-    if (!known.get(column.name)?.type) known.set(column.name, column);
+  const byName = new Map<Table | undefined, KnownColumns>();
+  for (const origin of origins)
+    if (origin && !byName.has(origin.table)) byName.set(origin.table, columnsOfAll([origin.table]));
   const { keys, isRegular } = keysIn(rows);
   const names = rows.length === 0 ? [...known.keys()] : inPlace(keys, [...known.keys()]);
   const columns = names.map((name): Column => {
     const earlier = known.get(name);
-    if (!earlier && !isRegular) return { name };
+    if (!earlier?.type && !isRegular) return { name };
     const values = rows.map((row) => fieldOf(row, name));
     const cells = isRegular ? { values } : {};
     const isKept = (value: unknown, at: number): boolean =>
       value === undefined || isSameCell(value, fieldOf(origins[at]?.row, name));
     if (!earlier || !values.every(isKept) || (isRegular && values.includes(undefined)))
       return { ...changed(name, earlier), ...cells };
-    const picks = runsOf(values, origins).map((run) => ({ ...run, column: byName.get(run.table as Table)?.get(name) }));
+    const picks = runsOf(values, origins).map((run) => ({ ...run, column: byName.get(run.table)?.get(name) }));
     return gathered(earlier, picks) ?? { ...changed(name, earlier), isDeclared: earlier.isDeclared, ...cells };
   });
   return isRegular ? { count: rows.length, columns } : { count: rows.length, columns, rows };
@@ -91,13 +98,19 @@ function gathered(like: Column, picks: readonly (Run & { column: Column | undefi
 }
 
 /**
- * For rows that may have been dropped, repeated or sorted: the one of `given` that each was made from. That is the next which
+ * For rows that may have been dropped, repeated or sorted: the row of `tables` that each was made from. That is the next which
  * agrees with it in every column that has no new value in any row.
  */
-export function findOrigins(rows: readonly unknown[], given: readonly Origin[]): (Origin | undefined)[] {
+export function findOrigins(rows: readonly unknown[], tables: readonly Table[]): (Origin | undefined)[] {
+  // Rows may each have keys of their own, so only the columns that a table holds whole are compared.
+  const whole = new Set<string>();
+  for (const { columns } of tables)
+    for (const { name, vector, values } of columns) if (vector ?? values) whole.add(name);
+  const names = keysIn(rows).keys.filter((key) => whole.has(key));
+  const given = names.length > 0 ? originsIn(tables) : [];
   let numbers = { given: given.map(() => 0), rows: rows.map(() => 0) };
   let isTold = false;
-  for (const name of keysIn(rows).keys) {
+  for (const name of names) {
     const cells = new Map<unknown, number>();
     const numbersOfGiven = given.map(({ row }) => numberIn(cells, identityOf(fieldOf(row, name))));
     const known = cells.size;

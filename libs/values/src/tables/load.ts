@@ -16,11 +16,12 @@ interface Part<C = Chunk> {
 
 /** The rows from `start` to `end` of the parts. If there are none, the first part stands for their columns. */
 export function partsWithin<C>(parts: readonly Part<C>[], start: number, end: number): Part<C>[] {
+  if (start === end) return parts.slice(0, 1).map(({ datum, from }) => ({ datum, from, to: from }));
   const found: Part<C>[] = [];
   let position = 0;
   for (const { datum, from, to } of parts) {
     const part = { datum, from: from + Math.max(0, start - position), to: Math.min(to, from + end - position) };
-    if (part.to > part.from || start === end) found.push(part);
+    if (part.to > part.from) found.push(part);
     if ((position += to - from) >= end) break;
   }
   return found;

@@ -1,6 +1,9 @@
 import { isRow } from './objects.ts';
 
-const integerLike = /^(0|[1-9]\d*)$/;
+/** Whether an object lists the key before its others, as it does any that could be an array's index. */
+function isIndex(key: string): boolean {
+  return /^(0|[1-9]\d*)$/.test(key) && Number(key) < 2 ** 32 - 1;
+}
 
 /** The keys that the rows have, in the order of their first use, and whether every row is an object with just those, in order. */
 export function keysIn(rows: readonly unknown[]): { keys: string[]; isRegular: boolean } {
@@ -14,7 +17,8 @@ export function keysIn(rows: readonly unknown[]): { keys: string[]; isRegular: b
   return all ? { keys: [...all], isRegular: false } : { keys, isRegular: true };
 }
 
-function hasKeys(row: unknown, keys: readonly string[]): boolean {
+/** Whether the row is an object with just these keys, in this order. */
+export function hasKeys(row: unknown, keys: readonly string[]): boolean {
   if (!isRow(row)) return false;
   let place = 0;
   for (const key in row) if (key !== keys[place++]) return false;
@@ -26,7 +30,7 @@ function hasKeys(row: unknown, keys: readonly string[]): boolean {
  * `earlier`, or to the end if it is new.
  */
 export function inPlace(keys: readonly string[], earlier: readonly string[]): readonly string[] {
-  const moved = new Set(keys.filter((key) => integerLike.test(key)));
+  const moved = new Set(keys.filter(isIndex));
   if (moved.size === 0) return keys;
   const followers = new Map<string | undefined, string[]>([undefined, ...keys].map((key) => [key, []]));
   let leader: string | undefined;
@@ -34,7 +38,7 @@ export function inPlace(keys: readonly string[], earlier: readonly string[]): re
     if (moved.delete(name)) followers.get(leader)?.push(name);
     else if (followers.has(name)) leader = name;
   }
-  const others = keys.filter((key) => !integerLike.test(key));
+  const others = keys.filter((key) => !isIndex(key));
   const placed = others.flatMap((key) => [key, ...(followers.get(key) ?? [])]);
   return [...(followers.get(undefined) ?? []), ...placed, ...moved];
 }

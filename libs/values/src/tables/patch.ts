@@ -1,7 +1,7 @@
 // A chunk of a table may hold only what a node has changed, and refer to the rows that it was made from, its base, for the rest.
 import { withField } from '../copy.ts';
 import { declare } from './declared/declare.ts';
-import { changed, inherit, originsIn } from './inherit.ts';
+import { changed, columnsOfAll, inherit, originsIn } from './inherit.ts';
 import { inPlace, keysIn } from './names.ts';
 import { valuesOf, type Column, type Table } from './table.ts';
 import { isSameType, type Field } from './types.ts';
@@ -37,7 +37,9 @@ function replacing(earlier: Column | undefined, patch: Patch, own: Column): Colu
 /** The whole table. `base` has as many rows as `patch`. */
 export function applyPatch(patch: Patch, base: Table): Table {
   const { rows, isAdded, declared = [] } = patch;
-  const table = rows ? inherit(rows, originsIn([base]), [base]) : (isAdded ? withAdded : withChosen)(patch, base);
+  const table = rows
+    ? inherit(rows, originsIn([base]), columnsOfAll([base]))
+    : (isAdded ? withAdded : withChosen)(patch, base);
   return declare(table, declared, base.columns);
 }
 

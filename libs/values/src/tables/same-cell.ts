@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRow } from './objects.ts';
 
-/** Deep equality, with the kinds of value that tables mostly hold compared here, since Node's own is many times slower. */
+/** Deep equality, in which order counts. Node's own ignores the order of keys, Maps and Sets, and is many times slower. */
 export function isSameCell(one: unknown, other: unknown): boolean {
   if (Object.is(one, other)) return true;
   if (typeof one !== 'object' || typeof other !== 'object') return false;
   if (other instanceof Date) return one instanceof Date && Object.is(one.getTime(), other.getTime());
   if (Array.isArray(other)) return Array.isArray(one) && one.length === other.length && haveSameItems(one, other);
+  if (other instanceof Map) return one instanceof Map && isSameCell([...one], [...other]);
+  if (other instanceof Set) return one instanceof Set && isSameCell([...one], [...other]);
   if (!isRow(one) || !isRow(other)) return isDeepStrictEqual(one, other);
   const keys = Object.keys(other);
   let place = 0;

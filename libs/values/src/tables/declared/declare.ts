@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import { PipelineError } from '@spillway/base';
 import { setField } from '../../copy.ts';
 import { fitCheck, type FitCheck } from '../from-values/fit.ts';
-import { keysIn } from '../names.ts';
+import { hasKeys, inPlace, keysIn } from '../names.ts';
 import { fieldOf, isRow, type Row } from '../objects.ts';
 import { valuesOf, type Column, type Table } from '../table.ts';
 import { isSameType, type Field } from '../types.ts';
@@ -63,24 +63,38 @@ export function declare(table: Table, declared: readonly Field[], given: readonl
   const { count, rows } = table;
   const columns = new Map(table.columns.map((column) => [column.name, column]));
   for (const name of rows ? keysIn(rows).keys : []) if (!columns.has(name)) columns.set(name, { name });
-  const placed = new Set(given.map(({ name }) => name).filter((name) => columns.has(name)));
+  const earlier = given.map(({ name }) => name);
+  const names = inDeclaredOrder([...columns.keys()], declared, earlier);
   for (const { name, type } of declared) {
     const known = columns.get(name) ?? { name, values: new Array<null>(count).fill(null) };
     const cells = known.vector && isSameType(known.type, type) ? known : !rows && { values: valuesOf(table, known) };
     columns.set(name, { ...cells, name, type, isDeclared: true });
   }
-  const added = new Set(declared.map(({ name }) => name).filter((name) => !placed.has(name)));
-  const inOrder = added.values();
-  const names = [...columns.keys()].map((name) => (added.has(name) ? (inOrder.next().value as string) : name));
   const ordered = names.map((name) => columns.get(name) as Column);
-  return { count, columns: ordered, rows: rows?.map((row) => (isRow(row) ? laidOut(row, ordered) : row)) };
+  return { count, columns: ordered, rows: rows && laidOut(rows, declared, earlier) };
 }
 
-function laidOut(row: Row, columns: readonly Column[]): Row {
-  const whole: Row = {};
-  for (const { name, isDeclared } of columns) {
-    if (Object.hasOwn(row, name)) setField(whole, name, row[name]);
-    else if (isDeclared) setField(whole, name, null);
-  }
-  return whole;
+/** The names, and the declared ones that they lack. */
+function inDeclaredOrder(names: readonly string[], declared: readonly Field[], earlier: readonly string[]): string[] {
+  const all = new Set(names);
+  const placed = new Set(earlier.filter((name) => all.has(name)));
+  const added = new Set(declared.map(({ name }) => name).filter((name) => !placed.has(name)));
+  const inOrder = added.values();
+  return [...new Set([...names, ...added])].map((name) => (added.has(name) ? (inOrder.next().value as string) : name));
+}
+
+/** Each row is laid out as it would be alone. The order of its keys is part of its idempotency key, whichever rows are read with it. */
+function laidOut(rows: readonly unknown[], declared: readonly Field[], earlier: readonly string[]): unknown[] {
+  let keys: readonly string[] | undefined;
+  let names: readonly string[] = [];
+  return rows.map((row) => {
+    if (!isRow(row)) return row;
+    if (!keys || !hasKeys(row, keys)) {
+      keys = Object.keys(row);
+      names = inDeclaredOrder(inPlace(keys, earlier), declared, earlier);
+    }
+    const whole: Row = {};
+    for (const name of names) setField(whole, name, Object.hasOwn(row, name) ? row[name] : null);
+    return whole;
+  });
 }
