@@ -1,10 +1,12 @@
 import { expect, it } from 'vitest';
 import { Datum } from './datum.ts';
 import { inPlaceOf, noRowsFrom, resultFrom, rowByRow, tablesOf } from './table-values.ts';
+import { cellsOf } from './tables/cells.ts';
 import { Differences } from './tables/differences.ts';
 import { fieldOf } from './tables/objects.ts';
-import type { Column } from './tables/table.ts';
+import type { Column, Table } from './tables/table.ts';
 import type { Field } from './tables/types.ts';
+import { textVector, type Vector } from './tables/vector.ts';
 import { Rows, type Value } from './value.ts';
 
 const tableWith = (name: string, values: unknown[]): Rows =>
@@ -116,4 +118,16 @@ it('piles up no patches on a row that is stood in for in every round', async () 
 
   expect(row.depth).toBe(16);
   expect((await tablesOf(row).next()).value).toEqual({ count: 1, columns: [column, { name: 'round', values: [99] }] });
+});
+
+it('gives the rows of a step that sorts and repeats them the spelling of those they came from, in turn', async () => {
+  const vector = { count: 3, data: new Uint8Array([1, 2, 1]) };
+  const spelling = textVector(['01', '02', '001']);
+  const input = Datum.ofTable({ count: 3, columns: [{ name: 'n', type: { kind: 'int8' }, vector, spelling }] });
+  const rows = [2, 1, 1, 1].map((n) => ({ n }));
+
+  const result = resultFrom(input, rows, {}, input.load()) as Value;
+
+  const { columns } = (await tablesOf(result).next()).value as Table;
+  expect(cellsOf(columns[0]?.spelling as Vector, { kind: 'text' })).toEqual(['02', '01', '001', '001']);
 });

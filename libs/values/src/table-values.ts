@@ -121,14 +121,19 @@ export function rowByRow(base: Rows, results: readonly unknown[], { as, declared
   return patch.rows && !declared ? Datum.of(patch.rows) : Datum.ofTable(declare(patch, declared ?? []));
 }
 
-/** The result of a handler that has had all of `input` at once. Its rows may be any of those, in any order. */
-export function resultFrom(input: Value, result: unknown, { declared = [] }: Output): Eventually<Value> {
+/** The result of a handler that has had all of `input` at once. Its rows may be any of those, in any order. `loaded` is what `input.load` gave. */
+export function resultFrom(
+  input: Value,
+  result: unknown,
+  { declared = [] }: Output,
+  loaded?: unknown,
+): Eventually<Value> {
   if (!Array.isArray(result)) return valueOf(result);
   if (declared.length === 0 && result.length > 0 && !result.some(isRow)) return valueOf(result);
   return andThen(loadTables(slicesOfTables(input)), (tables) => {
     const known = columnsOfAll(tables);
     if (result.length === 0) return madeFrom([], [], declared, known);
-    const origins = findOrigins(result, tables);
+    const origins = findOrigins(result, tables, Array.isArray(loaded) ? loaded : undefined);
     const rows = new Rows();
     for (const { datum } of (rowsOf(valueOf(result)) as Rows).slices) {
       const own = origins.slice(rows.count, rows.count + datum.rows);

@@ -61,7 +61,7 @@ function finishWith(this: StepJob, outcome: Value | Thrown): void {
   else this.finish(outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure });
 }
 
-function taking(job: Job, result: unknown): Eventually<Value> {
+function taking(job: Job, given: unknown, result: unknown): Eventually<Value> {
   if (rulesOf(job.node.kind).units && result !== null && !Array.isArray(result)) {
     const message = `The handler returned ${show(result)}. A partition's handler must return an array of rows.`;
     throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
@@ -70,7 +70,7 @@ function taking(job: Job, result: unknown): Eventually<Value> {
   const { input } = job.task;
   if (!options.declared && !hasTables(input)) return andThen(checked(job, result), valueOf);
   if (options.declared) checkRows(options.declared, result);
-  return andThen(checked(job, result), (own) => resultFrom(input, own, options));
+  return andThen(checked(job, result), (own) => resultFrom(input, own, options, given));
 }
 
 class PlainCall implements Invocation<Value> {
@@ -85,7 +85,7 @@ class PlainCall implements Invocation<Value> {
   }
 
   take(result: unknown): Eventually<Value> {
-    return taking(this.job, result);
+    return taking(this.job, this.given, result);
   }
 }
 

@@ -1,5 +1,4 @@
 // How rows that a handler has made keep the types, the order and the spelling of the rows that they were made from.
-import { addTo } from '@spillway/base';
 import { digest } from '../codec.ts';
 import { inPlace, keysIn } from './names.ts';
 import { fieldOf } from './objects.ts';
@@ -15,8 +14,11 @@ export interface Origin {
   readonly row: unknown;
 }
 
-export function originsIn(tables: readonly Table[]): Origin[] {
-  return tables.flatMap((table) => rowsIn(table).map((row, at) => ({ table, at, row })));
+/** `loaded` are the rows of all the tables, if the caller has them already. */
+export function originsIn(tables: readonly Table[], loaded?: readonly unknown[]): Origin[] {
+  let place = 0;
+  const rowsOf = (table: Table): readonly unknown[] => loaded?.slice(place, (place += table.count)) ?? rowsIn(table);
+  return tables.flatMap((table) => rowsOf(table).map((row, at) => ({ table, at, row })));
 }
 
 /** What is left of a column once a handler has changed it: the type to keep, if the new cells fit. */
@@ -57,7 +59,12 @@ export function inherit(
       value === undefined || isSameCell(value, fieldOf(origins[at]?.row, name));
     if (!earlier || !values.every(isKept) || (isRegular && values.includes(undefined)))
       return { ...changed(name, earlier), ...cells };
-    const picks = runsOf(values, origins).map((run) => ({ ...run, column: byName.get(run.table)?.get(name) }));
+    const picks = runsOf(values, origins).map(({ table, from, to }) => ({
+      table,
+      from,
+      to,
+      column: byName.get(table)?.get(name),
+    }));
     return gathered(earlier, picks) ?? { ...changed(name, earlier), isDeclared: earlier.isDeclared, ...cells };
   });
   return isRegular ? { count: rows.length, columns } : { count: rows.length, columns, rows };
@@ -99,36 +106,47 @@ function gathered(like: Column, picks: readonly (Run & { column: Column | undefi
 
 /**
  * For rows that may have been dropped, repeated or sorted: the row of `tables` that each was made from. That is the next which
- * agrees with it in every column that has no new value in any row.
+ * agrees with it in every column that has no new value in any row. `loaded` is as for `originsIn`.
  */
-export function findOrigins(rows: readonly unknown[], tables: readonly Table[]): (Origin | undefined)[] {
+export function findOrigins(
+  rows: readonly unknown[],
+  tables: readonly Table[],
+  loaded?: readonly unknown[],
+): (Origin | undefined)[] {
   // Rows may each have keys of their own, so only the columns that a table holds whole are compared.
   const whole = new Set<string>();
   for (const { columns } of tables)
     for (const { name, vector, values } of columns) if (vector ?? values) whole.add(name);
   const names = keysIn(rows).keys.filter((key) => whole.has(key));
-  const given = names.length > 0 ? originsIn(tables) : [];
-  let numbers = { given: given.map(() => 0), rows: rows.map(() => 0) };
+  const given = names.length > 0 ? originsIn(tables, loaded) : [];
+  // For each given row and then each of `rows`. Those that agree in the columns so far have the same group.
+  const groups = new Int32Array(given.length + rows.length);
+  const numbers = new Int32Array(groups.length);
   let isTold = false;
   for (const name of names) {
     const cells = new Map<unknown, number>();
-    const numbersOfGiven = given.map(({ row }) => numberIn(cells, identityOf(fieldOf(row, name))));
-    const known = cells.size;
-    const numbersOfRows = rows.map((row) => numberIn(cells, identityOf(fieldOf(row, name))));
-    if (cells.size > known) continue;
-    // Rows that agree in the columns so far have the same number.
+    given.forEach(({ row }, at) => (numbers[at] = numberIn(cells, identityOf(fieldOf(row, name)))));
+    const isKnown = (row: unknown, at: number): boolean =>
+      (numbers[given.length + at] = cells.get(identityOf(fieldOf(row, name))) ?? -1) >= 0;
+    if (!rows.every(isKnown)) continue;
     const pairs = new Map<unknown, number>();
-    const paired = (earlier: number[], own: number[]): number[] =>
-      earlier.map((number, at) => numberIn(pairs, number * known + (own[at] as number)));
-    numbers = { given: paired(numbers.given, numbersOfGiven), rows: paired(numbers.rows, numbersOfRows) };
+    groups.forEach((group, at) => (groups[at] = numberIn(pairs, group * cells.size + (numbers[at] as number))));
     isTold = true;
   }
   if (!isTold) return [];
-  const equals = new Map<number, Origin[]>();
-  for (let at = given.length - 1; at >= 0; at--) addTo(equals, numbers.given[at] as number, given[at] as Origin);
-  return numbers.rows.map((number) => {
-    const left = equals.get(number);
-    return left && left.length > 1 ? left.pop() : left?.[0];
+  // For each group, the given row whose turn it is; and for each given row, the next of its group, or itself if it is the last.
+  const turns = new Int32Array(groups.length).fill(-1);
+  const next = new Int32Array(given.length);
+  for (let at = given.length - 1; at >= 0; at--) {
+    const group = groups[at] as number;
+    next[at] = turns[group] === -1 ? at : (turns[group] as number);
+    turns[group] = at;
+  }
+  return rows.map((_, place) => {
+    const group = groups[given.length + place] as number;
+    const at = turns[group] as number;
+    turns[group] = next[at] ?? -1;
+    return given[at];
   });
 }
 
