@@ -125,7 +125,7 @@ class RowAttempt {
         ? invokeProtected(job, this.handler, context, calls.of(at), { place, input: given.rows[at] })
         : invoke(job, this.handler, context, calls.of(at));
       const isPlain = !(outcome instanceof Promise || outcome instanceof Thrown) && work.endsAt === Infinity;
-      if (isPlain && !job.reason && ++quickInARow > quickCalls && quickInARow % 8 !== 0) {
+      if (isPlain && !this.isLate(now) && ++quickInARow > quickCalls && quickInARow % 8 !== 0) {
         this.keep(at, outcome);
         this.answered++;
         continue;
