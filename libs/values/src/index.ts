@@ -43,7 +43,6 @@ export { exactValueOf, isRounded, narrow, numberFrom, numeralOf } from './spelli
 export { parseJson } from './spelling/parse-json.ts';
 export { cellsOf, decimalFrom, numeralAt } from './tables/cells.ts';
 export { originsIn, type Origin } from './tables/inherit.ts';
-export { keysIn } from './tables/names.ts';
 export { checkAndDeclare, checkCell, checkRow, checkRows, declare } from './tables/declared/declare.ts';
 export { namedTypes, parseDeclared, type DeclaredColumns, type DeclaredType } from './tables/declared/parse-type.ts';
 export { Differences } from './tables/differences.ts';
