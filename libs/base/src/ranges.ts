@@ -9,7 +9,13 @@ export function pushRange(ranges: number[], from: number, to: number): void {
 /** Keeps the order given. */
 export function rangesOf(numbers: Iterable<number>): Ranges {
   const ranges: number[] = [];
-  for (const number of numbers) pushRange(ranges, number, number + 1);
+  const all = Array.isArray(numbers) ? (numbers as number[]) : [...numbers];
+  for (let at = 0; at < all.length;) {
+    const from = all[at] as number;
+    let to = from + 1;
+    while (++at < all.length && all[at] === to) to++;
+    ranges.push(from, to);
+  }
   return ranges;
 }
 
@@ -18,8 +24,11 @@ export function* pairsIn(ranges: Ranges): Generator<[from: number, to: number]> 
 }
 
 export function numbersIn(ranges: Ranges): number[] {
-  const numbers: number[] = [];
-  for (const [from, to] of pairsIn(ranges)) for (let number = from; number < to; number++) numbers.push(number);
+  let count = 0;
+  for (let at = 0; at < ranges.length; at += 2) count += (ranges[at + 1] as number) - (ranges[at] as number);
+  const numbers = new Array<number>(count);
+  for (let at = 0, place = 0; at < ranges.length; at += 2)
+    for (let number = ranges[at] as number; number < (ranges[at + 1] as number); number++) numbers[place++] = number;
   return numbers;
 }
 

@@ -14,7 +14,7 @@ const tableWith = (name: string, values: unknown[]): Rows =>
 
 /** What a map gives whose handler returns these results. */
 function mapped(base: Rows, results: unknown[], declared?: Field[]): Rows {
-  const differences = new Differences((name) => (base.load() as unknown[]).map((row) => fieldOf(row, name)));
+  const differences = new Differences((name) => (at) => fieldOf((base.load() as unknown[])[at], name));
   const changes = results.map((result, at) => differences.of(at, result));
   return new Rows().add(rowByRow(base, changes, { declared }));
 }

@@ -1,14 +1,11 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { columnIn, copy, fieldOf, loadTables, rowsInAll, takeCells, takeRows, valuesOf } from '@spillway/values';
-import type { Rows, Table } from '@spillway/values';
+import { cellTaker, columnIn, copy, fieldOf, loadTables, rowsInAll, rowTaker } from '@spillway/values';
+import type { Getter, Rows, Table } from '@spillway/values';
 
-const taken = Symbol('taken');
-
-/** The rows of a chunk's task. Those of a table become objects only as far as its handler needs them. */
+/** The rows of a chunk's task. Those of a table become objects one at a time, as its handler needs them. */
 export class GivenRows {
   readonly count: number;
-  private own: unknown[] | undefined;
-  private columns: Map<string, readonly unknown[] | undefined> | undefined;
+  private columns: Map<string, Getter | undefined> | undefined;
 
   private constructor(
     readonly stored: Rows,
@@ -37,38 +34,50 @@ export class GivenRows {
     return (this.loaded ??= rowsInAll(this.tables as Table[]));
   }
 
-  /** A handler's own copy of a row or, with `on`, of that column of it. `on` is the same at every call. */
-  take(at: number, on: string | undefined): unknown {
-    const own = this.tables && (this.own ??= takeAll(this.tables, on));
-    if (own && own[at] !== taken) {
-      const value = own[at];
-      own[at] = taken;
-      return value;
-    }
-    const row = this.rows[at];
-    if (on === undefined) return copy(row);
-    return Object.hasOwn(Object(row) as object, on) ? copy((row as Record<string, unknown>)[on]) : undefined;
+  /** Gives a handler its own copy of a row or, with `on`, of that column of it. */
+  taker(on: string | undefined): Getter {
+    if (this.tables) return on === undefined ? across(this.tables, rowTaker) : (this.cellsOf(on) ?? absent);
+    const { rows } = this;
+    if (on === undefined) return (at) => copy(rows[at]);
+    return (at) =>
+      Object.hasOwn(Object(rows[at]) as object, on) ? copy((rows[at] as Record<string, unknown>)[on]) : undefined;
   }
 
-  /** The originals of a column, with undefined for a row that lacks it. Undefined if all do. */
-  cellsOf(name: string): readonly unknown[] | undefined {
-    const known = (this.columns ??= new Map<string, readonly unknown[] | undefined>());
-    if (!known.has(name)) {
-      const cells = this.tables ? cellsIn(this.tables, name, valuesOf) : this.rows.map((row) => fieldOf(row, name));
-      known.set(name, cells.some((cell) => cell !== undefined) ? cells : undefined);
-    }
+  /** Gives the cells of a column, which must not be changed, and undefined for a row that lacks it. Undefined if all do. */
+  cellsOf(name: string): Getter | undefined {
+    const known = (this.columns ??= new Map<string, Getter | undefined>());
+    if (!known.has(name)) known.set(name, this.findCells(name));
     return known.get(name);
   }
+
+  private findCells(name: string): Getter | undefined {
+    const { tables } = this;
+    if (!tables) {
+      const { rows } = this;
+      return rows.some((row) => fieldOf(row, name) !== undefined) ? (at) => fieldOf(rows[at], name) : undefined;
+    }
+    if (!tables.some((table) => columnIn(table, name))) return undefined;
+    return across(tables, (table) => {
+      const column = columnIn(table, name);
+      return column ? cellTaker(column) : absent;
+    });
+  }
 }
 
-function takeAll(tables: readonly Table[], on: string | undefined): unknown[] {
-  return on === undefined ? ([] as unknown[]).concat(...tables.map(takeRows)) : cellsIn(tables, on, takeCells);
-}
+const absent: Getter = () => undefined;
 
-function cellsIn(tables: readonly Table[], name: string, read: typeof valuesOf): unknown[] {
-  const each = tables.map((table) => {
-    const column = columnIn(table, name);
-    return column ? read(table, column) : new Array<undefined>(table.count).fill(undefined);
-  });
-  return ([] as unknown[]).concat(...each);
+/** One getter for the tables, laid end to end. It is quickest when it is asked in order. */
+function across(tables: readonly Table[], getterOf: (table: Table) => Getter): Getter {
+  const getters = tables.map(getterOf);
+  if (getters.length === 1) return getters[0] as Getter;
+  let [place, from, to, get] = [-1, 0, 0, absent];
+  return (at) => {
+    if (at < from) [place, to] = [-1, 0];
+    while (at >= to) {
+      from = to;
+      to += (tables[++place] as Table).count;
+      get = getters[place] as Getter;
+    }
+    return get(at - from);
+  };
 }

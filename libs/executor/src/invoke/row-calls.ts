@@ -1,12 +1,13 @@
 import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
-import { checkCell, checkRow, copy, Differences, withField } from '@spillway/values';
+import { checkCell, checkRow, copy, Differences, withField, type Getter } from '@spillway/values';
 import type { CallContext } from './call-context.ts';
 import { foundFor } from './found-for.ts';
 import type { GivenRows } from './given-rows.ts';
 import { checked, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
+import { forQuickSpread } from './quick-spreads.ts';
 
 /** How a node's handler is called for the row at a place, or for all as a batch, and what output each row gets. */
 export type RowCalls =
@@ -39,6 +40,7 @@ export function rowCalls(job: Job, given: GivenRows, others: unknown, givesChang
 class Mapping {
   /** Set if the results are whole rows, of which only the changes are kept. */
   readonly differences: Differences | undefined;
+  readonly read: Getter;
 
   constructor(
     readonly job: Job,
@@ -46,12 +48,10 @@ class Mapping {
     private readonly others: unknown,
     private readonly givesChanges: boolean,
   ) {
-    if (givesChanges && job.node.options.as === undefined)
-      this.differences = new Differences((name) => given.cellsOf(name));
-  }
-
-  read(at: number): unknown {
-    return this.given.take(at, this.job.node.options.on);
+    const { on, as } = job.node.options;
+    const take = given.taker(on);
+    this.read = as === undefined ? (at) => forQuickSpread(take(at), at) : take;
+    if (givesChanges && as === undefined) this.differences = new Differences((name) => given.cellsOf(name));
   }
 
   argumentWith(own: unknown): unknown {
@@ -64,7 +64,7 @@ class Mapping {
     const { as, declared } = this.job.node.options;
     if (!declared) return;
     if (as === undefined) return checkRow(declared, result);
-    for (const { name } of declared) checkCell(declared, name, name === as ? result : this.given.cellsOf(name)?.[at]);
+    for (const { name } of declared) checkCell(declared, name, name === as ? result : this.given.cellsOf(name)?.(at));
   }
 
   place(at: number, result: unknown): unknown {

@@ -3,11 +3,9 @@ import { isSafeNumber } from 'lossless-json';
 import { fineIsoDate } from '../spelling/iso-date.ts';
 import { narrow, numberFrom } from '../spelling/numbers.ts';
 import { parseJson } from '../spelling/parse-json.ts';
-import { objectsFrom } from './objects.ts';
+import { getAll, objectGetter, type Getter } from './objects.ts';
 import { childTypesOf, widthOf, type DataType } from './types.ts';
 import type { Vector } from './vector.ts';
-
-type Getter = (at: number) => unknown;
 
 const dayMs = 86_400_000;
 
@@ -16,34 +14,40 @@ const dayMs = 86_400_000;
  * Throws a `RangeError` for a time that a `Date` cannot hold.
  */
 export function cellsOf(vector: Vector, type: DataType, isFine = false): unknown[] {
+  return getAll(cellGetter(vector, type, isFine), 0, vector.count);
+}
+
+/** As `cellsOf`, a cell at a time. Each call makes a new value. */
+export function cellGetter(vector: Vector, type: DataType, isFine = false): Getter {
   const { count, nulls } = vector;
-  const cells = new Array<unknown>(count);
-  if (count === 0) return cells;
+  if (count === 0) return () => null;
   const get = getterOf(vector, type, isFine);
-  for (let at = 0; at < count; at++) cells[at] = nulls?.[at] ? null : get(at);
-  return cells;
+  return nulls ? (at) => (nulls[at] ? null : get(at)) : get;
 }
 
 function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
-  const { data, count } = vector;
+  const { data } = vector;
   if (data && !vector.offsets)
     return fixedGetter(new DataView(data.buffer, data.byteOffset, data.length), type, isFine);
   const offsets = vector.offsets as Uint32Array;
   const floats = type.kind === 'list' && floatsIn(vector.children?.[0] as Vector, type.item);
-  if (floats) return (at) => numbersBetween(floats, offsets[at] as number, offsets[at + 1] as number);
-  const children = childTypesOf(type).map((child, at) => cellsOf(vector.children?.[at] as Vector, child, isFine));
-  const [items = [], mapped = []] = children;
+  if (floats) {
+    const isWide = type.item.kind === 'float64';
+    return (at) => numbersBetween(floats, isWide, offsets[at] as number, offsets[at + 1] as number);
+  }
+  const children = childTypesOf(type).map((child, at) => cellGetter(vector.children?.[at] as Vector, child, isFine));
+  const [item, mapped] = children as [Getter, Getter];
   switch (type.kind) {
-    case 'struct': {
-      const names = type.fields.map(({ name }) => name);
-      const objects = objectsFrom(names, children, count);
-      return (at) => objects[at];
-    }
+    case 'struct':
+      return objectGetter(
+        type.fields.map(({ name }) => name),
+        children,
+      );
     case 'list':
-      return (at) => items.slice(offsets[at], offsets[at + 1]);
+      return (at) => getAll(item, offsets[at] as number, offsets[at + 1] as number);
     case 'map': {
-      const entries = items.map((key, at) => [key, mapped[at]] as const);
-      return (at) => new Map(entries.slice(offsets[at], offsets[at + 1]));
+      const entry = (at: number): [unknown, unknown] => [item(at), mapped(at)];
+      return (at) => new Map(getAll(entry, offsets[at] as number, offsets[at + 1] as number));
     }
     case 'bytes':
       return (at) => new Uint8Array((data as Uint8Array).subarray(offsets[at], offsets[at + 1]));
@@ -57,17 +61,16 @@ function getterOf(vector: Vector, type: DataType, isFine: boolean): Getter {
 }
 
 /** Undefined unless the vector is of floats, none of them null. */
-function floatsIn({ data, nulls }: Vector, { kind }: DataType): Float32Array | Float64Array | undefined {
-  if (nulls?.includes(1) || (kind !== 'float32' && kind !== 'float64')) return undefined;
-  // A copy, since a typed array must start at a multiple of its width.
-  const { buffer } = new Uint8Array(data as Uint8Array);
-  return kind === 'float32' ? new Float32Array(buffer) : new Float64Array(buffer);
+function floatsIn({ data, nulls }: Vector, { kind }: DataType): DataView | undefined {
+  if (!data || nulls?.includes(1) || (kind !== 'float32' && kind !== 'float64')) return undefined;
+  return new DataView(data.buffer, data.byteOffset, data.length);
 }
 
 /** The array holds its numbers unboxed, as those that `cellsOf` fills do not. */
-function numbersBetween(floats: Float32Array | Float64Array, from: number, to: number): number[] {
+function numbersBetween(floats: DataView, isWide: boolean, from: number, to: number): number[] {
   const numbers = new Array<number>(to - from);
-  for (let at = from; at < to; at++) numbers[at - from] = floats[at] as number;
+  for (let at = from; at < to; at++)
+    numbers[at - from] = isWide ? floats.getFloat64(at * 8, true) : floats.getFloat32(at * 4, true);
   return numbers;
 }
 
@@ -186,9 +189,9 @@ function timestampGetter(view: DataView, digits: number, isFine: boolean): Gette
   const perSecond = 10n ** BigInt(digits);
   const perMs = 10 ** (digits - 3);
   return (at) => {
-    const given = int64At(view, at * 8);
-    if (typeof given === 'number' && !isFine) return new Date(Math.floor(given / perMs));
-    const ticks = BigInt(given);
+    const near = view.getInt32(at * 8 + 4, true) * 2 ** 32 + view.getUint32(at * 8, true);
+    if (!isFine && Math.abs(near) <= Number.MAX_SAFE_INTEGER) return new Date(Math.floor(near / perMs));
+    const ticks = view.getBigInt64(at * 8, true);
     const fraction = ((ticks % perSecond) + perSecond) % perSecond;
     const isInfinite = ticks === infiniteTicks || ticks === -infiniteTicks;
     const ms = isInfinite ? Infinity : Number((ticks - fraction) / perSecond) * 1000;

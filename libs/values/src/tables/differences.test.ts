@@ -16,7 +16,7 @@ const base: Table = {
 function patchFor(handler: (row: Record<string, unknown>) => unknown) {
   const differences = new Differences((name) => {
     const column = base.columns.find((known) => known.name === name);
-    return column && valuesOf(base, column);
+    return column && ((at) => valuesOf(base, column)[at]);
   });
   return patchOf(rowsIn(base).map((row, at) => differences.of(at, handler(row as Record<string, unknown>))));
 }

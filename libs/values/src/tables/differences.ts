@@ -1,18 +1,18 @@
 // What a handler that returns whole rows has changed in them. Only that is copied and stored.
 import { copy, setField } from '../copy.ts';
 import { isSameCell } from './same-cell.ts';
-import { isRow, type Row } from './objects.ts';
+import { isRow, type Getter, type Row } from './objects.ts';
 import { newColumn, type Patch } from './patch.ts';
 
 /** The cells of a column of the given rows; undefined if no row has it. */
-type CellsOf = (name: string) => readonly unknown[] | undefined;
+type CellsOf = (name: string) => Getter | undefined;
 
 /** One list of keys that results have. */
 interface Layout {
   readonly keys: readonly string[];
   /** For each key: what an error calls its value, and the given rows' cells. */
   readonly labels: readonly string[];
-  readonly given: readonly (readonly unknown[] | undefined)[];
+  readonly given: readonly (Getter | undefined)[];
 }
 
 /** A result, as the cells in which it differs from the given row. */
@@ -36,7 +36,7 @@ class Difference {
   toRow(): Row {
     const { layout, changes, at } = this;
     const row: Row = {};
-    layout.keys.forEach((key, place) => setField(row, key, layout.given[place]?.[at]));
+    layout.keys.forEach((key, place) => setField(row, key, layout.given[place]?.(at)));
     for (let next = 0; next < changes.length; next += 2)
       setField(row, layout.keys[changes[next] as number] as string, changes[next + 1]);
     return row;
@@ -69,11 +69,11 @@ export class Differences {
     const { keys, labels, given } = this.layout;
     const changes: unknown[] = [];
     let place = 0;
-    // In Node 20, each `{ ...row, more }` has a hidden class of its own, and this is by far the quickest way to read one.
+    // Results may have many hidden classes, and this is by far the quickest way to read those.
     for (const key in result) {
       if (key !== keys[place]) return undefined;
       const cell = result[key];
-      if (cell === undefined || !isSameCell(cell, given[place]?.[at])) changes.push(place, copy(cell, labels[place]));
+      if (cell === undefined || !isSameCell(cell, given[place]?.(at))) changes.push(place, copy(cell, labels[place]));
       place++;
     }
     return place === keys.length ? new Difference(this.layout, at, changes) : undefined;
@@ -93,7 +93,7 @@ export function patchOf(results: readonly unknown[]): { patch: Patch; needsBase:
   differences.forEach(({ changes }, row) => {
     for (let next = 0; next < changes.length; next += 2) {
       const place = changes[next] as number;
-      (changed[place] ??= differences.map(({ at }) => layout.given[place]?.[at]))[row] = changes[next + 1];
+      (changed[place] ??= differences.map(({ at }) => layout.given[place]?.(at)))[row] = changes[next + 1];
     }
   });
   const columns = layout.keys.map((name, place) => (changed[place] ? newColumn(name, changed[place]) : { name }));

@@ -1,7 +1,7 @@
 import { copy } from '../copy.ts';
-import { cellsOf } from './cells.ts';
+import { cellGetter, cellsOf } from './cells.ts';
 import { keysIn } from './names.ts';
-import { fieldOf, objectsFrom } from './objects.ts';
+import { fieldOf, getAll, itemGetter, objectGetter, type Getter } from './objects.ts';
 import type { DataType } from './types.ts';
 import { sliceVector, type Vector } from './vector.ts';
 
@@ -44,26 +44,32 @@ export function valuesOf(table: Table, column: Column): readonly unknown[] {
 
 /** The rows as handlers get them. Parts of them may be shared: copy them before anyone can change them. */
 export function rowsIn(table: Table): readonly unknown[] {
-  const { count, columns, rows } = table;
-  if (rows) return rows;
-  const names = columns.map(({ name }) => name);
-  const cells = columns.map((column) => valuesOf(table, column));
-  return objectsFrom(names, cells, count);
-}
-
-/** As `valuesOf`, for a caller that may change them. */
-export function takeCells(table: Table, column: Column): unknown[] {
-  const cells = valuesOf(table, column) as unknown[];
-  return column.vector && !table.rows ? cells : copy(cells);
+  return table.rows ?? getAll(rowGetter(table, sharedCells), 0, table.count);
 }
 
 /** As `rowsIn`, for a caller that may change them. */
 export function takeRows(table: Table): unknown[] {
-  const { count, columns, rows } = table;
-  if (rows) return copy(rows as unknown[]);
+  return table.rows ? copy(table.rows as unknown[]) : getAll(rowTaker(table), 0, table.count);
+}
+
+/** Gives a new copy of a row at each call. The table must not have `rows`. */
+export function rowTaker(table: Table): Getter {
+  return rowGetter(table, cellTaker);
+}
+
+/** Gives a new copy of a cell at each call. The column's table must not have `rows`. */
+export function cellTaker(column: Column): Getter {
+  const { values } = column;
+  return values ? (at) => copy(values[at]) : sharedCells(column);
+}
+
+function sharedCells({ vector, type, isFine, values }: Column): Getter {
+  return values ? itemGetter(values) : cellGetter(vector as Vector, type as DataType, isFine);
+}
+
+function rowGetter({ columns }: Table, getterOf: (column: Column) => Getter): Getter {
   const names = columns.map(({ name }) => name);
-  const cells = columns.map((column) => takeCells(table, column));
-  return objectsFrom(names, cells, count);
+  return objectGetter(names, columns.map(getterOf));
 }
 
 export function sliceTable<T extends Table>(table: T, from: number, to: number): T {
