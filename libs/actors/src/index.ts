@@ -18,3 +18,4 @@ export { misfitOf } from './replay/fit.ts';
 export { rulesOf } from './nodes/index.ts';
 export { fateOfUnit, isTakenAsBranch, shortfallOf, takerOf, toleratesMissingInputs } from './rules/failure.ts';
 export type { KindRules } from './rules/kind-rules.ts';
+export { beginsWith } from './kernel/row-queue.ts';

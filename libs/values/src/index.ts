@@ -1,6 +1,7 @@
 export { chunkBytes, Chunker, chunkRows, tableRows } from './chunker.ts';
 export {
   feed,
+  headStartOn,
   inBatches,
   inChunks,
   isAsyncIterable,

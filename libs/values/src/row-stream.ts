@@ -20,18 +20,30 @@ export function rowStream<Row>(batches: () => AsyncIterable<Row[]>): RowStream<R
 
 /** Not a method of `RowStream`, since tables are no part of the public interface. */
 const tablesKey = Symbol.for('spillway.tables');
+const headStartKey = Symbol.for('spillway.headStart');
+
+type Tables = () => AsyncIterable<Table>;
 
 /** As `rowStream`, for rows whose columns are known. Whatever stores or writes the stream takes its tables, and so keeps those. */
-export function tableStream<Row>(tables: () => AsyncIterable<Table>): RowStream<Row> {
+export function tableStream<Row>(tables: Tables, headStart?: () => Promise<Tables | undefined>): RowStream<Row> {
   const stream = rowStream(async function* () {
     for await (const table of tables()) if (table.count > 0) yield takeRows(table) as Row[];
   });
-  return Object.defineProperty(stream, tablesKey, { value: tables });
+  return Object.defineProperties(stream, { [tablesKey]: { value: tables }, [headStartKey]: { value: headStart } });
+}
+
+/**
+ * For a reader that can start again: the same rows, before they are known to be final, if that saves time. Reading them fails
+ * if they turn out not to be.
+ */
+export async function headStartOn(rows: object): Promise<RowStream | undefined> {
+  const tables = await (rows as { [headStartKey]?: () => Promise<Tables | undefined> })[headStartKey]?.();
+  return tables && tableStream(tables);
 }
 
 /** Undefined unless `rows` was made by `tableStream`. The first may have no rows, and then only tells the columns. */
 export function tablesIn(rows: object): AsyncIterable<Table> | undefined {
-  return (rows as { [tablesKey]?: () => AsyncIterable<Table> })[tablesKey]?.();
+  return (rows as { [tablesKey]?: Tables })[tablesKey]?.();
 }
 
 export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {

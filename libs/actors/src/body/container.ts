@@ -2,7 +2,7 @@ import type { Body } from '@spillway/graph';
 import type { Rows, Value } from '@spillway/values';
 import { Actor } from '../kernel/actor.ts';
 import { noLosses, type Failed, type Lost, type Succeeded } from '../kernel/outcome.ts';
-import type { StopReason } from '../kernel/roles.ts';
+import type { Reader, StopReason } from '../kernel/roles.ts';
 import { Scope, type BodyEvent, type BodyOwner } from './scope.ts';
 
 type InputLost = Readonly<{ type: 'input.lost'; lost: Lost }>;
@@ -15,8 +15,8 @@ export abstract class Container<E extends { readonly type: string } = never>
 {
   protected inner: Scope | undefined;
 
-  get wantsRows(): boolean {
-    return this.accepts('body.offered') && (this.setup.supervisor.wantsRowsOf?.(this) ?? false);
+  get resultReader(): Reader | undefined {
+    return this.accepts('body.offered') ? this.setup.supervisor.readerOf?.(this) : undefined;
   }
 
   endAsBody({ outcome }: { readonly outcome: Succeeded }): void {

@@ -16,7 +16,7 @@ import type { Effects } from '../kernel/chart.ts';
 import type { Frame } from '../kernel/frame.ts';
 import { Machine } from '../kernel/machine.ts';
 import { noLosses, type Failed, type Loss, type Lost, type Outcome, type Succeeded } from '../kernel/outcome.ts';
-import type { ActorSetup, Child, Siblings, StopReason, Supervisor } from '../kernel/roles.ts';
+import type { ActorSetup, Child, Reader, Siblings, StopReason, Supervisor } from '../kernel/roles.ts';
 import { isTakenAsBranch, runsWithout, takerInside, toleratesMissingInputs } from '../rules/failure.ts';
 import type { RulesOf } from '../rules/kind-rules.ts';
 import { flowEdgesOf, type FlowEdges } from './flow-edges.ts';
@@ -32,8 +32,8 @@ export type BodyEvent =
 /** The actor that runs a body. */
 export interface BodyOwner extends Child {
   readonly setup: ActorSetup;
-  /** Whether it would hand on the rows of the body's result as they come. */
-  readonly wantsRows: boolean;
+  /** To whom it would hand on the rows of the body's result as they come. */
+  readonly resultReader: Reader | undefined;
   handle(event: BodyEvent | ErrorThrown): void;
 }
 
@@ -113,9 +113,10 @@ export class Scope extends Machine<ScopeEvent> implements Supervisor, Siblings, 
     else this.send({ type: 'node.ended', child, outcome });
   }
 
-  wantsRowsOf({ node }: Child): boolean {
+  readerOf({ node }: Child): Reader | undefined {
     const { readersOf, result } = this.flow;
-    return readersOf[node.index]?.length !== 0 || (node === result && this.owner.wantsRows);
+    if (readersOf[node.index]?.length !== 0) return 'node';
+    return node === result ? this.owner.resultReader : undefined;
   }
 
   offer({ node }: Child, rows: Rows): void {

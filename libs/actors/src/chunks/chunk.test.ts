@@ -17,7 +17,14 @@ it('ends a map at its deadline when its executor has answered for every row, and
   };
   const clock = clockOf(steady, () => now);
   const dispatch = vi.fn<Host['dispatch']>(() => () => undefined);
-  const host = { worker: 'w', clock, registry: new Registry([p]), environment: () => undefined, dispatch };
+  const host = {
+    worker: 'w',
+    clock,
+    registry: new Registry([p]),
+    environment: () => undefined,
+    dispatch,
+    earlyResults: { isRead: () => false },
+  };
   const done = vi.fn();
   const setup = { id: 'r', graph: graphOf(p), host: host as unknown as Host };
   new RunActor(setup, { params: undefined, deadlineAt: undefined }, done).start(valueOf([1, 2]));

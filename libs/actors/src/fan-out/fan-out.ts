@@ -32,8 +32,10 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 {
   /** Absent unless it was offered rows before the node that it reads had ended. */
   private early: EarlyInput | undefined;
-  /** Absent unless a node reads its rows before it has ended. */
+  /** Absent unless its rows are read before it has ended. */
   private outflow: Outflow | undefined;
+  /** Whether a node waits for its next rows. */
+  protected hasReaders = false;
   private prepare!: Preparer;
 
   constructor(setup: ActorSetup) {
@@ -90,8 +92,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     else {
       this.plan = firstPlan(this.log.past, run.journal, this.basis, (number) => this.retire(number));
       this.turns = this.newTurns();
-      // Not after starting over, since its readers may have had rows that it no longer has.
-      if (this.setup.supervisor.wantsRowsOf?.(this)) this.outflow = new Outflow(this);
+      this.hasReaders = this.setup.supervisor.readerOf?.(this) === 'node';
     }
     this.prepare = this.isInputOpen() ? inOrder(this.newPreparer()) : this.newPreparer();
     this.prepareRows(rows);
@@ -124,8 +125,11 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
       this.run.journal.close(numbersIn(failure.letters), 'abandoned');
   }
 
+  /** It offers no more, since its readers may have had rows that it no longer has. */
   startOver(): void {
-    this.outflow = undefined;
+    this.hasReaders = false;
+    this.outflow ??= new Outflow(this);
+    this.stopOffering();
     this.progress = { done: 0, lost: 0 };
     this.separateInput();
   }
@@ -150,6 +154,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   }
 
   offerSoon(): void {
+    if (!this.outflow && this.setup.supervisor.readerOf?.(this)) this.outflow = new Outflow(this);
     this.outflow?.handle({ type: 'rows.settled' });
   }
 
@@ -185,10 +190,6 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     if (!this.mayRestartUnits) return turns?.stopAsking();
     for (const actor of turns?.actors ?? []) this.keepStopped(turns?.unitOf(actor) as Unit, actor);
     this.stopAll('abandoned');
-  }
-
-  protected get hasReaders(): boolean {
-    return this.outflow !== undefined;
   }
 
   /** It hands on the rows after a lost one. If it is stopped before its input has ended, a replay tries that row afresh. */

@@ -36,10 +36,13 @@ export type RowsArrived = Readonly<{ type: 'rows.arrived'; rows: Rows }>;
 /** The whole input. It begins with the rows given so far, unless the node before has started again and given others. */
 export type InputEnded = Readonly<{ type: 'input.ended'; input: Value }>;
 
+/** A node, or whoever writes the run's result to a file. The latter may come at any time. */
+export type Reader = 'node' | 'caller';
+
 export interface Supervisor {
   hear(child: Child, outcome: Outcome): void;
-  /** Whether any node would start on the child's rows before it has ended. */
-  wantsRowsOf?(child: Child): boolean;
+  /** Who would start on the child's rows before it has ended, if anyone. */
+  readerOf?(child: Child): Reader | undefined;
   /** The next rows of the child's result. */
   offer?(child: Child, rows: Rows): void;
   /** A unit gives up its turn while it waits for a retry, and asks for one again when that is due. */

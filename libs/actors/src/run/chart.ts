@@ -1,3 +1,4 @@
+import { passingRowsOn } from '../body/container-chart.ts';
 import { Chart } from '../kernel/chart.ts';
 import { failOnError, starting } from '../kernel/lifecycle.ts';
 
@@ -21,6 +22,7 @@ export const runChart = new Chart({
     running: {
       entry: ['recordStart', 'runBody'],
       on: {
+        ...passingRowsOn,
         'body.succeeded': [{ guard: 'isOverdue', ...missDeadline }, { actions: 'endAsBody' }],
         'body.failed': [
           { guard: 'isOverdue', ...missDeadline },

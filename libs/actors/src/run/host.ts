@@ -2,7 +2,7 @@ import type { FailureCallback, Registry } from '@spillway/graph';
 import type { Random } from '@spillway/policy';
 import type { Cancel, Clock, Logger } from '@spillway/base';
 import type { Params, Reporter, Task, TraceParent } from '@spillway/history';
-import type { Value } from '@spillway/values';
+import type { Rows, Value } from '@spillway/values';
 
 /** What supervisors need of the worker that they live on. */
 export interface Host {
@@ -28,5 +28,11 @@ export interface Host {
   ): Promise<string>;
   /** A call at `path`, in a run of `pipeline`, has failed and is to be retried. */
   retried(pipeline: string, path: string): void;
+  /** Those in this process who read a run's result before it has ended. */
+  readonly earlyResults: {
+    isRead(runId: string): boolean;
+    /** `parts` are all its rows so far. A run's actor gives the same list each time. */
+    offer(runId: string, parts: readonly Rows[]): void;
+  };
   appendLine(file: string, line: object): void;
 }

@@ -4,12 +4,12 @@ import type { Graph, Node } from '@spillway/graph';
 import { isTracing } from '@spillway/history';
 import type { ActorEntry, Fault, FinalStatus, LossRecord, Params, TraceParent } from '@spillway/history';
 import { defaultSettings } from '@spillway/policy';
-import { nothing, type Value } from '@spillway/values';
+import { nothing, type Rows, type Value } from '@spillway/values';
 import { Container } from '../body/container.ts';
 import type { Effects } from '../kernel/chart.ts';
 import { entering, type Frame } from '../kernel/frame.ts';
 import { noLosses, type Loss, type Succeeded } from '../kernel/outcome.ts';
-import type { Supervisor } from '../kernel/roles.ts';
+import type { Reader, Supervisor } from '../kernel/roles.ts';
 import { kinds } from '../nodes/index.ts';
 import { runChart } from './chart.ts';
 import { RunSpans } from './run-spans.ts';
@@ -68,6 +68,7 @@ export class RunActor
 {
   rosterPlace = -1;
   private cancellation: Failure | undefined;
+  private offered: Rows[] | undefined;
 
   constructor(
     setup: RunSetup,
@@ -125,6 +126,15 @@ export class RunActor
     this.startBody(run.graph.body, this.input);
   }
 
+  override get resultReader(): Reader | undefined {
+    return this.run.host.earlyResults.isRead(this.run.id) ? 'caller' : undefined;
+  }
+
+  override offerRows({ rows }: { readonly rows: Rows }): void {
+    (this.offered ??= []).push(rows);
+    this.run.host.earlyResults.offer(this.run.id, this.offered);
+  }
+
   override endAsBody({ outcome }: { readonly outcome: Succeeded }): void {
     this.end(outcome.value ? outcome : { ...outcome, value: nothing });
   }
@@ -166,7 +176,7 @@ export class RunActor
       failure: outcome?.type === 'failed' ? outcome.failure : this.cancellation,
     };
     // Its nodes' values need not wait for the write.
-    this.inner = undefined;
+    this.inner = this.offered = undefined;
     run.journal.afterCommit(() => this.done(end));
   }
 

@@ -1,5 +1,5 @@
 import { UsageError } from '@spillway/base';
-import { isAsyncIterable } from '@spillway/values';
+import { headStartOn, isAsyncIterable } from '@spillway/values';
 import { writeCsv } from './csv/write-csv.ts';
 import type { Format } from './format.ts';
 import { writeJson } from './json/write-json.ts';
@@ -24,12 +24,19 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
   if (!isIterable(rows) && !isAsyncIterable(rows)) {
     throw new UsageError(`${path}: rows must be an array, an iterable or a stream. Put a single row in an array.`);
   }
-  const source = new Source(rows, options.signal, declared);
-  await writeWhole(path, async (draft) => {
-    await writeAs(format, draft, source, options);
-    options.signal?.throwIfAborted();
-  });
-  return source.count;
+  const write = async (given: Rows): Promise<number> => {
+    const source = new Source(given, options.signal, declared);
+    await writeWhole(path, async (draft) => {
+      await writeAs(format, draft, source, options);
+      options.signal?.throwIfAborted();
+    });
+    return source.count;
+  };
+  // A wrong path is reported without waiting for a run.
+  await findTarget(path);
+  const early = await headStartOn(rows);
+  // Only the final rows can say what, if anything, is wrong.
+  return early ? write(early).catch(() => write(rows)) : write(rows);
 }
 
 function isIterable(value: unknown): boolean {

@@ -1,6 +1,7 @@
 // In Node 20, `{ ...row, more }` gives every result a hidden class of its own, which makes it nine times as slow to build and
 // to read. V8 stops doing that at a place in the code once it has seen an object with a private field there.
 
+// eslint-disable-next-line @typescript-eslint/no-extraneous-class
 class Same {
   constructor(object: object) {
     return object;

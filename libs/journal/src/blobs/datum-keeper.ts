@@ -11,7 +11,7 @@ const inlineBytes = {
 
 /** Datums share blobs of about this size, since each blob costs a round trip or a sync. */
 const packBytes = 512 * 1024;
-/** The chunks of a table's input are mostly read in order, so theirs are larger. */
+/** The chunks of a table are mostly read in order, so theirs are larger. */
 const tablePackBytes = 4 * packBytes;
 /** A pack is copied as it is written, so those of a large value take turns. */
 const packsAtOnce = 32;
@@ -57,7 +57,7 @@ export class DatumKeeper {
     const { blobs } = this.store;
     const address = (this.pack ??= blobs.newPack(this.blobOwner)).add(content);
     datum.moveTo(address, blobs);
-    if (this.pack.size >= (datum.base?.length === 0 ? tablePackBytes : packBytes)) this.seal();
+    if (this.pack.size >= (datum.base ? tablePackBytes : packBytes)) this.seal();
     return { type: 'datum', run, id, rows, content: address };
   }
 

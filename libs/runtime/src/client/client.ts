@@ -8,6 +8,7 @@ import { isFinalState, parseRunId, type FinalStatus, type RunAddress } from '@sp
 import { nothing, tablesOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import type * as Api from '../api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
+import { EarlyResults } from './early-results.ts';
 import { Directory } from '../queries/directory.ts';
 import type { Overview, PipelineInfo, Timeline, TimelineOptions } from '../insight-api.ts';
 import { JournalReader } from '../queries/journal-reader.ts';
@@ -42,6 +43,7 @@ export class Client implements Api.Runtime {
   private readonly store: Store;
   private readonly launcher: Launcher;
   private readonly results: Results;
+  private readonly earlyResults: EarlyResults;
   private readonly reader: JournalReader;
   private readonly sender: JobSender;
   private readonly worker: Worker | undefined;
@@ -72,7 +74,8 @@ export class Client implements Api.Runtime {
     const summaries = (this.letters = new LetterSummaries(store));
     this.deadLetters = new DeadLetterOffice({ store, reader, summaries, directory, checkOpen: () => this.checkOpen() });
     const { submitChild } = this.launcher;
-    this.worker = registry.names.length > 0 ? new Worker({ ...parts, sender, results, submitChild }) : undefined;
+    const earlyResults = (this.earlyResults = new EarlyResults(store.clock));
+    if (registry.names.length > 0) this.worker = new Worker({ ...parts, sender, results, earlyResults, submitChild });
   }
 
   async start(): Promise<void> {
@@ -99,7 +102,7 @@ export class Client implements Api.Runtime {
       if (end.failure) resultOf(await outcomeOf(id, end, false));
       yield* tablesOf(end.value ?? nothing);
     };
-    return tableStream(tables);
+    return tableStream(tables, this.worker && (() => this.earlyResults.headStart(id, endOf)));
   }
 
   async cancel(id: string): Promise<FinalStatus> {

@@ -32,6 +32,7 @@ export interface WorkerParts {
   readonly random: Random;
   readonly options: RuntimeOptions;
   readonly submitChild: Host['submitChild'];
+  readonly earlyResults: Host['earlyResults'];
 }
 
 /** The side of a runtime that has pipelines: it supervises runs and calls handlers, for itself and for others. */
@@ -116,6 +117,7 @@ export class Worker {
       onError,
       random: parts.random,
       submitChild: parts.submitChild,
+      earlyResults: parts.earlyResults,
       environment: () => this.readEnvironment(),
       dispatch: (task, report) => this.dispatch(task, report),
       servesPool: (pool) => pools.has(pool),

@@ -2,9 +2,9 @@ import { isFinalState } from '@spillway/history';
 import { loadPipelines, UsageError, type Runtime } from 'spillway';
 import { commandLine } from '../connection.ts';
 import { statusOf } from '../output/exit-status.ts';
-import { deliver, outcomeOf, type OutcomeOptions } from '../output/outcome.ts';
+import { deliver, type OutcomeOptions } from '../output/outcome.ts';
 import { checkOutputFile } from '../output/output.ts';
-import { untilAborted, withSession } from '../session.ts';
+import { withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';
 
@@ -16,8 +16,7 @@ export async function result(id: string, options: OutcomeOptions): Promise<numbe
   return withSession({ ...options, pipelines }, async (session) => {
     const { runtime, signal } = session;
     await checkWorker(runtime, id, options);
-    const outcome = await untilAborted(outcomeOf(runtime, id, options), signal);
-    await deliver(session, outcome, options);
+    const outcome = await deliver(session, id, options, signal);
     await finishOthers(session, options);
     return statusOf([outcome], options.allowDegraded);
   });

@@ -4,7 +4,7 @@ import { exitStatus, statusOf } from '../output/exit-status.ts';
 import { failuresIn } from '../output/failures.ts';
 import { inputFilesOf, inputFrom, readOptionsIn, type InputOptions } from '../input/input.ts';
 import { jobKey } from '../job-key.ts';
-import { deliver, outcomeOf, type OutcomeOptions } from '../output/outcome.ts';
+import { deliver, type OutcomeOptions } from '../output/outcome.ts';
 import { checkOutputFile } from '../output/output.ts';
 import { withSession } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
@@ -51,8 +51,7 @@ export async function run(module: string, name: string | undefined, options: Run
     const start = resumed.some((run) => run.id === id) ? 'is this same job, so no other is started' : 'started';
     const news = key !== undefined ? 'has this key' : isDelayed ? 'is stored, to start later' : start;
     note(`Run ${id} of ${pipeline.name} ${news}${faults.length > 0 ? ', as a rehearsal' : ''}.`);
-    const outcome = await outcomeOf(runtime, id, options);
-    await deliver(session, outcome, { ...options, module: [module] });
+    const outcome = await deliver(session, id, { ...options, module: [module] });
     if (input === undefined && outcome.failure?.kind === 'schema')
       note('The run was given no input. If it needs one, add: --input FILE');
     signal.throwIfAborted();

@@ -31,8 +31,35 @@ const fates: Readonly<Record<LossKind, string>> = {
   captured: 'captured',
 };
 
-/** Waits for a run to end, well or not, showing its progress. */
-export async function outcomeOf(runtime: Runtime, id: string, { output }: OutcomeOptions): Promise<RunOutcome> {
+/**
+ * Waits for a run to end, well or not, hands over its result, and then says how it ended. If `patience` aborts first, it rejects
+ * with the reason.
+ */
+export async function deliver(
+  session: Session,
+  id: string,
+  options: OutcomeOptions,
+  patience?: AbortSignal,
+): Promise<RunOutcome> {
+  const { runtime } = session;
+  const writing = startWriting(session, id, options);
+  const ending = outcomeOf(runtime, id, options);
+  const outcome = await (patience ? untilAborted(ending, patience) : ending);
+  const { status, revision, losses, failure } = outcome;
+  session.flushLogs();
+  try {
+    const value = await inColumnOrder(runtime, outcome);
+    await (hasResult(outcome) ? writing?.then(note) : writing?.catch(() => undefined));
+    if (options.json) await printJson({ id, status, revision, value, losses, failure });
+    else if (options.output === undefined && hasResult(outcome)) await printValue(value);
+  } finally {
+    // Also if the file could not be written: with the run's id, the result can still be had.
+    await summarise(runtime, outcome, options);
+  }
+  return outcome;
+}
+
+async function outcomeOf(runtime: Runtime, id: string, { output }: OutcomeOptions): Promise<RunOutcome> {
   try {
     return await following(runtime, id, runtime.result(id, { value: output === undefined }));
   } catch (error) {
@@ -41,29 +68,19 @@ export async function outcomeOf(runtime: Runtime, id: string, { output }: Outcom
   }
 }
 
-/** Hands over a run's result, and then says how the run ended. */
-export async function deliver(session: Session, outcome: RunOutcome, options: OutcomeOptions): Promise<void> {
-  const { id, status, revision, losses, failure } = outcome;
-  session.flushLogs();
-  try {
-    const value = await inColumnOrder(session.runtime, outcome);
-    await writeOutput(session, outcome, options);
-    if (options.json) await printJson({ id, status, revision, value, losses, failure });
-    else if (options.output === undefined && hasResult(outcome)) await printValue(value);
-  } finally {
-    // Also if the file could not be written: with the run's id, the result can still be had.
-    await summarise(session.runtime, outcome, options);
-  }
+export async function writeOutput(session: Session, outcome: RunOutcome, options: OutcomeOptions): Promise<void> {
+  if (hasResult(outcome)) await startWriting(session, outcome.id, options)?.then(note);
 }
 
-export async function writeOutput(
-  { runtime, signal }: Session,
-  outcome: RunOutcome,
-  { output, escapeFormulas }: OutcomeOptions,
-): Promise<void> {
-  if (output === undefined || !hasResult(outcome)) return;
-  const rows = await writeRows(output, runtime.rows(outcome.id), { signal, escapeFormulas });
-  note(`Wrote ${counted(rows, 'row')} to ${output}.`);
+/** The file is written as the rows come. Resolves with what to say of it, and need not be waited for at once. */
+function startWriting({ runtime, signal }: Session, id: string, options: OutcomeOptions): Promise<string> | undefined {
+  const { output, escapeFormulas } = options;
+  if (output === undefined) return undefined;
+  const writing = writeRows(output, runtime.rows(id), { signal, escapeFormulas }).then(
+    (rows) => `Wrote ${counted(rows, 'row')} to ${output}.`,
+  );
+  writing.catch(() => undefined);
+  return writing;
 }
 
 /** Says on stderr how a run ended, what it lost, and how to replay that. */

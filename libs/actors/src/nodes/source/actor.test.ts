@@ -10,7 +10,14 @@ const aTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve
 it('holds up a source that has started again until its rows have been compared with the stored ones', async () => {
   const p = pipeline('p', (flow, input) => flow.source('read', input, () => [1]));
   const dispatch = vi.fn<Host['dispatch']>(() => () => undefined);
-  const host = { worker: 'w', clock: systemClock, registry: new Registry([p]), environment: () => undefined, dispatch };
+  const host = {
+    worker: 'w',
+    clock: systemClock,
+    registry: new Registry([p]),
+    environment: () => undefined,
+    dispatch,
+    earlyResults: { isRead: () => false },
+  };
   const request = { params: undefined, deadlineAt: undefined };
   new RunActor({ id: 'r-0', graph: graphOf(p), host: host as unknown as Host }, request, vi.fn()).start(valueOf(1));
   const reporter = (attempt: number) => (dispatch.mock.calls[attempt - 1] as Parameters<Host['dispatch']>)[1];

@@ -44,7 +44,7 @@ export class SourceActor extends StepActor<RowsMatched | RowsEnded> implements E
 
   offerRows({ unread }: RowsMatched): void {
     const { supervisor } = this.setup;
-    if (unread.count > 0 && supervisor.wantsRowsOf?.(this)) supervisor.offer?.(this, unread);
+    if (unread.count > 0 && supervisor.readerOf?.(this)) supervisor.offer?.(this, unread);
   }
 
   override takeResult(): void {

@@ -6,12 +6,16 @@ export type Rows = Iterable<unknown> | AsyncIterable<unknown> | RowStream;
 /** Writers make several copies of a batch, so one of wide rows is shorter. */
 const batchLimits = { rows: 2048, bytes: 2 * 1024 * 1024 };
 
+/** A turn of the event loop may go to a run's handlers for as long, so pausing after each table would starve the writer. */
+const pauseEveryMs = 20;
+
 /** The rows to write, as tables. */
 export class Source {
   /** Whether `tables` may be called again. Of a user's own stream, that is not known. */
   readonly isRepeatable: boolean;
   /** The rows that the last call of `tables` has given. */
   count = 0;
+  #pauseAt = 0;
   #unread: AsyncIterable<Table> | undefined;
 
   constructor(
@@ -23,9 +27,12 @@ export class Source {
     this.isRepeatable = this.#unread !== undefined || Array.isArray(rows);
   }
 
-  /** Lets timers and signals through, and rejects if the write has been aborted. */
+  /** Lets timers and signals through now and then, and rejects if the write has been aborted. */
   async pause(): Promise<void> {
-    await setImmediate();
+    if (performance.now() > this.#pauseAt) {
+      await setImmediate();
+      this.#pauseAt = performance.now() + pauseEveryMs;
+    }
     this.signal?.throwIfAborted();
   }
 
