@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
@@ -85,9 +86,32 @@ describe('a Parquet file that is read and written', () => {
     expect(await sql(groupsWith)).toContainEqual(['12']);
     expect(await sql(`SELECT min(n), count(*) FROM '${output}' WHERE k = 'k3000'`)).toEqual([['1500000', '1000']]);
   });
+
+  it('keeps nulls and texts of every length that are in some parts of its row groups only', async () => {
+    const text = `CASE WHEN n // 20000 % 3 <> 1 OR n % 7 > 0 THEN left(md5(n::VARCHAR), (n + n // 9000) % 17) END`;
+    const { input, output } = await copied(`SELECT ${text} AS a, {b: [a, a][:n % 3]} AS c FROM range(200000) t(n)`);
+    expect(await differences(input, output)).toBe(0);
+  });
 });
 
 describe('objects written to Parquet', () => {
+  it('let the process exit while DuckDB waits for them', () => {
+    const program = `
+      import duckdb from '@duckdb/node-bindings';
+      import { writeRows } from 'spillway/connectors';
+      const start = duckdb.pending_prepared;
+      duckdb.pending_prepared = (statement) => {
+        queueMicrotask(() => {
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+          process.exit(7);
+        });
+        return start(statement);
+      };
+      await writeRows(process.argv[1], [{ n: 1 }]);`;
+    const args = ['--input-type=module', '--eval', program, newPath('out.parquet')];
+    expect(spawnSync(process.execPath, args, { timeout: 20_000 }).status).toBe(7);
+  });
+
   it('keep the width of an array of floats', async () => {
     const path = newPath('out.parquet');
     await writeRows(path, [{ narrow: Float32Array.of(0.1), wide: Float64Array.of(2) }]);

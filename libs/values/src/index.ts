@@ -52,7 +52,7 @@ export { cellTaker, columnIn, rowsIn, rowTaker, sliceTable, tableOf, takeRows, v
 export { allColumnsOf, type Column, type Table } from './tables/table.ts';
 export { loadTables, rowsInAll } from './tables/load.ts';
 export { childTypesOf, isSameType, widthOf, type DataType, type Field } from './tables/types.ts';
-export { concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';
+export { appendOffsets, concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';
 export { fitCheck, nameOfType, type FitCheck } from './tables/from-values/fit.ts';
 export { typeOfShape, unusableName, widen, widenAll, type Shape } from './tables/from-values/infer.ts';
 export { vectorOf } from './tables/from-values/to-vector.ts';

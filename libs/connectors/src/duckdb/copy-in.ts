@@ -19,10 +19,11 @@ export function appendVectors(
 }
 
 /** Fills one of DuckDB's vectors, which must be new or reset, be of this type, and have room for the cells. */
-function copyIn(target: DuckVector, type: DataType, vector: Vector): void {
+export function copyIn(target: DuckVector, type: DataType, vector: Vector): void {
   const { count, nulls, data, offsets, children = [] } = vector;
   if (count === 0) return;
-  if (data) setData(target, offsets ? textCells(target, data, offsets) : data);
+  if (data && offsets) setTexts(target, data, offsets);
+  else if (data) duckdb.copy_data_to_vector(target, 0, data.buffer as ArrayBuffer, data.byteOffset, data.length);
   else if (type.kind === 'struct') {
     const fields = type.fields.map((field) => field.type);
     setFields(target, fields, nulls ? children.map((child) => withNulls(child, nulls)) : children);
@@ -30,15 +31,16 @@ function copyIn(target: DuckVector, type: DataType, vector: Vector): void {
   if (nulls) setNulls(target, nulls);
 }
 
-function setData(target: DuckVector, data: ArrayBufferView): void {
-  duckdb.copy_data_to_vector(target, 0, data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
-}
+/** Cells of 16 bytes, on their way to DuckDB. New ones each time would pile up before they were collected. */
+const cells = new Int32Array(chunkRows * 4);
 
-const reused = new Uint32Array(chunkRows * 4);
-
-/** 16 bytes of zeros for each cell, until the next call. New ones each time would pile up before they were collected. */
-function blankCells(count: number): Uint32Array {
-  return count > chunkRows ? new Uint32Array(count * 4) : reused.subarray(0, count * 4).fill(0);
+/** Has `fill` put a run of cells into `cells` at a time. The first comes last, so until then that cell is free for other use. */
+function setCells(target: DuckVector, count: number, fill: (from: number, to: number) => void): void {
+  for (let to = count; to > 0; to -= chunkRows) {
+    const from = Math.max(0, to - chunkRows);
+    fill(from, to);
+    duckdb.copy_data_to_vector(target, from * 16, cells.buffer, 0, (to - from) * 16);
+  }
 }
 
 function setNulls(target: DuckVector, nulls: Uint8Array): void {
@@ -60,12 +62,13 @@ function setFields(target: DuckVector, types: readonly DataType[], fields: reado
 /** A list is 16 bytes: where its items start in the child, and how many there are. */
 function setItems(target: DuckVector, type: DataType, offsets: Uint32Array, children: readonly Vector[]): void {
   const count = offsets.length - 1;
-  const words = blankCells(count);
-  for (let at = 0; at < count; at++) {
-    words[at * 4] = offsets[at] as number;
-    words[at * 4 + 2] = (offsets[at + 1] as number) - (offsets[at] as number);
-  }
-  setData(target, words);
+  setCells(target, count, (from, to) => {
+    for (let at = from, word = 0; at < to; at++, word += 4) {
+      cells[word] = offsets[at] as number;
+      cells[word + 2] = (offsets[at + 1] as number) - (offsets[at] as number);
+      cells[word + 1] = cells[word + 3] = 0;
+    }
+  });
   duckdb.list_vector_reserve(target, offsets[count] as number);
   duckdb.list_vector_set_size(target, offsets[count] as number);
   const child = duckdb.list_vector_get_child(target);
@@ -75,25 +78,40 @@ function setItems(target: DuckVector, type: DataType, offsets: Uint32Array, chil
 
 const inlineBytes = 12;
 
+/** For each length of a text that lies in its cell, which bits of each of the cell's words belong to it. The others must be 0. */
+const masks = new Int32Array(
+  Uint8Array.from({ length: (inlineBytes + 1) * 16 }, (_, at) => (at % 16 < at >> 4 ? 0xff : 0)).buffer,
+);
+
 /** A text is 16 bytes: its length, then up to 12 bytes of it or, for more, the first 4 and a pointer. */
-function textCells(target: DuckVector, data: Uint8Array, offsets: Uint32Array): Uint8Array {
-  const count = offsets.length - 1;
-  const words = blankCells(count);
-  const cells = new Uint8Array(words.buffer, 0, count * 16);
+function setTexts(target: DuckVector, data: Uint8Array, offsets: Uint32Array): void {
+  const all = new DataView(data.buffer, data.byteOffset, data.length);
+  // Twelve bytes are read for each text, so the last ones are read from a copy that has room after them.
+  const lastStart = Math.max(0, data.length - inlineBytes);
+  const last = new DataView(new ArrayBuffer(2 * inlineBytes));
+  new Uint8Array(last.buffer).set(data.subarray(lastStart));
   let address: Uint32Array | undefined;
-  for (let at = 0; at < count; at++) {
-    const start = offsets[at] as number;
-    const length = (offsets[at + 1] as number) - start;
-    words[at * 4] = length;
-    const inline = length > inlineBytes ? 4 : length;
-    for (let byte = 0; byte < inline; byte++) cells[at * 16 + 4 + byte] = data[start + byte] as number;
-    if (length <= inlineBytes) continue;
-    address ??= store(target, data);
-    const low = (address[0] as number) + start;
-    words[at * 4 + 2] = low;
-    words[at * 4 + 3] = (address[1] as number) + (low >= 2 ** 32 ? 1 : 0);
-  }
-  return cells;
+  setCells(target, offsets.length - 1, (from, to) => {
+    for (let at = from, word = 0; at < to; at++, word += 4) {
+      const start = offsets[at] as number;
+      const length = (offsets[at + 1] as number) - start;
+      cells[word] = length;
+      if (length > inlineBytes) {
+        address ??= store(target, data);
+        const low = (address[0] as number) + start;
+        cells[word + 1] = all.getInt32(start, true);
+        cells[word + 2] = low;
+        cells[word + 3] = (address[1] as number) + (low >= 2 ** 32 ? 1 : 0);
+      } else if (start < lastStart) setInline(word, all, start, length);
+      else setInline(word, last, start - lastStart, length);
+    }
+  });
+}
+
+function setInline(word: number, source: DataView, start: number, length: number): void {
+  cells[word + 1] = source.getInt32(start, true) & (masks[length * 4] as number);
+  cells[word + 2] = source.getInt32(start + 4, true) & (masks[length * 4 + 1] as number);
+  cells[word + 3] = source.getInt32(start + 8, true) & (masks[length * 4 + 2] as number);
 }
 
 /**

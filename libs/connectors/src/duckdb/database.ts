@@ -1,19 +1,30 @@
 import { DuckDBInstance, type DuckDBConnection } from '@duckdb/node-api';
+import duckdb from '@duckdb/node-bindings';
 
 export interface Database {
   readonly connection: DuckDBConnection;
   readonly close: () => void;
 }
 
+type Settings = Readonly<Record<string, string>>;
+
+const usualSettings: Settings = {
+  autoinstall_known_extensions: 'false',
+  autoload_known_extensions: 'false',
+  temp_directory: '',
+  threads: '1',
+};
+
 /** A private database that fetches nothing, leaves no files, and runs each query on the thread that asks. */
-export function openInstance(settings: Readonly<Record<string, string>> = {}): Promise<DuckDBInstance> {
-  return DuckDBInstance.create(':memory:', {
-    autoinstall_known_extensions: 'false',
-    autoload_known_extensions: 'false',
-    temp_directory: '',
-    threads: '1',
-    ...settings,
-  });
+export async function openInstance(settings?: Settings): Promise<DuckDBInstance> {
+  return new DuckDBInstance(await openForBindings(settings));
+}
+
+/** The same, for work that DuckDB's client has no method for. */
+export function openForBindings(settings?: Settings): Promise<duckdb.Database> {
+  const config = duckdb.create_config();
+  for (const [name, value] of Object.entries({ ...usualSettings, ...settings })) duckdb.set_config(config, name, value);
+  return duckdb.open(':memory:', config);
 }
 
 /** With no file cache, which would keep a whole file, it holds one row group. A memory limit would only refuse wide ones. */

@@ -41,10 +41,7 @@ export function concatVectors(parts: readonly Vector[]): Vector {
   let place = 0;
   for (const part of parts) {
     if (part.nulls) nulls?.set(part.nulls, place);
-    if (offsets && part.offsets) {
-      const start = offsets[place] as number;
-      for (let at = 1; at <= part.count; at++) offsets[place + at] = start + (part.offsets[at] as number);
-    }
+    if (offsets && part.offsets) appendOffsets(part.offsets, offsets, place);
     place += part.count;
   }
   return {
@@ -54,6 +51,12 @@ export function concatVectors(parts: readonly Vector[]): Vector {
     offsets,
     children: first.children?.map((_, at) => concatVectors(parts.map((part) => part.children?.[at] as Vector))),
   };
+}
+
+/** Puts a vector's offsets after those of the `count` cells that `target` has. */
+export function appendOffsets(offsets: Uint32Array, target: Uint32Array, count: number): void {
+  const start = target[count] as number;
+  for (let at = 1; at < offsets.length; at++) target[count + at] = start + (offsets[at] as number);
 }
 
 /** Undefined unless every cell is null or text that UTF-8 can hold, and one is text. */

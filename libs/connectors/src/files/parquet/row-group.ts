@@ -1,72 +1,49 @@
-import type { DuckDBAppender, DuckDBConnection, DuckDBDataChunk, DuckDBInstance } from '@duckdb/node-api';
-import { sliceVector, type DataType, type Field, type Vector } from '@spillway/values';
-import { appendVectors, chunkRows } from '../../duckdb/copy-in.ts';
-import { sqlName, sqlText } from '../../duckdb/database.ts';
-import { sqlTypeOf } from '../../duckdb/types.ts';
+import { sliceVector, type Vector } from '@spillway/values';
+import { GrowingVector } from '../../duckdb/growing-vector.ts';
 
 /** DuckDB's default. */
-const mostRows = 122_880;
+export const mostRows = 122_880;
 /** DuckDB needs several times this to write a group. Each column adds to it, or the footer would list too many short pieces. */
 const mostBytes = { group: 8 * 1024 * 1024, column: 64 * 1024 };
 
-/** The rows of one row group, in a table in memory that ends with its connection. Call `write` or `discard`, once. */
+/** Gathers the rows of one row group after another. It copies them, since a few cells may keep a whole chunk in memory. */
 export class RowGroup {
-  #rows = 0;
+  readonly #rows = new GrowingVector();
   #bytes = 0;
 
-  private constructor(
-    private readonly connection: DuckDBConnection,
-    private readonly appender: DuckDBAppender,
-    private readonly types: readonly DataType[],
-  ) {}
+  constructor(private readonly columnCount: number) {}
 
-  static async open(instance: DuckDBInstance, fields: readonly Field[]): Promise<RowGroup> {
-    const connection = await instance.connect();
-    try {
-      const columns = fields.map(({ name, type }) => `${sqlName(name)} ${sqlTypeOf(type)}`);
-      await connection.run(`BEGIN; CREATE TEMP TABLE rows (${columns.join(', ')})`);
-      const types = fields.map(({ type }) => type);
-      return new RowGroup(connection, await connection.createAppender('rows', 'main', 'temp'), types);
-    } catch (error) {
-      connection.closeSync();
-      throw error;
-    }
+  /** A struct with a field for each column. Use it only until the next change. */
+  get rows(): Vector {
+    return this.#rows.vector;
+  }
+
+  get count(): number {
+    return this.#rows.count;
   }
 
   get isFull(): boolean {
-    return this.#rows >= mostRows || this.#bytes >= bytesOfGroup(this.types.length);
+    return this.count >= mostRows || this.#bytes >= bytesOfGroup(this.columnCount);
   }
 
-  append(chunk: DuckDBDataChunk, vectors: readonly Vector[]): void {
-    appendVectors(this.appender, chunk, this.types, vectors);
-    this.#rows += chunk.rowCount;
-    this.#bytes += bytesOf(vectors);
+  /**
+   * Adds some rows of a vector for each column, starting at `from`, and returns where it stopped. It takes about a quarter of a
+   * group at most, so that no group ends far past its limit.
+   */
+  addSome(vectors: readonly Vector[], from: number): number {
+    const { count } = vectors[0] as Vector;
+    const step = Math.ceil(count / Math.ceil((4 * bytesOf(vectors)) / bytesOfGroup(this.columnCount)));
+    const to = Math.min(count, from + step, from + mostRows - this.count);
+    const children = vectors.map((vector) => sliceVector(vector, from, to));
+    this.#rows.add({ count: to - from, children });
+    this.#bytes += bytesOf(children);
+    return to;
   }
 
-  /** Makes a Parquet file of it, on another thread. */
-  async write(path: string): Promise<void> {
-    try {
-      this.appender.closeSync();
-      const options = `FORMAT parquet, ROW_GROUP_SIZE ${mostRows + chunkRows}, USE_TMP_FILE false`;
-      await this.connection.run(`COPY temp.rows TO ${sqlText(path)} (${options}); ROLLBACK`);
-    } finally {
-      this.connection.closeSync();
-    }
+  clear(): void {
+    this.#rows.clear();
+    this.#bytes = 0;
   }
-
-  discard(): void {
-    this.appender.clear();
-    this.appender.closeSync();
-    this.connection.closeSync();
-  }
-}
-
-/** Cuts wide rows into pieces of about a quarter of a group, so that no group ends far past its limit. */
-export function* inPieces(vectors: readonly Vector[]): Generator<Vector[]> {
-  const count = vectors[0]?.count ?? 0;
-  const step = Math.ceil(count / Math.ceil((4 * bytesOf(vectors)) / bytesOfGroup(vectors.length)));
-  for (let from = 0; from < count; from += step)
-    yield vectors.map((vector) => sliceVector(vector, from, Math.min(from + step, count)));
 }
 
 function bytesOfGroup(columnCount: number): number {
