@@ -89,7 +89,7 @@ describe('a Parquet file that is read and written', () => {
 
   it('keeps nulls and texts of every length that are in some parts of its row groups only', async () => {
     const text = `CASE WHEN n // 20000 % 3 <> 1 OR n % 7 > 0 THEN left(md5(n::VARCHAR), (n + n // 9000) % 17) END`;
-    const { input, output } = await copied(`SELECT ${text} AS a, {b: [a, a][:n % 3]} AS c FROM range(200000) t(n)`);
+    const { input, output } = await copied(`SELECT ${text} AS s, {l: [s, s][:n % 3]} AS c FROM range(200000) t(n)`);
     expect(await differences(input, output)).toBe(0);
   });
 });
@@ -97,17 +97,15 @@ describe('a Parquet file that is read and written', () => {
 describe('objects written to Parquet', () => {
   it('let the process exit while DuckDB waits for them', () => {
     const program = `
-      import duckdb from '@duckdb/node-bindings';
+      import { createHook } from 'node:async_hooks';
       import { writeRows } from 'spillway/connectors';
-      const start = duckdb.pending_prepared;
-      duckdb.pending_prepared = (statement) => {
-        queueMicrotask(() => {
-          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
-          process.exit(7);
-        });
-        return start(statement);
+      // The first timer is the one that looks whether the statement has ended. The pause lets DuckDB get as far as its call.
+      const init = (id, type) => {
+        if (type !== 'Timeout') return;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+        process.exit(7);
       };
-      await writeRows(process.argv[1], [{ n: 1 }]);`;
+      await writeRows(process.argv[1], (function* () { yield { n: 1 }; createHook({ init }).enable(); })());`;
     const args = ['--input-type=module', '--eval', program, newPath('out.parquet')];
     expect(spawnSync(process.execPath, args, { timeout: 20_000 }).status).toBe(7);
   });
