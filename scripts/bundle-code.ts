@@ -3,6 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { dist, libraries, programs, removeOldChunks, root, writeToDist } from './dist.ts';
+import { installedPackages, requireBanner } from './installed-packages.ts';
+import { licenceNotices } from './licence-notices.ts';
 
 /**
  * Errors are matched by the name of their class, which bundling may change. esbuild's `keepNames` would also redefine the
@@ -23,19 +25,20 @@ const keepClassNames: Plugin = {
 /** Writes the JavaScript of `dist`. It is one flat directory, so every chunk finds an entry at `./<name>.entry.js`. */
 export async function bundleCode(): Promise<void> {
   const entryPoints = { ...libraries, ...programs, ...threadEntries() };
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints,
     outdir: dist,
     tsconfig: 'tsconfig.base.json',
     bundle: true,
     splitting: true,
-    packages: 'external',
+    banner: { js: requireBanner },
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
     sourcemap: true,
-    plugins: [keepClassNames],
+    plugins: [keepClassNames, installedPackages],
+    metafile: true,
     write: false,
     logLevel: 'silent',
   });
@@ -45,6 +48,7 @@ export async function bundleCode(): Promise<void> {
   for (const { path, contents } of outputFiles.toSorted((a, b) => Number(isEntry(a.path)) - Number(isEntry(b.path)))) {
     writeToDist(basename(path), contents, basename(path, '.js') in programs ? 0o755 : 0o644);
   }
+  writeToDist('licences.txt', licenceNotices(metafile));
   removeOldChunks();
 }
 

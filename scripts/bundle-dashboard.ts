@@ -38,5 +38,5 @@ export async function bundleDashboard(): Promise<void> {
   const write = (name: string, content: string | Uint8Array): void => writeToDist(join('dashboard', name), content);
   for (const { path, contents } of outputFiles) write(basename(path), contents);
   for (const name of readdirSync(join(project, 'public'))) write(name, readFileSync(join(project, 'public', name)));
-  write('licences.txt', licenceNotices(Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs))));
+  write('licences.txt', licenceNotices(metafile));
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import type { Metafile } from 'esbuild';
 import { root } from './dist.ts';
 
 interface Manifest {
@@ -19,8 +20,9 @@ function noticeOf(dir: string): string {
   return `${name} ${version} (${license})\n\n${notice}`;
 }
 
-/** The licence of each package that one of these bundled files belongs to. Throws if a package has none. */
-export function licenceNotices(files: readonly string[]): string {
+/** The licence of each package that has code in this bundle. Throws if a package has none. */
+export function licenceNotices({ outputs }: Metafile): string {
+  const files = Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs));
   const dirs = new Set(files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
   const notices = [...dirs].sort().map((dir) => noticeOf(resolve(root, dir)));
   return `${notices.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -101,8 +102,25 @@ it('holds what is built, three documents, and nothing else', () => {
   const built = readdirSync(join(project, 'node_modules/spillway/dist'));
 
   expect(installed.sort()).toEqual(['CHANGELOG.md', 'LICENSE', 'README.md', 'dist', 'package.json']);
-  expect(built.filter((name) => !/^[\w.-]+\.(js|js\.map|d\.ts)$/.test(name))).toEqual(['dashboard']);
+  expect(built.filter((name) => !/^[\w.-]+\.(js|js\.map|d\.ts)$/.test(name))).toEqual(['dashboard', 'licences.txt']);
   expect(built.filter((name) => name.endsWith('.js') && !built.includes(`${name}.map`))).toEqual([]);
+});
+
+it('has the notices of the libraries that it bundles, and loads no other that it does not install', () => {
+  const home = join(project, 'node_modules/spillway');
+  const read = (name: string): string => readFileSync(join(home, name), 'utf8');
+  const manifest = JSON.parse(read('package.json')) as Record<string, object>;
+  const installed = { ...manifest.dependencies, ...manifest.optionalDependencies };
+  const loaded = readdirSync(join(home, 'dist'))
+    .filter((name) => name.endsWith('.js'))
+    .flatMap((name) => [
+      ...read(`dist/${name}`).matchAll(/(?:^import |^(?:import|}).* from |import\(|require\()"([^."]+)"/gm),
+    ])
+    .map(([, name]) => name);
+
+  expect(read('dist/licences.txt')).toMatch(/^commander [\d.]+ \(MIT\)\n[^]*?Copyright/m);
+  expect(loaded).toContain('lmdb');
+  expect(loaded.filter((name) => !isBuiltin(name) && !(name in installed))).toEqual([]);
 });
 
 it('is clean for publint, and for attw as an ESM-only package', async () => {

@@ -175,9 +175,10 @@ it('a program with no SQL and no files loads neither DuckDB nor the parser', asy
   shell.write(
     'use.mjs',
     `import { readFileSync } from 'node:fs';
-    import { register } from 'node:module';
+    import { createRequire, register } from 'node:module';
     register('./hooks.mjs', import.meta.url);
-    const heavy = () => [...new Set(readFileSync('imports', 'utf8').match(/^(@duckdb|chevrotain)/gm))].sort();
+    const loaded = () => readFileSync('imports', 'utf8') + Object.keys(createRequire(import.meta.url).cache).join();
+    const heavy = () => [...new Set(loaded().match(/@duckdb|chevrotain/g))].sort();
     const { openRuntime, pipeline } = await import(${library('index')});
     await import(${library('connectors')});
     const { dedup, loadSql } = await import(${library('sql')});

@@ -5,8 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { calleesOf, graphOf, isPipeline, type Graph, type Pipeline } from '@spillway/graph';
 import { DefinitionError, UsageError } from '@spillway/base';
 import { redact } from '@spillway/failures';
-
-type Exports = Record<string, unknown>;
+import { importFile, type Exports } from './import-file.ts';
 
 const modules = new WeakMap<Graph, readonly string[]>();
 /** Larger than the compiler takes, so that it gives the reason. */
@@ -80,9 +79,8 @@ function existing(path: string): string {
 
 async function importModule(path: string): Promise<Exports> {
   const file = existing(path);
-  const { createJiti } = await import('jiti');
   try {
-    return await createJiti(file, { interopDefault: false }).import(file);
+    return await importFile(file);
   } catch (error) {
     const { name, message = String(error) } = Object(error) as Partial<Error>;
     // By name: the module may use another copy of this package.
