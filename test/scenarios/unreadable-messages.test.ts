@@ -21,7 +21,7 @@ it('queue messages that cannot be decoded, or are too new, are set aside and rep
   const streams = (await nats.jetstreamManager()).streams;
   const queued = async () => (await streams.info(`spillway_${namespace}_queues`)).state.messages;
   // MessagePack: an array of two, with format version 60 and an empty object.
-  for (const bytes of [Buffer.from('not a message'), Buffer.alloc(0), withChecksum([Buffer.from([0x92, 60, 0x80])])]) {
+  for (const bytes of [Buffer.from('not a message'), Buffer.alloc(0), withChecksum(Buffer.from([0x92, 60, 0x80]))]) {
     await nats.jetstream().publish(`spillway.${namespace}.queues.p`, bytes);
   }
 

@@ -80,7 +80,7 @@ it('finds a wrong result when the checksums of blobs are not checked', () =>
         ...engine,
         blobs: {
           ...engine.blobs,
-          get: async (owner, name) => withChecksum([(await engine.blobs.get(owner, name)).subarray(0, -4)]),
+          get: async (owner, name) => withChecksum((await engine.blobs.get(owner, name)).subarray(0, -4)),
         },
       }),
       focus: { fault: 'damage', pipeline: 'large' },

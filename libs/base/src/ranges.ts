@@ -2,7 +2,7 @@
 export type Ranges = readonly number[];
 
 export function pushRange(ranges: number[], from: number, to: number): void {
-  if (ranges.at(-1) === from) ranges[ranges.length - 1] = to;
+  if (ranges.length > 0 && ranges[ranges.length - 1] === from) ranges[ranges.length - 1] = to;
   else if (to > from) ranges.push(from, to);
 }
 
@@ -30,6 +30,21 @@ export function numbersIn(ranges: Ranges): number[] {
   for (let at = 0, place = 0; at < ranges.length; at += 2)
     for (let number = ranges[at] as number; number < (ranges[at + 1] as number); number++) numbers[place++] = number;
   return numbers;
+}
+
+/** Of the numbers in `ranges`, those at `places`, which are in order. */
+export function rangesAt(ranges: Ranges, places: Ranges): Ranges {
+  const picked: number[] = [];
+  let [pair, before] = [0, 0];
+  for (const [from, to] of pairsIn(places)) {
+    for (let at = from; at < to;) {
+      const [first, end] = [ranges[pair] as number, ranges[pair + 1] as number];
+      const upTo = Math.min(to, before + end - first);
+      if (upTo > at) pushRange(picked, first + at - before, first + (at = upTo) - before);
+      else [pair, before] = [pair + 2, before + end - first];
+    }
+  }
+  return picked;
 }
 
 export function joinRanges(all: readonly Ranges[]): Ranges {

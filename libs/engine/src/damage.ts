@@ -2,14 +2,18 @@ import { crc32 } from 'node:zlib';
 import type { Logger } from '@spillway/base';
 import { EngineError, isEngineError } from './engine.ts';
 
-const checksumBytes = 4;
+export const checksumBytes = 4;
 const mostRemembered = 1000;
 const reported = new WeakMap<Logger, Set<string>>();
 
-/** A copy of the parts, followed by their CRC-32. */
-export function withChecksum(parts: readonly Uint8Array[]): Uint8Array {
-  const length = parts.reduce((total, part) => total + part.length, 0);
-  const bytes = Buffer.concat(parts, length + checksumBytes);
+/** A copy of the bytes, followed by their CRC-32. */
+export function withChecksum(bytes: Uint8Array): Uint8Array {
+  return endWithChecksum(Buffer.concat([bytes], bytes.length + checksumBytes));
+}
+
+/** Fills the last `checksumBytes` with the CRC-32 of those before. */
+export function endWithChecksum(bytes: Buffer): Uint8Array {
+  const length = bytes.length - checksumBytes;
   bytes.writeUInt32LE(crc32(bytes.subarray(0, length)), length);
   return bytes;
 }

@@ -20,5 +20,12 @@ export type {
   Subscription,
 } from './engine.ts';
 export { formatVersion } from './message.ts';
-export { damageError, passOverDamage, withChecksum, withoutChecksum } from './damage.ts';
+export {
+  checksumBytes,
+  damageError,
+  endWithChecksum,
+  passOverDamage,
+  withChecksum,
+  withoutChecksum,
+} from './damage.ts';
 export { decodeMessage, decodeReplaceable, encodeMessage, FormatError, isUnreadable } from './message.ts';

@@ -18,7 +18,7 @@ export function isUnreadable(error: unknown): error is Error {
 
 /** Every stored record and every message is its format version, its content and a checksum. */
 export function encodeMessage(content: object): Uint8Array {
-  return withChecksum([encodeForNow([formatVersion, content])]);
+  return withChecksum(encodeForNow([formatVersion, content]));
 }
 
 /** Throws a `FormatError`, or an `EngineError` that says that `what` is damaged (see `damageError`). */

@@ -16,12 +16,12 @@ it('reads an old blob with a checksum, and its copy just the same', async () => 
 
   await blobs.put('second', 'abc1', await blobs.get('first', 'abc1'));
 
-  expect(await blobs.get('first', 'abc1')).toEqual(withChecksum([Buffer.from('rows')]));
-  expect(await blobs.get('second', 'abc1')).toEqual(withChecksum([Buffer.from('rows')]));
+  expect(await blobs.get('first', 'abc1')).toEqual(withChecksum(Buffer.from('rows')));
+  expect(await blobs.get('second', 'abc1')).toEqual(withChecksum(Buffer.from('rows')));
 });
 
 it('gives a damaged new blob no new checksum', async () => {
-  const blobs = blobsWith({ 'owner abc1.crc': withChecksum([Buffer.from('rows')]).with(0, 0) });
+  const blobs = blobsWith({ 'owner abc1.crc': withChecksum(Buffer.from('rows')).with(0, 0) });
 
   expect(withoutChecksum(await blobs.get('owner', 'abc1.crc'))).toBeUndefined();
 });

@@ -8,7 +8,7 @@ const oldName = /^[0-9a-z]+$/;
 export function upgradingBlobs(blobs: Blobs): Blobs {
   async function getOld(owner: string, name: string): Promise<Uint8Array> {
     const bytes = await blobs.get(owner, name);
-    return withChecksum([owner.startsWith('aside/') ? upgradeWorkMessage(bytes) : bytes]);
+    return withChecksum(owner.startsWith('aside/') ? upgradeWorkMessage(bytes) : bytes);
   }
   return {
     get: (owner, name) => (oldName.test(name) ? getOld(owner, name) : blobs.get(owner, name)),

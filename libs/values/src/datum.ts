@@ -1,5 +1,5 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { decode, encode } from './codec.ts';
+import { decode, encodeForNow } from './codec.ts';
 import { copy } from './copy.ts';
 import { chunksUnder, loadTables, rowsInAll } from './tables/load.ts';
 import type { Patch } from './tables/patch.ts';
@@ -140,12 +140,15 @@ export class Datum {
     return this.stored?.reader.fetch(this.stored.address);
   }
 
-  /** For a journal, which needs it once. Keeping the bytes beside the data would only burden the collector. */
-  get content(): DatumContent {
+  /**
+   * For a journal, which needs it once, and must copy any bytes before anything else is encoded.
+   * Keeping the bytes beside the data would only burden the collector.
+   */
+  get contentForNow(): DatumContent {
     if (this.stored) return this.stored.address;
     if (this.bytes) return this.bytes;
     const weight = this.weight ?? weigh(this.data, smallBytes);
-    if (weight > smallBytes) return encode(this.data);
+    if (weight > smallBytes) return encodeForNow(this.data);
     this.weight = weight;
     return [this.data];
   }
@@ -158,9 +161,8 @@ export class Datum {
 
   /** For a message. Many may carry it, so the bytes are kept. */
   get sharedContent(): DatumContent {
-    const { content } = this;
-    if (content instanceof Uint8Array) this.bytes = content;
-    return content;
+    const content = this.contentForNow;
+    return content instanceof Uint8Array ? (this.bytes ??= Buffer.from(content)) : content;
   }
 
   /** Frees its memory. */

@@ -1,5 +1,15 @@
 import type { AnyFunction } from '@spillway/graph';
-import { allOf, andThen, numbersIn, rangesOf, type Cancel, type Eventually } from '@spillway/base';
+import {
+  allOf,
+  andThen,
+  numbersIn,
+  pushRange,
+  rangesAt,
+  rangesOf,
+  type Cancel,
+  type Eventually,
+  type Ranges,
+} from '@spillway/base';
 import type { FailedCall, Report, RowWork } from '@spillway/history';
 import { asBase, chunkBytes, rowsOf, weigh, type Output, type Rows } from '@spillway/values';
 import { CallContext } from './call-context.ts';
@@ -41,9 +51,10 @@ export function performRows(job: Job, work: RowWork): Eventually<Report> {
 
 class RowAttempt {
   private readonly places: number[];
+  private readonly isProtected: boolean;
   private next = 0;
   private answered = 0;
-  /** The rows that have a result to report, and those results. */
+  /** The rows that have a result to report, as ranges, and those results. */
   private done: number[] = [];
   private results: unknown[] = [];
   private failed: FailedCall[] = [];
@@ -67,6 +78,7 @@ class RowAttempt {
     private readonly output: Output | undefined,
   ) {
     this.places = numbersIn(work.places);
+    this.isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
   }
 
   run(calls: RowCalls): Eventually<Report> {
@@ -98,7 +110,7 @@ class RowAttempt {
     if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
     if (outcome instanceof Thrown) this.failed.push({ places, inputs: given.rows, failure: outcome.failure });
-    else [this.done, this.results] = [[...outcome.keys()], outcome];
+    else [this.done, this.results] = [[0, outcome.length], outcome];
     this.answered = given.count;
   }
 
@@ -106,7 +118,6 @@ class RowAttempt {
     const { job, given, places, work } = this;
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
-    const isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
     let [now, quickInARow] = [0, 0];
     while (this.next < given.count && !job.reason) {
       if (job.isWindingDown?.()) {
@@ -118,24 +129,15 @@ class RowAttempt {
         await this.awaitedCommit;
         continue;
       }
-      const at = this.next++;
-      const place = places[at] as number;
-      const context = new CallContext(job, work.attempts?.[at] ?? job.task.attempt, place, given, at);
-      let outcome = isProtected
-        ? invokeProtected(job, this.handler, context, calls.of(at), { place, input: given.rows[at] })
-        : invoke(job, this.handler, context, calls.of(at));
-      const isPlain = !(outcome instanceof Promise || outcome instanceof Thrown) && work.endsAt === Infinity;
-      if (isPlain && !this.isLate(now) && ++quickInARow > quickCalls && quickInARow % 8 !== 0) {
-        this.keep(at, outcome);
-        this.answered++;
-        continue;
-      }
+      let outcome = this.callRows(calls, quickInARow > quickCalls && work.endsAt === Infinity ? 8 : 1);
+      const at = this.next - 1;
+      if (!(outcome instanceof Promise || outcome instanceof Thrown)) quickInARow++;
       if (outcome instanceof Promise) outcome = await outcome;
       const before = now;
       if ((now = clock.now()) > before + 1) quickInARow = 0;
-      if (this.isLate(now) || (isProtected && outcome instanceof Withdrawn)) return;
+      if (this.isLate(now) || outcome instanceof Withdrawn) return;
       if (outcome instanceof Thrown)
-        this.failed.push({ places: [place], inputs: [given.rows[at]], failure: outcome.failure });
+        this.failed.push({ places: [places[at] as number], inputs: [given.rows[at]], failure: outcome.failure });
       else this.keep(at, outcome);
       this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
@@ -143,6 +145,25 @@ class RowAttempt {
       if (now < this.giveWayAt) continue;
       await new Promise<void>((resolve) => clock.soon(resolve));
       this.giveWayAt = clock.now() + giveWayEveryMs;
+    }
+  }
+
+  /** Calls up to `most` rows, while each returns at once. It keeps the results of all but the last, and gives that one's outcome. */
+  private callRows(calls: RowCalls & { isBatched: false }, most: number): unknown {
+    const { job, given, places, handler, isProtected } = this;
+    const { attempts } = this.work;
+    const last = Math.min(this.next + most, given.count) - 1;
+    for (;;) {
+      const at = this.next++;
+      const place = places[at] as number;
+      const context = new CallContext(job, attempts?.[at] ?? job.task.attempt, place, given, at);
+      const outcome = isProtected
+        ? invokeProtected(job, handler, context, calls.of(at), { place, input: given.rows[at] })
+        : invoke(job, handler, context, calls.of(at));
+      if (at === last || outcome instanceof Promise || outcome instanceof Thrown) return outcome;
+      if (job.reason || this.awaitedCommit) return outcome;
+      this.keep(at, outcome);
+      this.answered++;
     }
   }
 
@@ -157,7 +178,7 @@ class RowAttempt {
       });
       this.awaitedCommit = awaited;
     }
-    this.done.push(at);
+    pushRange(this.done, at, at + 1);
     this.results.push(output);
     this.doneBytes += bytes;
     this.uncommittedBytes += bytes;
@@ -184,14 +205,15 @@ class RowAttempt {
     const value = valueOfResults(results, this.doneBytes || undefined, done, this.given, this.output);
     this.cancelReport?.();
     [this.done, this.results, this.failed, this.doneBytes, this.reportAt] = [[], [], [], 0, Infinity];
-    const places = rangesOf(done.map((at) => this.places[at] as number));
+    const places = rangesAt(this.work.places, done);
     failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
     return { type: 'rows', places, value, failed, isLast };
   }
 }
 
-function inOrder(done: number[], results: unknown[]): [number[], unknown[]] {
-  if (done.every((at, place) => place === 0 || at > (done[place - 1] as number))) return [done, results];
+function inOrder(ranges: Ranges, results: unknown[]): [Ranges, unknown[]] {
+  if (ranges.every((at, place) => place === 0 || at > (ranges[place - 1] as number))) return [ranges, results];
+  const done = numbersIn(ranges);
   const order = [...done.keys()].sort((a, b) => (done[a] as number) - (done[b] as number));
-  return [order.map((place) => done[place] as number), order.map((place) => results[place])];
+  return [rangesOf(order.map((place) => done[place] as number)), order.map((place) => results[place])];
 }

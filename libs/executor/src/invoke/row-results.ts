@@ -1,4 +1,4 @@
-import { rangesOf } from '@spillway/base';
+import { rangesAt, type Ranges } from '@spillway/base';
 import { rulesOf } from '@spillway/actors';
 import { chunkBytes, Rows, rowByRow, rowsOf, valueOf, type Output, type Value } from '@spillway/values';
 import type { GivenRows } from './given-rows.ts';
@@ -21,7 +21,7 @@ export function outputOf(job: Job, input: Rows): Output | undefined {
 export function valueOfResults(
   results: unknown[],
   weight: number | undefined,
-  places: readonly number[],
+  places: Ranges,
   given: GivenRows,
   output: Output | undefined,
 ): Value {
@@ -32,8 +32,8 @@ export function valueOfResults(
     : (rowsOf(valueOf(results, weight)) as Rows).slices.map(({ datum }) => datum.load() as unknown[]);
   const table = new Rows();
   for (const part of parts) {
-    const own = places.slice(table.count, table.count + part.length);
-    table.add(rowByRow(given.stored.at(rangesOf(own)), part, output));
+    const own = rangesAt(places, [table.count, table.count + part.length]);
+    table.add(rowByRow(given.stored.at(own), part, output));
   }
   return table;
 }

@@ -3,6 +3,7 @@ import { damageError, withChecksum, withoutChecksum } from '@spillway/engine';
 import { decode, type BlobAddress, type BlobReader, type DatumAddress } from '@spillway/values';
 import { LRUCache } from 'lru-cache';
 import type { EngineAccess } from '../engine-access.ts';
+import { Pack } from './pack.ts';
 
 const megabyte = 1024 * 1024;
 /** Both in encoded bytes. Few chunks are kept decoded, since rows that outlive the young heap are slow to collect. */
@@ -10,21 +11,6 @@ const cacheBytes = { blobs: 12 * megabyte, decoded: 16 * megabyte };
 const mostDecoded = 4;
 /** Ends the name of every blob, and says how it is stored: with a checksum after it. */
 const nameSuffix = '.crc';
-
-/** Datums that are on their way into one blob. */
-export class Pack {
-  size = 0;
-  readonly parts = new Map<number, Uint8Array>();
-
-  constructor(readonly address: BlobAddress) {}
-
-  add(bytes: Uint8Array): DatumAddress {
-    const from = this.size;
-    this.parts.set(from, bytes);
-    this.size += bytes.length;
-    return { owner: this.address.owner, name: this.address.name, from, to: this.size };
-  }
-}
 
 /** Reads and writes blobs, and keeps the most recent in memory. */
 export class BlobStore implements BlobReader {
@@ -44,8 +30,8 @@ export class BlobStore implements BlobReader {
   }
 
   /** What is added to it can be read at once. It must be written or dropped. */
-  newPack(owner: string): Pack {
-    const pack = new Pack(this.newAddress(owner));
+  newPack(owner: string, likelySize: number): Pack {
+    const pack = new Pack(this.newAddress(owner), likelySize);
     this.unwritten.set(pack.address.name, pack);
     return pack;
   }
@@ -53,7 +39,7 @@ export class BlobStore implements BlobReader {
   async writePack(pack: Pack, patienceMs: number, after?: Promise<void>): Promise<void> {
     try {
       if (after) await after;
-      const bytes = withChecksum([...pack.parts.values()]);
+      const bytes = pack.finish();
       await this.put(pack.address, bytes, patienceMs);
       this.blobs.set(pack.address.name, bytes);
     } finally {
@@ -78,7 +64,9 @@ export class BlobStore implements BlobReader {
 
   bytesOf(address: DatumAddress): Eventually<Uint8Array> {
     const { name, from, to } = address;
-    return this.unwritten.get(name)?.parts.get(from) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to));
+    return (
+      this.unwritten.get(name)?.between(from, to) ?? andThen(this.fetch(address), (blob) => blob.subarray(from, to))
+    );
   }
 
   /** Rejects with `missing` or `damaged`. */
@@ -90,7 +78,7 @@ export class BlobStore implements BlobReader {
   }
 
   write(address: BlobAddress, bytes: Uint8Array, patienceMs: number): Promise<void> {
-    return this.put(address, withChecksum([bytes]), patienceMs);
+    return this.put(address, withChecksum(bytes), patienceMs);
   }
 
   /** It is copied unchecked, so that damage is met by the run that reads it, and holds up no other. */

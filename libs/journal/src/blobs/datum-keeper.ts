@@ -1,6 +1,6 @@
 import type { DatumEntry } from '@spillway/history';
 import { flatSlices, smallBytes, type Datum } from '@spillway/values';
-import type { Pack } from './blob-store.ts';
+import type { Pack } from './pack.ts';
 import type { Store } from '../store.ts';
 
 const inlineBytes = {
@@ -13,13 +13,15 @@ const inlineBytes = {
 const packBytes = 512 * 1024;
 /** The chunks of a table are mostly read in order, so theirs are larger. */
 const tablePackBytes = 4 * packBytes;
-/** A pack is copied as it is written, so those of a large value take turns. */
+/** An engine may copy a pack as it writes it, so those of a large value take turns. */
 const packsAtOnce = 32;
 
 /** Decides which datums of a batch go into its journal and which into blobs, and writes the blobs. */
 export class DatumKeeper {
   private readonly inlined: number[] = [];
   private pack: Pack | undefined;
+  /** A little more than the last pack took. */
+  private likelySize = 0;
   private writes: Promise<void>[] = [];
 
   constructor(
@@ -51,11 +53,11 @@ export class DatumKeeper {
   }
 
   private ownEntry(run: number, datum: Datum): DatumEntry {
-    const { id, rows, content } = datum;
-    if (!(content instanceof Uint8Array) || this.fitsInline(run, content.length))
-      return { type: 'datum', run, id, rows, content };
+    const { id, rows, contentForNow: content } = datum;
+    if (!(content instanceof Uint8Array)) return { type: 'datum', run, id, rows, content };
+    if (this.fitsInline(run, content.length)) return { type: 'datum', run, id, rows, content: Buffer.from(content) };
     const { blobs } = this.store;
-    const address = (this.pack ??= blobs.newPack(this.blobOwner)).add(content);
+    const address = (this.pack ??= blobs.newPack(this.blobOwner, this.likelySize)).add(content);
     datum.moveTo(address, blobs);
     if (this.pack.size >= (datum.base ? tablePackBytes : packBytes)) this.seal();
     return { type: 'datum', run, id, rows, content: address };
@@ -68,6 +70,7 @@ export class DatumKeeper {
     // Its failure is met in `written`.
     write.catch(() => undefined);
     this.writes.push(write);
+    this.likelySize = Math.ceil(1.1 * Math.min(this.pack.size, 2 * tablePackBytes));
     this.pack = undefined;
   }
 

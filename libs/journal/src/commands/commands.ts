@@ -93,7 +93,9 @@ function withLetter(cancelled: ActorEntry, { letters, lastDatum, submitted }: Ru
   const failure = cancelled.failure as Failure;
   const { kind, code, message } = failure;
   const [id, letter] = [lastDatum + 1, letters.nextNumber];
-  const { rows, content } = packFailedRows([{ input: undefined, failures: [failure], letter: undefined }]);
+  const { rows, sharedContent: content } = packFailedRows([
+    { input: undefined, failures: [failure], letter: undefined },
+  ]);
   return [
     { type: 'datum', run, id, rows, content },
     {
