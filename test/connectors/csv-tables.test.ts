@@ -12,8 +12,7 @@ const wallClock = { kind: 'timestamp', unit: 'micros', isInstant: false };
 const instant = { ...wallClock, isInstant: true };
 const decimal = (scale: number) => ({ kind: 'decimal', precision: 38, scale });
 
-// JavaScript surveys a short file, and DuckDB a long one; it takes the columns of a wide one in turns.
-// JavaScript alone reads one of hundreds of columns.
+// In a long file, a regex passes over the cells that are like those before them. JavaScript alone reads one of hundreds of columns.
 describe.each([
   ['short', 1, 1],
   ['long', 3000, 1],
@@ -86,15 +85,27 @@ describe.each([
     await expect(rows.next()).rejects.toMatchObject(refusal(`line ${repeats + cells.length}: ${message}`));
   });
 
-  it.each([
+  it.each<[string[], ReadOptions?]>([
     [['10.50', '2', '1e3']],
+    [['0.5', '-0.0', '2.0', '0.000001', '0.30000000000000004']],
+    [['0.5', '0.0000001']],
+    [['0.5', '0.10000000000000001']],
+    [['2024-01-31 10:00:00', '', '1969-12-31 23:59:59', '2024-02-29 00:00:00']],
+    [['2024-01-31 10:00:00', '2024-01-31T10:00:00']],
+    [['2024-01-31T10:00:00.120000Z']],
+    [['2024-01-31 10:00:00.123456000+00:00']],
+    [['2024-01-31 10:00:00+00', '2024-01-31 10:00:00+00:30']],
+    [['7', 'NA', '', '-999'], { nullValues: ['NA', '-999'] }],
+    [['x', '#N/A', '', '-'], { nullValues: ['#N/A'] }],
+    [['2024-01-31 10:00:00', '#'], { nullValues: ['#'] }],
+    [['31/01/2024', 'NA'], { nullValues: ['NA'] }],
     [['7', '-0', '"1,234"']],
     [['TRUE', 'false']],
     [['31/01/2024', '1/2/2024']],
     [['2024-01-31 10:00:00', '2024-01-31T12:00:00.5+02:00']],
-  ])('of %j is written to CSV as it was spelled', async (cells) => {
+  ])('of %j is written to CSV as it was spelled', async (cells, options) => {
     const out = newPath('out.csv');
-    await writeRows(out, readRows(fileWith('in.csv', textOf(cells))));
+    await writeRows(out, readRows(fileWith('in.csv', textOf(cells)), options));
     expect(readFileSync(out, 'utf8')).toBe(textOf(cells));
   });
 });
@@ -109,6 +120,57 @@ it('keeps the order, the types and the digits of columns in Parquet', async () =
   expect(result.columnNames()).toEqual(['code', '2023', '2024', 'day', 'long']);
   expect(result.columnTypes().map(String)).toEqual(['VARCHAR', 'BIGINT', 'DOUBLE', 'DATE', 'DECIMAL(38,2)']);
   expect(result.getRows()[0]?.map(String)).toEqual(['52E1904', '1', '2', '2024-03-01', '12345678901234567.89']);
+});
+
+it('keeps no spelling for each cell of a column that one rule spells', async () => {
+  const [table] = await allTables(fileWith('in.csv', 'a,b,c,d\n7,0.5,2024-01-31 10:00:00,x\n'));
+  expect(table?.columns.map(({ spelling }) => spelling)).toEqual(['#', '#', '####-##-## ##:##:##', undefined]);
+});
+
+describe('a cell in the midst of many rows', () => {
+  const amidst = (usual: string, odd: string, width = 1): string => {
+    const row = (last: string): string => `${`${usual},`.repeat(width - 1)}${last}\n`;
+    const names = Array.from({ length: width }, (_, at) => `c${at}`).join();
+    return fileWith('in.csv', `${names}\n${row(usual).repeat(1111)}${row(odd)}${row(usual).repeat(99)}`);
+  };
+
+  // A pattern that could match the usual cell in two ways would never get to the end of these.
+  it.each<[string, string, unknown, ReadOptions?]>([
+    ['7', '007', '007'],
+    ['"7"', '"7.5"', 7.5],
+    ['0.50', '0.12345678901234567890123', '0.12345678901234567890123'],
+    ['1234567890123456789', '9223372036854775808', 9223372036854775808n],
+    ['2024-01-31 10:00:00.000000', '2024-01-31 10:00:00.000001', '2024-01-31T10:00:00.000001Z'],
+    ['2024-01-31 10:00:00+02', '2024-01-31 10:00:00+00', ten],
+    ['"a ""b"" c"', '1984', '1984'],
+    ['""', 'true', true],
+    ['0', '1.5', 1.5, { nullValues: ['0', '0', ''] }],
+  ])('of %s decides their type if it is %s', async (usual, odd, value, options) => {
+    expect((await allRows(amidst(usual, odd, 64), options)).map(({ c63 }) => c63)).toContainEqual(value);
+  });
+
+  it.each(['2023-02-29', '2024-04-31', '2024-13-01', 'soon'])('of dates is refused if it is %s', async (odd) => {
+    await expect(allRows(amidst('2024-01-31', odd))).rejects.toMatchObject(refusal(`line 1113: "${odd}"`));
+  });
+});
+
+it('takes a column for text only if most of its cells are words, wherever those are', async () => {
+  const read = (numbers: number, words: number) =>
+    allRows(fileWith('in.csv', `a\n${'7\n'.repeat(numbers)}${'x\n'.repeat(words)}`));
+  expect((await read(5000, 5000))[0]).toEqual({ a: '7' });
+  await expect(read(5001, 5000)).rejects.toMatchObject(refusal('line 5003: "x" in column "a" is not a number'));
+});
+
+it.each([
+  ['a,"b\r\nc"\n1,2\n', 'b\r\nc'],
+  ['a,"b\nc"\r\n1,2\r\n', 'b\nc'],
+])('reads %j, whose first line break is not its line end', async (text, name) => {
+  expect(await allRows(fileWith('in.csv', text))).toEqual([{ a: 1, [name]: 2 }]);
+});
+
+it('reads megabytes of rows between empty lines that end in CRLF', async () => {
+  const rows = await allRows(fileWith('in.csv', `a,b\r\n${`x,y${'\r\n'.repeat(500)}`.repeat(8000)}`));
+  expect(rows).toEqual(Array.from({ length: 8000 }, () => ({ a: 'x', b: 'y' })));
 });
 
 it('gives the columns of a header that has no rows', async () => {
@@ -144,7 +206,7 @@ describe('a file of 1,536 columns', () => {
   });
 });
 
-it.each(['name,2023,2024\nAda,1.50,2\n', 'name,2020,2015,2010,note\nAda,1999,2,,x\nBo,3,4,5,y\n'])(
+it.each(['name,2023,2024\n', 'name,2023,2024\nAda,1.50,2\n', 'name,2020,2015,2010,note\nAda,1999,2,,x\nBo,3,4,5,y\n'])(
   'takes a series of years for names in %j',
   async (text) => {
     const out = newPath('out.csv');
@@ -172,7 +234,7 @@ it('reads just the file that is named, whatever its path looks like to DuckDB', 
 });
 
 it('reads megabytes of cells whose own lines look like rows', async () => {
-  const b = `${'1,x\n'.repeat(999)}␛n\r`;
+  const b = `${'1,x\n'.repeat(999)}\r`;
   const rows = await allRows(fileWith('in.csv', `a,b\n${`7,"${b}"\n`.repeat(1000)}`));
   expect(rows).toEqual(Array.from({ length: 1000 }, () => ({ a: 7, b })));
 });

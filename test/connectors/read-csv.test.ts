@@ -57,7 +57,7 @@ describe('an ambiguous or malformed CSV file is refused with its line and cause'
     ['By,Ann\n\nname,city\nBo,Oslo\n', 'line 1: "By Ann" looks like a title'],
     ['1,Ann\n2,Bo\n', 'line 1: "1" looks like data'],
     ['Ann,2023,2024\nBo,1999,2005\n', 'line 1: "2023" looks like data'],
-    ['Ann,2023,2024\n', 'line 1: "2023" looks like data'],
+    ['Ann,2023\nBo,1500\n', 'line 1: "2023" looks like data'],
     ['Ann,1950,2040\nBo,800,3100\n', 'line 1: "1950" looks like data'],
     ['Ann,2023,2024,5\nBo,1,2,3\n', 'line 1: "2023" looks like data'],
     ['ann@example.com\nbo@example.com\n', 'line 1: "ann@example.com" looks like data'],

@@ -201,10 +201,18 @@ it('keeps the spelling of a CSV file in CSV, and its digits in JSON', async () =
   expect(await written('out.csv', readRows(fileWith('in.csv', 'a;b\n1.234,50;x\n')))).toBe('a,b\n1234.50,x\n');
 });
 
+it('keeps the layouts of times from several files, also in a wider type', async () => {
+  const lines = ['2024-01-31 10:00:00,1\n', '2024-01-31T10:00:00.500000,2.5\n', '2024-01-31,3\n'];
+  const paths = lines.map((line) => fileWith('in.csv', `at,n\n${line}`));
+  expect(await written('out.csv', readRows(paths))).toBe(`at,n\n${lines.join('')}`);
+});
+
 it('takes a sign and digits alone for no formula, and still removes their apostrophe', async () => {
-  const rows = ['+4712345678', '-12', '-1.5', '+1e3', "'+47", '-1+2', '+47 12', '-'].map((a) => ({ a }));
+  const rows = ['+4712345678', '-12', '-1.5', '+1e3', "'+47", '-1+2', '+47 12', '-', '--', "'-", '-a'].map((a) => ({
+    a,
+  }));
   const text = await written('out.csv', rows);
-  expect(text).toBe("a\n+4712345678\n-12\n-1.5\n+1e3\n''+47\n'-1+2\n'+47 12\n'-\n");
+  expect(text).toBe("a\n+4712345678\n-12\n-1.5\n+1e3\n''+47\n'-1+2\n'+47 12\n-\n--\n''-\n'-a\n");
   expect(await allRows(fileWith('in.csv', text))).toEqual(rows);
   expect(await allRows(fileWith('in.csv', "a\n'+47\n'-12\n"))).toEqual([{ a: '+47' }, { a: '-12' }]);
 });

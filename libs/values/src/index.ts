@@ -49,7 +49,7 @@ export { namedTypes, parseDeclared, type DeclaredColumns, type DeclaredType } fr
 export { Differences } from './tables/differences.ts';
 export { fieldOf, isRow, objectsFrom, type Getter } from './tables/objects.ts';
 export { cellTaker, columnIn, rowsIn, rowTaker, sliceTable, tableOf, takeRows, valuesOf } from './tables/table.ts';
-export { allColumnsOf, type Column, type Table } from './tables/table.ts';
+export { allColumnsOf, usualSpelling, type Column, type Table } from './tables/table.ts';
 export { loadTables, rowsInAll } from './tables/load.ts';
 export { childTypesOf, isSameType, widthOf, type DataType, type Field } from './tables/types.ts';
 export { appendOffsets, concatVectors, nullVector, sliceVector, textVector, type Vector } from './tables/vector.ts';

@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { TextDecoder } from 'node:util';
@@ -23,7 +24,12 @@ export async function* readBytes({ name, path, isGzip }: InputFile): AsyncGenera
 
 async function* decode(file: InputFile, encoding: string, fatal: boolean): AsyncGenerator<string> {
   const decoder = new TextDecoder(encoding, { fatal });
-  for await (const bytes of readBytes(file)) yield decoder.decode(bytes, { stream: true });
+  // ASCII needs no decoder, which is slow, unless that may hold the start of a character or has yet to look for a byte-order mark.
+  let isBetweenCharacters = false;
+  for await (const bytes of readBytes(file)) {
+    yield isBetweenCharacters && isAscii(bytes) ? bytes.toString('latin1') : decoder.decode(bytes, { stream: true });
+    isBetweenCharacters = decoder.encoding === 'utf-8' && (bytes.at(-1) as number) < 0x80;
+  }
   yield decoder.decode();
 }
 

@@ -5,7 +5,7 @@ import { fieldOf } from './objects.ts';
 import { isSameCell } from './same-cell.ts';
 import { rowsIn, type Column, type Table } from './table.ts';
 import { isSameType, type DataType } from './types.ts';
-import { concatVectors, nullVector, sliceVector, type Vector } from './vector.ts';
+import { concatVectors, nullVector, sliceVector, textVector, type Vector } from './vector.ts';
 
 /** One row of a table. */
 export interface Origin {
@@ -94,14 +94,27 @@ function gathered(like: Column, picks: readonly (Run & { column: Column | undefi
   const isAlike = (column: Column | undefined): boolean =>
     column?.vector !== undefined && !column.isFine === !like.isFine && isSameType(column.type, like.type);
   if (sources.length === 0 || !sources.every(isAlike)) return undefined;
-  const gather = (part: 'vector' | 'spelling', type: DataType): Vector =>
+  const gather = (slice: typeof spellingBetween, type: DataType): Vector =>
     concatVectors(
-      picks.map(({ column, from, to }) =>
-        column ? sliceVector(column[part] as Vector, from, to) : nullVector(type, to - from),
-      ),
+      picks.map(({ column, from, to }) => (column ? slice(column, from, to) : nullVector(type, to - from))),
     );
-  const spelling = sources.every((column) => column?.spelling) ? gather('spelling', { kind: 'text' }) : undefined;
-  return { ...like, values: undefined, vector: gather('vector', like.type as DataType), spelling };
+  const vector = gather((column, from, to) => sliceVector(column.vector as Vector, from, to), like.type as DataType);
+  const spellings = new Set(sources.map((column) => column?.spelling));
+  const [first] = spellings;
+  if (spellings.has(undefined)) return { ...like, values: undefined, vector, spelling: undefined };
+  const isOneRule = spellings.size === 1 && typeof first === 'string';
+  return {
+    ...like,
+    values: undefined,
+    vector,
+    spelling: isOneRule ? first : gather(spellingBetween, { kind: 'text' }),
+  };
+}
+
+function spellingBetween({ spelling, vector }: Column, from: number, to: number): Vector {
+  if (typeof spelling === 'object') return sliceVector(spelling, from, to);
+  const rules = Array.from({ length: to - from }, (_, at) => (vector?.nulls?.[from + at] ? null : spelling));
+  return textVector(rules) ?? nullVector({ kind: 'text' }, to - from);
 }
 
 /**

@@ -18,9 +18,15 @@ export interface Column {
   readonly vector?: Vector | undefined;
   /** Cells as a handler gave them. */
   readonly values?: readonly unknown[] | undefined;
-  /** Text: how a CSV file spelled each cell of the vector. A null stands for the way that Spillway itself would. */
-  readonly spelling?: Vector | undefined;
+  /**
+   * How a CSV file spelled the cells of the vector: a text for each, or one rule for all that are not null. A rule is
+   * `usualSpelling`, or a time's layout like `####-##-## ##:##:##`. Each text may be a rule too, or null for the usual way.
+   */
+  readonly spelling?: Vector | string | undefined;
 }
+
+/** The way that Spillway itself spells a cell. */
+export const usualSpelling = '#';
 
 /** Some rows, in ordered, named and typed columns. It is plain data, and nobody changes it. */
 export interface Table {
@@ -79,7 +85,7 @@ export function sliceTable<T extends Table>(table: T, from: number, to: number):
     if (values) return { ...column, values: values.slice(from, to) };
     if (!vector) return column;
     const sliced = { ...column, vector: sliceVector(vector, from, to) };
-    return spelling ? { ...sliced, spelling: sliceVector(spelling, from, to) } : sliced;
+    return typeof spelling === 'object' ? { ...sliced, spelling: sliceVector(spelling, from, to) } : sliced;
   });
   const sliced = { ...table, count: to - from, columns };
   return table.rows ? { ...sliced, rows: table.rows.slice(from, to) } : sliced;

@@ -19,13 +19,17 @@ const notFinite = new Map<string, string>([
   ...['Infinity', 'Inf', 'inf'].flatMap((text) => [[text, 'Infinity'] as const, [`-${text}`, '-Infinity'] as const]),
 ]);
 
-/** Matches every number, date and boolean that is read with no `dateFormat`. DuckDB runs it too. */
-export const mayBeTyped = [
-  "[-+−]?[\\d.,'’\u00a0\u202f ]+(e[-+]?\\d+)?$",
-  '\\d{1,4}[-/.]\\d\\d?[-/.]\\d',
-  '(\\d\\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \\d\\d?,? )\\d{4}',
-  '(true|false|nan|-?inf(inity)?)$',
-].join('|');
+const inAnyCase = (words: string): string => words.replace(/[a-z]/g, (letter) => `[${letter}${letter.toUpperCase()}]`);
+
+/** Matches the start of every number, date and boolean that is read with no `dateFormat`. `end` matches where the text ends. */
+export function mayBeTyped(end: string): string {
+  return [
+    `[-+−]?[\\d.,'’\u00a0\u202f ]+(?:[eE][-+]?\\d+)?${end}`,
+    '\\d{1,4}[-/.]\\d\\d?[-/.]\\d',
+    '(?:\\d\\d?[ -][a-zA-Z]{3,9}[ -]|[a-zA-Z]{3,9} \\d\\d?,? )\\d{4}',
+    `(?:${inAnyCase('true|false|nan|-?inf(?:inity)?')})${end}`,
+  ].join('|');
+}
 
 function numberSpelling(decimal: '.' | ','): Spelling {
   // An ordinary space is no group mark: "555 123 456" is more often a telephone number.

@@ -57,7 +57,7 @@ class Fit {
 
 /** Postcodes, account and telephone numbers: reading them as numbers would lose characters. */
 export const code = /^(0\d+(\.\d+)?|\+\d+)$/;
-const typed = new RegExp(`^(${mayBeTyped})`, 'i');
+export const typed = new RegExp(`^(?:${mayBeTyped('$')})`);
 const shortYear = /^\d\d?\/\d\d?\/\d\d( \d|$)/;
 /** A spreadsheet's count of days, from 1982 to 2064. */
 const dateSerial = /^[3-5]\d{4}(?:[.,]\d+)?$/;

@@ -1,18 +1,10 @@
-import { realpath, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { UsageError } from '@spillway/base';
-import {
-  cellsOf,
-  chunkBytes,
-  nullVector,
-  textVector,
-  vectorOf,
-  type Column,
-  type Table,
-  type Vector,
-} from '@spillway/values';
+import { cellsOf, chunkBytes, nullVector, textVector, usualSpelling, vectorOf } from '@spillway/values';
+import type { Column, Table, Vector } from '@spillway/values';
 import { joinSharedDatabase, openDatabase, sqlText } from '../../duckdb/database.ts';
 import { fetchTables } from '../../duckdb/fetch-tables.ts';
 import { sqlTypeOf } from '../../duckdb/types.ts';
@@ -21,19 +13,20 @@ import { toJson } from '../json/to-json.ts';
 import type { ReadOptions } from '../options.ts';
 import { reasonOf } from '../problems.ts';
 import { openWorkFolder, type WorkFolder } from '../work-folder.ts';
+import { isNull, readBody, type Layout } from './body.ts';
+import type { PlainColumn } from './census.ts';
 import { ColumnSurvey } from './column-survey.ts';
 import { asText } from './column-types.ts';
 import { findDialect } from './dialect.ts';
 import { unescapeFormula } from './formulas.ts';
-import { findHeader } from './header.ts';
-import { takeCensus, type Census, type PlainColumn, type SampledColumn } from './plain-columns.ts';
+import { findHeader, type HeaderColumn } from './header.ts';
 import type { CsvRecord } from './records.ts';
-import { inPlace, readBody, tidyCopy, type Layout, type Source } from './tidy.ts';
+import { inPlace, tidyCopy, type Source } from './tidy.ts';
 
-type TypedColumn = SampledColumn & PlainColumn;
+type TypedColumn = HeaderColumn & PlainColumn;
 
-/** JavaScript surveys a shorter file in less time than DuckDB takes to prepare a census. */
-const leastBytesForCensus = 32 * 1024;
+/** A shorter file is read in less time than a database of its own takes to open. */
+const leastBytesForOwnDatabase = 32 * 1024;
 
 /** DuckDB holds several chunks of 2,048 rows, and so about 300 KB for each column. */
 const mostColumnsForDuckDb = 256;
@@ -42,15 +35,15 @@ const changed = 'its rows are not those that were checked';
 
 /** Reads the file more than once: types come from every row, and a bad row is reported before any is given. */
 export async function* readCsv(file: InputFile, usualDelimiter: string, options: ReadOptions): AsyncGenerator<Table> {
-  const { layout, columns } = await findLayout(file, usualDelimiter, options);
+  const layout = await findLayout(file, usualDelimiter, options);
+  const { columns } = layout.header;
   if (columns.length === 0) {
     // The file is empty, unless a mistake in its first row ended the sample.
     for await (const _ of readBody(layout));
     return;
   }
   try {
-    const read = columns.length > mostColumnsForDuckDb ? readWide : readWithDuckDb;
-    yield* read(layout, columns, options);
+    yield* columns.length > mostColumnsForDuckDb ? readWide(layout) : readWithDuckDb(layout);
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;
     const isOfCopy =
@@ -62,46 +55,41 @@ export async function* readCsv(file: InputFile, usualDelimiter: string, options:
   }
 }
 
-async function* readWithDuckDb(
-  layout: Layout,
-  columns: readonly SampledColumn[],
-  options: ReadOptions,
-): AsyncGenerator<Table> {
-  const { file } = layout;
-  const isShort = (await stat(file.path)).size < leastBytesForCensus;
-  const { connection, close } = await (isShort ? joinSharedDatabase() : openDatabase());
+/** The rows that it samples are not kept while the file is read. */
+async function findLayout(file: InputFile, usualDelimiter: string, options: ReadOptions): Promise<Layout> {
+  const { dialect, records } = await findDialect(file, usualDelimiter, options);
+  return { file, dialect, header: findHeader(file.name, records, options), options };
+}
+
+async function* readWithDuckDb(layout: Layout): AsyncGenerator<Table> {
+  const isShort = (await stat(layout.file.path)).size < leastBytesForOwnDatabase;
+  // It opens on another thread, while the file is checked.
+  const opening = isShort ? joinSharedDatabase() : openDatabase();
+  opening.catch(() => {});
   let folder: WorkFolder | undefined;
   try {
-    const count = (source: Source): Promise<Census> =>
-      takeCensus(connection, source.sql, isShort ? [] : columns, layout.dialect.delimiter, options);
-    await connection.run(`SET TimeZone = 'UTC'; SET threads = ${isShort ? 1 : 2}`);
-    let source = await inPlace(layout, await realpath(file.path));
-    let census = source && (await ifTidy(connection, source, count(source)));
-    if (!source || !census) {
+    let source = await inPlace(layout);
+    if (!source) {
       folder = await openWorkFolder(tmpdir());
       source = await tidyCopy(layout, join(folder.path, 'tidy.csv'));
-      census = await count(source);
     }
-    const typed = await surveyRest(layout, readBody(layout), columns, census.plain, options);
-    await connection.run('SET threads = 1');
-    let left = (await source.rowCount) as number;
-    for await (const table of tablesIn(connection, source, typed, options)) {
+    const plain = source.censuses.map((census) => census.conclude());
+    const columns = await surveyRest(layout, readBody(layout), plain);
+    let left = source.rowCount;
+    for await (const table of tablesIn((await opening).connection, source, columns, layout.options)) {
       left -= table.count;
       yield table;
     }
     if (left !== 0) throw new Error(changed);
   } finally {
-    close();
     await folder?.remove();
+    (await opening).close();
   }
 }
 
 /** Without DuckDB, so that it holds only a few rows at a time. */
-async function* readWide(
-  layout: Layout,
-  columns: readonly SampledColumn[],
-  options: ReadOptions,
-): AsyncGenerator<Table> {
+async function* readWide(layout: Layout): AsyncGenerator<Table> {
+  const { options } = layout;
   let left = 0;
   async function* counted(): AsyncGenerator<CsvRecord[]> {
     for await (const records of readBody(layout)) {
@@ -109,18 +97,19 @@ async function* readWide(
       yield records;
     }
   }
-  const typed = await surveyRest(layout, counted(), columns, [], options);
+  const typed = await surveyRest(layout, counted(), []);
   const tableOf = (records: readonly CsvRecord[]): Table => ({
     count: records.length,
     columns: typed.map((column) => {
-      const cells = records
-        .map(({ cells }) => cells[column.position])
-        .map((text) => (isNull(text, options) ? null : text));
-      const texts = textVector(cells);
-      const isCast = !column.read && !isStoredAsText(column);
+      const cells = records.map((record) => record.cells[column.position] || null);
+      const texts = textVector(cells.map((text) => (isNull(text, options) ? null : text)));
+      const isText = isStoredAsText(column);
+      const isCast = !column.read && !isText;
       if (texts && isCast) throw new Error(changed);
       const given = texts ?? nullVector(isCast ? column.type : asText.type, records.length);
-      return columnOf(column, given, isStoredAsText(column) ? undefined : texts, options);
+      if (!options.nullValues?.length) return columnOf(column, given, isText ? undefined : texts, options);
+      const spelled = textVector(isText ? cells.map((text) => (isNull(text, options) ? text : null)) : cells);
+      return columnOf(column, given, spelled ?? usualSpelling, options);
     }),
   });
   if (left === 0) yield tableOf([]);
@@ -137,57 +126,14 @@ async function* readWide(
   if (left !== 0) throw new Error(changed);
 }
 
-function isNull(text: string | undefined, { nullValues }: ReadOptions): boolean {
-  return !text || nullValues?.includes(text) === true;
-}
-
-/** The rows that it samples are not kept while the file is read. */
-async function findLayout(
-  file: InputFile,
-  usualDelimiter: string,
-  options: ReadOptions,
-): Promise<{ layout: Layout; columns: SampledColumn[] }> {
-  const { nullValues = [] } = options;
-  const { dialect, records } = await findDialect(file, usualDelimiter, options);
-  const header = findHeader(file.name, records, options);
-  const body = records.filter(({ line }) => line > header.line);
-  const columns = header.columns.map((column, at) => ({
-    ...column,
-    sql:
-      nullValues.length > 0
-        ? `(CASE WHEN c${at} NOT IN (${nullValues.map(sqlText).join(', ')}) THEN c${at} END)`
-        : `c${at}`,
-    first: body.map(({ cells }) => cells[column.position]).find((text) => !isNull(text, options)),
-  }));
-  return { layout: { file, dialect, header }, columns };
-}
-
-/** DuckDB takes its census while the file is being checked. That counts only if the two find the same number of rows. */
-async function ifTidy(
-  connection: DuckDBConnection,
-  source: Source,
-  taking: Promise<Census>,
-): Promise<Census | undefined> {
-  const settled = taking.catch(() => undefined);
-  let rowCount: number | undefined;
-  try {
-    rowCount = await source.rowCount;
-  } finally {
-    if (rowCount === undefined) connection.interrupt();
-    await settled;
-  }
-  const census = await settled;
-  return census?.rowCount === rowCount ? census : undefined;
-}
-
 /** Surveys every cell of the columns that are not plain. Throws for one that is mixed or ambiguous. */
 async function surveyRest(
   layout: Layout,
   body: AsyncIterable<CsvRecord[]>,
-  columns: readonly SampledColumn[],
-  plain: Census['plain'],
-  options: ReadOptions,
+  plain: readonly (PlainColumn | undefined)[],
 ): Promise<TypedColumn[]> {
+  const { options } = layout;
+  const { columns } = layout.header;
   const surveys = new Map(
     columns.filter((_, at) => !plain[at]).map((column) => [column, new ColumnSurvey(column, options)]),
   );
@@ -213,13 +159,23 @@ async function* tablesIn(
 ): AsyncGenerator<Table> {
   const selected: string[] = [];
   const select = (sql: string): number => selected.push(sql) - 1;
-  const places = columns.map((column) => {
-    const { sql, type, read, isOwnSpelling } = column;
+  const nulls = (options.nullValues ?? []).map(sqlText).join(', ');
+  const places = columns.map((column, at) => {
+    const { type, read, spelling } = column;
     const isText = isStoredAsText(column);
-    const cells = select(read || isText ? sql : `${sql}::${sqlTypeOf(type)}`);
-    return { cells, spelled: isOwnSpelling || isText ? undefined : read ? cells : select(sql) };
+    const own = `c${at}`;
+    // DuckDB is much faster at reading a type than at reading text and casting it.
+    if (spelling && !nulls) return { readAs: sqlTypeOf(type), cells: select(own) };
+    const text = nulls ? `(CASE WHEN ${own} NOT IN (${nulls}) THEN ${own} END)` : own;
+    const cells = select(read || isText ? text : `${text}::${sqlTypeOf(type)}`);
+    if (!nulls) return { cells, spelled: isText ? undefined : read ? cells : select(own) };
+    const isUsual = isText || spelling === usualSpelling;
+    return { cells, spelled: select(isUsual ? `CASE WHEN ${own} IN (${nulls}) THEN ${own} END` : own) };
   });
-  const result = await connection.stream(`SELECT ${selected.join(', ')} FROM ${source.sql}`);
+  if (columns.some(({ type }) => type.kind === 'timestamp' && type.isInstant))
+    await connection.run(`SET TimeZone = 'UTC'`);
+  const table = source.sql(places.map(({ readAs = 'VARCHAR' }) => readAs));
+  const result = await connection.stream(`SELECT ${selected.join(', ')} FROM ${table}`);
   for await (const { count, columns: fetched } of fetchTables(result)) {
     const vectorAt = (place: number): Vector => fetched[place]?.vector as Vector;
     const typed = places.map(({ cells, spelled }, at) =>
@@ -238,15 +194,15 @@ function isStoredAsText({ type }: TypedColumn): boolean {
   return type.kind === 'text' || type.kind === 'json';
 }
 
-/** `given` is text if the column has `read`, and else of its type. With no `spelled`, our writer spells each cell as the file does. */
+/** `given` is text if the column has `read`, and else of its type. With no `spelled`, the column's rule spells each cell. */
 function columnOf(
-  { name, type, isFine, read }: TypedColumn,
+  { name, type, isFine, read, spelling: rule = usualSpelling }: TypedColumn,
   given: Vector,
-  spelled: Vector | undefined,
+  spelled: Column['spelling'],
   { escapeFormulas = true }: ReadOptions,
 ): Column {
   const isText = type.kind === 'text';
-  const spelling = isText ? undefined : (spelled ?? nullVector(asText.type, given.count));
+  const spelling = spelled ?? (isText ? undefined : rule);
   const vector = read
     ? vectorOf(readAll(given, read), type, toJson)
     : isText && escapeFormulas

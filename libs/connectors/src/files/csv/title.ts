@@ -33,7 +33,7 @@ function holdsOnly(records: readonly CsvRecord[], position: number, fits: (cell:
 
 const year = /^(19|20)\d\d$/;
 
-/** As in `name,2023,2024`: its only values are a series of years, over cells that are mostly not years. */
+/** As in `name,2023,2024`: its only values are a series of years, over no cells or cells that are mostly not years. */
 function namesYears({ cells }: CsvRecord, below: readonly CsvRecord[]): boolean {
   const places = cells.flatMap((cell, position) => (looksLikeData(cell) ? position : []));
   const years = places.map((position) => cells[position] as string);
@@ -42,7 +42,7 @@ function namesYears({ cells }: CsvRecord, below: readonly CsvRecord[]): boolean 
   const isSeries = steps.size === 1 && (years.length > 2 ? step !== 0 : Math.abs(step) === 1);
   if (!isSeries || !years.every((name) => year.test(name))) return false;
   const values = below.flatMap((record) => places.map((position) => record.cells[position] ?? '')).filter(Boolean);
-  return values.filter((value) => year.test(value)).length * 2 < values.length;
+  return below.length === 0 || values.filter((value) => year.test(value)).length * 2 < values.length;
 }
 
 /** Whether the rows above `header` cannot be data, which passing over them would lose. */

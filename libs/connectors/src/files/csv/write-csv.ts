@@ -1,5 +1,5 @@
 import { UsageError } from '@spillway/base';
-import { cellsOf, isoDate, numeralOf, type Column } from '@spillway/values';
+import { isoDate, numeralOf, usualSpelling, type Column } from '@spillway/values';
 import { toJson } from '../json/to-json.ts';
 import type { WriteOptions } from '../options.ts';
 import { pieceLength, writeText, type Draft } from '../output.ts';
@@ -10,6 +10,7 @@ import { vectorIn, writeSettled, type OutputTable } from '../writing/settle.ts';
 import type { Source } from '../writing/source.ts';
 import { hasDecimalPoint, isNested, isNumberType, numeralIn, textsOf, type TextAt } from '../writing/typed-texts.ts';
 import { escapeFormula } from './formulas.ts';
+import { spellingsIn } from './spelled.ts';
 
 // Every common separator is quoted, since a spreadsheet may split on another one than ours.
 const needsQuotes = /[",;|\t\r\n]|^\s|\s$|^$|^sep=/i;
@@ -38,28 +39,35 @@ function cell(given: unknown, escape: boolean): string {
 
 function columnWriter(table: OutputTable, column: Column, path: string, escape: boolean): TextAt {
   const { type, spelling, isFine } = column;
+  // Only a cell that was read has a spelling, and that of a null is one of `nullValues`.
+  const isSpelled = spelling !== undefined && spelling !== usualSpelling && column.vector !== undefined;
   if (!type || type.kind === 'text') {
     const cells = cellsIn(column);
-    return (at) => cell(cells[at], escape);
+    const spelledAt = isSpelled ? spellingsIn(column, () => '') : undefined;
+    return (at) => (cells[at] === null ? nullCell(spelledAt?.(at), escape) : cell(cells[at], escape));
   }
   const vector = vectorIn(table, column, path);
   const { nulls } = vector;
   const ownAt = textsOf(vector, type, isFine);
+  const spelledAt = isSpelled ? spellingsIn(column, ownAt) : undefined;
   let textAt = ownAt;
   if (type.kind === 'json' && type.isUntyped) textAt = (at) => untypedCell(ownAt(at), escape);
   else if (isNested(type)) textAt = (at) => textCell(ownAt(at), escape);
-  else if (spelling) {
-    const spellings = cellsOf(spelling, { kind: 'text' }) as (string | null)[];
+  else if (spelledAt) {
     const isNumber = isNumberType(type);
     textAt = (at) => {
-      const spelled = spellings[at];
+      const spelled = spelledAt(at);
       if (!spelled) return ownAt(at);
       // Between commas or tabs, a decimal comma would be misread.
       const isKept = !isNumber || hasDecimalPoint(spelled, ownAt(at));
       return inQuotes(isKept ? spelled : numeralIn(spelled, ownAt(at)));
     };
   }
-  return nulls ? (at) => (nulls[at] ? '' : textAt(at)) : textAt;
+  return nulls ? (at) => (nulls[at] ? nullCell(spelledAt?.(at), escape) : textAt(at)) : textAt;
+}
+
+function nullCell(spelled: string | null | undefined, escape: boolean): string {
+  return spelled ? textCell(spelled, escape) : '';
 }
 
 function untypedCell(json: string, escape: boolean): string {

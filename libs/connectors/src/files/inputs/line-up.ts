@@ -9,10 +9,12 @@ import {
   nullVector,
   rowsIn,
   setField,
+  usualSpelling,
   type Column,
   type Table,
 } from '@spillway/values';
 import { UsageError } from '@spillway/base';
+import { spellingsIn } from '../csv/spelled.ts';
 import { isPlainObject } from '../plain.ts';
 import { readTables } from '../readers.ts';
 import { textsOf } from '../writing/typed-texts.ts';
@@ -71,7 +73,7 @@ function nullColumn(target: Target, count: number, { format }: Survey): Column {
   return {
     ...target,
     vector: nullVector(type, count),
-    spelling: isSpelled ? nullVector({ kind: 'text' }, count) : undefined,
+    spelling: isSpelled ? usualSpelling : undefined,
   };
 }
 
@@ -80,7 +82,10 @@ function converted(table: Table, column: Column, target: Target, survey: Survey)
   if (values) return { ...column, type: target.type };
   if (!vector || !type) return column;
   if (isSameType(type, target.type)) return { ...column, ...target };
-  if (vector.count === 0 || vector.nulls?.includes(0) === false) return nullColumn(target, table.count, survey);
+  if (vector.count === 0 || vector.nulls?.includes(0) === false) {
+    const nulls = nullColumn(target, table.count, survey);
+    return nulls.vector && column.spelling ? { ...nulls, spelling: column.spelling } : nulls;
+  }
   if (!target.type || !commonType(type, target.type)) throw changed(survey);
   const wider = widened(vector, type, target.type);
   if (wider) return { ...column, ...target, vector: wider, spelling: column.spelling && spelledOut(column) };
@@ -89,9 +94,11 @@ function converted(table: Table, column: Column, target: Target, survey: Survey)
   return { ...target, values: cells.map((cell) => (target.isFine && cell instanceof Date ? isoDate(cell) : cell)) };
 }
 
-/** A null spelling stands for the usual text of the cell's type, and a wider type has another: `2.0` for 2. */
-function spelledOut({ vector, type, isFine, spelling }: Column): Vector | undefined {
+/** A rule starts from the usual text of the cell's type, and a wider type has another: `2.0` for 2. */
+function spelledOut(column: Column): Vector | undefined {
+  const { vector, type, isFine } = column;
   const usual = textsOf(vector as Vector, type as DataType, isFine);
-  const given = cellsOf(spelling as Vector, { kind: 'text' });
-  return textVector(given.map((text, at) => (vector?.nulls?.[at] ? null : (text ?? usual(at)))));
+  const spelledAt = spellingsIn(column, usual);
+  const { count, nulls } = vector as Vector;
+  return textVector(Array.from({ length: count }, (_, at) => spelledAt(at) ?? (nulls?.[at] ? null : usual(at))));
 }

@@ -90,7 +90,7 @@ function cellWriter(table: OutputTable, column: Column, path: string): TextAt {
   const { type, values, spelling, isFine } = column;
   if (!type || (values && type.kind === 'text')) return (at) => toJson(values?.[at]);
   const jsonAt = jsonOf(vectorIn(table, column, path), type, isFine);
-  if (!spelling || !isNumberType(type)) return jsonAt;
+  if (typeof spelling !== 'object' || !isNumberType(type)) return jsonAt;
   const spellings = cellsOf(spelling, { kind: 'text' }) as (string | null)[];
   return (at) => {
     const own = jsonAt(at);
