@@ -41,10 +41,11 @@ function bodyOf(source: DuckVector, type: DataType, count: number, nulls?: Uint8
   }
   const width = widthOf(type);
   const data = duckdb.vector_get_data(source, count * (width ?? 16));
+  // The bindings have copied these bytes already.
   if (width)
     return {
       bytes: data.length,
-      copy: (from, to) => ({ data: new Uint8Array(data.subarray(from * width, to * width)) }),
+      copy: (from, to) => ({ data: new Uint8Array(data.buffer, data.byteOffset + from * width, (to - from) * width) }),
     };
   const words = new Uint32Array(data.buffer, data.byteOffset, count * 4);
   // DuckDB leaves any bytes at all in a null cell.
@@ -58,10 +59,15 @@ function bodyOf(source: DuckVector, type: DataType, count: number, nulls?: Uint8
 function nullsOf(source: DuckVector, count: number): Uint8Array | undefined {
   // Null when every cell is valid, which the bindings' types leave out.
   const validity = duckdb.vector_get_validity(source, Math.ceil(count / 64) * 8) as Uint8Array | null;
-  if (!validity || validity.every((bits) => bits === 0xff)) return undefined;
+  if (!validity || !hasZeroBit(validity)) return undefined;
   const nulls = new Uint8Array(count);
   for (let at = 0; at < count; at++) nulls[at] = ~((validity[at >> 3] as number) >> (at & 7)) & 1;
   return nulls;
+}
+
+function hasZeroBit(bytes: Uint8Array): boolean {
+  for (const bits of bytes) if (bits !== 0xff) return true;
+  return false;
 }
 
 function fieldsOf(source: DuckVector, type: DataType, count: number): Cells[] {

@@ -14,15 +14,18 @@ export function copyTexts(words: Uint32Array): { offsets: Uint32Array; data: Uin
   const count = words.length / 4;
   const offsets = new Uint32Array(count + 1);
   for (let at = 0; at < count; at++) offsets[at + 1] = (offsets[at] as number) + (words[at * 4] as number);
-  const data = new Uint8Array(offsets[count] as number);
-  const cells = new Uint8Array(words.buffer, words.byteOffset, words.byteLength);
+  const size = offsets[count] as number;
+  // All 12 bytes of each cell are written. What is too much is written over by the next text, or lies past the end.
+  const target = new DataView(new ArrayBuffer(size + longestInline));
   const far: number[] = [];
   for (let at = 0; at < count; at++) {
     const start = offsets[at] as number;
-    const length = words[at * 4] as number;
-    if (length > longestInline) far.push(at);
-    else for (let byte = 0; byte < length; byte++) data[start + byte] = cells[at * 16 + 4 + byte] as number;
+    target.setUint32(start, words[at * 4 + 1] as number, true);
+    target.setUint32(start + 4, words[at * 4 + 2] as number, true);
+    target.setUint32(start + 8, words[at * 4 + 3] as number, true);
+    if ((words[at * 4] as number) > longestInline) far.push(at);
   }
+  const data = new Uint8Array(target.buffer).fill(0, size).subarray(0, size);
   copyFar(words, byAddress(words, far), offsets, data);
   return { offsets, data };
 }

@@ -13,6 +13,8 @@ const usualSettings: Settings = {
   autoload_known_extensions: 'false',
   temp_directory: '',
   threads: '1',
+  // A query spins while it waits for these to read a file.
+  async_threads: '0',
 };
 
 /** A private database that fetches nothing, leaves no files, and runs each query on the thread that asks. */

@@ -1,6 +1,7 @@
 import type { DuckDBDataChunk, DuckDBResult, DuckDBType } from '@duckdb/node-api';
 import duckdb from '@duckdb/node-bindings';
-import { chunkBytes, nullVector, type Column, type DataType, type Table } from '@spillway/values';
+import { chunkBytes, concatVectors, nullVector, tableRows } from '@spillway/values';
+import type { Column, DataType, Table, Vector } from '@spillway/values';
 import { bytesIn, cellsIn, type Cells } from './copy-out.ts';
 import { readValues } from './read-values.ts';
 import { dataTypeOf } from './types.ts';
@@ -25,9 +26,44 @@ export async function* fetchTables(result: DuckDBResult, fine: readonly string[]
     const duckType = result.columnType(position);
     return { name, duckType, type: dataTypeOf(duckType), isFine: fine.includes(name) };
   });
+  const held: Part[] = [];
+  for await (const part of partsOf(result, sources)) {
+    if (held.length > 0 && !fitInTable([...held, part])) yield joined(held.splice(0));
+    held.push(part);
+    // The next is likely to be of this size, and is not waited for if it would not fit.
+    if (!fitInTable([...held, part])) yield joined(held.splice(0));
+  }
+  if (held.length > 0) yield joined(held);
+}
+
+/** Some rows of one of DuckDB's chunks. */
+interface Part extends Table {
+  /** About how much room they take. */
+  readonly bytes: number;
+}
+
+function fitInTable(parts: readonly Part[]): boolean {
+  return sumOf(parts, 'count') <= tableRows && sumOf(parts, 'bytes') <= chunkBytes;
+}
+
+function sumOf(parts: readonly Part[], key: 'count' | 'bytes'): number {
+  return parts.reduce((total, part) => total + part[key], 0);
+}
+
+function joined(parts: readonly Part[]): Table {
+  const columns = (parts[0] as Part).columns.map((column, at): Column => {
+    const all = parts.map((part) => part.columns[at] as Column);
+    return column.vector
+      ? { ...column, vector: concatVectors(all.map(({ vector }) => vector as Vector)) }
+      : { ...column, values: all.flatMap(({ values }) => values as unknown[]) };
+  });
+  return { count: sumOf(parts, 'count'), columns };
+}
+
+async function* partsOf(result: DuckDBResult, sources: readonly Source[]): AsyncGenerator<Part> {
   let next: ReturnType<DuckDBResult['fetchChunk']> | undefined;
   let chunk = await result.fetchChunk();
-  if (!chunk?.rowCount) yield { count: 0, columns: sources.map(emptyColumn) };
+  if (!chunk?.rowCount) yield { count: 0, bytes: 0, columns: sources.map(emptyColumn) };
   try {
     while (chunk && chunk.rowCount > 0) {
       const { bytes, slice } = open(chunk, sources);
@@ -55,7 +91,7 @@ function emptyColumn({ name, type }: Source): Column {
 function open(
   { chunk, rowCount }: DuckDBDataChunk,
   sources: readonly Source[],
-): { bytes: number; slice: (from: number, to: number) => Table } {
+): { bytes: number; slice: (from: number, to: number) => Part } {
   const opened: Cells[] = [];
   const slicers = sources.map(({ name, duckType, type, isFine }, position): ((from: number, to: number) => Column) => {
     const vector = duckdb.data_chunk_get_vector(chunk, position);
@@ -67,8 +103,14 @@ function open(
     opened.push(cells);
     return (from, to) => ({ name, type, isFine, vector: cells.copy(from, to) });
   });
+  // What no vector can hold has no known size, so such parts are not joined.
+  const bytes = Math.max(bytesIn(opened), opened.length < sources.length ? chunkBytes : 0);
   return {
-    bytes: bytesIn(opened),
-    slice: (from, to) => ({ count: to - from, columns: slicers.map((slice) => slice(from, to)) }),
+    bytes,
+    slice: (from, to) => ({
+      count: to - from,
+      bytes: (bytes * (to - from)) / rowCount,
+      columns: slicers.map((slice) => slice(from, to)),
+    }),
   };
 }
