@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { closeSync, fsyncSync, openSync } from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
 
+const mostBytesInCall = 2 ** 30;
+
 /** A file name for any text, the same on file systems that ignore case. */
 export function fileNameOf(name: string): string {
   return createHash('sha256').update(name).digest('hex').slice(0, 32);
@@ -19,7 +21,7 @@ export function syncDirectoryNow(path: string): void {
 }
 
 /** `readFile` refuses a file of 2 GiB, and so does a single `read`. */
-export async function readWhole(path: string, pieceBytes = 2 ** 30): Promise<Uint8Array> {
+export async function readWhole(path: string, pieceBytes = mostBytesInCall): Promise<Uint8Array> {
   const file = await open(path, 'r');
   try {
     const bytes = new Uint8Array(Buffer.allocUnsafeSlow((await file.stat()).size).buffer);
@@ -39,7 +41,9 @@ export async function writeWhole(path: string, draft: string, bytes: Uint8Array)
   try {
     const file = await open(draft, 'wx', 0o600);
     try {
-      await file.writeFile(bytes);
+      // `writeFile` would come back to the event loop, which handlers may hold, after every 512 KB.
+      for (let done = 0; done < bytes.length;)
+        done += (await file.write(bytes.subarray(done, done + mostBytesInCall))).bytesWritten;
       await file.datasync();
     } finally {
       await file.close();

@@ -30,8 +30,9 @@ const gatherMs = 2;
 /** Delayed runs share a batch only if they are due within the same stretch of time, which is longer for those far off. */
 const dueTogetherMs = { near: 20, far: 200 };
 const farMs = 10_000;
-/** Reading goes on while this much of a streamed input is being written. */
-const writeAheadBytes = 2 * 1024 * 1024;
+/** A streamed input is written in parts of this size, and reading goes on while a few of them are being written. */
+const partBytes = 2 * 1024 * 1024;
+const partsAtOnce = 4;
 
 export interface Submitted extends RunAddress {
   readonly id: string;
@@ -173,7 +174,7 @@ export class Submitter {
     const tables = tablesIn(rows);
     let empty: Datum | undefined;
     let count = 0;
-    let writing: Promise<unknown> | undefined;
+    const writing: Promise<unknown>[] = [];
     const take = (row: unknown): unknown => {
       signal.throwIfAborted();
       return copy(row, 'input', count++);
@@ -185,15 +186,17 @@ export class Submitter {
           continue;
         }
         draft.keep(datum, input.add(datum).slices.length);
-        if (draft.bytes < writeAheadBytes) continue;
-        await Promise.all([writing, this.admit(draft)]);
-        [draft.bytes, writing] = [0, draft.keeper.written()];
-        writing?.catch(() => undefined);
+        if (draft.bytes < partBytes) continue;
+        await this.admit(draft);
+        const written = Promise.resolve(draft.keeper.written());
+        written.catch(() => undefined);
+        draft.bytes = 0;
+        if (writing.push(written) > partsAtOnce) await writing.shift();
       }
-      await writing;
+      await Promise.all(writing);
       return input.count === 0 && empty ? empty : input;
     } catch (error) {
-      await Promise.allSettled([writing]);
+      await Promise.allSettled(writing);
       throw error;
     }
   }
