@@ -53,6 +53,17 @@ export class Intake implements Leaseholder {
     return this.held.get(batch)?.isOwned ?? false;
   }
 
+  /** Whether no message waits in its queues, and no process holds one. */
+  async areQueuesEmpty(): Promise<boolean> {
+    const { queues } = this.tools.store.engine;
+    const isEmpty = async (queue: string): Promise<boolean> => {
+      if ((await queues.depth(queue)) > 0) return false;
+      for await (const _ of queues.leased(queue)) return false;
+      return true;
+    };
+    return (await Promise.all(this.queues.map(isEmpty))).every(Boolean);
+  }
+
   async start(): Promise<void> {
     const { store, host } = this.tools;
     const nudged = receiving(store.logger, (message) => {

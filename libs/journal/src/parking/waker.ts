@@ -51,6 +51,12 @@ export class Waker {
     return this.open.size;
   }
 
+  /** Whether it knows of nothing to wake, now or later. */
+  async awaitsNothing(): Promise<boolean> {
+    await this.changes;
+    return this.open.size === 0 && !this.alarm && !this.nextLook;
+  }
+
   /** Resolves once it has begun on what is due. */
   async start(): Promise<void> {
     const { engine, logger } = this.store;

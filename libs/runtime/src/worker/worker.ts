@@ -219,6 +219,10 @@ export class Worker {
   /** Resolves when it has supervised nothing for long enough that a run just queued would have reached it. */
   private async quiet(isClosed: () => boolean): Promise<void> {
     const isBusy = (): boolean => this.intake.size + this.online.size + this.waker.size > 0;
+    // The embedded engine can say at once that no run is on its way.
+    const canAsk = !this.parts.wire.engine.clustered && !isBusy();
+    const isOver = async (): Promise<boolean> => (await this.waker.awaitsNothing()) && this.intake.areQueuesEmpty();
+    if (canAsk && (await isOver().catch(() => false)) && !isBusy()) return;
     for (let looks = 0; looks < 3 && !isClosed(); looks = isBusy() ? 0 : looks + 1)
       await sleep(this.parts.store.clock, looks > 0 ? lookEveryMs : 4 * lookEveryMs);
   }
