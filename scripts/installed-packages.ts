@@ -1,5 +1,6 @@
 // Node takes about a millisecond for each file that it loads, so the plain JavaScript that most commands need is bundled.
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { root } from './dist.ts';
@@ -13,8 +14,11 @@ const installed = Object.keys({ ...manifest.dependencies, ...manifest.optionalDe
   (name) => name !== 'xstate',
 );
 
-/** `import` would scan the text of these for their exports first, or take a build of many files. */
-const quickerByRequire = ['@duckdb/node-bindings', 'lmdb'];
+/**
+ * These are required once, by a module that passes on their exports. An import of LMDB would load a build of many files, and each
+ * import of DuckDB's client, which is CommonJS, would copy its hundreds of exports.
+ */
+const quickerByRequire = ['@duckdb/node-api', 'lmdb'];
 
 /** Bundled CommonJS needs a `require` for what is left out. */
 export const requireBanner =
@@ -24,11 +28,13 @@ export const requireBanner =
 export const installedPackages: Plugin = {
   name: 'installed-packages',
   setup(bundler): void {
-    bundler.onResolve({ filter: new RegExp(`^(${installed.join('|')})(/|$)`) }, ({ path, kind }) =>
-      kind !== 'require-call' && quickerByRequire.includes(path) ? { path, namespace: 'required' } : { external: true },
+    bundler.onResolve({ filter: new RegExp(`^(${quickerByRequire.join('|')})$`) }, ({ path, kind }) =>
+      kind === 'require-call' ? undefined : { path, namespace: 'required' },
     );
-    bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
-      contents: `module.exports = require('${path}');`,
-    }));
+    bundler.onResolve({ filter: new RegExp(`^(${installed.join('|')})(/|$)`) }, () => ({ external: true }));
+    bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => {
+      const names = Object.keys(createRequire(import.meta.url)(path) as object).filter((name) => name !== 'default');
+      return { contents: `export const { ${names.join()} } = require('${path}');`, resolveDir: root };
+    });
   },
 };

@@ -63,6 +63,12 @@ interface Choice {
   readonly answers: [ifFalse?: Step | Choice | undefined, ifTrue?: Step | Choice | undefined];
 }
 
+/** An event as XState is given it. */
+interface Question {
+  readonly type: string;
+  readonly holds: (guard: string) => boolean;
+}
+
 /** One state of a chart, and the steps from it that XState has worked out so far. */
 export class ChartState {
   readonly isFinal: boolean;
@@ -153,7 +159,16 @@ export class Chart<const C extends ChartConfig = ChartConfig> {
   }
 
   get machine(): AnyStateMachine {
-    return (this.built ??= createMachine(this.config as Parameters<typeof createMachine>[0]));
+    if (this.built) return this.built;
+    const { on, states } = this.config;
+    const names = [on, ...Object.values(states).map((state) => state.on)]
+      .flatMap((transitions) => Object.values(transitions ?? {}).flat())
+      .flatMap((each) => (typeof each === 'object' ? (each.guard ?? []) : []));
+    // Each event brings the guards' answers, since `provide` would build the whole machine again.
+    const guards = names.map((name) => [name, ({ event }: { event: Question }) => event.holds(name)] as const);
+    return (this.built = createMachine(this.config as Parameters<typeof createMachine>[0], {
+      guards: Object.fromEntries(guards) as never,
+    }));
   }
 
   state(name: string): ChartState {
@@ -164,13 +179,9 @@ export class Chart<const C extends ChartConfig = ChartConfig> {
 
   /** What XState does with the event, given the guards' answers. */
   transition(from: string, type: string, holds: (guard: string) => boolean): { state: string; actions: string[] } {
-    const { on, states } = this.config;
-    const names = [on?.[type], states[from]?.on?.[type]]
-      .flat()
-      .flatMap((each) => (typeof each === 'object' ? (each.guard ?? []) : []));
-    const guards = Object.fromEntries(names.map((name) => [name, () => holds(name)]));
-    const machine = names.length > 0 ? this.machine.provide({ guards }) : this.machine;
-    const [snapshot, actions] = transition(machine, machine.resolveState({ value: from, context: {} }), { type });
+    const { machine } = this;
+    const question: Question = { type, holds };
+    const [snapshot, actions] = transition(machine, machine.resolveState({ value: from, context: {} }), question);
     return { state: snapshot.value as string, actions: (actions as { type: string }[]).map((action) => action.type) };
   }
 }

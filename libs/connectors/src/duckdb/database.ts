@@ -17,13 +17,32 @@ const usualSettings: Settings = {
   async_threads: '0',
 };
 
+const readerSettings: Settings = { enable_external_file_cache: 'false' };
+
 /** A private database that fetches nothing, leaves no files, and runs each query on the thread that asks. */
 export async function openInstance(settings?: Settings): Promise<DuckDBInstance> {
   return new DuckDBInstance(await openForBindings(settings));
 }
 
+/** By their settings. */
+const spares = new Map<Settings | undefined, Promise<duckdb.Database>>();
+
 /** The same, for work that DuckDB's client has no method for. */
 export function openForBindings(settings?: Settings): Promise<duckdb.Database> {
+  const spare = spares.get(settings);
+  spares.delete(settings);
+  return spare ?? openNew(settings);
+}
+
+/** Starts on the next database with these settings, by default a reader's. It opens on another thread. */
+export function openAhead(settings = readerSettings): void {
+  const spare = openForBindings(settings);
+  // A failure is reported to whoever takes it.
+  spare.catch(() => undefined);
+  spares.set(settings, spare);
+}
+
+function openNew(settings?: Settings): Promise<duckdb.Database> {
   const config = duckdb.create_config();
   for (const [name, value] of Object.entries({ ...usualSettings, ...settings })) duckdb.set_config(config, name, value);
   return duckdb.open(':memory:', config);
@@ -31,7 +50,7 @@ export function openForBindings(settings?: Settings): Promise<duckdb.Database> {
 
 /** With no file cache, which would keep a whole file, it holds one row group. A memory limit would only refuse wide ones. */
 export async function openDatabase(): Promise<Database> {
-  const instance = await openInstance({ enable_external_file_cache: 'false' });
+  const instance = await openInstance(readerSettings);
   const connection = await instance.connect();
   return {
     connection,
@@ -46,7 +65,7 @@ let shared: Promise<DuckDBInstance> | undefined;
 
 /** For work too small to be worth the 20 ms that a new database takes. This one stays open. */
 export async function joinSharedDatabase(): Promise<Database> {
-  const connection = await (await (shared ??= openInstance({ enable_external_file_cache: 'false' }))).connect();
+  const connection = await (await (shared ??= openInstance(readerSettings))).connect();
   return { connection, close: () => connection.closeSync() };
 }
 

@@ -8,7 +8,7 @@ import { hasWildcard, listFiles, type Paths } from './inputs/list-files.ts';
 import type { Input } from './inputs/survey.ts';
 import { holdsArray, readJsonValue } from './json/read-json.ts';
 import { checkReadOptions, type ReadOptions } from './options.ts';
-import { declared, readTables, tablesOf } from './readers.ts';
+import { declared, prepareToRead, readTables, tablesOf } from './readers.ts';
 
 /**
  * Streams the rows of a file, a folder or a pattern, or of several. Files are found and opened each time the stream is read, and
@@ -32,6 +32,7 @@ export function readRows<Row = Record<string, unknown>>(paths: Paths, options: R
 export async function readInput(paths: Paths, options: ReadOptions = {}): Promise<unknown> {
   const rows = readRows<unknown>(paths, options);
   const [{ file, format }] = await inputsAt(paths, options);
+  await prepareToRead(format);
   if (file.name !== paths || format !== 'json' || (await holdsArray(file, options))) return rows;
   const values: unknown[] = [];
   for await (const table of declared(file, tablesOf(readJsonValue(file, options)), options))

@@ -21,6 +21,11 @@ const readers: Record<Format, Reader> = {
   },
 };
 
+/** Lets DuckDB start, if the format needs it, while the caller does something else. */
+export async function prepareToRead(format: Format): Promise<void> {
+  if (format !== 'json' && format !== 'jsonl') (await import('../duckdb/database.ts')).openAhead();
+}
+
 export function readTables(file: InputFile, format: Format, options: ReadOptions): AsyncIterable<Table> {
   return readers[format](file, options);
 }

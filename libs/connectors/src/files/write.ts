@@ -34,6 +34,7 @@ export async function writeRows(path: string, rows: Rows, options: WriteOptions 
   };
   // A wrong path is reported without waiting for a run.
   await findTarget(path);
+  if (format === 'parquet') (await import('./parquet/group-writer.ts')).prepareToWrite();
   const early = await headStartOn(rows);
   // Only the final rows can say what, if anything, is wrong.
   return early ? write(early).catch(() => write(rows)) : write(rows);

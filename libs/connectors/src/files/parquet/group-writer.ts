@@ -1,11 +1,18 @@
 import duckdb, { type Database } from '@duckdb/node-bindings';
 import type { Field, Vector } from '@spillway/values';
-import { openForBindings, sqlText } from '../../duckdb/database.ts';
+import { openAhead, openForBindings, sqlText } from '../../duckdb/database.ts';
 import { RowsStatement } from '../../duckdb/rows-statement.ts';
 import type { JoinedFile } from './joined-file.ts';
 import { mostRows } from './row-group.ts';
 
 const groupsAtOnce = 2;
+
+const settings = { threads: String(groupsAtOnce + 1) };
+
+/** Lets DuckDB start while the rows are still being made. */
+export function prepareToWrite(): void {
+  openAhead(settings);
+}
 
 const options = `FORMAT parquet, ROW_GROUP_SIZE ${mostRows}, USE_TMP_FILE false`;
 
@@ -28,7 +35,7 @@ export class GroupWriter {
 
   static async open(fields: readonly Field[], file: JoinedFile, scratch: string): Promise<GroupWriter> {
     // DuckDB counts the thread that asks as one of them.
-    return new GroupWriter(await openForBindings({ threads: String(groupsAtOnce + 1) }), fields, file, scratch);
+    return new GroupWriter(await openForBindings(settings), fields, file, scratch);
   }
 
   get isEmpty(): boolean {
