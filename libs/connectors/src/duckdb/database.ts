@@ -52,6 +52,8 @@ function openNew(settings?: Settings): Promise<duckdb.Database> {
 export async function openDatabase(): Promise<Database> {
   const instance = await openInstance(readerSettings);
   const connection = await instance.connect();
+  // It would fill a larger buffer while its reader waits, and then rest while the reader works.
+  await connection.run(`SET max_streaming_buffer_size = '1KB'`);
   return {
     connection,
     close() {

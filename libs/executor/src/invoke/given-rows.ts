@@ -34,9 +34,13 @@ export class GivenRows {
     return (this.loaded ??= rowsInAll(this.tables as Table[]));
   }
 
-  /** Gives a handler its own copy of a row or, with `on`, of that column of it. */
-  taker(on: string | undefined): Getter {
-    if (this.tables) return on === undefined ? across(this.tables, rowTaker) : (this.cellsOf(on) ?? absent);
+  /** Gives a handler its own copy of a row or, with `on`, of that column of it. It may leave out what is not `needed`. */
+  taker(on: string | undefined, needed?: ReadonlySet<string>): Getter {
+    if (this.tables && on !== undefined) return this.cellsOf(on) ?? absent;
+    if (this.tables)
+      return across(this.tables, ({ count, columns }) =>
+        rowTaker({ count, columns: needed ? columns.filter(({ name }) => needed.has(name)) : columns }),
+      );
     const { rows } = this;
     if (on === undefined) return (at) => copy(rows[at]);
     return (at) =>

@@ -42,7 +42,7 @@ export function performRows(job: Job, work: RowWork): Eventually<Report> {
       const output = outputOf(job, stored);
       return andThen(GivenRows.load(stored), (given) =>
         new RowAttempt(job, work, handler, given, output).run(
-          rowCalls(job, given, others, output !== undefined && !isHedged(job)),
+          rowCalls(job, handler, given, others, output !== undefined && !isHedged(job)),
         ),
       );
     },

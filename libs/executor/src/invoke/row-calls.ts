@@ -3,6 +3,7 @@ import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
 import { checkCell, checkRow, copy, Differences, withField, type Getter } from '@spillway/values';
 import type { CallContext } from './call-context.ts';
+import { columnsRead } from './columns-read.ts';
 import { foundFor } from './found-for.ts';
 import type { GivenRows } from './given-rows.ts';
 import { checked, type Invocation } from './invoke.ts';
@@ -15,11 +16,18 @@ export type RowCalls =
   | { readonly isBatched: true; of(): Invocation<unknown[]> };
 
 /** `others` are the inputs that go whole. With `givesChanges`, a map gives only what is new in each row. */
-export function rowCalls(job: Job, given: GivenRows, others: unknown, givesChanges: boolean): RowCalls {
+export function rowCalls(
+  job: Job,
+  handler: AnyFunction,
+  given: GivenRows,
+  others: unknown,
+  givesChanges: boolean,
+): RowCalls {
   const { handlerStyle, units } = rulesOf(job.node.kind);
   const isBatched = units?.isBatched(job.node) ?? false;
   if (!handlerStyle) {
-    const mapping = new Mapping(job, given, others, givesChanges);
+    const getsOneRow = !isBatched && job.node.options.by === undefined;
+    const mapping = new Mapping(job, given, others, givesChanges, getsOneRow ? columnsRead(handler) : undefined);
     return isBatched
       ? { isBatched, of: () => batchCall(mapping) }
       : { isBatched, of: (at) => new RowCall(mapping, at) };
@@ -47,10 +55,11 @@ class Mapping {
     readonly given: GivenRows,
     private readonly others: unknown,
     private readonly givesChanges: boolean,
+    needed: ReadonlySet<string> | undefined,
   ) {
     const { on, as } = job.node.options;
-    const take = given.taker(on);
-    this.read = as === undefined ? (at) => forQuickSpread(take(at), at) : take;
+    const take = given.taker(on, needed);
+    this.read = as === undefined && !needed ? (at) => forQuickSpread(take(at), at) : take;
     if (givesChanges && as === undefined) this.differences = new Differences((name) => given.cellsOf(name));
   }
 
