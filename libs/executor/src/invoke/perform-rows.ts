@@ -50,7 +50,8 @@ export function performRows(job: Job, work: RowWork): Eventually<Report> {
 }
 
 class RowAttempt {
-  private readonly places: number[];
+  /** Undefined if they follow one another. */
+  private readonly places: number[] | undefined;
   private readonly isProtected: boolean;
   private next = 0;
   private answered = 0;
@@ -77,7 +78,7 @@ class RowAttempt {
     private readonly given: GivenRows,
     private readonly output: Output | undefined,
   ) {
-    this.places = numbersIn(work.places);
+    this.places = work.places.length > 2 ? numbersIn(work.places) : undefined;
     this.isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
   }
 
@@ -103,19 +104,20 @@ class RowAttempt {
   }
 
   private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
-    const { job, given, places } = this;
+    const { job, given, work } = this;
     if (job.reason) return;
-    const context = new CallContext(job, job.task.attempt, this.work.places, given);
+    const context = new CallContext(job, job.task.attempt, work.places, given);
     let outcome = (guardOf(job) ? invokeProtected : invoke)(job, this.handler, context, calls.of());
     if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
-    if (outcome instanceof Thrown) this.failed.push({ places, inputs: given.rows, failure: outcome.failure });
+    if (outcome instanceof Thrown)
+      this.failed.push({ places: numbersIn(work.places), inputs: given.rows, failure: outcome.failure });
     else [this.done, this.results] = [[0, outcome.length], outcome];
     this.answered = given.count;
   }
 
   private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
-    const { job, given, places, work } = this;
+    const { job, given, work } = this;
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
     let [now, quickInARow] = [0, 0];
@@ -137,7 +139,7 @@ class RowAttempt {
       if ((now = clock.now()) > before + 1) quickInARow = 0;
       if (this.isLate(now) || outcome instanceof Withdrawn) return;
       if (outcome instanceof Thrown)
-        this.failed.push({ places: [places[at] as number], inputs: [given.rows[at]], failure: outcome.failure });
+        this.failed.push({ places: [this.placeAt(at)], inputs: [given.rows[at]], failure: outcome.failure });
       else this.keep(at, outcome);
       this.answered++;
       this.reportBy(now + (outcome instanceof Thrown ? reportFailureMs : reportEveryMs));
@@ -150,18 +152,18 @@ class RowAttempt {
 
   /** Calls up to `most` rows, while each returns at once. It keeps the results of all but the last, and gives that one's outcome. */
   private callRows(calls: RowCalls & { isBatched: false }, most: number): unknown {
-    const { job, given, places, handler, isProtected } = this;
+    const { job, given, handler, isProtected } = this;
     const { attempts } = this.work;
     const last = Math.min(this.next + most, given.count) - 1;
     for (;;) {
       const at = this.next++;
-      const place = places[at] as number;
+      const place = this.placeAt(at);
       const context = new CallContext(job, attempts?.[at] ?? job.task.attempt, place, given, at);
       const outcome = isProtected
         ? invokeProtected(job, handler, context, calls.of(at), { place, input: given.rows[at] })
         : invoke(job, handler, context, calls.of(at));
-      if (at === last || outcome instanceof Promise || outcome instanceof Thrown) return outcome;
-      if (job.reason || this.awaitedCommit) return outcome;
+      if (at === last || job.reason || this.awaitedCommit) return outcome;
+      if (typeof outcome === 'object' && (outcome instanceof Promise || outcome instanceof Thrown)) return outcome;
       this.keep(at, outcome);
       this.answered++;
     }
@@ -182,6 +184,10 @@ class RowAttempt {
     this.results.push(output);
     this.doneBytes += bytes;
     this.uncommittedBytes += bytes;
+  }
+
+  private placeAt(at: number): number {
+    return this.places ? (this.places[at] as number) : (this.work.places[0] as number) + at;
   }
 
   private isLate(now: number): boolean {
