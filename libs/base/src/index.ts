@@ -15,7 +15,7 @@ export type { Cancel, Clock, SteadyClock } from './clock.ts';
 export { ServerClock } from './server-clock.ts';
 export { allOf, andThen, type Eventually } from './eventually.ts';
 export { Fifo } from './fifo.ts';
-export { joinRanges, numbersIn, pairsIn, pushRange, rangesAt, rangesOf, type Ranges } from './ranges.ts';
+export { joinRanges, countIn, numbersIn, pairsIn, pushRange, rangesAt, rangesOf, type Ranges } from './ranges.ts';
 export { Roster, type Rostered } from './roster.ts';
 export { syncDirectory } from './sync-directory.ts';
 export { kindTable } from './failure.ts';

@@ -23,10 +23,14 @@ export function* pairsIn(ranges: Ranges): Generator<[from: number, to: number]> 
   for (let at = 0; at < ranges.length; at += 2) yield [ranges[at] as number, ranges[at + 1] as number];
 }
 
-export function numbersIn(ranges: Ranges): number[] {
+export function countIn(ranges: Ranges): number {
   let count = 0;
   for (let at = 0; at < ranges.length; at += 2) count += (ranges[at + 1] as number) - (ranges[at] as number);
-  const numbers = new Array<number>(count);
+  return count;
+}
+
+export function numbersIn(ranges: Ranges): number[] {
+  const numbers = new Array<number>(countIn(ranges));
   for (let at = 0, place = 0; at < ranges.length; at += 2)
     for (let number = ranges[at] as number; number < (ranges[at + 1] as number); number++) numbers[place++] = number;
   return numbers;

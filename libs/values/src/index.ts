@@ -28,7 +28,18 @@ export { weigh } from './weigh.ts';
 export { interleave, weave } from './interleave.ts';
 export { datumFrom, flatSlices, fromForm, toForm, type StoredDatum, type ValueRef } from './value-forms.ts';
 export { fromWire, toWire, type SharedParts, type WireValue } from './wire.ts';
-export { Fields, isNothing, rowCount, Rows, rowsOf, rowsThatFit, snapshotOf, valueOf, type Value } from './value.ts';
+export {
+  Fields,
+  isNothing,
+  rowCount,
+  Rows,
+  rowsOf,
+  rowsThatFit,
+  wouldSplitTable,
+  snapshotOf,
+  valueOf,
+  type Value,
+} from './value.ts';
 export { asBase, chunksOf, copyOfRows, hasTables, inPlaceOf, madeFrom, noRowsFrom } from './table-values.ts';
 export { editOf, resultFrom, rowByRow, tablesOf, type Output } from './table-values.ts';
 export {

@@ -78,7 +78,7 @@ export class Rows {
     return rows;
   }
 
-  /** Consecutive parts of at most `size` rows. A part also ends where the next slice would take it past `chunkBytes`. */
+  /** Consecutive parts of at most `size` rows. A part also ends where the next slice would take it past `chunkBytes`, or is a table's and does not fit. */
   *cut(size: number): Generator<Rows> {
     let part = new Rows();
     let bytes = 0;
@@ -86,7 +86,7 @@ export class Rows {
       for (let at = from; at < to;) {
         const end = Math.min(to, at + size - part.count);
         bytes += sizeOfSlice({ datum, from: at, to: end });
-        if (part.count === 0 || bytes <= chunkBytes) {
+        if (part.count === 0 || (bytes <= chunkBytes && !wouldSplitTable(part, { datum, from: at, to }, size))) {
           part.add(datum, at, end);
           at = end;
           if (part.count < size && bytes < chunkBytes) continue;
@@ -254,4 +254,9 @@ export function rowCount(value: Value | undefined): number | undefined {
 
 export function isNothing(value: Value): boolean {
   return value instanceof Datum && value.rows < 0 && !value.blob && (value.load() ?? null) === null;
+}
+
+/** Whether `part`, which is at least half full, has no room for all of a table's `next` slice. A split one is decoded twice. */
+export function wouldSplitTable(part: Rows, { datum, from, to }: Slice, most: number): boolean {
+  return datum.base !== undefined && to - from <= most && part.count + to - from > most && part.count * 2 >= most;
 }

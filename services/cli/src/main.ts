@@ -1,14 +1,9 @@
 #!/usr/bin/env node
 import { Console } from 'node:console';
-import { setFlagsFromString } from 'node:v8';
 import { exitStatus, explain } from './output/exit-status.ts';
 import { runProgram } from './program.ts';
 import { flushed, note } from './terminal/streams.ts';
 import { exitOnUncaught } from './uncaught.ts';
-
-// The bytes of tables count towards the next full collection, which on a small heap would come every 15 MB.
-// This lets any heap grow as far between collections as V8 lets a large one.
-setFlagsFromString('--heap-growing-percent=300');
 
 // Stdout is for data, so what a handler prints must not end up in it.
 globalThis.console = new Console(process.stderr);

@@ -1,4 +1,14 @@
-import { allOf, andThen, numbersIn, pairsIn, rangesOf, type Eventually, type Ranges } from '@spillway/base';
+import {
+  allOf,
+  andThen,
+  countIn,
+  numbersIn,
+  pairsIn,
+  pushRange,
+  rangesOf,
+  type Eventually,
+  type Ranges,
+} from '@spillway/base';
 import { loadFailedRows, type FailedRow } from '@spillway/history';
 import { inPlaceOf, Rows, type Datum } from '@spillway/values';
 import { within, type Segment } from './layout.ts';
@@ -6,7 +16,8 @@ import type { RunJournal } from '../journal/run-journal.ts';
 
 /** Rows that are due together, on the same attempt. For a batched handler, they are one call. */
 export interface Call {
-  readonly places: readonly number[];
+  /** In order. */
+  readonly places: Ranges;
   readonly attempt: number;
   readonly dueAt: number;
 }
@@ -33,16 +44,13 @@ export class Backlog {
   }
 
   get size(): number {
-    return this.waiting.reduce((total, call) => total + call.places.length, 0);
+    return this.waiting.reduce((total, call) => total + countIn(call.places), 0);
   }
 
   /** The place of the first row that is not settled; Infinity if none is left. */
   get firstOpen(): number {
-    let first = Infinity;
-    for (const { places } of this.waiting) first = places.reduce((least, place) => Math.min(least, place), first);
-    for (const { places } of this.sent)
-      for (const place of places) if (!this.isAnswered[place]) first = Math.min(first, place);
-    return first;
+    const open = [...this.waiting.map(({ places }) => places), ...this.sent.map((call) => this.unanswered(call))];
+    return open.reduce((least, [first = Infinity]) => Math.min(least, first), Infinity);
   }
 
   add(call: Call): void {
@@ -55,18 +63,30 @@ export class Backlog {
     this.sent = this.isBatched && now < Infinity ? due.slice(0, 1) : due;
     const sent = new Set(this.sent);
     this.waiting = this.waiting.filter((call) => !sent.has(call));
-    for (const { places } of sent) for (const place of places) this.isAnswered[place] = 0;
+    for (const { places } of sent) for (const [from, to] of pairsIn(places)) this.isAnswered.fill(0, from, to);
     return this.sent;
   }
 
-  answered(places: Iterable<number>): void {
-    for (const place of places) this.isAnswered[place] = 1;
+  answered(places: Ranges): void {
+    for (const [from, to] of pairsIn(places)) this.isAnswered.fill(1, from, to);
   }
 
   /** The task is over: the rows that it did not answer for go back, on the same attempt. */
   recall(): void {
-    for (const call of this.sent) this.add({ ...call, places: call.places.filter((place) => !this.isAnswered[place]) });
+    for (const call of this.sent) this.add({ ...call, places: this.unanswered(call) });
     this.sent = [];
+  }
+
+  private unanswered({ places }: Call): Ranges {
+    const open: number[] = [];
+    for (const [from, to] of pairsIn(places)) {
+      const flags = this.isAnswered.subarray(0, to);
+      for (let at = flags.indexOf(0, from); at >= 0; at = flags.indexOf(0, at)) {
+        const end = flags.indexOf(1, at);
+        pushRange(open, at, (at = end < 0 ? to : end));
+      }
+    }
+    return open;
   }
 
   /** The rows at `places`. One that has failed comes from its record, which may be edited and is at hand. */
@@ -142,7 +162,7 @@ export class Backlog {
         if (!calls.get(key)?.places.push(place))
           calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, failedRow.scheduledAt) });
       }
-      for (const call of calls.values()) this.add({ ...call, places: call.places.sort((a, b) => a - b) });
+      for (const call of calls.values()) this.add({ ...call, places: rangesOf(call.places.sort((a, b) => a - b)) });
     });
   }
 }

@@ -1,4 +1,4 @@
-import { andThen, isFatal, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
+import { andThen, countIn, isFatal, joinRanges, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
 import type { FailedCall, FailedRow, RowFate } from '@spillway/history';
 import { Datum, inPlaceOf, Rows, rowsOf, withField, type Value } from '@spillway/values';
 import { Attempting } from '../attempts/attempting.ts';
@@ -127,7 +127,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     const { unit, backlog, commits } = this;
     const { past } = this.log;
     if (commits.length === 0) {
-      backlog.add({ places: numbersIn(unit.wanted), attempt: 1, dueAt: 0 });
+      backlog.add({ places: unit.wanted, attempt: 1, dueAt: 0 });
       return this.handle({ type: 'backlog.read' });
     }
     const timeOf = (date: number, writtenAt = past?.updatedAt ?? date): number => this.clock.timeOf(date, writtenAt);
@@ -148,12 +148,12 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   sendDueRows(): void {
     const { backlog, lanes, endsAt } = this;
     const calls = backlog.send(this.now);
-    const places = calls.length > 1 ? calls.flatMap((call) => call.places) : (calls[0]?.places ?? []);
-    const attempts = calls.length > 1 ? calls.flatMap((call) => call.places.map(() => call.attempt)) : undefined;
+    const places = joinRanges(calls.map((call) => call.places));
+    const attempts = calls.length > 1 ? calls.flatMap((call) => numbersIn(call.places).fill(call.attempt)) : undefined;
     this.attempt = calls.reduce((most, call) => Math.max(most, call.attempt), 1);
-    this.callsInLane = Math.ceil(places.length / lanes);
+    this.callsInLane = Math.ceil(countIn(places) / lanes);
     const reportEveryMs = this.chunkRules.reportEveryMs();
-    const work = { places: rangesOf(places), attempts, lanes, endsAt, reportEveryMs, k: this.options.k };
+    const work = { places, attempts, lanes, endsAt, reportEveryMs, k: this.options.k };
     this.dispatch(backlog.inputOf(work.places), { attempt: this.attempt, rowsIn: this.unit.rows.count }, work);
   }
 
@@ -187,7 +187,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     this.stopChildren();
     this.clearTimer();
     this.backlog.recall();
-    const places = this.backlog.send(Infinity).flatMap((call) => call.places);
+    const places = this.backlog.send(Infinity).flatMap((call) => numbersIn(call.places));
     if (places.length === 0) return this.tryAgain();
     const loaded = this.backlog.inputOf(rangesOf(places)).load();
     this.expect(andThen(loaded, (inputs): Expired => ({ type: 'rows.expired', places, inputs })));
@@ -230,13 +230,12 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   private settle(failed: readonly FailedCall[], done: Ranges = [], output?: Rows): boolean {
     const { journal, revision } = this.run;
     const commits: Commit[] = done.length > 0 ? [{ rows: done, fate: 'done', revision, output }] : [];
-    const places = numbersIn(done);
-    this.backlog.answered(places);
-    this.leaveBacklog(places, 'done');
+    this.backlog.answered(done);
+    this.leaveBacklog(done, 'done');
     const verdicts = new Map<string, Verdict>();
     let raised: FailedCall | undefined;
     for (const call of failed) {
-      this.backlog.answered(call.places);
+      this.backlog.answered(rangesOf(call.places));
       raised ??= this.judge(call, verdicts);
     }
     for (const verdict of verdicts.values()) commits.push(this.commitOf(verdict));
@@ -254,7 +253,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     if (decision.kind !== 'retry' && places.length > 1 && !isFatal(failure) && this.mayStillSplit(failure)) {
       const half = Math.ceil(places.length / 2);
       for (const part of [places.slice(0, half), places.slice(half)]) {
-        this.backlog.add({ places: part, attempt: failure.attempt, dueAt: 0 });
+        this.backlog.add({ places: rangesOf(part), attempt: failure.attempt, dueAt: 0 });
       }
       return undefined;
     }
@@ -262,7 +261,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     const delayMs = decision.kind === 'retry' ? decision.delayMs : undefined;
     const retry = delayMs === undefined ? undefined : { attempt: failure.attempt + 1, dueAt: this.now + delayMs };
     const stored = retry && { ...retry, dueAt: this.clock.dateOf(retry.dueAt), scheduledAt: this.clock.date() };
-    if (retry) this.backlog.add({ places, ...retry });
+    if (retry) this.backlog.add({ places: rangesOf(places), ...retry });
     else if (fate !== 'raised') this.run.announce(this.node, failure);
     if (retry || fate === 'logged') this.run.log(this.node, failure, delayMs);
     const key = `${fate} ${failure.kind} ${failure.code}`;
@@ -289,7 +288,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
     const { journal, revision } = this.run;
     const commit = { rows: rangesOf(places), fate, revision, failure };
     const isOpen = fate === 'retrying' || fate === 'raised';
-    if (!isOpen) this.leaveBacklog(places, fate);
+    if (!isOpen) this.leaveBacklog(commit.rows, fate);
     if (fate === 'deadLetter' || fate === 'key' || (fate === 'raised' && failedRows.some(({ letter }) => letter))) {
       const opened = journal.openLetters(this.path, failedRows, failure);
       return { ...commit, letters: numbersIn(opened.numbers), troubles: opened.packed };
@@ -316,11 +315,12 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   }
 
   /** The rows have an outcome. Unless that is to be lost again, their letters are closed. */
-  private leaveBacklog(places: readonly number[], fate: RowFate): void {
+  private leaveBacklog(rows: Ranges, fate: RowFate): void {
     const { failedRows } = this.backlog;
-    this.rowsSettled.done += places.length;
-    if (fate !== 'done') this.rowsSettled.lost += places.length;
+    this.rowsSettled.done += countIn(rows);
+    if (fate !== 'done') this.rowsSettled.lost += countIn(rows);
     if (failedRows.size === 0) return;
+    const places = numbersIn(rows);
     const letters = places.flatMap((place) => failedRows.get(place)?.letter ?? []);
     if (fate !== 'deadLetter' && fate !== 'key') this.run.journal.close(letters, 'replayed');
     for (const place of places) failedRows.delete(place);

@@ -1,5 +1,5 @@
 import { Fifo } from '@spillway/base';
-import { Rows, rowsThatFit, sizeOfSlice, type Slice } from '@spillway/values';
+import { Rows, rowsThatFit, sizeOfSlice, wouldSplitTable, type Slice } from '@spillway/values';
 
 /** Rows that come and go in order. It moves slices, and loads nothing. */
 export class RowQueue {
@@ -13,11 +13,15 @@ export class RowQueue {
     return this;
   }
 
-  /** The first `most` rows, or fewer if loading them would bring more than `bytes` into memory. */
+  /**
+   * The first `most` rows. Given `bytes`, it takes fewer if loading them would bring more than that into memory, or to leave a
+   * table's chunk whole.
+   */
   take(most = Infinity, bytes = Infinity): Rows {
     const rows = new Rows();
     for (let room = bytes; rows.count < most && (this.head ??= this.rest.shift());) {
       const { datum, from, to } = this.head;
+      if (bytes < Infinity && wouldSplitTable(rows, this.head, most)) break;
       let slice = { datum, from, to: Math.min(to, from + most - rows.count) };
       const size = datum.isInMemory ? 0 : sizeOfSlice(slice);
       if (size > room && rows.count > 0) break;

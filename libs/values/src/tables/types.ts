@@ -55,5 +55,6 @@ export function childTypesOf(type: DataType): readonly DataType[] {
 }
 
 export function isSameType(one: DataType | undefined, other: DataType | undefined): boolean {
-  return isDeepStrictEqual(one, other);
+  if (!one || !other || one.kind !== other.kind) return one === other;
+  return one.kind in widths || one.kind === 'text' || isDeepStrictEqual(one, other);
 }

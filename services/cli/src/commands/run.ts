@@ -10,6 +10,7 @@ import { withSession } from '../session.ts';
 import { hint } from '../terminal/hint.ts';
 import { printJson } from '../terminal/json.ts';
 import { note, print } from '../terminal/streams.ts';
+import { tuneForOneJob } from '../tuning.ts';
 import { announceResumed, finishOthers } from '../unfinished-runs.ts';
 
 interface RunOptions extends OutcomeOptions, InputOptions {
@@ -46,6 +47,7 @@ export async function run(module: string, name: string | undefined, options: Run
   return withSession({ ...options, pipelines, create: true }, async (session) => {
     const { runtime, signal } = session;
     signal.addEventListener('abort', () => note('Stopping. Press Ctrl-C again to quit at once.'));
+    tuneForOneJob();
     const id = await runtime.submit(pipeline, input as never, { ...terms, key: key ?? ownKey, signal });
     const isDelayed = (delayMs ?? 0) > 0 || (startAt ?? 0) > Date.now();
     const start = resumed.some((run) => run.id === id) ? 'is this same job, so no other is started' : 'started';

@@ -1,4 +1,4 @@
-import { setFlagsFromString } from 'node:v8';
+import { tuneForManyRuns } from '../tuning.ts';
 import { loadPipelines, openRuntime, type Logger, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf } from '../connection.ts';
 import { logStrayErrors } from '../stray-errors.ts';
@@ -31,8 +31,6 @@ export async function openWorker(
     replicas,
     logger,
   });
-  // With thousands of runs in flight, V8 takes their objects for long-lived and makes them in the old heap, where they keep
-  // rows alive after the run has ended. It is set only now, since a changed flag voids the code cache of what loads later.
-  setFlagsFromString('--no-allocation-site-pretenuring');
+  tuneForManyRuns();
   return { runtime, pipelines };
 }
