@@ -8,7 +8,7 @@ import { compare, flights, flightsFile, flightsInFile, label, scale, scaled, wri
 import { memoryVerdict, shown, spillwayRun } from './whole-process.ts';
 
 const wantedRatio = 2;
-const rounds = 3;
+const rounds = 7;
 
 function summaryOf(peaks: readonly Peak[]): Peak {
   return { ms: median(peaks.map(({ ms }) => ms)), mb: Math.max(...peaks.map(({ mb }) => mb)) };

@@ -1,4 +1,4 @@
-import { tuneForManyRuns } from '../tuning.ts';
+import { tuneForRuns } from '../tuning.ts';
 import { loadPipelines, openRuntime, type Logger, type Pipeline, type Runtime } from 'spillway';
 import { connectionOf } from '../connection.ts';
 import { logStrayErrors } from '../stray-errors.ts';
@@ -31,6 +31,6 @@ export async function openWorker(
     replicas,
     logger,
   });
-  tuneForManyRuns();
+  tuneForRuns();
   return { runtime, pipelines };
 }
