@@ -1,19 +1,12 @@
-import type { ActorKind, FailureCallback, Loss, Pipeline } from '@spillway/graph';
+import type { ActorKind, FailureCallback, Pipeline } from '@spillway/graph';
 import type { Retention, SetAside } from '@spillway/journal';
 import type { NatsOptions } from '@spillway/nats';
-import type { Failure, FailureKind, Logger } from '@spillway/base';
-import type {
-  Fault,
-  FinalStatus,
-  LetterState,
-  LossKind,
-  Params,
-  PlannedWork,
-  Progress,
-  RunStatus,
-} from '@spillway/history';
+import type { Failure, Logger } from '@spillway/base';
+import type { Fault, FinalStatus, LossKind, Params, Progress, RunStatus } from '@spillway/history';
 import type { RowStream } from '@spillway/values';
+import type { Page, PageOptions, ResultOptions, RunFilter, RunResult } from './common-api.ts';
 import type { Insight } from './insight-api.ts';
+import type { DeadLetters } from './letters-api.ts';
 
 export type { Retention, SetAside };
 
@@ -75,11 +68,6 @@ export interface SubmitOptions {
   readonly faults?: readonly Fault[];
 }
 
-export interface ResultOptions {
-  /** `false` leaves `value` undefined, for a result that is too large to load: read it with `rows`. */
-  readonly value?: boolean;
-}
-
 export interface WaitOptions extends ResultOptions {
   /** Ends the wait, which rejects with the signal's reason. The run goes on. */
   readonly signal?: AbortSignal;
@@ -92,22 +80,6 @@ export interface RunOptions extends SubmitOptions, ResultOptions {
 
 /** Where a pipeline takes an array, it also takes a stream of rows, which is stored as it is read. */
 export type RunInput<I> = I | (I extends readonly (infer Row)[] ? AsyncIterable<Row> : never);
-
-export interface RunResult<T = unknown> {
-  readonly id: string;
-  readonly status: 'succeeded' | 'degraded';
-  readonly revision: number;
-  readonly value: T;
-  readonly losses: readonly Loss[];
-}
-
-/** How a run ended, well or not. */
-export interface RunOutcome extends Omit<RunResult, 'status'> {
-  readonly status: FinalStatus;
-  readonly failure?: Failure;
-  /** For a dry run: what a replay would do. The rest describes the run as it stands. */
-  readonly plan?: readonly PlannedWork[];
-}
 
 /** One actor, and those that it supervises. Times are epoch milliseconds. */
 export interface ActorView {
@@ -162,99 +134,6 @@ export interface WatchOptions {
   readonly signal?: AbortSignal;
   /** Go on after the run has ended, to see its replays and its letters being closed. */
   readonly follow?: boolean;
-}
-
-export interface PageOptions {
-  /** Default 100. */
-  readonly limit?: number;
-  /** The `next` of the page before. */
-  readonly cursor?: string;
-}
-
-export interface Page<T> {
-  readonly items: readonly T[];
-  /** Absent on the last page. */
-  readonly next?: string;
-}
-
-export interface RunFilter {
-  readonly pipeline?: string;
-  readonly status?: RunStatus;
-  /** A Date, or epoch milliseconds. */
-  readonly since?: Date | number;
-}
-
-export interface LetterFilter extends RunFilter {
-  readonly run?: string;
-  /** This path and everything under it, with or without the pipeline's name in front. */
-  readonly path?: string;
-  readonly kind?: FailureKind;
-  /** `'-'` matches the failures that have none. */
-  readonly code?: string;
-}
-
-export interface DeadLetter {
-  readonly id: string;
-  readonly runId: string;
-  readonly pipeline: string;
-  readonly path: string;
-  readonly state: LetterState;
-  /** When it last failed. */
-  readonly at: number;
-  /** What the node, partition, key or row was given. */
-  readonly input: unknown;
-  /** The last of `failures`. */
-  readonly failure: Failure;
-  /** One for each attempt, replays included. */
-  readonly failures: readonly Failure[];
-}
-
-/** The open letters that share a node, a kind and a code. */
-export interface LetterGroup {
-  readonly pipeline: string;
-  /** With `*` for the numbers of partitions, chunks and rounds. A filter's `path` takes it as it is. */
-  readonly path: string;
-  readonly kind: FailureKind;
-  readonly code?: string;
-  /** The message and id of one of them. */
-  readonly message: string;
-  readonly example: string;
-  readonly count: number;
-  readonly runs: number;
-}
-
-export interface ReplayOptions extends ResultOptions {
-  /** Replaces the input of the letter; there must be only one. */
-  readonly input?: unknown;
-  /** Laid over the run's params, for whatever runs from now on. */
-  readonly params?: Params;
-  /** Replay on a worker with this `version`. */
-  readonly version?: string;
-  /** Run again the steps that had succeeded, whose input changes, and that have no `onReplay`. */
-  readonly rerunSteps?: boolean;
-  /** Give the handlers new idempotency keys. */
-  readonly freshKeys?: boolean;
-  /** Run nothing, and give each run's `plan`. */
-  readonly dryRun?: boolean;
-}
-
-/** Letters by id, or all the open ones that match a filter. */
-export type LetterSelection = string | readonly string[] | LetterFilter;
-
-export interface DeadLetters {
-  /** Open letters, those of the latest runs first. */
-  list(filter?: LetterFilter & PageOptions): Promise<Page<DeadLetter>>;
-  /** Open letters by cause, the largest group first. */
-  groups(filter?: LetterFilter): Promise<LetterGroup[]>;
-  /** Also one that has been closed, while its run is retained. */
-  get(id: string): Promise<DeadLetter>;
-  /**
-   * Resolves with the outcome of each run that it touched, also one that failed again. Rejects with a `UsageError`,
-   * before anything has run, if a step would be repeated unasked, a run was cancelled, or no worker has the pipeline.
-   */
-  replay(letters: LetterSelection, options?: ReplayOptions): Promise<RunOutcome[]>;
-  /** Resolves with how many were open. */
-  discard(letters: LetterSelection): Promise<number>;
 }
 
 export interface WorkerInfo {

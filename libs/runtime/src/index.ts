@@ -53,23 +53,11 @@ export type {
 export type { RowStream } from '@spillway/values';
 export type {
   ActorView,
-  DeadLetter,
-  DeadLetters,
-  LetterFilter,
-  LetterGroup,
-  LetterSelection,
   LossTotal,
-  Page,
-  PageOptions,
-  ReplayOptions,
-  ResultOptions,
   Retention,
-  RunFilter,
   SetAside,
   RunInput,
   RunOptions,
-  RunOutcome,
-  RunResult,
   RunSummary,
   Runtime,
   RuntimeOptions,
@@ -79,6 +67,15 @@ export type {
   WatchOptions,
   WorkerInfo,
 } from './api.ts';
+export type { Page, PageOptions, ResultOptions, RunFilter, RunOutcome, RunResult } from './common-api.ts';
+export type {
+  DeadLetter,
+  DeadLetters,
+  LetterFilter,
+  LetterGroup,
+  LetterSelection,
+  ReplayOptions,
+} from './letters-api.ts';
 export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from '@spillway/explain';
 export { explain } from './explain.ts';
 export type {

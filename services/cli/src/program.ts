@@ -1,16 +1,9 @@
 import { createRequire } from 'node:module';
 import { UsageError } from '@spillway/base';
 import { Command, CommanderError, Option } from 'commander';
-import {
-  laterMoment,
-  letterId,
-  notEmpty,
-  positiveInteger,
-  repeated,
-  runId,
-  slowness,
-  wholeNumber,
-} from './arguments.ts';
+import { laterMoment, notEmpty, positiveInteger, repeated, runId, slowness, wholeNumber } from './arguments.ts';
+import { addLetterCommands } from './commands/dlq/commands.ts';
+import { lazyActions } from './lazy-actions.ts';
 import { exitStatus } from './output/exit-status.ts';
 import {
   addGlobalOptions,
@@ -23,16 +16,11 @@ import {
   outputOption,
   paramOption,
   statusOption,
-  withLetterFilters,
-  withLetterSelection,
   withPaging,
   withRunFilters,
 } from './options.ts';
 import { withFlagForEachInput } from './input/expanded-pattern.ts';
 import { plainLines } from './terminal/text.ts';
-
-/** Takes a command's arguments in order, then its options, and resolves with the exit status. */
-type Action = (...args: never[]) => Promise<number>;
 
 const manifest = createRequire(import.meta.url)('spillway/package.json') as { version: string };
 
@@ -72,12 +60,7 @@ export async function runProgram(argv: readonly string[]): Promise<number> {
 
 /** Every command and option. A command's code is loaded only when it is used, and tells `onEnd` its exit status. */
 export function createProgram(onEnd: (status: number) => void): Command {
-  const lazily = (load: () => Promise<Action>) =>
-    async function (this: Command): Promise<void> {
-      const action = (await load()) as (...args: unknown[]) => Promise<number>;
-      onEnd(await action(...(this.processedArgs as unknown[]), this.optsWithGlobals()));
-    };
-
+  const lazily = lazyActions(onEnd);
   const program = new Command('spillway')
     .description('Runs data pipelines that keep going when parts of them fail.')
     .version(manifest.version)
@@ -199,41 +182,7 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .argument('<run>', "the run's id", runId)
     .action(lazily(async () => (await import('./commands/remove-damaged.ts')).removeDamaged));
 
-  const dlq = program.command('dlq').description('list, show, export, discard and replay dead letters');
-
-  withPaging(withLetterFilters(dlq.command('list')), { letters: true })
-    .description('count the open letters by cause')
-    .option('--letters', 'list single letters instead, as --limit and --cursor do')
-    .addOption(new Option('--set-aside', 'list the queue messages that no worker could read').conflicts('letters'))
-    .action(lazily(async () => (await import('./commands/dlq/list.ts')).list));
-
-  dlq
-    .command('show')
-    .description("print a letter's input and failures")
-    .argument('<id>', "the letter's id", letterId)
-    .action(lazily(async () => (await import('./commands/dlq/show.ts')).show));
-
-  withLetterFilters(dlq.command('export'))
-    .description('print the open letters as JSON Lines')
-    .action(lazily(async () => (await import('./commands/dlq/export.ts')).exportLetters));
-
-  withLetterSelection(dlq.command('discard'))
-    .description('close letters without running them')
-    .action(lazily(async () => (await import('./commands/dlq/discard.ts')).discard));
-
-  const replay = withLetterSelection(dlq.command('replay'))
-    .description('run the work of letters again, and then what depends on it')
-    .addOption(moduleOption('replay in this process'))
-    .option('-i, --input <path>', "replace one letter's input; - is JSON on stdin", repeated)
-    .addOption(paramOption())
-    .option('--rerun-steps', 'also repeat steps that had succeeded, if their input changes')
-    .option('--fresh-keys', 'give the handlers new idempotency keys')
-    .option('--worker-version <label>', 'replay on a worker that has this label', notEmpty)
-    .addOption(new Option('--dry-run', 'list what would run, and run nothing').conflicts('output'))
-    .addOption(outputOption())
-    .addOption(allowDegradedOption())
-    .action(lazily(async () => (await import('./commands/dlq/replay.ts')).replay));
-  addReadingOptions(replay);
+  addLetterCommands(program, lazily);
 
   return program;
 }

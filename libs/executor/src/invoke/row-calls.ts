@@ -26,7 +26,8 @@ export function rowCalls(
   const { handlerStyle, units } = rulesOf(job.node.kind);
   const isBatched = units?.isBatched(job.node) ?? false;
   if (!handlerStyle) {
-    const getsOneRow = !isBatched && job.node.options.by === undefined;
+    // A limit may weigh a row by columns that its handler does not read.
+    const getsOneRow = !isBatched && job.node.options.by === undefined && !job.node.options.rateLimit;
     const mapping = new Mapping(job, given, others, givesChanges, getsOneRow ? columnsRead(handler) : undefined);
     return isBatched
       ? { isBatched, of: () => batchCall(mapping) }

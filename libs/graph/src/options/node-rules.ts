@@ -1,6 +1,7 @@
 import { isRow } from '@spillway/values';
 import * as v from 'valibot';
 import { rule, type Rule, type Rules } from './option-rules.ts';
+import { rateLimitRule } from './rate-limit.ts';
 
 const matchers = rule.listOf([v.union([v.function(), rule.text[0]]), 'an error class, a kind, a code or a predicate']);
 const percentage = v.pipe(v.string(), v.regex(/^(100|\d{1,2}(\.\d+)?)%$/));
@@ -29,10 +30,7 @@ const handler: Rules = {
   output: rule.schema,
   pool: rule.name,
   isolate: rule.flag,
-  rateLimit: [
-    v.strictObject({ key: rule.name[0], perSecond: v.pipe(v.number(), v.finite(), v.gtValue(0)) }),
-    '{ key, perSecond }: a name, and a number above 0',
-  ],
+  rateLimit: rateLimitRule,
   breaker: [
     v.strictObject({
       key: rule.name[0],

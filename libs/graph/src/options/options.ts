@@ -3,6 +3,7 @@ import type { Failure } from '@spillway/base';
 import type { DeclaredColumns } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Dynamic, Ref } from '../builder/ref.ts';
+import type { RateLimit } from './rate-limit.ts';
 
 /** Called after the failure is recorded. What it throws is logged and changes nothing. */
 export type FailureCallback = (failure: Failure, run: { readonly id: string; readonly pipeline: string }) => unknown;
@@ -16,13 +17,6 @@ export interface NodeOptions {
   readonly onFailure?: FailureCallback;
   /** Where the node was written, such as `recommend.sql:12`. Its failures carry it. */
   readonly origin?: string;
-}
-
-/** Shared by every worker, run, retry and replay with the same key. */
-export interface RateLimit {
-  readonly key: string;
-  /** Calls of the handler: one for each row of a map, each batch, each partition. */
-  readonly perSecond: number;
 }
 
 /** Shared by every worker with the same key. */

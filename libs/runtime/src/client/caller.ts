@@ -1,7 +1,8 @@
 import type { RunEnd } from '@spillway/actors';
 import type { Cancel } from '@spillway/base';
 import type { Span } from '@spillway/history';
-import type { RunOptions, RunResult } from '../api.ts';
+import type { RunOptions } from '../api.ts';
+import type { RunResult } from '../common-api.ts';
 import { outcomeOf, resultOf } from './run-ends.ts';
 import type { Waiter } from './waiters.ts';
 

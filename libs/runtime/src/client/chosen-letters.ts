@@ -2,7 +2,7 @@ import { addTo, rangesOf, UsageError, type Ranges } from '@spillway/base';
 import { isFinalState, parseLetterId, parseRunId, runIdOf } from '@spillway/history';
 import { BatchHistory, cancelledRefusal, type Store } from '@spillway/journal';
 import { decode, encode } from '@spillway/values';
-import type { LetterFilter } from '../api.ts';
+import type { LetterFilter } from '../letters-api.ts';
 import type { JournalReader, OpenRun } from '../queries/journal-reader.ts';
 import { findLetters, type LetterSources } from '../queries/letter-search.ts';
 import { mostAtOnce } from '../queries/paging.ts';

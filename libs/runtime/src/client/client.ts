@@ -7,6 +7,8 @@ import { sleep, UsageError } from '@spillway/base';
 import { isFinalState, parseRunId, type FinalStatus, type RunAddress } from '@spillway/history';
 import { nothing, tablesOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import type * as Api from '../api.ts';
+import type { Page, PageOptions, RunFilter, RunResult } from '../common-api.ts';
+import type { DeadLetters } from '../letters-api.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
 import { EarlyResults } from './early-results.ts';
 import { Directory } from '../queries/directory.ts';
@@ -39,7 +41,7 @@ export interface RuntimeParts {
 
 /** The calls of a runtime. If it has pipelines, it also has a worker. */
 export class Client implements Api.Runtime {
-  readonly deadLetters: Api.DeadLetters;
+  readonly deadLetters: DeadLetters;
   private readonly store: Store;
   private readonly launcher: Launcher;
   private readonly results: Results;
@@ -82,7 +84,7 @@ export class Client implements Api.Runtime {
     await (this.worker?.start() ?? this.store.engine.bus.flush());
   }
 
-  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<Api.RunResult<O>> {
+  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<RunResult<O>> {
     return this.launcher.run(pipeline, input, options);
   }
 
@@ -90,9 +92,9 @@ export class Client implements Api.Runtime {
     return this.launcher.submit(pipeline, input, options);
   }
 
-  async result<T>(id: string, options?: Api.WaitOptions): Promise<Api.RunResult<T>> {
+  async result<T>(id: string, options?: Api.WaitOptions): Promise<RunResult<T>> {
     checkOptions('result', options);
-    return resultOf(await outcomeOf(id, await this.endOf(id, options?.signal), options?.value)) as Api.RunResult<T>;
+    return resultOf(await outcomeOf(id, await this.endOf(id, options?.signal), options?.value)) as RunResult<T>;
   }
 
   rows<Row>(id: string): RowStream<Row> {
@@ -156,18 +158,18 @@ export class Client implements Api.Runtime {
     }
   }
 
-  async runs(filter: Api.RunFilter & Api.PageOptions = {}): Promise<Api.Page<Api.RunSummary>> {
+  async runs(filter: RunFilter & PageOptions = {}): Promise<Page<Api.RunSummary>> {
     this.checkOpen();
     checkOptions('runs', filter);
     return findRuns(this.store, filter);
   }
 
-  async workers(): Promise<Api.Page<Api.WorkerInfo>> {
+  async workers(): Promise<Page<Api.WorkerInfo>> {
     this.checkOpen();
     return { items: await this.directory.workers() };
   }
 
-  async losses(filter: Omit<Api.RunFilter, 'status'> = {}): Promise<Api.LossTotal[]> {
+  async losses(filter: Omit<RunFilter, 'status'> = {}): Promise<Api.LossTotal[]> {
     this.checkOpen();
     checkOptions('losses', filter);
     await this.worker?.tally.losses.writer.flush();

@@ -2,8 +2,9 @@ import { refusalIn, type BatchHistory, type Order, type ReplayTerms } from '@spi
 import { numbersIn, rangesOf, UsageError } from '@spillway/base';
 import type { AnswerEntry, PlannedWork, RunHistory } from '@spillway/history';
 import { copy } from '@spillway/values';
-import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from '../api.ts';
-import type { Page, PageOptions, ReplayOptions, RunOutcome } from '../api.ts';
+import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from '../letters-api.ts';
+import type { Page, PageOptions, RunOutcome } from '../common-api.ts';
+import type { ReplayOptions } from '../letters-api.ts';
 import type { Directory } from '../queries/directory.ts';
 import { findLetters, groupLetters, letterLoader, type LetterSources } from '../queries/letter-search.ts';
 import { checkOptions } from '../option-rules.ts';

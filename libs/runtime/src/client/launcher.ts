@@ -7,6 +7,7 @@ import { isTracing, startSpan, type Fault, type Span } from '@spillway/history';
 import { copy, hasTables, isAsyncIterable, rowsOf, snapshotOf, tablesOf, tableStream } from '@spillway/values';
 import { untilAborted, valueOf, type Value } from '@spillway/values';
 import type * as Api from '../api.ts';
+import type { RunResult } from '../common-api.ts';
 import { Caller } from './caller.ts';
 import type { Directory } from '../queries/directory.ts';
 import { checkedFaults } from './faults.ts';
@@ -39,14 +40,14 @@ export class Launcher {
     this.submitter = new Submitter(parts.store, parts.wire.id);
   }
 
-  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<Api.RunResult<O>> {
-    return new Promise<Api.RunResult>((resolve, reject) => {
+  run<O>(pipeline: Pipeline<never, O> | string, input?: unknown, options?: Api.RunOptions): Promise<RunResult<O>> {
+    return new Promise<RunResult>((resolve, reject) => {
       checkOptions('run', options);
       const caller = new Caller(resolve, reject, options);
       const ready = this.admit(pipeline, input, options, true);
       if (ready instanceof Promise) ready.then((admitted) => this.start(admitted, caller), reject);
       else this.start(ready, caller);
-    }) as Promise<Api.RunResult<O>>;
+    }) as Promise<RunResult<O>>;
   }
 
   async submit(pipeline: Pipeline | string, input?: unknown, options?: Api.SubmitOptions): Promise<string> {

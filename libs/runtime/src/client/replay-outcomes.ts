@@ -1,6 +1,6 @@
 import type { RunHistory } from '@spillway/history';
 import { decode, encode, type BlobReader } from '@spillway/values';
-import type { RunOutcome } from '../api.ts';
+import type { RunOutcome } from '../common-api.ts';
 import { endFromWire, endIn, endToWire, outcomeOf, type WireEnd } from './run-ends.ts';
 
 type Ended = [place: number, id: string, end: WireEnd];

@@ -2,7 +2,7 @@ import { noLosses, publicLoss, type RunEnd } from '@spillway/actors';
 import { andThen, type Eventually } from '@spillway/base';
 import { isFinalState, type FinalStatus, type RunHistory } from '@spillway/history';
 import { copy, Datum, fromWire, toWire, type BlobReader, type WireValue } from '@spillway/values';
-import type { RunOutcome, RunResult } from '../api.ts';
+import type { RunOutcome, RunResult } from '../common-api.ts';
 import { RunError } from './run-error.ts';
 
 /** Undefined while the run's latest revision has not ended. */

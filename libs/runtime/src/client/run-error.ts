@@ -1,7 +1,7 @@
 import type { Loss } from '@spillway/graph';
 import type { Failure } from '@spillway/base';
 import { errorFrom } from '@spillway/failures';
-import type { RunOutcome } from '../api.ts';
+import type { RunOutcome } from '../common-api.ts';
 
 /** A run failed or was cancelled. `cause` is the original error, rebuilt from `failure`. */
 export class RunError extends Error {

@@ -1,6 +1,7 @@
 import { readSummaries, SummaryWriter, type Store } from '@spillway/journal';
 import { pathPattern, type LossRecord } from '@spillway/history';
-import type { LossTotal, RunFilter } from '../api.ts';
+import type { LossTotal } from '../api.ts';
+import type { RunFilter } from '../common-api.ts';
 
 const dayMs = 86_400_000;
 

@@ -5,7 +5,7 @@ import { recordFailure } from '@spillway/failures';
 import { isInside, letterIdOf, loadFailedRows, pathPattern } from '@spillway/history';
 import type { Cause, LettersEntry, LetterState, RunHistory, FailedRow } from '@spillway/history';
 import { copy } from '@spillway/values';
-import type { DeadLetter, LetterFilter, LetterGroup } from '../api.ts';
+import type { DeadLetter, LetterFilter, LetterGroup } from '../letters-api.ts';
 import type { JournalReader, OpenRun } from './journal-reader.ts';
 import type { LetterSummaries } from './letter-summaries.ts';
 import { batchesFor, listingsFrom, runsIn, type Cursor, type FoundRun } from './paging.ts';

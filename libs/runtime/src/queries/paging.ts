@@ -2,7 +2,7 @@ import { listedBatches, BatchHistory, type Listed, type Store } from '@spillway/
 import { UsageError } from '@spillway/base';
 import { passOverDamage } from '@spillway/engine';
 import type { RunHistory, RunStatus } from '@spillway/history';
-import type { Page, PageOptions, RunFilter } from '../api.ts';
+import type { Page, PageOptions, RunFilter } from '../common-api.ts';
 
 /** Where a listing goes on: the position of a batch in its index, a run of it, and a letter of that. */
 export type Cursor = readonly [position: number, run: number, letter: number];

@@ -1,5 +1,6 @@
 import { listedBatches, type Listed, type Store } from '@spillway/journal';
-import type { Page, PageOptions, RunFilter, RunSummary } from '../api.ts';
+import type { RunSummary } from '../api.ts';
+import type { Page, PageOptions, RunFilter } from '../common-api.ts';
 import { batchesFor, defaultLimit, pageOf, parseCursor, runsIn, type Cursor } from './paging.ts';
 import { summaryOf } from './views.ts';
 
