@@ -30,6 +30,7 @@ onBothEngines('isolate', (it) => {
 
     expect((await (await worker(site)).run('every-kind', rows)).value).toEqual({
       ...{ called: 2, map: [2001, 2002], batches: [2001, 2002], partition: [2001, 2002] },
+      ...{ filter: [rows[1]], flatMap: [2001, 0, 2002, 0], sink: { written: 2 } },
       ...{ join: joined, getMany: joined, merge: [2] },
     });
   });

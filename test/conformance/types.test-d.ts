@@ -55,6 +55,17 @@ describe('Types flow from handler to handler', () => {
     >();
   });
 
+  it('through filters, flat maps and sinks', () => {
+    expectTypeOf(flow.filter('f', films, (title) => title.length, { on: 'title' })).toEqualTypeOf<typeof films>();
+    const titles = flow.map('m', films, (film) => film.title, { onError: 'ignore' });
+    expectTypeOf(flow.filter('f', titles, (title) => title !== null)).toEqualTypeOf<Ref<string[]>>();
+    expectTypeOf(flow.flatMap('f', films, (film) => film.title.split(' '))).toEqualTypeOf<Ref<string[]>>();
+    expectTypeOf(flow.flatMap('f', films, (title) => title.split(' '), { on: 'title', as: 'word' })).toEqualTypeOf<
+      Ref<{ id: number; title: string; word: string }[]>
+    >();
+    expectTypeOf(flow.sink('s', films, (batch) => batch[0]?.id)).toEqualTypeOf<Ref<{ written: number }>>();
+  });
+
   it('through partitions, calls and unions', () => {
     expectTypeOf(
       flow.partition('p', films, (part) => part.map((film) => film.id), { size: param('size', 5) }),

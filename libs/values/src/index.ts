@@ -24,6 +24,7 @@ export {
   type BlobReader,
   type DatumAddress,
 } from './datum.ts';
+export { groupsAsValue, groupsIn, keptGroups, madeGroups, rowsOfGroups, type Groups } from './groups.ts';
 export { weigh } from './weigh.ts';
 export { interleave, weave } from './interleave.ts';
 export { datumFrom, flatSlices, fromForm, toForm, type StoredDatum, type ValueRef } from './value-forms.ts';

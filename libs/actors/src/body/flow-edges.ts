@@ -32,5 +32,5 @@ function flowsInto({ input, options, dynamic, needs, body }: Node): Node | undef
 }
 
 function flowsAlong({ node, port }: Edge, body: Body): Node | undefined {
-  return node.body === body && port === undefined && node.options.minSuccess === undefined ? node : undefined;
+  return node.body === body && port === undefined && !node.options.minSuccess ? node : undefined;
 }

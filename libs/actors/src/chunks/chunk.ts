@@ -1,6 +1,6 @@
 import { andThen, countIn, isFatal, joinRanges, numbersIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
 import type { FailedCall, FailedRow, RowFate } from '@spillway/history';
-import { Datum, inPlaceOf, Rows, rowsOf, withField, type Value } from '@spillway/values';
+import { Datum, groupsIn, inPlaceOf, Rows, withField, type Groups, type Value } from '@spillway/values';
 import { Attempting } from '../attempts/attempting.ts';
 import type { Reported } from '../attempts/flight.ts';
 import type { Unit } from '../fan-out/plan.ts';
@@ -169,7 +169,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   settleRows({ report: { places, value, failed, isLast } }: Reported<'rows'>): void {
     if (places.length > 0) this.clearSuspicion();
     const rowsBefore = this.rowsLeft;
-    if (!this.settle(failed, places, rowsOf(value))) return;
+    if (!this.settle(failed, places, groupsIn(value))) return;
     if (isLast && this.rowsLeft === 0 && this.taskBeganAt > 0)
       this.chunkRules.timed({
         callMs: (this.now - this.taskBeganAt) / this.callsInLane,
@@ -227,7 +227,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   }
 
   /** Records, in one entry, the rows that are done and what is decided for those that failed. Returns whether it goes on. */
-  private settle(failed: readonly FailedCall[], done: Ranges = [], output?: Rows): boolean {
+  private settle(failed: readonly FailedCall[], done: Ranges = [], output?: Groups): boolean {
     const { journal, revision } = this.run;
     const commits: Commit[] = done.length > 0 ? [{ rows: done, fate: 'done', revision, output }] : [];
     this.backlog.answered(done);
@@ -302,7 +302,9 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
       }));
       return { ...commit, caught: new Rows().add(Datum.of(rows)) };
     }
-    return { ...commit, output: new Rows().add(this.nulled(commit.rows, failedRows)) };
+    // A null keeps no row of a filter, and is no rows of a flat map.
+    if (this.rules.units?.gives) return commit;
+    return { ...commit, output: { rows: new Rows().add(this.nulled(commit.rows, failedRows)) } };
   }
 
   private nulled(places: Ranges, failedRows: readonly FailedRow[]): Datum {

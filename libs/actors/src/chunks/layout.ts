@@ -1,6 +1,25 @@
-import { numbersIn, pairsIn, rangesOf, type Failure, type Ranges } from '@spillway/base';
+import {
+  allOf,
+  andThen,
+  countIn,
+  numbersIn,
+  pairsIn,
+  rangesOf,
+  type Eventually,
+  type Failure,
+  type Ranges,
+} from '@spillway/base';
 import type { RowCommit, RowFate } from '@spillway/history';
-import { rowsOf, type Datum, type Rows, type Value } from '@spillway/values';
+import {
+  groupsAsValue,
+  groupsIn,
+  Rows,
+  rowsOf,
+  rowsOfGroups,
+  type Datum,
+  type Groups,
+  type Value,
+} from '@spillway/values';
 import type { RunJournal } from '../journal/run-journal.ts';
 
 /** A `RowCommit` with its values at hand. */
@@ -8,7 +27,8 @@ export interface Commit {
   readonly rows: Ranges;
   readonly fate: RowFate;
   readonly revision: number;
-  readonly output?: Rows | undefined;
+  /** A group for each row; absent if they are held out. */
+  readonly output?: Groups | undefined;
   readonly failure?: Failure | undefined;
   readonly letters?: readonly number[] | undefined;
   readonly troubles?: Datum | undefined;
@@ -27,9 +47,10 @@ export function recordedCommit(
   journal: RunJournal,
   { rows, fate, failure, output, letters, troubles, caught }: Commit,
 ): RowCommit {
-  if (fate === 'done') return { rows, fate, output: journal.refOf(output) };
+  const outputRef = journal.refOf(output && groupsAsValue(output));
+  if (fate === 'done') return { rows, fate, output: outputRef };
   const refs = {
-    output: journal.refOf(output),
+    output: outputRef,
     caught: journal.refOf(caught),
     troubles: journal.refOf(troubles) as number | undefined,
   };
@@ -40,7 +61,7 @@ export function restoredCommit(journal: RunJournal, commit: RowCommit & { readon
   const { output, letters, troubles, caught } = commit;
   return {
     ...commit,
-    output: output === undefined ? undefined : rowsOf(journal.valueOf(output) as Value),
+    output: output === undefined ? undefined : groupsIn(journal.valueOf(output) as Value),
     caught: caught === undefined ? undefined : rowsOf(journal.valueOf(caught) as Value),
     troubles: journal.valueOf(troubles) as Datum | undefined,
     letters: letters && numbersIn(letters),
@@ -84,4 +105,12 @@ export function within(layout: readonly Segment[], from: number, to: number): Se
         offset: segment.offset + start - segment.from,
       };
     });
+}
+
+/** The rows that the segments gave, in order. */
+export function outputsOf(segments: readonly Segment[]): Eventually<Rows> {
+  const outputs = segments.flatMap(({ commit: { output, rows }, offset, from, to }) =>
+    output ? [rowsOfGroups(output, offset, offset + to - from, output.ends ? countIn(rows) : 0)] : [],
+  );
+  return andThen(allOf(outputs), (parts) => Rows.concat(parts));
 }

@@ -6,7 +6,7 @@ export { capture } from './capture/index.ts';
 export { join, vectorJoin } from './join/index.ts';
 export { loop } from './loop/index.ts';
 export { losses } from './losses/index.ts';
-export { map, mapBatches } from './map/index.ts';
+export { filter, flatMap, map, mapBatches, sink } from './map/index.ts';
 export { partition } from './partition/index.ts';
 export { raise } from './raise/index.ts';
 export { reduce } from './reduce/index.ts';

@@ -37,6 +37,8 @@ export interface Units {
   readonly areCaptured: boolean;
   /** Whether the handler is given many rows at a time. */
   isBatched(node: Node): boolean;
+  /** Set unless each row gives one row: the row itself if it is `kept`, `many` new ones, or `none`. */
+  readonly gives?: 'kept' | 'many' | 'none';
 }
 
 export interface PrimaryLimits {

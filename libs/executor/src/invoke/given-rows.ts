@@ -1,27 +1,40 @@
 import { andThen, type Eventually } from '@spillway/base';
-import { cellTaker, columnIn, copy, fieldOf, loadTables, rowsInAll, rowTaker } from '@spillway/values';
-import type { Getter, Rows, Table } from '@spillway/values';
+import {
+  cellTaker,
+  columnIn,
+  copy,
+  fieldOf,
+  loadTables,
+  originsIn,
+  rowsInAll,
+  rowTaker,
+  tableOf,
+} from '@spillway/values';
+import type { Getter, Origin, Rows, Table } from '@spillway/values';
 
 /** The rows of a chunk's task. Those of a table become objects one at a time, as its handler needs them. */
 export class GivenRows {
   readonly count: number;
+  /** Set if all the rows are objects in columns. */
+  private readonly tables: readonly Table[] | undefined;
   private columns: Map<string, Getter | undefined> | undefined;
+  private knownOrigins: Origin[] | undefined;
 
   private constructor(
     readonly stored: Rows,
     private loaded: readonly unknown[] | undefined,
-    /** Set if all the rows are objects in columns. */
-    private readonly tables?: readonly Table[],
+    /** Set if any of the rows are a table's. */
+    private readonly parts?: readonly Table[],
   ) {
     this.count = stored.count;
+    this.tables = loaded ? undefined : parts;
   }
 
   static load(stored: Rows): Eventually<GivenRows> {
     if (!stored.hasTables) return andThen(stored.load(), (rows) => new GivenRows(stored, rows));
-    return andThen(loadTables(stored.slices), (tables) =>
-      tables.some(({ rows }) => rows)
-        ? new GivenRows(stored, rowsInAll(tables))
-        : new GivenRows(stored, undefined, tables),
+    return andThen(
+      loadTables(stored.slices),
+      (tables) => new GivenRows(stored, tables.some(({ rows }) => rows) ? rowsInAll(tables) : undefined, tables),
     );
   }
 
@@ -32,6 +45,15 @@ export class GivenRows {
   /** The originals, which no handler gets. */
   get rows(): readonly unknown[] {
     return (this.loaded ??= rowsInAll(this.tables as Table[]));
+  }
+
+  get asTables(): readonly Table[] {
+    return this.parts ?? [tableOf(this.rows)];
+  }
+
+  /** Where each row is in its table. */
+  get origins(): readonly Origin[] {
+    return (this.knownOrigins ??= originsIn(this.asTables, this.rows));
   }
 
   /** Gives a handler its own copy of a row or, with `on`, of that column of it. It may leave out what is not `needed`. */

@@ -208,7 +208,7 @@ class RowAttempt {
   private takeReport(isLast: boolean): Report {
     const { failed } = this;
     const [done, results] = inOrder(this.done, this.results);
-    const value = valueOfResults(results, this.doneBytes || undefined, done, this.given, this.output);
+    const value = valueOfResults(this.job, results, this.doneBytes || undefined, done, this.given, this.output);
     this.cancelReport?.();
     [this.done, this.results, this.failed, this.doneBytes, this.reportAt] = [[], [], [], 0, Infinity];
     const places = rangesAt(this.work.places, done);

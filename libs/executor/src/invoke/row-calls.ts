@@ -1,14 +1,14 @@
 import { rulesOf } from '@spillway/actors';
 import { show, type AnyFunction } from '@spillway/graph';
 import { allOf, andThen, PipelineError, type Eventually } from '@spillway/base';
-import { checkCell, checkRow, copy, Differences, withField, type Getter } from '@spillway/values';
+import { checkRow, copy, withField } from '@spillway/values';
 import type { CallContext } from './call-context.ts';
 import { columnsRead } from './columns-read.ts';
 import { foundFor } from './found-for.ts';
 import type { GivenRows } from './given-rows.ts';
 import { checked, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
-import { forQuickSpread } from './quick-spreads.ts';
+import { mappings, type Mapping } from './mappings.ts';
 
 /** How a node's handler is called for the row at a place, or for all as a batch, and what output each row gets. */
 export type RowCalls =
@@ -28,7 +28,9 @@ export function rowCalls(
   if (!handlerStyle) {
     // A limit may weigh a row by columns that its handler does not read.
     const getsOneRow = !isBatched && job.node.options.by === undefined && !job.node.options.rateLimit;
-    const mapping = new Mapping(job, given, others, givesChanges, getsOneRow ? columnsRead(handler) : undefined);
+    const needed = getsOneRow ? columnsRead(handler) : undefined;
+    const gives = units?.gives;
+    const mapping = new mappings[gives ?? 'one'](job, given, others, givesChanges && !gives, needed);
     return isBatched
       ? { isBatched, of: () => batchCall(mapping) }
       : { isBatched, of: (at) => new RowCall(mapping, at) };
@@ -45,50 +47,6 @@ export function rowCalls(
   };
 }
 
-/** What a map's handler is given of the rows, and where its results go. */
-class Mapping {
-  /** Set if the results are whole rows, of which only the changes are kept. */
-  readonly differences: Differences | undefined;
-  readonly read: Getter;
-
-  constructor(
-    readonly job: Job,
-    readonly given: GivenRows,
-    private readonly others: unknown,
-    private readonly givesChanges: boolean,
-    needed: ReadonlySet<string> | undefined,
-  ) {
-    const { on, as } = job.node.options;
-    const take = given.taker(on, needed);
-    this.read = as === undefined && !needed ? (at) => forQuickSpread(take(at), at) : take;
-    if (givesChanges && as === undefined) this.differences = new Differences((name) => given.cellsOf(name));
-  }
-
-  argumentWith(own: unknown): unknown {
-    const { by } = this.job.node.options;
-    return by === undefined || !this.others ? own : withField(copy(this.others), by, own);
-  }
-
-  /** Throws unless the row that the result makes fits the declared columns. */
-  checkColumns(at: number, result: unknown): void {
-    const { as, declared } = this.job.node.options;
-    if (!declared) return;
-    if (as === undefined) return checkRow(declared, result);
-    for (const { name } of declared) checkCell(declared, name, name === as ? result : this.given.cellsOf(name)?.(at));
-  }
-
-  place(at: number, result: unknown): unknown {
-    const { as } = this.job.node.options;
-    if (as === undefined || (this.givesChanges && this.given.areObjects)) return result;
-    const row = this.given.rows[at];
-    if (typeof row === 'object' && !Array.isArray(row)) return this.givesChanges ? result : withField(row, as, result);
-    throw new PipelineError(
-      `A row is ${show(row)}, so it cannot be given the column '${as}'. Leave out as, or use objects.`,
-      { kind: 'schema', code: 'WRONG_TYPE' },
-    );
-  }
-}
-
 class RowCall implements Invocation<unknown> {
   constructor(
     private readonly mapping: Mapping,
@@ -100,31 +58,14 @@ class RowCall implements Invocation<unknown> {
   }
 
   take(result: unknown): Eventually<unknown> {
-    const { mapping, at } = this;
-    mapping.checkColumns(at, result);
-    const value = checked(mapping.job, result, mapping.differences?.of.bind(mapping.differences, at));
-    return value instanceof Promise ? value.then(mapping.place.bind(mapping, at)) : mapping.place(at, value);
+    return this.mapping.take(this.at, result);
   }
 }
 
 function batchCall(mapping: Mapping): Invocation<unknown[]> {
-  const { count } = mapping.given;
-  const each = (make: (at: number) => unknown): unknown[] => Array.from({ length: count }, (_, at) => make(at));
   return {
-    call: (handler, context) => handler(mapping.argumentWith(each((at) => mapping.read(at))), context),
-    take(results) {
-      if (!Array.isArray(results) || results.length !== count) {
-        const given = Array.isArray(results) ? `${results.length} results` : show(results);
-        const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
-        throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
-      }
-      for (let at = 0; at < count; at++) mapping.checkColumns(at, results[at]);
-      const { differences } = mapping;
-      const keep = differences && (() => each((at) => differences.of(at, results[at])));
-      return andThen(checked(mapping.job, results, keep), (values) =>
-        each((at) => mapping.place(at, (values as unknown[])[at])),
-      );
-    },
+    call: (handler, context) => handler(mapping.argumentWith(mapping.each((at) => mapping.read(at))), context),
+    take: (results) => mapping.takeAll(results),
   };
 }
 

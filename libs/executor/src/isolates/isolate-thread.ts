@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { MessageChannel, receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
+import { rulesOf } from '@spillway/actors';
 import type { AnyFunction, Node } from '@spillway/graph';
 import { DefinitionError, systemClock, type Logger, type LogMethod } from '@spillway/base';
 import { recordFailure } from '@spillway/failures';
@@ -65,6 +66,9 @@ export class IsolateThread {
     port.postMessage({ type: 'started' } satisfies CallNews);
     const call = (): unknown =>
       task.timeoutMs > 0 ? handler(...values, context) : unlessStranded(handler(...values, context));
+    // What a sink or a filter returns need not be plain data, since it is not kept.
+    const gives = node.options.output ? undefined : rulesOf(node.kind).units?.gives;
+    if (gives === 'none' || gives === 'kept') return Boolean(await call());
     if (typeof node.handler !== 'object') return call();
 
     // Keys that are objects lose their identity on the way back, so matches go by place.

@@ -10,6 +10,7 @@ import { isPipeline } from './pipeline-type.ts';
 
 type Options = Readonly<Record<string, unknown>> | undefined;
 type Draft = Omit<NodeDraft, 'handler'>;
+type RowWiseKind = 'map' | 'mapBatches' | 'filter' | 'flatMap' | 'sink';
 
 /** `Flow` without its types, which users in JavaScript do not have: every argument is checked here. */
 class FlowBuilder implements Record<keyof Flow, unknown> {
@@ -31,12 +32,23 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   }
 
   map(name: string, rows: unknown, handler: unknown, options: Options): Edge {
-    return this.handled(name, handler, { ...this.cutting(name, rows, options), kind: 'map', rules: nodeRules.map });
+    return this.rowWise('map', name, rows, handler, options);
   }
 
   mapBatches(name: string, rows: unknown, handler: unknown, options: Options): Edge {
-    const draft = this.cutting(name, rows, options);
-    return this.handled(name, handler, { ...draft, kind: 'mapBatches', rules: nodeRules.mapBatches });
+    return this.rowWise('mapBatches', name, rows, handler, options);
+  }
+
+  filter(name: string, rows: unknown, handler: unknown, options: Options): Edge {
+    return this.rowWise('filter', name, rows, handler, options);
+  }
+
+  flatMap(name: string, rows: unknown, handler: unknown, options: Options): Edge {
+    return this.rowWise('flatMap', name, rows, handler, options);
+  }
+
+  sink(name: string, rows: unknown, handler: unknown, options: Options): Edge {
+    return this.rowWise('sink', name, rows, handler, options);
   }
 
   partition(name: string, input: unknown, work: unknown, options: Options): Edge {
@@ -168,6 +180,10 @@ class FlowBuilder implements Record<keyof Flow, unknown> {
   private handled(name: string, given: unknown, draft: Draft): Edge {
     const { handler } = unwrap(this.callable(name, 'the handler', given));
     return this.add(name, { ...withPolicyOf(given, draft), handler: handler as AnyHandler });
+  }
+
+  private rowWise(kind: RowWiseKind, name: string, rows: unknown, handler: unknown, options: Options): Edge {
+    return this.handled(name, handler, { ...this.cutting(name, rows, options), kind, rules: nodeRules[kind] });
   }
 
   private calling(name: string, callee: unknown, draft: Draft): Edge {

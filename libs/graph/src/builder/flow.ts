@@ -122,6 +122,43 @@ export interface Flow {
     options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapBatchesOptions,
   ): Ref<Placed<RowOf<I, By>, NoInfer<As>, Element<V> | Extract<V, null> | NullRow<P>>[]>;
 
+  /** Keeps the rows for which `keep` gives true. A type guard narrows them. */
+  filter<R, Kept extends R>(
+    name: string,
+    rows: RowsRef<R>,
+    keep: (row: R, ctx: Context) => row is Kept,
+    options?: O.FilterOptions & { readonly on?: never },
+  ): Ref<Kept[]>;
+  /** Keeps the rows for which `keep` gives a truthy value. One that is filtered out is no loss. */
+  filter<I extends RowsInput, By extends keyof I & string = never, On extends Columns<RowOf<I, By>> = never>(
+    name: string,
+    rows: I,
+    keep: Handler<Among<I, By, Column<RowOf<I, By>, On>>, unknown>,
+    options?: { readonly by?: By; readonly on?: On } & O.FilterOptions,
+  ): Ref<RowOf<I, By>[]>;
+
+  /** Gives none or many rows for each row. With `as`, each result becomes that column of a copy of the row. */
+  flatMap<
+    I extends RowsInput,
+    V extends readonly unknown[] | null,
+    By extends keyof I & string = never,
+    On extends Columns<RowOf<I, By>> = never,
+    As extends string = never,
+  >(
+    name: string,
+    rows: I,
+    handler: Handler<Among<I, By, Column<RowOf<I, By>, On>>, V>,
+    options?: { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions,
+  ): Ref<Placed<RowOf<I, By>, NoInfer<As>, Element<V>>[]>;
+
+  /** Calls `write` for each batch of rows, and gives how many were written. A replay sends only the new rows. */
+  sink<I extends RowsInput, By extends keyof I & string = never, On extends Columns<RowOf<I, By>> = never>(
+    name: string,
+    rows: I,
+    write: Handler<Among<I, By, Column<RowOf<I, By>, On>[]>, unknown>,
+    options?: { readonly by?: By; readonly on?: On } & O.SinkOptions,
+  ): Ref<{ written: number }>;
+
   /** Cuts rows into partitions, runs each apart, and joins their rows in order. */
   partition<I extends Input, V extends readonly unknown[] | null, By extends keyof I & string = never>(
     name: string,

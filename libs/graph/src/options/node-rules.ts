@@ -64,7 +64,10 @@ const parts: Rules = {
   concurrency: rule.dynamic(rule.positive),
   ignoreTimeouts: rule.flag,
 };
-const rows: Rules = { ...handler, columns, on: rule.text, as: rule.text, concurrency: rule.dynamic(rule.positive) };
+const rowWise: Rules = { ...handler, on: rule.text, concurrency: rule.dynamic(rule.positive), minSuccess };
+const rows: Rules = { ...rowWise, columns, as: rule.text };
+const eachRow: Rules = { by: rule.text, chunkSize: rule.dynamic(rule.positive) };
+const eachBatch: Rules = { by: rule.text, batchSize: rule.dynamic(rule.positive), bisect: rule.flag };
 const join: Rules = { ...rows, ...partial, type: rule.oneOf('inner', 'left') };
 
 /** The options of each way to add a node. Every node takes those of `node`, and every node with a handler those of `handler`. */
@@ -78,8 +81,11 @@ export const nodeRules = {
   merge: { ...handler, ...partial, merge: rule.callback },
   partition: { ...handler, ...parts, columns },
   partitionByPipeline: { ...node, ...parts, pipeline: rule.dynamic(rule.name) },
-  map: { ...rows, by: rule.text, chunkSize: rule.dynamic(rule.positive) },
-  mapBatches: { ...rows, by: rule.text, batchSize: rule.dynamic(rule.positive), bisect: rule.flag },
+  map: { ...rows, ...eachRow },
+  mapBatches: { ...rows, ...eachBatch },
+  filter: { ...rowWise, ...eachRow },
+  flatMap: { ...rows, ...eachRow },
+  sink: { ...rowWise, ...eachBatch },
   join: { ...join, many: rule.flag, batchSize: rule.dynamic(rule.positive) },
   vectorJoin: { ...join, k: rule.dynamic(rule.positive) },
   timein: {

@@ -81,36 +81,45 @@ export interface UnionOptions extends NodeOptions, PartialOptions {
   readonly order?: 'interleave' | 'concat';
 }
 
-export interface FanOutOptions extends HandlerOptions, ColumnOptions {
+export interface FanOutOptions extends HandlerOptions {
   /** The most calls in flight, across all workers. */
   readonly concurrency?: Dynamic<number>;
 }
 
-export interface PartitionOptions extends FanOutOptions, PartialOptions {
+export interface PartitionOptions extends FanOutOptions, ColumnOptions, PartialOptions {
   /** Rows in each partition; 0 or less makes one partition. */
   readonly size: Dynamic<number>;
   /** Also drop partitions that run past `timeoutMs` or `deadlineMs`. */
   readonly ignoreTimeouts?: boolean;
 }
 
-export interface MapOptions extends FanOutOptions {
+export interface RowWiseOptions extends FanOutOptions {
+  /** The node fails unless so many of its rows succeed. With 0, it also goes on when its first rows all fail. */
+  readonly minSuccess?: MinSuccess;
+}
+
+export interface FilterOptions extends RowWiseOptions {
   /** Rows sent to a worker at a time. */
   readonly chunkSize?: Dynamic<number>;
 }
 
-export interface MapBatchesOptions extends FanOutOptions {
+export interface MapOptions extends FilterOptions, ColumnOptions {}
+
+export interface SinkOptions extends RowWiseOptions {
   /** Default 100. */
   readonly batchSize?: Dynamic<number>;
-  /** Halve a failed batch until the bad rows stand alone. */
+  /** Halve a failed batch until the bad rows stand alone, unless the failure is one that no row can cause. */
   readonly bisect?: boolean;
 }
 
-export interface JoinOptions extends FanOutOptions, PartialOptions {
+export interface MapBatchesOptions extends SinkOptions, ColumnOptions {}
+
+export interface JoinOptions extends FanOutOptions, ColumnOptions, PartialOptions {
   /** Keys in each call of `getMany`. Default 100. */
   readonly batchSize?: Dynamic<number>;
 }
 
-export interface VectorJoinOptions extends FanOutOptions, PartialOptions {
+export interface VectorJoinOptions extends FanOutOptions, ColumnOptions, PartialOptions {
   /** Passed to the search. Matches past the first `k` are left out. */
   readonly k: Dynamic<number>;
 }

@@ -2,6 +2,7 @@
 import { digest } from '../codec.ts';
 import { inPlace, keysIn } from './names.ts';
 import { fieldOf } from './objects.ts';
+import { pickVector } from './pick.ts';
 import { isSameCell } from './same-cell.ts';
 import { rowsIn, type Column, type Table } from './table.ts';
 import { isSameType, type DataType } from './types.ts';
@@ -98,7 +99,13 @@ function gathered(like: Column, picks: readonly (Run & { column: Column | undefi
     concatVectors(
       picks.map(({ column, from, to }) => (column ? slice(column, from, to) : nullVector(type, to - from))),
     );
-  const vector = gather((column, from, to) => sliceVector(column.vector as Vector, from, to), like.type as DataType);
+  const isOfOneColumn = sources.length === 1 && picks.length > 1 && picks.every(({ table }) => table);
+  const vector = isOfOneColumn
+    ? pickVector(
+        sources[0]?.vector as Vector,
+        picks.flatMap(({ from, to }) => [from, to]),
+      )
+    : gather((column, from, to) => sliceVector(column.vector as Vector, from, to), like.type as DataType);
   const spellings = new Set(sources.map((column) => column?.spelling));
   const [first] = spellings;
   if (spellings.has(undefined)) return { ...like, values: undefined, vector, spelling: undefined };

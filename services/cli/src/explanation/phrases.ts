@@ -3,17 +3,24 @@ import type { Fate, LossKind, NodeExplanation, WorstCase } from 'spillway';
 import { counted, number } from '../terminal/text.ts';
 import { duration } from '../terminal/time.ts';
 
-const units: Partial<Record<NodeExplanation['kind'], string>> = {
+type Kind = NodeExplanation['kind'];
+
+const units: Partial<Record<Kind, string>> = {
   map: 'row',
   mapBatches: 'batch',
+  filter: 'row',
+  flatMap: 'row',
+  sink: 'batch',
   partition: 'partition',
   join: 'key',
   vectorJoin: 'row',
 };
 
-const absorptions: Readonly<Record<LossKind, (by: string, unit: string) => string>> = {
-  ignored: (_, unit) => `the ${unit} becomes null`,
-  logged: (_, unit) => `it is logged, and the ${unit} becomes null`,
+const withoutNulls: readonly Kind[] = ['filter', 'flatMap', 'sink'];
+
+const absorptions: Readonly<Record<LossKind, (by: string, unit: string, nulled: string) => string>> = {
+  ignored: (_, unit, nulled) => `the ${unit} ${nulled}`,
+  logged: (_, unit, nulled) => `it is logged, and the ${unit} ${nulled}`,
   deadLetter: (_, unit) => `the ${unit} is held as a dead letter`,
   branch: (by) => (by ? `the union ${by} goes on without it` : 'the run goes on, since only a fallback reads it'),
   partition: (by) => `${by} drops the partition`,
@@ -25,13 +32,12 @@ const absorptions: Readonly<Record<LossKind, (by: string, unit: string) => strin
 /** Each sort of trouble that the node can have, and what becomes of it. */
 export function fatePhrases(node: NodeExplanation): [trouble: string, fate: string][] {
   const { kind, fails, allFail, timesOut } = node;
-  const unit = units[kind] ?? 'result';
   const troubles = [
     [allFail ? 'one fails' : 'fails', fails],
     ['all fail', allFail],
     ['times out', timesOut],
   ] as const;
-  return troubles.flatMap(([trouble, fate]) => (fate ? [[trouble, phraseOf(fate, unit)]] : []));
+  return troubles.flatMap(([trouble, fate]) => (fate ? [[trouble, phraseOf(fate, kind)]] : []));
 }
 
 /** What bounds and protects the node. */
@@ -59,7 +65,7 @@ export function worstCasePhrase(time: WorstCase): string {
   return time.ms === undefined ? `no bound, since ${time.unbounded}` : duration(time.ms);
 }
 
-function phraseOf(fate: Fate, unit: string): string {
+function phraseOf(fate: Fate, kind: Kind): string {
   const { retries, afterMs, cutShortBy, fallsShort, overdue = [] } = fate;
   const never = isFatal(fate) ? `as ${fate.kind}, which is never retried` : 'not retried';
   const retried = retries === 0 ? never : `retried ${retries === 1 ? 'once' : `${number(retries)} times`}`;
@@ -73,10 +79,11 @@ function phraseOf(fate: Fate, unit: string): string {
       : '';
   const short = fallsShort.map((path) => `too little is left of ${path}; `).join('');
   const late = overdue.map((path) => `${path} runs out of time; `).join('');
-  return `${retried}${end}; ${late}${short}${endOf(fate, unit)}`;
+  return `${retried}${end}; ${late}${short}${endOf(fate, kind)}`;
 }
 
-function endOf({ loss, by }: Fate, unit: string): string {
-  if (loss) return absorptions[loss](by.join(' and '), unit);
+function endOf({ loss, by }: Fate, kind: Kind): string {
+  const nulled = withoutNulls.includes(kind) ? 'is left out' : 'becomes null';
+  if (loss) return absorptions[loss](by.join(' and '), units[kind] ?? 'result', nulled);
   return by.length > 0 ? `${by.join(' and ')} captures it, and then THE RUN FAILS` : 'THE RUN FAILS';
 }

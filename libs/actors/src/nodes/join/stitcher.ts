@@ -1,6 +1,7 @@
+import { andThen } from '@spillway/base';
 import type { ResolvedOptions } from '@spillway/graph';
 import { originsIn, Rows, setField, withField } from '@spillway/values';
-import type { Segment } from '../../chunks/layout.ts';
+import { outputsOf, type Segment } from '../../chunks/layout.ts';
 import type { StoreChunk } from '../../fan-out/copy-out.ts';
 import { ChunkWriter } from './chunk-writer.ts';
 import type { JoinKeys, Row } from './keys.ts';
@@ -64,10 +65,7 @@ export class Stitcher {
   }
 
   private async takeMatches(segments: readonly Segment[]): Promise<void> {
-    const outputs = segments.flatMap(
-      ({ commit, offset, from, to }) => commit.output?.slice(offset, offset + to - from) ?? [],
-    );
-    const found = (await Rows.concat(outputs).load()) as (readonly unknown[] | null)[];
+    const found = (await andThen(outputsOf(segments), (lists) => lists.load())) as (readonly unknown[] | null)[];
     let next = 0;
     for (const { commit, from, to } of segments) {
       const missing = commit.fate === 'deadLetter' ? heldOut : noMatches;

@@ -2,13 +2,28 @@ import { keepsInputRows } from '../../rules/forecast.ts';
 import type { KindRules } from '../../rules/kind-rules.ts';
 
 export const mapRules: KindRules = {
+  quorum: { of: 'rows', fewest: ({ minSuccess }) => minSuccess ?? 0 },
   units: { areCaptured: true, isBatched: () => false },
   isRowWise: () => true,
   sideEffects: () => 'inside',
   onlyAddsRows: (forecast) => keepsInputRows(forecast, forecast.since),
 };
 
-export const mapBatchesRules: KindRules = {
+export const mapBatchesRules: KindRules = { ...mapRules, units: { areCaptured: true, isBatched: () => true } };
+
+export const filterRules: KindRules = {
   ...mapRules,
-  units: { areCaptured: true, isBatched: () => true },
+  units: { areCaptured: true, isBatched: () => false, gives: 'kept' },
+};
+
+export const flatMapRules: KindRules = {
+  ...mapRules,
+  units: { areCaptured: true, isBatched: () => false, gives: 'many' },
+};
+
+export const sinkRules: KindRules = {
+  ...mapRules,
+  units: { areCaptured: true, isBatched: () => true, gives: 'none' },
+  // Its result is a count, which a new row changes.
+  onlyAddsRows: () => false,
 };

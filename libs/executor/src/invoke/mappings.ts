@@ -1,0 +1,106 @@
+import { show } from '@spillway/graph';
+import { andThen, PipelineError, type Eventually } from '@spillway/base';
+import { checkCell, checkRow, copy, Differences, withField, type Getter } from '@spillway/values';
+import type { GivenRows } from './given-rows.ts';
+import { checked } from './invoke.ts';
+import type { Job } from './job.ts';
+import { forQuickSpread } from './quick-spreads.ts';
+
+/** What a map's handler is given of the rows, and where its results go. */
+export class Mapping {
+  /** Set if the results are whole rows, of which only the changes are kept. */
+  private readonly differences: Differences | undefined;
+  readonly read: Getter;
+
+  constructor(
+    protected readonly job: Job,
+    protected readonly given: GivenRows,
+    private readonly others: unknown,
+    private readonly givesChanges: boolean,
+    needed: ReadonlySet<string> | undefined,
+  ) {
+    const { on, as } = job.node.options;
+    const take = given.taker(on, needed);
+    this.read = as === undefined && !needed ? (at) => forQuickSpread(take(at), at) : take;
+    if (givesChanges && as === undefined) this.differences = new Differences((name) => given.cellsOf(name));
+  }
+
+  argumentWith(own: unknown): unknown {
+    const { by } = this.job.node.options;
+    return by === undefined || !this.others ? own : withField(copy(this.others), by, own);
+  }
+
+  each(make: (at: number) => unknown): unknown[] {
+    return Array.from({ length: this.given.count }, (_, at) => make(at));
+  }
+
+  /** Checks and copies the result of one row's call. */
+  take(at: number, result: unknown): Eventually<unknown> {
+    this.checkColumns(at, result);
+    const value = checked(this.job, result, this.differences?.of.bind(this.differences, at));
+    return value instanceof Promise ? value.then(this.place.bind(this, at)) : this.place(at, value);
+  }
+
+  /** As `take`, for a call with all the rows. */
+  takeAll(results: unknown): Eventually<unknown[]> {
+    const { differences } = this;
+    const { count } = this.given;
+    if (!Array.isArray(results) || results.length !== count) {
+      const given = Array.isArray(results) ? `${results.length} results` : show(results);
+      const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
+      throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
+    }
+    for (let at = 0; at < count; at++) this.checkColumns(at, results[at]);
+    const keep = differences && (() => this.each((at) => differences.of(at, results[at])));
+    return andThen(checked(this.job, results, keep), (values) =>
+      this.each((at) => this.place(at, (values as unknown[])[at])),
+    );
+  }
+
+  /** Throws unless the row that the result makes fits the declared columns. */
+  protected checkColumns(at: number, result: unknown): void {
+    const { as, declared } = this.job.node.options;
+    if (!declared) return;
+    if (as === undefined) return checkRow(declared, result);
+    for (const { name } of declared) checkCell(declared, name, name === as ? result : this.given.cellsOf(name)?.(at));
+  }
+
+  protected place(at: number, result: unknown): unknown {
+    const { as } = this.job.node.options;
+    if (as === undefined || (this.givesChanges && this.given.areObjects)) return result;
+    const row = this.given.rows[at];
+    if (typeof row === 'object' && !Array.isArray(row)) return this.givesChanges ? result : withField(row, as, result);
+    throw new PipelineError(
+      `A row is ${show(row)}, so it cannot be given the column '${as}'. Leave out as, or use objects.`,
+      { kind: 'schema', code: 'WRONG_TYPE' },
+    );
+  }
+}
+
+class Filtering extends Mapping {
+  override take(_at: number, result: unknown): Eventually<unknown> {
+    return checked(this.job, result, Boolean);
+  }
+}
+
+class FlatMapping extends Mapping {
+  override take(at: number, result: unknown): Eventually<unknown> {
+    if (result !== null && !Array.isArray(result)) {
+      const message = `The handler returned ${show(result)}. Return an array of rows, which may be empty.`;
+      throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
+    }
+    for (const item of result ?? []) this.checkColumns(at, item);
+    return andThen(checked(this.job, result), (items) =>
+      Array.from((items ?? []) as unknown[], (item) => this.place(at, item)),
+    );
+  }
+}
+
+class Sinking extends Mapping {
+  override takeAll(result: unknown): Eventually<unknown[]> {
+    return checked(this.job, result, () => this.each(() => null)) as Eventually<unknown[]>;
+  }
+}
+
+/** By what a node gives for each row. */
+export const mappings = { one: Mapping, kept: Filtering, many: FlatMapping, none: Sinking } as const;
