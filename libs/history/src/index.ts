@@ -41,6 +41,15 @@ export {
   type RunAddress,
 } from './paths.ts';
 export { planMeanings } from './plan-meanings.ts';
-export { endsTask, type Carry, type FailedCall, type Report, type Reporter, type RowWork, type Task } from './tasks.ts';
+export {
+  endsTask,
+  type Carry,
+  type FailedCall,
+  type Report,
+  type Reporter,
+  type RowWork,
+  type StopTask,
+  type Task,
+} from './tasks.ts';
 export { isTracing, startSpan, type Span, type SpanPlace, type TraceParent } from './tracing.ts';
 export { loadFailedRows, packFailedRows } from './failed-rows.ts';

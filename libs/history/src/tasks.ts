@@ -122,6 +122,12 @@ export type Report<V = Value> =
 /** An executor that is given a promise waits for it before it goes on. */
 export type Reporter = (report: Report) => Promise<void> | undefined;
 
+/**
+ * Stops a task. By default that is at once, and nothing more is heard of it. With `afterItsCalls` it starts no more calls, and its
+ * last report comes when those under way have ended. One that has not begun is handed back.
+ */
+export type StopTask = (when?: 'now' | 'afterItsCalls') => void;
+
 export function endsTask(report: Report<unknown>): boolean {
   const { type } = report;
   return type === 'rows' ? report.isLast : type === 'returned' || type === 'failed' || type === 'lost';
