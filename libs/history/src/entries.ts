@@ -93,6 +93,8 @@ export interface ActorDetail {
   readonly failure?: Failure | undefined;
   readonly rowsIn?: number | undefined;
   readonly rowsOut?: number | undefined;
+  /** Added to its count of results that came from the cache. */
+  readonly cacheHits?: number | undefined;
   readonly progress?: Progress | undefined;
   /** Its own dead letter. */
   readonly letter?: number | undefined;

@@ -42,6 +42,8 @@ export class ActorHistory {
   hasRestarted = false;
   /** How it finished before that, oldest first. */
   superseded: (Finish & { readonly revision: number })[] | undefined;
+  /** Undefined unless its node has a cache. */
+  cacheHits: number | undefined;
   readonly failures: Failure[] = [];
   readonly commits: (RowCommit & { readonly revision: number })[] = [];
   readonly children: ActorHistory[] = [];
@@ -72,6 +74,7 @@ export class ActorHistory {
     for (const name in entry)
       detail[name] = entry[name as keyof ActorEntry] === undefined ? detail[name] : entry[name as keyof ActorEntry];
     if (entry.failure) this.failures.push(entry.failure);
+    if (entry.cacheHits !== undefined) this.cacheHits = (this.cacheHits ?? 0) + entry.cacheHits;
     this.hasRestarted = !entry.finish && (this.hasRestarted || !isFinalState(entry.state));
     if (entry.finish && this.finished) (this.superseded ??= []).push(this.finished);
     if (entry.finish) this.finished = { ...entry.finish, state: entry.state, revision };

@@ -105,8 +105,10 @@ export type Report<V = Value> =
       readonly value: V;
       readonly failed: readonly FailedCall[];
       readonly isLast: boolean;
+      /** If its node has a cache: how many of `places` were answered from there. */
+      readonly cacheHits?: number;
     }
-  | { readonly type: 'returned'; readonly value: V }
+  | { readonly type: 'returned'; readonly value: V; readonly cacheHits?: number }
   | { readonly type: 'failed'; readonly failure: Failure }
   /**
    * It was handed back, unless `crashed`. Then `worker` names the worker that has died or been cut off, or `ownCrash` tells how

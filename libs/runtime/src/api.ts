@@ -96,6 +96,8 @@ export interface ActorView {
   readonly endedAt?: number;
   readonly rowsIn?: number;
   readonly rowsOut?: number;
+  /** For a node with a `cache`: the results that came from there. Each is a row, a join's key, a partition or the whole step. */
+  readonly cacheHits?: number;
   /** For a fan-out, in rows; for a step, what it gave to `ctx.progress`. */
   readonly progress?: Progress;
   /** Its last failure, also if a retry or a replay has since succeeded. */

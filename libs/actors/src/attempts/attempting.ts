@@ -72,6 +72,10 @@ export abstract class Attempting<E extends { readonly type: string } = never> ex
     this.log.note({ progress: report.progress });
   }
 
+  noteCacheHits(cacheHits: number): void {
+    this.log.note({ cacheHits });
+  }
+
   noteSuspicion(): void {
     if (this.suspicion) this.log.note(this.suspicion.detail);
   }

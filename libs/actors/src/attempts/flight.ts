@@ -31,6 +31,7 @@ function holdsUp(report: Report, task: Task): boolean {
 
 export interface Reportee {
   handle(event: Reported): void;
+  noteCacheHits(count: number): void;
   /** If it is still taking in earlier reports: resolves when it has. */
   caughtUp?(): Promise<void> | undefined;
 }
@@ -63,6 +64,7 @@ export class Flight {
     if (endsTask(report)) this.end();
     const isRelease = report.type === 'held' && !report.waitingFor;
     if (report.type === 'held') this.heldFor = report.waitingFor;
+    if ('cacheHits' in report) this.actor.noteCacheHits(report.cacheHits ?? 0);
     this.actor.handle({ type: isRelease ? 'attempt.released' : eventTypes[report.type], report } as Reported);
   }
 

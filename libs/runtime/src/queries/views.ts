@@ -70,6 +70,7 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
     startedAt,
     rowsIn,
     rowsOut,
+    cacheHits: cacheHitsOf(actor),
     progress,
     ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
     failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
@@ -77,4 +78,13 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
   });
   lastViews.set(actor, { changes: actor.changes, view });
   return view;
+}
+
+/** Those of a fan-out are counted by its parts or chunks. */
+function cacheHitsOf({ cacheHits, children }: ActorHistory): number | undefined {
+  let total = cacheHits;
+  for (const unit of children)
+    if (unit.cacheHits !== undefined && (unit.kind === 'chunk' || unit.kind === 'part'))
+      total = (total ?? 0) + unit.cacheHits;
+  return total;
 }

@@ -117,6 +117,7 @@ function noteOn(actor: ActorView, now: number): string | undefined {
     waitingFor && `waits for ${waitingFor}`,
     timerAt !== undefined && timerNote(state, timerAt - now),
     restarts && counted(restarts, 'restart'),
+    actor.cacheHits && counted(actor.cacheHits, 'cache hit'),
     progress?.lost && rowFailure && `${number(progress.lost)} lost, ${causeOf(rowFailure)}`,
     isOwn && `${state === 'succeeded' && kind !== 'chunk' ? 'earlier: ' : ''}${causeOf(failure)}`,
   ];

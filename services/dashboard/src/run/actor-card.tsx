@@ -23,6 +23,7 @@ function ActorFacts({ actor }: { readonly actor: ActorView }): ReactNode {
         Time: startedAt ? duration(endedAt - startedAt) : undefined,
         'Rows in': rowsIn && number(rowsIn),
         'Rows out': rowsOut && number(rowsOut),
+        'From the cache': actor.cacheHits && number(actor.cacheHits),
         Progress: progress && `${number(progress.done)} of ${number(progress.total)}`,
         'Rows lost': progress?.lost ? number(progress.lost) : undefined,
         [state === 'waiting' ? 'Next retry in' : 'Times out in']: timerAt && duration(timerAt - now),

@@ -107,6 +107,7 @@ const actorFields = {
   endedAt: v.optional(time),
   rowsIn: maybeNumber,
   rowsOut: maybeNumber,
+  cacheHits: maybeNumber,
   progress: v.optional(v.object({ done: number, total: number, lost: maybeNumber })),
   failure: v.optional(failure),
   timerAt: v.optional(time),
