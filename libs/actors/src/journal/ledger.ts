@@ -64,6 +64,10 @@ export class Ledger implements RunJournal {
     return this.history.letters.hasOpenOutside(path);
   }
 
+  openLettersInside(path: string): Ranges {
+    return rangesOf(this.history.letters.openInside(path).sort((a, b) => a - b));
+  }
+
   logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog {
     return new DurableLog(this, actor, clock, first);
   }

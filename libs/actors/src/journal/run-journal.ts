@@ -43,6 +43,7 @@ export interface RunJournal {
   readonly edit: Value | undefined;
   readonly hasOpenLetters: boolean;
   hasOpenLettersOutside(path: string): boolean;
+  openLettersInside(path: string): Ranges;
   logFor(actor: Recorded, clock: Pick<Clock, 'date'>, first: ActorDetail | undefined): ActorLog;
   pastOf(path: string): ActorHistory | undefined;
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
@@ -97,6 +98,7 @@ export const noJournal: RunJournal = {
   edit: undefined,
   hasOpenLetters: false,
   hasOpenLettersOutside: () => false,
+  openLettersInside: () => [],
   logFor: () => noLog,
   pastOf: ignore,
   afterCommit: (effect) => effect(),
