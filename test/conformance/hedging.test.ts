@@ -17,6 +17,8 @@ const kinds: Record<string, Build> = {
       concurrency: 4,
     }),
   map: (flow, rows, call) => flow.map('call', rows, (row, ctx) => call(row, ctx, row), hedged),
+  filter: (flow, rows, call) => flow.filter('call', rows, (row, ctx) => call(row, ctx, true), hedged),
+  flatMap: (flow, rows, call) => flow.flatMap('call', rows, (row, ctx) => call(row, ctx, [row]), hedged),
   mapBatches: (flow, rows, call) =>
     flow.mapBatches('call', rows, (batch, ctx) => call(Number(batch[0]), ctx, batch), {
       ...hedged,

@@ -1,10 +1,11 @@
 import type { AnyFunction } from '@spillway/graph';
 import { rangesOf, type Eventually } from '@spillway/base';
 import type { RowWork, Task } from '@spillway/history';
-import { rowsOf, valueOf, type Rows } from '@spillway/values';
+import { valueOf } from '@spillway/values';
 import { CallContext } from '../invoke/call-context.ts';
 import { invoke, Thrown, type Invocation } from '../invoke/invoke.ts';
 import type { Job } from '../invoke/job.ts';
+import { resultOfHedge } from '../invoke/row-results.ts';
 import type { Guard, Perform } from './guard.ts';
 
 /** Only an executor's attempts have a guard. A job in a thread is guarded from outside. */
@@ -51,7 +52,7 @@ function hedgeRow<T>(
     race.onWin = (report) => {
       job.unwatch(onAbort);
       CallContext.end(context, new DOMException('Its hedge has given the result.', 'AbortError'));
-      Promise.resolve((rowsOf(report.value) as Rows).load()).then(([output]) => resolve(output as T), reject);
+      Promise.resolve(resultOfHedge(job, report.value)).then((output) => resolve(output as T), reject);
     };
     race.callBegan(tools.worker);
     job.watch(onAbort);
