@@ -1,5 +1,5 @@
 import type { Cancel, Clock } from '@spillway/base';
-import { endsTask, type Reporter, type Task } from '@spillway/history';
+import { endsTask, type Reporter, type StopTask, type Task } from '@spillway/history';
 import { isResult, Race } from './race.ts';
 import type { Count } from './shared.ts';
 
@@ -8,7 +8,7 @@ const callsPerHedge = 10;
 const mostSavedCalls = 1000;
 
 export interface Dispatch {
-  dispatch(task: Task, report: Reporter): Cancel;
+  dispatch(task: Task, report: Reporter): StopTask;
   /** As `dispatch`, to a worker other than `worker` if one will take it. */
   dispatchAwayFrom(worker: string, task: Task, report: Reporter): Cancel;
 }
@@ -44,7 +44,7 @@ export class Hedges {
   }
 
   /** Dispatches a task that is one call. Its supervisor hears of one attempt, with one outcome. */
-  dispatch(task: Task, report: Reporter): Cancel {
+  dispatch(task: Task, report: Reporter): StopTask {
     const race = this.race(task, () => task);
     let worker = '';
     const cancel = this.dispatcher().dispatch(task, (news) => {
@@ -62,9 +62,9 @@ export class Hedges {
       if (winner) void report({ type: 'started', worker: winner });
       void report(result);
     };
-    return () => {
-      race.cancel();
-      cancel();
+    return (when) => {
+      if (when !== 'afterItsCalls') race.cancel();
+      cancel(when);
     };
   }
 }

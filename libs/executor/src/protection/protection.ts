@@ -18,6 +18,7 @@ export class Protection {
   private readonly limiters = new Map<string, RateLimiter>();
   private readonly breakers = new Map<string, CircuitBreaker>();
   private readonly durable = new Set<Waiter>();
+  private readonly recalled = new WeakSet<Waiter['task']>();
   private isDraining = false;
 
   constructor(private readonly dependencies: Dependencies) {}
@@ -36,7 +37,8 @@ export class Protection {
       count: this.dependencies.count,
       limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.dependencies, rateLimit)),
       breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.dependencies, breaker)),
-      untilDrain: (waiter) => (this.isDraining ? undefined : enlist(this.durable, waiter)),
+      untilDrain: (waiter) =>
+        this.isDraining || this.recalled.has(job.task) ? undefined : enlist(this.durable, waiter),
     });
   }
 
@@ -44,6 +46,12 @@ export class Protection {
   drain(): void {
     this.isDraining = true;
     answerAll(this.durable, 'withdrawn');
+  }
+
+  /** As `drain`, for the calls of one task. */
+  withdraw(task: Waiter['task']): void {
+    this.recalled.add(task);
+    if (!this.isDraining) for (const waiter of this.durable) if (waiter.task === task) waiter.answer('withdrawn');
   }
 
   async close(): Promise<void> {
