@@ -1,4 +1,4 @@
-export { causeChain, kindOfStatus } from './classify.ts';
+export { causeChain, classify, kindOfStatus } from './classify.ts';
 export { errorFrom, loggableError, recordError, stackOf, withLoggableErrors } from './record-error.ts';
 export { makeFailure, recordFailure, type FailurePlace } from './record-failure.ts';
 export { credentialsIn } from './http-errors.ts';
