@@ -36,6 +36,8 @@ export interface WriteOptions {
   readonly columns?: DeclaredColumns;
   /** CSV and TSV: `false` leaves text that a spreadsheet would run as a formula as it is. */
   readonly escapeFormulas?: boolean;
+  /** CSV and TSV: `true` starts the file with a byte-order mark, without which Excel does not take it for UTF-8. */
+  readonly bom?: boolean;
   /** Stops the write at the next batch, leaving no output. */
   readonly signal?: AbortSignal;
 }
@@ -56,7 +58,7 @@ const readSchema = v.partial(
   }),
 );
 
-const writeSchema = v.partial(v.strictObject({ ...shared, signal: v.instance(AbortSignal) }));
+const writeSchema = v.partial(v.strictObject({ ...shared, bom: v.boolean(), signal: v.instance(AbortSignal) }));
 
 function check(path: string, schema: typeof readSchema | typeof writeSchema, options: unknown): void {
   const issue = v.safeParse(schema, options).issues?.[0];

@@ -78,11 +78,12 @@ export function writeCsv(
   draft: Draft,
   source: Source,
   delimiter: string,
-  { escapeFormulas = true }: WriteOptions,
+  { escapeFormulas = true, bom }: WriteOptions,
 ): Promise<void> {
   const { path } = draft;
   async function* pieces(names: readonly string[], tables: AsyncIterable<OutputTable>): AsyncGenerator<string> {
     if (names.includes('')) throw new UsageError(`${path}: a column has no name. Name it, or write JSON Lines.`);
+    if (bom) yield '\uFEFF';
     if (names.length > 0) yield `${names.map((name) => textCell(name, escapeFormulas)).join(delimiter)}\n`;
     for await (const table of tables) {
       const writers = table.columns.map((column) => columnWriter(table, column, path, escapeFormulas));
