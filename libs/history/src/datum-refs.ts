@@ -21,7 +21,7 @@ function refsIn(entry: Entry): Readonly<Refs> {
     case 'letters':
       return [entry.troubles, entry.input];
     case 'revision':
-      return [entry.edit];
+      return [entry.edit, entry.editedRows?.rows, ...(entry.edits ?? []).map(([, input]) => input)];
     case 'datum':
       return entry.base ? [{ slices: entry.base }] : [];
     case 'letterState':

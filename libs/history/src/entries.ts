@@ -209,7 +209,11 @@ export interface RevisionEntry {
   readonly run: number;
   readonly at: number;
   readonly letters: Ranges;
+  /** The new input of its only letter. */
   readonly edit?: ValueRef | undefined;
+  /** Or those of any of its letters. Those of chunks are stored together, since there may be very many. */
+  readonly edits?: readonly (readonly [letter: number, input: ValueRef])[] | undefined;
+  readonly editedRows?: { readonly letters: Ranges; readonly rows: ValueRef } | undefined;
   readonly params?: Params | undefined;
   readonly freshKeys?: boolean | undefined;
   /** Only workers of this version call its handlers. */

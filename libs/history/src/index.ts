@@ -27,6 +27,7 @@ export type {
 export { isReachedBy, type Fault } from './faults.ts';
 export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
 export { LetterBook } from './letter-book.ts';
+export { ReplayEdits } from './replay-edits.ts';
 export { roundsSoFar, type RoundsSoFar } from './past-rounds.ts';
 export {
   isInside,

@@ -1,5 +1,6 @@
 import { problemIn, rule, type Rules } from '@spillway/graph';
 import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/base';
+import { isRow } from '@spillway/values';
 import * as v from 'valibot';
 import type { RunOptions } from './api.ts';
 
@@ -80,6 +81,10 @@ const rules = {
   'deadLetters.replay': {
     ...result,
     input: rule.anything,
+    edits: [
+      v.custom((edits) => edits instanceof Map || isRow(edits)),
+      "a Map or an object that has the new inputs under their letters' ids",
+    ],
     params: rule.params,
     version: rule.name,
     rerunSteps: rule.flag,

@@ -61,7 +61,7 @@ export class DurableLog implements ActorLog, Note {
   edited(input: Value): Value {
     if (!this.past) return input;
     const { journal } = this;
-    const given = journal.isReplayed(this.letter) ? journal.edit : undefined;
+    const given = journal.edits?.inputOf(this.letter);
     const earlier = this.past.detail.edit;
     if (!given && !earlier) return input;
     const inPlaceOf = journal.stampOf([input]) as Stamp;

@@ -1,5 +1,5 @@
 import { numbersIn, rangesOf, type Clock, type Failure, type Ranges } from '@spillway/base';
-import { packFailedRows, pathsDownTo } from '@spillway/history';
+import { packFailedRows, pathsDownTo, ReplayEdits } from '@spillway/history';
 import type { ActorDetail, ActorHistory, FailedRow, Finish, RunHistory, Stamp } from '@spillway/history';
 import type { LettersEntry, LetterState, LetterStateEntry } from '@spillway/history';
 import { Datum, digest, rowsOf, toForm, type Value, type ValueRef } from '@spillway/values';
@@ -23,6 +23,7 @@ export class Ledger implements RunJournal {
   readonly isDurable = true;
   readonly revision: number;
   readonly salt: string;
+  readonly edits: ReplayEdits | undefined;
   private lastDatum: number;
   private readonly replayed: ReadonlySet<number> | undefined;
   /** The paths that have a replayed letter at or under them. */
@@ -42,6 +43,7 @@ export class Ledger implements RunJournal {
     // Fresh keys stay in force: a later replay must not go back to keys that were given up.
     const freshAt = history.replays.findLastIndex((replay) => replay.freshKeys);
     if (freshAt >= 0) this.salt += `/${freshAt}`;
+    this.edits = new ReplayEdits(history, history.replay);
     const numbers = numbersIn(history.replay.letters);
     this.replayed = new Set(numbers);
     const paths = new Set(numbers.map((number) => history.letters.entryOf(number)?.path ?? ''));

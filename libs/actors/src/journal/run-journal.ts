@@ -1,6 +1,6 @@
 import type { Clock, Failure, Ranges } from '@spillway/base';
 import type { ActorKind, Node } from '@spillway/graph';
-import type { ActorDetail, ActorHistory, FailedRow, Finish, LetterState, Stamp } from '@spillway/history';
+import type { ActorDetail, ActorHistory, FailedRow, Finish, LetterState, ReplayEdits, Stamp } from '@spillway/history';
 import type { Datum, Value, ValueRef } from '@spillway/values';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 
@@ -41,6 +41,8 @@ export interface RunJournal {
   readonly version: string | undefined;
   /** The input that this revision's replay gives, if any. */
   readonly edit: Value | undefined;
+  /** The inputs that this revision's replay gives; undefined in the first revision. */
+  readonly edits: ReplayEdits | undefined;
   readonly hasOpenLetters: boolean;
   hasOpenLettersOutside(path: string): boolean;
   openLettersInside(path: string): Ranges;
@@ -96,6 +98,7 @@ export const noJournal: RunJournal = {
   salt: '',
   version: undefined,
   edit: undefined,
+  edits: undefined,
   hasOpenLetters: false,
   hasOpenLettersOutside: () => false,
   openLettersInside: () => [],

@@ -5,8 +5,15 @@ import { BatchHistory } from '../log/batch-history.ts';
 import type { BatchHeader } from '../log/records.ts';
 import type { JournalWriter } from '../log/writer.ts';
 import type { Store } from '../store.ts';
-import { entriesFor, readCommands, unanswered, type Command, type CommandsRead } from './commands.ts';
-import { answerReplay, type ReplayCommand } from './replay.ts';
+import {
+  entriesFor,
+  readCommands,
+  unanswered,
+  type Command,
+  type CommandsRead,
+  type ReplayCommand,
+} from './commands.ts';
+import { answerReplay } from './replay.ts';
 
 /** The owner of a batch, as its commands see it. */
 export interface Commanded {

@@ -18,6 +18,8 @@ const resendAfterMs = 15_000;
 export interface ReplayTerms {
   /** In a list, since the input may be undefined. */
   readonly edit?: readonly [unknown] | undefined;
+  /** The new inputs of some of the run's letters, in rising order. */
+  readonly edits?: readonly (readonly [letter: number, input: unknown])[] | undefined;
   readonly params?: Params | undefined;
   readonly version?: string | undefined;
   readonly rerunSteps?: boolean | undefined;
@@ -38,6 +40,8 @@ export type Order =
 
 /** What someone other than a run's owner wants done to it. It has been done once the journal answers its id. */
 export type Command = Order & { readonly id: string };
+
+export type ReplayCommand = Command & { readonly type: 'replay' };
 
 /** A stretch of a batch's commands, and the sequence that it ends at. */
 export interface CommandsRead {

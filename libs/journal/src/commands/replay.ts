@@ -1,11 +1,9 @@
 import { misfitOf, misfitOfEdit, planReplay, type Recorder } from '@spillway/actors';
 import type { Registry } from '@spillway/graph';
 import { numbersIn, rangesOf } from '@spillway/base';
-import type { AnswerEntry, PlannedWork, RevisionEntry, RunHistory } from '@spillway/history';
-import { editOf, toForm } from '@spillway/values';
-import type { Command } from './commands.ts';
-
-export type ReplayCommand = Command & { readonly type: 'replay' };
+import { letterIdOf, type AnswerEntry, type PlannedWork, type RevisionEntry, type RunHistory } from '@spillway/history';
+import type { ReplayCommand } from './commands.ts';
+import { storeEdits } from './stored-edits.ts';
 
 /**
  * Answers a replay of a run that has ended. If there is something to run, it records the next revision, applies it to
@@ -39,25 +37,23 @@ export function answerReplay(
   const letters = numbersIn(command.letters).filter(
     (number) => history.letters.stateOf(number) === 'open' && !replayedSince.has(number),
   );
-  const badEdit = edit && letters[0] !== undefined && misfitOfEdit(history, registry, letters[0], edit[0]);
+  const inputs = new Map(edit && letters[0] !== undefined ? [[letters[0], edit[0]]] : command.edits);
+  const badEdit = misfitAmong(inputs, new Set(letters), history, registry);
   if (badEdit) {
     answer({ refusal: `${badEdit}. Nothing was run.` });
     return false;
   }
   const plan =
-    letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: edit !== undefined, rerunSteps }) : [];
+    letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: inputs.size > 0, rerunSteps }) : [];
   const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
   answer(command.dryRun ? { plan } : { refusal });
   if (command.dryRun || refusal || letters.length === 0) return false;
-  const original = edit && history.letters.entryOf(letters[0] as number)?.input;
-  const edited = edit && editOf(original === undefined ? undefined : history.value(original), edit[0]);
-  const editRef = edited && toForm(edited, (datum) => (recorder.keep(run, history.adopt(datum)), datum.id));
   const revision: RevisionEntry = {
     type: 'revision',
     run,
     at,
     letters: rangesOf(letters),
-    edit: editRef,
+    ...storeEdits(command, inputs, history, recorder),
     params,
     freshKeys,
     version,
@@ -65,6 +61,22 @@ export function answerReplay(
   recorder.append(revision);
   history.apply(revision);
   return true;
+}
+
+/** Why one of the new inputs cannot be given to its letter; undefined if all can. */
+function misfitAmong(
+  inputs: ReadonlyMap<number, unknown>,
+  replayed: ReadonlySet<number>,
+  history: RunHistory,
+  registry: Registry,
+): string | undefined {
+  for (const [letter, input] of inputs) {
+    const misfit = replayed.has(letter)
+      ? misfitOfEdit(history, registry, letter, input)
+      : 'it has been replayed or discarded already, so its edit would be lost. Leave it out';
+    if (misfit) return `Letter ${letterIdOf(history.id, letter)}: ${misfit}`;
+  }
+  return undefined;
 }
 
 /** Why the plan must not be carried out; undefined if it may be. */
