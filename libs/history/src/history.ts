@@ -18,12 +18,18 @@ import { LetterBook } from './letter-book.ts';
 import { parentPath } from './paths.ts';
 
 export type FinalStatus = 'succeeded' | 'degraded' | 'failed' | 'cancelled';
-export type RunStatus = 'pending' | 'running' | FinalStatus;
+export const runStatuses = ['pending', 'running', 'paused', 'succeeded', 'degraded', 'failed', 'cancelled'] as const;
+export type RunStatus = (typeof runStatuses)[number];
 
 const finalStates = new Set(['succeeded', 'degraded', 'failed', 'cancelled', 'abandoned', 'skipped']);
 
 export function isFinalState(state: string): boolean {
   return finalStates.has(state);
+}
+
+/** The status of a run whose own actor is in that state. */
+export function statusIn(state: string): RunStatus {
+  return state === 'pausing' ? 'running' : (state as RunStatus);
 }
 
 /** All that the journal says of one actor. */
@@ -33,6 +39,8 @@ export class ActorHistory {
   revision = 0;
   startedAt = 0;
   updatedAt = 0;
+  /** For how long its run has been paused since it started. That time counts against no deadline. */
+  pausedMs = 0;
   /** How many entries it has taken. */
   changes = 0;
   readonly detail: ActorDetail = {};
@@ -56,6 +64,7 @@ export class ActorHistory {
   apply(entry: ActorEntry, revision: number): void {
     if (revision !== this.revision) {
       this.startedAt = entry.at;
+      this.pausedMs = 0;
       Object.assign(this.detail, {
         restarts: undefined,
         crashes: undefined,
@@ -132,7 +141,7 @@ export class RunHistory {
 
   get status(): RunStatus {
     const { root } = this;
-    return root?.revision === this.revision ? (root.state as RunStatus) : 'pending';
+    return root?.revision === this.revision ? statusIn(root.state) : 'pending';
   }
 
   get letters(): LetterBook {
@@ -160,6 +169,7 @@ export class RunHistory {
         this.lastDatum = Math.max(this.lastDatum, entry.id);
         return;
       case 'actor':
+        if (entry.kind === 'run' && this.status === 'paused') this.endPause(entry.at);
         return this.actorFor(entry).apply(entry, this.revision);
       case 'letters':
       case 'letterState':
@@ -208,6 +218,17 @@ export class RunHistory {
 
   value(ref: ValueRef): Value {
     return typeof ref === 'number' ? this.datum(ref) : fromForm(ref, (id) => this.datum(id));
+  }
+
+  /** Gives its unfinished actors back the time that the pause took. The wait for a retry is not made longer. */
+  private endPause(at: number): void {
+    const pausedMs = Math.max(0, at - Math.max(this.root?.updatedAt ?? at, this.submitted?.startAt ?? 0));
+    for (const actor of this.actors.values()) {
+      if (actor.revision !== this.revision || isFinalState(actor.state)) continue;
+      actor.pausedMs += pausedMs;
+      const { timerAt } = actor.detail;
+      if (actor.kind === 'timein' && timerAt) Object.assign(actor.detail, { timerAt: timerAt + pausedMs });
+    }
   }
 
   private actorFor({ path, kind }: ActorEntry): ActorHistory {

@@ -25,7 +25,15 @@ export type {
   FailedRow,
 } from './entries.ts';
 export { isReachedBy, type Fault } from './faults.ts';
-export { ActorHistory, isFinalState, RunHistory, type FinalStatus, type RunStatus } from './history.ts';
+export {
+  ActorHistory,
+  isFinalState,
+  RunHistory,
+  runStatuses,
+  statusIn,
+  type FinalStatus,
+  type RunStatus,
+} from './history.ts';
 export { LetterBook } from './letter-book.ts';
 export { ReplayEdits } from './replay-edits.ts';
 export { roundsSoFar, type RoundsSoFar } from './past-rounds.ts';

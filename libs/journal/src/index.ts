@@ -1,7 +1,8 @@
 export { BatchHistory, type Depth } from './log/batch-history.ts';
 export { listedBatches, type Listed } from './indexes/catalog.ts';
 export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } from './indexes/causes.ts';
-export { command, type Order, type ReplayTerms } from './commands/commands.ts';
+export type { Order, ReplayTerms } from './commands/commands.ts';
+export { command } from './commands/send.ts';
 export { removeIfDamaged } from './retention/damaged-batches.ts';
 export { deadlineOf, type Submission } from './submit/draft.ts';
 export { ownershipChart } from './ownership/chart.ts';
@@ -26,3 +27,4 @@ export { Submitter, type Submitted } from './submit/submitter.ts';
 export { setAsideMessages, type SetAside } from './ownership/aside.ts';
 export { activityKeptMs, readSummaries, SummaryWriter } from './indexes/summaries.ts';
 export { Sweeper, type Retention } from './retention/sweeper.ts';
+export { OwnRuns } from './ownership/own-runs.ts';

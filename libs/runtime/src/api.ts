@@ -36,6 +36,11 @@ export interface RuntimeOptions {
   readonly pools?: readonly string[];
   /** `'remote'` sends every handler call through the engine's messages, also to this process. Default `'auto'`. */
   readonly placement?: 'auto' | 'remote';
+  /**
+   * With true it works only on the runs that it submits, waits for, resumes or replays, and on their child runs. Default false:
+   * it takes any run of its pipelines.
+   */
+  readonly ownRunsOnly?: boolean;
   /** Give every worker of a store the same. */
   readonly retention?: Retention;
   /** The store's capacity. Past 60% the oldest ended runs with no key are removed, and past 80% new runs are refused. */
@@ -145,6 +150,8 @@ export interface WorkerInfo {
   readonly version?: string;
   readonly pipelines: readonly string[];
   readonly pools: readonly string[];
+  /** Set if it takes no runs but its own. */
+  readonly ownRunsOnly?: true;
   readonly concurrency: number;
   readonly startedAt: number;
 }
@@ -169,12 +176,22 @@ export interface Runtime extends Insight {
   /** Resolves with the run's id once the run is stored. From then on it reaches a final state whatever happens to workers. */
   submit<I>(pipeline: Pipeline<I>, input: RunInput<NoInfer<I>>, options?: SubmitOptions): Promise<string>;
   submit(pipeline: string, input?: unknown, options?: SubmitOptions): Promise<string>;
-  /** Waits for the run's latest revision to end. Rejects with a `RunError` if it failed or was cancelled. */
+  /** Waits for the run's latest revision to end, also through a pause. Rejects with a `RunError` if it failed or was cancelled. */
   result<T = unknown>(id: string, options?: WaitOptions): Promise<RunResult<T>>;
   /** The result as a stream; one that is not an array is a single row. It waits and fails as `result` does. */
   rows<Row = unknown>(id: string): RowStream<Row>;
   /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */
   cancel(id: string): Promise<FinalStatus>;
+  /**
+   * Lets the run's calls under way finish and commit, and starts no more. Resolves with `'paused'`, or with its final status if it
+   * has ended first. A paused run takes no worker, and its deadlines stand still. Its child runs go on.
+   */
+  pause(id: string): Promise<'paused' | FinalStatus>;
+  /**
+   * Goes on with a paused, cancelled or failed run, with all that it had finished. Resolves with its status as soon as that is
+   * stored: wait for its end with `result`. Any other run is left as it is.
+   */
+  resume(id: string): Promise<RunStatus>;
   /**
    * Removes a run whose journal is damaged, with the other runs and the dead letters in that journal. Its key can then run
    * again. Rejects with a `UsageError`, and removes nothing, if the journal can be read.

@@ -2,6 +2,7 @@ import { problemIn, rule, type Rules } from '@spillway/graph';
 import { fatalKinds, ordinaryKinds, UsageError } from '@spillway/base';
 import { isRow } from '@spillway/values';
 import * as v from 'valibot';
+import { runStatuses } from '@spillway/history';
 import type { RunOptions } from './api.ts';
 
 /** The end of the year 9999: any later, and a time cannot be written as a plain ISO 8601 date. */
@@ -34,7 +35,7 @@ const page: Rules = { limit: rule.positive, cursor: rule.text };
 const losses: Rules = { pipeline: rule.text, since: rule.moment };
 const runs: Rules = {
   ...losses,
-  status: rule.oneOf('pending', 'running', 'succeeded', 'degraded', 'failed', 'cancelled'),
+  status: rule.oneOf(...runStatuses),
 };
 const letters: Rules = {
   ...runs,
@@ -57,6 +58,7 @@ const rules = {
     concurrency: rule.positive,
     pools: rule.listOf(rule.name),
     placement: rule.oneOf('auto', 'remote'),
+    ownRunsOnly: rule.flag,
     retention: rule.anything,
     maxBytes: rule.positive,
     replicas: rule.positive,

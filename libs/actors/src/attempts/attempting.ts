@@ -123,10 +123,11 @@ export abstract class Attempting<E extends { readonly type: string } = never> ex
     return false;
   }
 
-  /** Records the attempt, and sends it out once that is stored. */
+  /** Records the attempt, and sends it out once that is stored. In a run that is pausing, it stays queued. */
   protected dispatch(input: Value, detail: ActorDetail, rows?: RowWork, carry?: Carry): void {
     const { run, node, frame, options, attempt, restarts, suspicion } = this;
     this.record(suspicion ? { ...detail, restarts, ...suspicion.detail } : detail);
+    if (run.flights.isClosed) return;
     const flight = (this.flight = new Flight(run, this));
     const isQuarantined = (this.isQuarantined = suspicion?.isQuarantined ?? false);
     run.journal.afterCommit(() => {

@@ -1,7 +1,8 @@
-import type { Cancel } from '@spillway/base';
-import { endsTask, type Report, type Task } from '@spillway/history';
+import { endsTask, type Report, type StopTask, type Task } from '@spillway/history';
 import { chunkBytes, rowsOf } from '@spillway/values';
+import type { ActorKind } from '@spillway/graph';
 import type { Run } from '../run/run.ts';
+import type { RunsFlight } from '../run/flights.ts';
 
 const eventTypes = {
   unplaced: 'attempt.unplaced',
@@ -30,6 +31,7 @@ function holdsUp(report: Report, task: Task): boolean {
 }
 
 export interface Reportee {
+  readonly kind: ActorKind;
   handle(event: Reported): void;
   noteCacheHits(count: number): void;
   /** If it is still taking in earlier reports: resolves when it has. */
@@ -37,17 +39,18 @@ export interface Reportee {
 }
 
 /** One task, from when it is decided until its last report. Whatever comes after it is over is dropped. */
-export class Flight {
+export class Flight implements RunsFlight {
+  rosterPlace = -1;
   isOver = false;
   /** Why a limit or a breaker holds it up, while one does. */
   heldFor: string | undefined;
-  private cancelTask: Cancel | undefined;
+  private cancelTask: StopTask | undefined;
 
   constructor(
     private readonly run: Run,
     private readonly actor: Reportee,
   ) {
-    run.attempting++;
+    run.flights.add(this);
   }
 
   dispatch(task: Task): void {
@@ -68,6 +71,11 @@ export class Flight {
     this.actor.handle({ type: isRelease ? 'attempt.released' : eventTypes[report.type], report } as Reported);
   }
 
+  windDown(isPause: boolean): void {
+    if (!this.cancelTask || (isPause && this.actor.kind === 'source')) this.cancel();
+    else this.cancelTask('afterItsCalls');
+  }
+
   cancel(): void {
     if (this.isOver) return;
     const { cancelTask } = this;
@@ -78,6 +86,6 @@ export class Flight {
   private end(): void {
     this.isOver = true;
     this.heldFor = this.cancelTask = undefined;
-    this.run.attempting--;
+    this.run.flights.delete(this);
   }
 }

@@ -15,6 +15,7 @@ const detached: Recorder = {
   keep: ignore,
   afterCommit: ignore,
   later: ignore,
+  takeNotes: ignore,
   forget: ignore,
 };
 
@@ -80,6 +81,10 @@ export class Ledger implements RunJournal {
 
   afterCommit(effect: () => void): void {
     this.recorder.afterCommit(effect);
+  }
+
+  takeNotes(): void {
+    this.recorder.takeNotes();
   }
 
   detach(): void {

@@ -18,6 +18,8 @@ export interface Recorder {
   afterCommit(callback: () => void): void;
   /** Has the note written a little later, so that passing states are recorded only if they last. */
   later(note: Note): void;
+  /** Writes now what `later` has put off. */
+  takeNotes(): void;
   /** Lets go of a note that has been written after all. */
   forget(note: Note): void;
 }

@@ -50,6 +50,8 @@ export interface RunJournal {
   pastOf(path: string): ActorHistory | undefined;
   /** Whatever reaches outside the run waits here until the decisions behind it are stored. */
   afterCommit(effect: () => void): void;
+  /** Records now what its actors have only noted. */
+  takeNotes(): void;
   /** From now on nothing is recorded, since another worker has the run or will have it. */
   detach(): void;
 
@@ -105,6 +107,7 @@ export const noJournal: RunJournal = {
   logFor: () => noLog,
   pastOf: ignore,
   afterCommit: (effect) => effect(),
+  takeNotes: ignore,
   detach: ignore,
   refOf: ignore,
   valueOf: ignore,

@@ -317,8 +317,10 @@ export abstract class Actor<E extends { readonly type: string } = never>
   }
 
   private startedAt(): number {
-    const date = this.resumed?.startedAt;
-    return date === undefined ? this.now : this.clock.timeOf(date, date);
+    const { resumed } = this;
+    if (!resumed) return this.now;
+    const date = resumed.startedAt + resumed.pausedMs;
+    return this.clock.timeOf(date, date);
   }
 
   private ownFailure(failure: Failure, losses: readonly Loss[], input = this.input): Failed {

@@ -1,7 +1,7 @@
 import type { FailureCallback, Registry } from '@spillway/graph';
 import type { Random } from '@spillway/policy';
-import type { Cancel, Clock, Logger } from '@spillway/base';
-import type { Params, Reporter, Task, TraceParent } from '@spillway/history';
+import type { Clock, Logger } from '@spillway/base';
+import type { Params, Reporter, StopTask, Task, TraceParent } from '@spillway/history';
 import type { Rows, Value } from '@spillway/values';
 
 /** What supervisors need of the worker that they live on. */
@@ -15,7 +15,7 @@ export interface Host {
   /** The settings that this process's environment has. */
   environment(): Params | undefined;
   /** Never reports inside this call, or after being cancelled. */
-  dispatch(task: Task, report: Reporter): Cancel;
+  dispatch(task: Task, report: Reporter): StopTask;
   /** Whether this worker's own executor takes the tasks of that pool. */
   servesPool(pool: string): boolean;
   /** For a worker that was lost. Resolves with false as soon as it is back, and with true once it has stayed away. */

@@ -47,6 +47,9 @@ export function cancelledEntry(run: number, place: FailurePlace): ActorEntry {
   return { type: 'actor', run, path, kind: 'run', state: 'cancelled', at, failure: cancellation(place) };
 }
 
+type Notice = Readonly<{ type: 'run.cancelled' | 'run.relinquished' | 'calls.committed' }>;
+type PauseRequested = Readonly<{ type: 'pause.requested'; onPaused: () => void }>;
+
 const nobody: Supervisor = { hear: () => undefined };
 
 const outermost: Frame = { params: {}, settings: defaultSettings, callers: [], round: null, deadlineAt: Infinity };
@@ -62,13 +65,11 @@ function firstFrame(frame: Frame, { graph, environment }: Run): Frame {
 }
 
 /** The root of a run's actors, for one revision. `done` is called once the end is stored. */
-export class RunActor
-  extends Container<Readonly<{ type: 'run.cancelled' | 'run.relinquished' }>>
-  implements Rostered, Effects<typeof runChart.config>
-{
+export class RunActor extends Container<Notice | PauseRequested> implements Rostered, Effects<typeof runChart.config> {
   rosterPlace = -1;
   private cancellation: Failure | undefined;
   private offered: Rows[] | undefined;
+  private onPaused: (() => void) | undefined;
 
   constructor(
     setup: RunSetup,
@@ -98,6 +99,11 @@ export class RunActor
     this.send({ type: 'run.cancelled' });
   }
 
+  /** `onPaused` is called as the pause is recorded, and never if the run ends first. The actor is of no use after that. */
+  pause(onPaused: () => void): void {
+    this.send({ type: 'pause.requested', onPaused });
+  }
+
   /** Stops all work and says nothing more, since another worker has the run or will have it. */
   relinquish(): void {
     this.send({ type: 'run.relinquished' });
@@ -108,7 +114,7 @@ export class RunActor
     const { past } = this.log;
     run.environment = past ? past.detail.environment : run.host.environment();
     // A replay comes long after the caller has stopped waiting.
-    run.deadlineAt = (run.revision === 1 ? request.deadlineAt : undefined) ?? Infinity;
+    run.deadlineAt = ((run.revision === 1 ? request.deadlineAt : undefined) ?? Infinity) + (past?.pausedMs ?? 0);
     run.faults = run.revision === 1 ? request.faults : undefined;
     const { worker } = run.host;
     const detail = run.environment ? { worker, environment: run.environment } : { worker };
@@ -137,6 +143,22 @@ export class RunActor
 
   override endAsBody({ outcome }: { readonly outcome: Succeeded }): void {
     this.end(outcome.value ? outcome : { ...outcome, value: nothing });
+  }
+
+  windDownForPause({ onPaused }: PauseRequested): void {
+    this.onPaused = onPaused;
+    this.record();
+    // Outside the mailbox, so that all that follows from the last results is recorded too.
+    this.run.flights.close(() => this.run.journal.afterCommit(() => this.send({ type: 'calls.committed' })));
+  }
+
+  recordPause(): void {
+    this.run.journal.takeNotes();
+    this.record();
+  }
+
+  tellPaused(): void {
+    this.onPaused?.();
   }
 
   cancelBody(): void {

@@ -9,6 +9,7 @@ import { loggable } from './loggable.ts';
 import { Mailbox, type Recipient } from './mailbox.ts';
 import { Permits } from './permits.ts';
 import type { RunSpans } from './run-spans.ts';
+import { Flights } from './flights.ts';
 
 export interface RunSetup {
   readonly id: string;
@@ -34,8 +35,7 @@ export class Run extends Mailbox {
   deadlineAt = Infinity;
   /** What it rehearses. */
   faults: readonly Fault[] | undefined;
-  /** How many of its attempts are under way. */
-  attempting = 0;
+  readonly flights = new Flights();
   /** How many loads, stores and submits its actors wait for. */
   awaiting = 0;
   /** The path of a capture that has decided that the run must fail. */
@@ -53,6 +53,11 @@ export class Run extends Mailbox {
     this.journal = ledger;
     this.revision = ledger.revision;
     this.lostSupervisor = lostSupervisor;
+  }
+
+  /** How many of its attempts are under way. */
+  get attempting(): number {
+    return this.flights.size;
   }
 
   /** The time of its earliest timer, if it waits for nothing else. A takeover at that time would lose nothing. */

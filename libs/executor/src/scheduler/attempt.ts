@@ -15,7 +15,10 @@ import type { Ticket } from './ticket.ts';
 export class Attempt extends Job {
   /** Set if its node has a rate limit or a breaker. */
   guard: Guard | undefined;
+  withdrawCalls: (() => void) | undefined;
   private startedAt = 0;
+  /** Unlike giving way to another run, this holds in every state of its ticket. */
+  private isRecalled = false;
   private span: Span | undefined;
 
   constructor(
@@ -40,13 +43,19 @@ export class Attempt extends Job {
     this.guard?.seat.slotGiven();
   }
 
+  /** Starts no more rows, and hands back the calls that wait for a limit or a breaker. */
+  windDown(): void {
+    this.isRecalled = true;
+    this.withdrawCalls?.();
+  }
+
   abandon(): void {
     this.span?.end('abandoned');
     this.abort(new DOMException('The result is no longer wanted.', 'AbortError'));
   }
 
   override isWindingDown(): boolean {
-    return this.ticket.state === 'windingDown';
+    return this.isRecalled || this.ticket.state === 'windingDown';
   }
 
   override rowEnded(now: number): void {

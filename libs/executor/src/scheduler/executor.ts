@@ -57,6 +57,7 @@ export class Executor implements TicketHost {
   private readonly tools: Tools;
   private readonly traits: ReadonlyMap<string, NodeTraits>;
   private isScheduled = false;
+  private isDraining = false;
   private sliceEndsAt: number | undefined;
   private startedInSlice = 0;
   /** Whether the last slice ran out with tasks still waiting. */
@@ -121,9 +122,10 @@ export class Executor implements TicketHost {
     return this.scheduler.takeSpare(this.isShortOfTime);
   }
 
-  /** Has chunks stop after the rows in flight. */
+  /** Has the chunks of durable runs stop after the rows in flight, also those that have yet to begin. */
   windDown(): void {
-    for (const chunk of this.chunks.all) chunk.handle({ type: 'slot.reclaimed' });
+    this.isDraining = true;
+    for (const chunk of this.chunks.all) if (chunk.task.isDurable) chunk.attempt?.windDown();
     this.options.protection.drain();
   }
 
@@ -220,8 +222,11 @@ export class Executor implements TicketHost {
       return void ticket.report({ type: 'failed', failure: recordFailure(error, place) });
     }
     const attempt = (ticket.attempt = new Attempt(ticket, node, this.tools, this.scheduler));
-    if (node.options.rateLimit || node.options.breaker)
+    if (node.options.rateLimit || node.options.breaker) {
       attempt.guard = protection.guardFor(attempt, this.slotsFor(ticket));
+      attempt.withdrawCalls = () => protection.withdraw(task);
+    }
+    if (this.isDraining && task.isDurable) attempt.windDown();
     if (ticket.isChunk) this.chunks.add(ticket);
     this.startedInSlice++;
     attempt.start(this.started);

@@ -1,6 +1,6 @@
 import { Machine, type Effects, type StateOf } from '@spillway/actors';
-import type { Cancel, Rostered } from '@spillway/base';
-import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
+import type { Rostered } from '@spillway/base';
+import { endsTask, type Report, type Reporter, type StopTask, type Task } from '@spillway/history';
 import type { Line } from './line.ts';
 import type { NodeTraits } from './rank.ts';
 import type { Claim } from './run-share.ts';
@@ -20,9 +20,10 @@ export interface TicketHost {
 
 type Queued = { readonly type: 'task.queued'; readonly host: TicketHost };
 type Forwarded = { readonly type: 'task.forwarded'; readonly line: Line<Ticket> };
-type Offered = { readonly type: 'task.offered'; readonly recall: Cancel };
+type Offered = { readonly type: 'task.offered'; readonly recall: StopTask };
 type Ended = { readonly type: 'task.ended'; readonly hasReturned: boolean };
-type Notice = 'slot.granted' | 'slot.reclaimed' | 'calls.blocked' | 'call.unblocked' | 'task.cancelled';
+type Notice =
+  'slot.granted' | 'slot.reclaimed' | 'calls.blocked' | 'call.unblocked' | 'task.recalled' | 'task.cancelled';
 
 const returned: Ended = { type: 'task.ended', hasReturned: true };
 const endedOtherwise: Ended = { type: 'task.ended', hasReturned: false };
@@ -44,9 +45,9 @@ export class Ticket
   traits: NodeTraits | undefined = undefined;
   /** The wide runs that filled this worker when it came. */
   wideRunsMet = 0;
-  attempt: { resume(): void; abandon(): void } | undefined = undefined;
+  attempt: { resume(): void; windDown(): void; abandon(): void } | undefined = undefined;
   private host!: TicketHost;
-  private recall: Cancel | undefined = undefined;
+  private recall: StopTask | undefined = undefined;
 
   constructor(
     readonly task: Task,
@@ -73,8 +74,8 @@ export class Ticket
   }
 
   /** Stops it, wherever it has got to. */
-  cancel(): void {
-    this.handle({ type: 'task.cancelled' });
+  cancel(when?: Parameters<StopTask>[0]): void {
+    this.handle({ type: when === 'afterItsCalls' ? 'task.recalled' : 'task.cancelled' });
   }
 
   joinLine({ host }: Queued): void {
@@ -112,6 +113,14 @@ export class Ticket
     this.host.heldTasks--;
   }
 
+  startNoMoreCalls(): void {
+    this.attempt?.windDown();
+  }
+
+  handBack(): void {
+    void this.tell({ type: 'lost', crashed: false });
+  }
+
   abortAttempt(): void {
     this.attempt?.abandon();
   }
@@ -130,6 +139,10 @@ export class Ticket
 
   noteOffer({ recall }: Offered): void {
     this.recall = recall;
+  }
+
+  windDownOffer(): void {
+    this.recall?.('afterItsCalls');
   }
 
   recallOffer(): void {

@@ -1,5 +1,4 @@
-import type { Cancel } from '@spillway/base';
-import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
+import { endsTask, type Report, type Reporter, type StopTask, type Task } from '@spillway/history';
 import { fromWire, toWire, type BlobReader, type SharedParts, type WireValue } from '@spillway/values';
 import type { Executor } from '../scheduler/executor.ts';
 import type { RankOf } from '../scheduler/run-share.ts';
@@ -26,6 +25,8 @@ export interface DispatcherOptions {
   readonly pools: ReadonlySet<string>;
   readonly version: string | undefined;
   readonly placement: 'auto' | 'remote';
+  /** Set if it takes the tasks of some runs only. */
+  readonly own?: { hasRun(id: string): boolean } | undefined;
 }
 
 function taskSubject({
@@ -53,7 +54,7 @@ export class Dispatcher {
     });
   }
 
-  dispatch(task: Task, report: Reporter): Cancel {
+  dispatch(task: Task, report: Reporter): StopTask {
     const ticket = new Ticket(task, report, this.options.wire.engine.clustered && !task.carry);
     this.place(ticket);
     return ticket.cancel.bind(ticket);
@@ -66,7 +67,7 @@ export class Dispatcher {
   }
 
   /** As `dispatch`, to a worker other than `worker` if one will take it. */
-  dispatchAwayFrom(worker: string, task: Task, report: Reporter): Cancel {
+  dispatchAwayFrom(worker: string, task: Task, report: Reporter): StopTask {
     const { wire, executor } = this.options;
     const fitsHere = worker !== wire.id && this.mayRunHere(task) && executor.scheduler.hasRoom();
     const isAlone = wire.clock.now() < (this.aloneUntil.get(taskSubject(task)) ?? 0);
@@ -83,7 +84,7 @@ export class Dispatcher {
 
   /** Takes the tasks of `pipelines` from other supervisors: those that need a thread, or the rest. */
   service(pipelines: readonly string[], isIsolated = false): Service {
-    const { wire, executor, blobs, pools, version } = this.options;
+    const { wire, executor, blobs, pools, version, own } = this.options;
     const { scheduler } = executor;
     const served = [...pools].flatMap((pool) => pipelines.map((pipeline) => ({ pool, pipeline, isIsolated })));
     return {
@@ -92,7 +93,7 @@ export class Dispatcher {
       makesRoom: (payload, promised) => scheduler.makesRoomForTask(payload as Task<WireValue>, promised),
       accepts: (payload) => {
         const task = payload as Task<WireValue>;
-        return task.protection?.avoids !== wire.id && executor.fits(task);
+        return task.protection?.avoids !== wire.id && executor.fits(task) && (own?.hasRun(task.runId) ?? true);
       },
       isTakenOver: (payload) => (payload as Task<WireValue>).isDurable,
       start(payload, line) {

@@ -27,7 +27,8 @@ export interface NumberedReport {
 
 export type PeerMessage =
   | { readonly type: 'reports'; readonly reports: readonly NumberedReport[] }
-  | { readonly type: 'cancel'; readonly from: string; readonly job: number }
+  /** After `windDown`, the job starts no more calls, and reports those under way. */
+  | { readonly type: 'cancel' | 'windDown'; readonly from: string; readonly job: number }
   /** Which of these jobs, that the receiver sent or was sent, has it forgotten? */
   | { readonly type: 'stillWanted' | 'stillHeld'; readonly from: string; readonly jobs: readonly number[] };
 

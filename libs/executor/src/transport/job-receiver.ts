@@ -1,6 +1,7 @@
 import { Chart, Machine, type Effects } from '@spillway/actors';
-import { addTo, type Cancel } from '@spillway/base';
+import { addTo } from '@spillway/base';
 import type { Subscription } from '@spillway/engine';
+import type { StopTask } from '@spillway/history';
 import { Bundles } from './bundles.ts';
 import { ofFullWorkers, receiverSubject, senderSubject } from './job-messages.ts';
 import type { Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
@@ -34,7 +35,7 @@ export interface Service {
   accepts?(payload: unknown): boolean;
   /** Whether another process sends the job again if its sender is lost. If not, the job waits a while for its sender. */
   isTakenOver?(payload: unknown): boolean;
-  start(payload: unknown, line: Line): Cancel;
+  start(payload: unknown, line: Line): StopTask;
 }
 
 /** A worker's side of the offers. An offer that was on its way may still arrive when it no longer listens. */
@@ -97,6 +98,8 @@ export class JobReceiver
     const receive = receiving(wire.logger, (given, reply) => {
       const message = given as PeerMessage;
       if (message.type === 'cancel') this.drop(message.from, message.job);
+      else if (message.type === 'windDown')
+        this.held.get(`${message.from} ${message.job}`)?.handle({ type: 'job.recalled' });
       else if ('jobs' in message)
         reply({ forgotten: message.jobs.filter((job) => !this.held.has(`${message.from} ${job}`)) });
     });

@@ -1,5 +1,6 @@
-import { addTo, type Cancel } from '@spillway/base';
+import { addTo } from '@spillway/base';
 import { decodeMessage, encodeMessage, isEngineError, type Subscription } from '@spillway/engine';
+import type { StopTask } from '@spillway/history';
 import { Bundles } from './bundles.ts';
 import { receiverSubject, senderSubject } from './job-messages.ts';
 import type { Offer, OfferReply, Offers, PeerMessage } from './job-messages.ts';
@@ -40,10 +41,13 @@ export class JobSender implements SentJobHost {
   }
 
   /** `accepted` resolves with false if no worker took it, in which case nothing more is heard of it. */
-  offer(outgoing: Outgoing): { accepted: Promise<boolean>; cancel: Cancel } {
+  offer(outgoing: Outgoing): { accepted: Promise<boolean>; cancel: StopTask } {
     const job = new SentJob(++this.lastJob, outgoing, this);
     this.sent.set(job.id, job);
-    return { accepted: this.place(job), cancel: () => job.handle({ type: 'job.cancelled' }) };
+    return {
+      accepted: this.place(job),
+      cancel: (when) => job.handle({ type: when === 'afterItsCalls' ? 'job.recalled' : 'job.cancelled' }),
+    };
   }
 
   close(): void {
@@ -62,7 +66,14 @@ export class JobSender implements SentJobHost {
   }
 
   recall(job: number, worker: string): void {
-    const message: PeerMessage = { type: 'cancel', from: this.wire.id, job };
+    this.tell(worker, { type: 'cancel', from: this.wire.id, job });
+  }
+
+  windDown(job: number, worker: string): void {
+    this.tell(worker, { type: 'windDown', from: this.wire.id, job });
+  }
+
+  private tell(worker: string, message: PeerMessage): void {
     this.wire.engine.bus.publish(receiverSubject(worker), encodeMessage(message));
   }
 

@@ -1,5 +1,6 @@
 import { Chart, Machine, type Effects, type EventTypeOf } from '@spillway/actors';
-import { sleep, type Cancel, type Clock } from '@spillway/base';
+import { sleep, type Clock } from '@spillway/base';
+import type { StopTask } from '@spillway/history';
 import type { Bundles } from './bundles.ts';
 import { senderSubject, type NumberedReport, type PeerReply } from './job-messages.ts';
 
@@ -13,6 +14,7 @@ export const receivedJobChart = new Chart({
     working: {
       on: {
         'work.ended': 'reporting',
+        'job.recalled': { actions: 'windDownWork' },
         'worker.closed': { target: 'reporting', actions: 'stopWork' },
         'job.dropped': { target: 'over', actions: 'stopWork' },
       },
@@ -32,7 +34,7 @@ export class ReceivedJob
   extends Machine<{ readonly type: EventTypeOf<typeof receivedJobChart.config> }>
   implements Effects<typeof receivedJobChart.config>
 {
-  cancelWork: Cancel | undefined;
+  cancelWork: StopTask | undefined;
   private sequence = 0;
   private sending: Promise<void> | undefined;
 
@@ -67,6 +69,10 @@ export class ReceivedJob
 
   mention(report: object): void {
     if (!this.sending) this.host.reports.add(senderSubject(this.from), this.numbered(report)).catch(() => undefined);
+  }
+
+  windDownWork(): void {
+    this.cancelWork?.('afterItsCalls');
   }
 
   stopWork(): void {

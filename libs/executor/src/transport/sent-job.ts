@@ -14,6 +14,17 @@ export interface Outgoing {
   lost(worker?: string): void;
 }
 
+const awaitingAnswer = {
+  // A worker took it, but its answer did not arrive.
+  'offer.refused': [
+    { guard: 'hasReported', target: 'over', actions: ['forget', 'tellLost'] },
+    { target: 'over', actions: 'forget' },
+  ],
+  'job.ended': { target: 'over', actions: 'forget' },
+  'job.cancelled': { target: 'withdrawn', actions: 'forget' },
+  'sender.closed': { target: 'withdrawn', actions: ['forget', 'tellLost'] },
+} as const;
+
 /** A job that is offered to other processes once. Its reports may overtake the answer to the offer. */
 export const sentJobChart = new Chart({
   id: 'sentJob',
@@ -22,20 +33,22 @@ export const sentJobChart = new Chart({
     offered: {
       on: {
         'offer.accepted': { target: 'accepted', actions: ['noteWorker', 'watchWorker'] },
-        // A worker took it, but its answer did not arrive.
-        'offer.refused': [
-          { guard: 'hasReported', target: 'over', actions: ['forget', 'tellLost'] },
-          { target: 'over', actions: 'forget' },
-        ],
-        'job.ended': { target: 'over', actions: 'forget' },
-        'job.cancelled': { target: 'withdrawn', actions: 'forget' },
-        'sender.closed': { target: 'withdrawn', actions: ['forget', 'tellLost'] },
+        'job.recalled': 'recalled',
+        ...awaitingAnswer,
+      },
+    },
+    // It is to wind down, but only the answer can say which worker to tell.
+    recalled: {
+      on: {
+        'offer.accepted': { target: 'accepted', actions: ['noteWorker', 'watchWorker', 'windDown'] },
+        ...awaitingAnswer,
       },
     },
     accepted: {
       exit: 'forget',
       on: {
         'job.ended': 'over',
+        'job.recalled': { actions: 'windDown' },
         'job.lost': { target: 'over', actions: 'tellLost' },
         'job.cancelled': { target: 'over', actions: 'recall' },
         'sender.closed': { target: 'over', actions: ['recall', 'tellLost'] },
@@ -59,6 +72,7 @@ export interface SentJobHost {
   forget(job: number): void;
   watchWorkers(): void;
   recall(job: number, worker: string): void;
+  windDown(job: number, worker: string): void;
 }
 
 export class SentJob extends Machine<SentJobEvent> implements Effects<typeof sentJobChart.config> {
@@ -99,6 +113,10 @@ export class SentJob extends Machine<SentJobEvent> implements Effects<typeof sen
 
   recall(): void {
     this.host.recall(this.id, this.worker as string);
+  }
+
+  windDown(): void {
+    this.host.windDown(this.id, this.worker as string);
   }
 
   tellLost({ worker }: SentJobEvent): void {

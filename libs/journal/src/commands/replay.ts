@@ -3,7 +3,7 @@ import type { Registry } from '@spillway/graph';
 import { numbersIn, rangesOf } from '@spillway/base';
 import { letterIdOf, type AnswerEntry, type PlannedWork, type RevisionEntry, type RunHistory } from '@spillway/history';
 import type { ReplayCommand } from './commands.ts';
-import { storeEdits } from './stored-edits.ts';
+import { editsLeftIn, storeEdits } from './stored-edits.ts';
 
 /**
  * Answers a replay of a run that has ended. If there is something to run, it records the next revision, applies it to
@@ -19,7 +19,7 @@ export function answerReplay(
   const { run, edit, params, freshKeys, version, rerunSteps = false } = command;
   const answer = (what?: Pick<AnswerEntry, 'refusal' | 'plan'>): void =>
     recorder.append({ type: 'answer', run, command: command.id, ...what });
-  const cancelled = cancelledRefusal(history);
+  const cancelled = !command.resumes && cancelledRefusal(history);
   if (cancelled) {
     answer({ refusal: cancelled });
     return false;
@@ -43,17 +43,18 @@ export function answerReplay(
     answer({ refusal: `${badEdit}. Nothing was run.` });
     return false;
   }
-  const plan =
-    letters.length > 0 ? planReplay(history, registry, { letters, hasEdit: inputs.size > 0, rerunSteps }) : [];
+  // Unless another has resumed it since.
+  const hasWork = command.resumes ? history.revision === command.seenRevision : letters.length > 0;
+  const plan = hasWork ? planReplay(history, registry, { letters, hasEdit: inputs.size > 0, rerunSteps }) : [];
   const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
   answer(command.dryRun ? { plan } : { refusal });
-  if (command.dryRun || refusal || letters.length === 0) return false;
+  if (command.dryRun || refusal || !hasWork) return false;
   const revision: RevisionEntry = {
     type: 'revision',
     run,
     at,
     letters: rangesOf(letters),
-    ...storeEdits(command, inputs, history, recorder),
+    ...(command.resumes ? editsLeftIn(history) : storeEdits(command, inputs, history, recorder)),
     params,
     freshKeys,
     version,
@@ -92,8 +93,9 @@ export function refusalIn(runId: string, plan: readonly PlannedWork[]): string |
   );
 }
 
-/** Cancelling a replay stops only that replay, so that it never costs the work that the run had done before. */
+/** Why a run that was stopped takes no replay. Cancelling a replay stops only that replay, so it bars no other. */
 export function cancelledRefusal({ id, status, revision }: RunHistory): string | undefined {
+  if (status === 'paused') return `Run ${id} is paused, so it cannot be replayed. Resume it first.`;
   if (status !== 'cancelled' || revision > 1) return undefined;
-  return `Run ${id} was cancelled, so it cannot be replayed. Discard its letters, and submit a new run.`;
+  return `Run ${id} was cancelled, so it cannot be replayed. Resume it first, or discard its letters.`;
 }

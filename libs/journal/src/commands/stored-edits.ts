@@ -29,3 +29,10 @@ export function storeEdits(
       rows.size > 0 ? { letters: rangesOf(rows.keys()), rows: refOf(valueOf([...rows.values()])) } : undefined,
   };
 }
+
+/** The edits of a replay that was cancelled, for the revision that goes on with it. */
+export function editsLeftIn({ status, replay }: RunHistory): StoredEdits {
+  if (status !== 'cancelled' || !replay) return {};
+  const { letters, edit, edits, editedRows } = replay;
+  return { edits: edit === undefined ? edits : [[letters[0] as number, edit]], editedRows };
+}

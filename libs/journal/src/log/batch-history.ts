@@ -23,6 +23,7 @@ import {
   type CheckpointRef,
   type Holder,
   type Parked,
+  type RecordHead,
 } from './records.ts';
 import { readJournal } from './reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
@@ -39,10 +40,6 @@ export type Depth = 'outline' | 'resumable' | 'whole' | 'entries';
 
 /** Asking whether a journal is still there costs a read, so one who keeps looking at it asks once in this many looks. */
 const looksPerCheck = 8;
-
-function endsRun(entry: Entry): boolean {
-  return entry.type === 'actor' && entry.kind === 'run' && isFinalState(entry.state);
-}
 
 /** The fold of one batch's journal, as far as it has been read. */
 export class BatchHistory {
@@ -116,6 +113,11 @@ export class BatchHistory {
 
   get unfinished(): number[] {
     return this.present.filter((number) => !isFinalState((this.runs[number] as RunHistory).status));
+  }
+
+  /** The unfinished runs that are not paused. */
+  get active(): number[] {
+    return this.unfinished.filter((number) => this.runs[number]?.status !== 'paused');
   }
 
   get openLetters(): number {
@@ -231,15 +233,15 @@ export class BatchHistory {
   /**
    * Becomes the owner for one write, for someone who is not supervising any run. Resolves with false if another writer got
    * there first. A dead holder stays on record, so that the next owner still knows that it died. A parked batch stays
-   * parked, unless the entries end its last run.
+   * parked, unless `standing` says otherwise.
    */
-  async append(entries: readonly Entry[]): Promise<boolean> {
-    const { store, batch, blobOwner, start, holder, checkpoint, sequence } = this;
+  async append(entries: readonly Entry[], standing: Pick<RecordHead, 'holder' | 'parked'> = this): Promise<boolean> {
+    const { store, batch, blobOwner, start, checkpoint, sequence } = this;
+    const { holder, parked } = standing;
     if (!this.header) return false;
     const write = store.uniqueId();
     const items = PackedEntries.of(entries);
-    const ended = new Set(entries.flatMap((entry) => (endsRun(entry) ? entry.run : [])));
-    const parked = this.parked && this.unfinished.some((run) => !ended.has(run)) ? this.parked : undefined;
+
     const bytes = await sealRecord(
       store,
       blobOwner,

@@ -89,7 +89,6 @@ export class JournalWriter implements Recorder {
     this.notes.delete(note);
   }
 
-  /** Writes now what `later` has put off. */
   takeNotes(): void {
     this.cancelNotes?.();
     this.cancelNotes = undefined;

@@ -1,6 +1,6 @@
 import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
-import { parseRunId } from '@spillway/history';
+import { parseRunId, statusIn } from '@spillway/history';
 import type { FinalStatus, RunHistory, RunStatus, SubmittedEntry } from '@spillway/history';
 import type { BatchHistory } from '../log/batch-history.ts';
 import { listEnded, settleListing } from '../indexes/catalog.ts';
@@ -13,11 +13,14 @@ import { listParked, storeWake } from '../parking/parked-batches.ts';
 import type { BatchHeader, Parked, RecordHead } from '../log/records.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { JournalWriter, type WriterOwner } from '../log/writer.ts';
+import type { OwnRuns } from './own-runs.ts';
 
 export interface OwnerTools {
   readonly store: Store;
   readonly host: Host;
   readonly version: string | undefined;
+  /** Set if the worker takes no others. */
+  readonly own?: OwnRuns | undefined;
   /** Called once the end is stored, with the batch and the number that the run's id names. */
   ended(batch: string, run: number, header: BatchHeader, end: RunEnd): void;
 }
@@ -30,11 +33,11 @@ export type OwnerEvent =
 /** What a record says of who has the batch. */
 type Standing = Pick<RecordHead, 'holder' | 'isClosed' | 'parked'>;
 
-function isAtWork(actor: RunActor | FinalStatus | undefined): actor is RunActor {
+function isAtWork(actor: RunActor | RunStatus | undefined): actor is RunActor {
   return typeof actor === 'object' && !actor.hasEnded;
 }
 
-function isBusy(actor: RunActor | FinalStatus | undefined): boolean {
+function isBusy(actor: RunActor | RunStatus | undefined): boolean {
   return isAtWork(actor) && actor.run.idleUntil === undefined;
 }
 
@@ -46,8 +49,9 @@ export class BatchOwner implements WriterOwner, Commanded {
   standing: Standing = {};
   private readonly header: BatchHeader;
   private readonly runs: RunHistory[];
-  /** A run whose end is stored leaves only its status, since its batch may stay open for long. */
-  private readonly actors: (RunActor | FinalStatus | undefined)[] = [];
+  /** A run that is paused, or whose end is stored, leaves only its status, since its batch may stay open for long. */
+  private readonly actors: (RunActor | RunStatus | undefined)[] = [];
+  private readonly paused = new Set<number>();
   private recordsWritten = 0;
   private latestWriteAt = 0;
   private wasAhead = false;
@@ -76,14 +80,14 @@ export class BatchOwner implements WriterOwner, Commanded {
   }
 
   get haveAllEnded(): boolean {
-    return this.commands.isDone && !this.actors.some(isAtWork);
+    return this.commands.isDone && !this.actors.some(isAtWork) && this.paused.size === 0;
   }
 
   /** Whether a few runs, none of which is at work just now, keep open a batch that has otherwise ended. */
   get hasStragglers(): boolean {
     const open = this.actors.filter(isAtWork);
     return (
-      isMostlyOver(this.history, open.length, this.tools.host.clock.date()) &&
+      isMostlyOver(this.history, open.length + this.paused.size, this.tools.host.clock.date()) &&
       open.every((actor) => actor.run.attempting === 0)
     );
   }
@@ -93,6 +97,7 @@ export class BatchOwner implements WriterOwner, Commanded {
     if (this.isWriting || this.actors.some(isBusy)) return undefined;
     const { clock } = this.tools.host;
     const waits = new Map<number, number>();
+    for (const number of this.paused) waits.set(number, Infinity);
     for (const [number, actor] of this.actors.entries())
       if (isAtWork(actor)) waits.set(number, clock.dateOf(actor.run.idleUntil as number));
     return waits.size > 0 ? waits : undefined;
@@ -116,7 +121,14 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   startRuns(afterCrash: boolean): void {
     const lostSupervisor = afterCrash ? this.history.holder?.worker : undefined;
-    for (const number of this.history.unfinished) this.startRun(number, lostSupervisor);
+    for (const number of this.history.unfinished) {
+      if (this.statusOf(number) === 'paused') this.paused.add(number);
+      else this.startRun(number, lostSupervisor);
+    }
+  }
+
+  windDown(): void {
+    for (const actor of this.actors.filter(isAtWork)) actor.run.flights.windDown();
   }
 
   /** Stops its runs where they are. What they have decided so far is still written. */
@@ -203,7 +215,7 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   statusOf(number: number): RunStatus {
     const actor = this.actors[number];
-    return typeof actor === 'object' ? (actor.state as RunStatus) : (actor ?? (this.runs[number] as RunHistory).status);
+    return typeof actor === 'object' ? statusIn(actor.state) : (actor ?? (this.runs[number] as RunHistory).status);
   }
 
   actorAtWork(number: number): RunActor | undefined {
@@ -217,6 +229,20 @@ export class BatchOwner implements WriterOwner, Commanded {
 
   replaceHistory(number: number, history: RunHistory): void {
     [this.runs[number], this.actors[number]] = [history, undefined];
+  }
+
+  pauseRun(number: number): void {
+    this.actorAtWork(number)?.pause(() => {
+      this.actors[number] = 'paused';
+      this.paused.add(number);
+      this.commands.runStopped();
+    });
+  }
+
+  pausedRunEnded(number: number, end: RunEnd): void {
+    const { id } = this.runs[number] as RunHistory;
+    this.paused.delete(number);
+    this.writer.afterCommit(() => this.tellEnd(id, number, end));
   }
 
   startRun(number: number, lostSupervisor?: string): void {
@@ -235,12 +261,17 @@ export class BatchOwner implements WriterOwner, Commanded {
     };
     const actor = new RunActor(setup, { params: history.params, deadlineAt, faults, trace }, (end) => {
       if (this.actors[number] === actor) this.actors[number] = end.status;
-      const moved = this.header.isMoved ? parseRunId(history.id) : undefined;
-      this.tools.ended(moved?.batch ?? this.history.batch, moved?.run ?? number, this.header, end);
-      this.commands.runEnded();
+      this.tellEnd(history.id, number, end);
+      this.commands.runStopped();
     });
+    this.paused.delete(number);
     this.actors[number] = actor;
     actor.start(history.value(input));
+  }
+
+  private tellEnd(id: string, number: number, end: RunEnd): void {
+    const moved = this.header.isMoved ? parseRunId(id) : undefined;
+    this.tools.ended(moved?.batch ?? this.history.batch, moved?.run ?? number, this.header, end);
   }
 
   /** A backup may have come back since it was written, in which the batch is open and still needs its message. */

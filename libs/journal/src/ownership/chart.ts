@@ -48,6 +48,7 @@ export const ownershipChart = new Chart({
         'found.parked': 'parkingAgain',
         'found.owned': 'leftToOthers',
         'found.unfit': 'leftToOthers',
+        'found.foreign': 'leftToOthers',
         'step.failed': [{ guard: 'isUnreadable', target: 'unreadable' }, { target: 'broken' }],
       },
     },

@@ -12,6 +12,7 @@ import { isParked } from '../parking/parked-batches.ts';
 import { finishRemoval } from '../retention/removal.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { nudge, type WorkMessage } from './work-queue.ts';
+import type { OwnRuns } from './own-runs.ts';
 
 /** Too short for a batch to be run and removed, and for a server to be killed and started after that. */
 const recentMs = 5000;
@@ -24,6 +25,8 @@ export type Verdict =
   | { readonly type: 'found.owned' }
   /** This worker's code does not fit its run. */
   | { readonly type: 'found.unfit' }
+  /** This worker takes only its own runs, and these are another's. */
+  | { readonly type: 'found.foreign' }
   | { readonly type: 'found.parked'; readonly parked: Parked }
   | { readonly type: 'found.delayed'; readonly header: BatchHeader }
   | {
@@ -39,15 +42,17 @@ export async function examine(
   registry: Registry,
   { batch, first, command }: WorkMessage,
   claimant: Holder,
+  own?: OwnRuns,
 ): Promise<Verdict> {
   const { logs, presence } = store.engine;
-  if (first) {
+  const isForeign = own !== undefined && !(await own.has(batch));
+  if (first && !isForeign) {
     // A fresh batch is claimed on trust: if the journal has moved on, the claim fails and it is read after all.
     const fresh = new BatchHistory(store, batch);
     await fresh.take(first);
     if (!(await isBroughtBack(store, fresh, first.sequence))) return claimable(store, fresh, false);
   }
-  const history = new BatchHistory(store, batch, 'resumable');
+  const history = new BatchHistory(store, batch, isForeign ? 'outline' : 'resumable');
   for (;;) {
     const last = await store.persist(() => logs.last(journalLog(batch)), callerPatienceMs);
     if (!last) {
@@ -71,16 +76,26 @@ export async function examine(
     if (history.holder?.worker !== holder?.worker) continue;
     if (isDelayed(store, history.header) && history.unfinished.length > 0)
       return { type: 'found.delayed', header: history.header };
+    if (isForeign && history.active.length > 0) return { type: 'found.foreign' };
     const afterCrash = holder !== undefined && !isAlive;
     if (header && !header.isMoved && !command) return claimable(store, history, afterCrash);
     const commands = await readCommands(store, history, 0);
     const open = unanswered(history, commands.commands);
+    if (isForeign && open.length > 0) return { type: 'found.foreign' };
     // Read before the claim, so that a journal which is damaged before its checkpoint is set aside like any other.
     if (open.some(({ type }) => type === 'replay')) await history.readWhole();
+    // The message of a command that has been answered.
+    if (open.length === 0 && isParked(history.parked, store.clock.date()) && !hasMoveToFinish(history))
+      return { type: 'found.parked', parked: history.parked };
+    if (isForeign && (history.unfinished.length > 0 || history.holder)) return { type: 'found.foreign' };
     const verdict = await prepare(store, registry, history, open, afterCrash);
     if (verdict)
       return verdict === 'found.claimable' ? claimable(store, history, afterCrash, commands) : { type: verdict };
   }
+}
+
+function hasMoveToFinish({ moves }: BatchHistory): boolean {
+  return [...moves.values()].includes('moving');
 }
 
 async function claimable(
@@ -118,9 +133,9 @@ async function prepare(
   afterCrash: boolean,
 ): Promise<'found.claimable' | 'found.finished' | 'found.unfit' | undefined> {
   const { unfinished, runs } = history;
-  const misfits = unfinished.flatMap((number) => {
+  const misfits = history.active.flatMap((number) => {
     const run = runs[number] as RunHistory;
-    const misfit = commands.some((one) => one.type === 'cancel' && one.run === number)
+    const misfit = commands.some((one) => (one.type === 'cancel' || one.type === 'pause') && one.run === number)
       ? undefined
       : misfitOf(run, registry, run.revision);
     return misfit === undefined ? [] : [{ number, run, misfit }];

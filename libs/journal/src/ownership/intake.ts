@@ -65,7 +65,8 @@ export class Intake implements Leaseholder {
   }
 
   async start(): Promise<void> {
-    const { store, host } = this.tools;
+    const { store, host, own } = this.tools;
+    if (own) own.onAdded = () => this.resume();
     const nudged = receiving(store.logger, (message) => {
       const ownership = this.held.get((message as WorkMessage).batch);
       ownership?.handle({ type: 'command.announced' });
@@ -75,7 +76,7 @@ export class Intake implements Leaseholder {
     this.reconnections = store.engine.onReconnect(() => this.checkFences());
     const roomIn = (queue: string): (() => boolean) => {
       const [pipeline = ''] = queue.split('/');
-      return () => this.runs < mostRuns && this.tools.hasRoom(pipeline, this.starting);
+      return () => !own?.isEmpty && this.runs < mostRuns && this.tools.hasRoom(pipeline, this.starting);
     };
     this.consumptions = await Promise.all(
       this.queues.map((queue) =>
@@ -98,6 +99,11 @@ export class Intake implements Leaseholder {
   async stopTaking(): Promise<void> {
     this.isDraining = true;
     await Promise.all(this.consumptions.splice(0).map((consumption) => consumption.stop()));
+  }
+
+  /** Has the tasks of its runs start no more calls, wherever they are. */
+  windDown(): void {
+    for (const ownership of this.held.values()) ownership.windDown();
   }
 
   handBack(): void {

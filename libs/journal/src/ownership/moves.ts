@@ -9,6 +9,7 @@ import { appendAfter, openJournalRecord, sealRecord, type BatchHeader } from '..
 import { readJournal } from '../log/reading.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { enqueue, queueOf } from './work-queue.ts';
+import { listParked, parkedUntilResumed } from '../parking/parked-batches.ts';
 
 const movesAtOnce = 32;
 /** A run that takes longer than this has no business in a shared batch. */
@@ -45,7 +46,11 @@ export async function moveOut(store: Store, history: BatchHistory, numbers: read
   // Another has finished the move, and the old journal has been removed since.
   if ([...copies.values()].some((entries) => entries.length === 0)) return history.noticeRemoval().then(() => false);
   await pLimit(movesAtOnce).map([...copies], ([number, entries]) => settleIn(store, history, number, entries));
-  return history.append(staged([...copies.keys()], 'moved'));
+  const { holder, parked, unfinished } = history;
+  return history.append(staged([...copies.keys()], 'moved'), {
+    holder,
+    parked: unfinished.length > 0 ? parked : undefined,
+  });
 }
 
 async function settleIn(store: Store, from: BatchHistory, number: number, entries: Entry[]): Promise<void> {
@@ -63,11 +68,12 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
   const write = store.uniqueId();
   const history = from.runs[number] as RunHistory;
   const { status, openLetters } = history;
-  const holder = isFinalState(status) ? undefined : from.holder;
+  const parked = status === 'paused' ? parkedUntilResumed(store, header) : undefined;
+  const holder = isFinalState(status) || parked ? undefined : from.holder;
   const bytes = await sealRecord(
     store,
     batch,
-    { write, header, holder, items: PackedEntries.of(entries) },
+    { write, header, holder, parked, items: PackedEntries.of(entries) },
     callerPatienceMs,
   );
   await appendAfter(store, batch, { expected: 0, write, bytes }, callerPatienceMs);
@@ -76,5 +82,7 @@ async function settleIn(store: Store, from: BatchHistory, number: number, entrie
     return listEnded(store, { batch, header, runs: [{ history, status }], mayBeLettered: false });
   if (openLetters > 0)
     await listCauses(store, batch, { pipeline: header.pipeline, count: openLetters, isUnsettled: true });
-  await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
+  if (parked) await listParked(store, batch, { ...header, parked });
+  else
+    await Promise.all([listBatch(store, 'runs', batch, header), enqueue(store, queueOf(header.pipeline), { batch })]);
 }

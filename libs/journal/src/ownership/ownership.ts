@@ -76,6 +76,11 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     }
   }
 
+  /** Has the tasks of its runs start no more calls, wherever they are. */
+  windDown(): void {
+    this.owner?.windDown();
+  }
+
   /** Leads to `journal.overtaken` if another worker has claimed the batch. A check that fails is left to the next. */
   async checkFence(): Promise<void> {
     await this.owner?.checkFence();
@@ -110,19 +115,19 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
   doAllWaitLong(): boolean {
     const { waits } = this.claimed;
     const isLong = waits !== undefined && isLongWait(waits, this.worker.tools.store.clock.date(), this.resumeMs);
-    return isLong && !this.claimed.hasDatesAhead;
+    return isLong && (wakeDateOf(waits) === Infinity || !this.claimed.hasDatesAhead);
   }
 
   // Actions on the journal and the runs
 
   examineJournal(): void {
-    const { store, host } = this.worker.tools;
+    const { store, host, own } = this.worker.tools;
     const { message } = this;
     // The first record that came with the message is trusted only once.
     this.message = { batch: message.batch, command: message.command };
     this.count(1, 1);
     this.examinedAt = store.clock.now();
-    this.await(examine(store, host.registry, message, { worker: host.worker, lease: this.lease.id }));
+    this.await(examine(store, host.registry, message, { worker: host.worker, lease: this.lease.id }, own));
   }
 
   parkUntilStart({ header }: Event<'found.delayed'>): void {
@@ -229,8 +234,10 @@ export class Ownership extends Machine<OwnershipEvent, StateOf<Config>> implemen
     this.lease.release(0);
   }
 
-  returnLeaseSoon({ type }: Event<'found.owned' | 'found.unfit'>): void {
-    const longestMs = type === 'found.owned' && this.message.command ? comeBackMs.command : comeBackMs.other;
+  returnLeaseSoon({ type }: Event<'found.owned' | 'found.unfit' | 'found.foreign'>): void {
+    const { batch, command } = this.message;
+    const foreignMs = type === 'found.foreign' ? this.worker.tools.own?.nextDelayMs(batch) : undefined;
+    const longestMs = foreignMs ?? (type === 'found.owned' && command ? comeBackMs.command : comeBackMs.other);
     // At a steady pace it could keep in step with this worker's own polling, and never reach another.
     this.lease.release(Math.ceil((0.5 + this.worker.tools.host.random() / 2) * longestMs));
   }

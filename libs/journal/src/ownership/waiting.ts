@@ -10,7 +10,8 @@ const parkPerResume = 20;
 /** So that it has been read and claimed by the time its timer is due. */
 const wakeEarlyMs = 1000;
 
-/** For a batch whose unfinished runs all wait for timers and nothing else: the date of each one's next, by its number. */
+/** For a batch whose unfinished runs all wait for timers and nothing else: the date of each one's next, by its number.
+ * That of a paused run is Infinity. */
 export type Waits = ReadonlyMap<number, number>;
 
 /** Whether the batch should park. `resumeMs` is how long it took this worker to resume it. */

@@ -48,8 +48,8 @@ export async function startDelayed(store: Store, wake: Wake): Promise<void> {
   await store.engine.indexes.remove('delayed', batch);
 }
 
-/** For after runs of a batch have been cancelled. If it was delayed, it now has runs that do not wait, and may need no wake. */
-export async function noteCancelled(
+/** For after runs of a batch have been cancelled, paused or resumed. If it was delayed, it now has runs that do not wait, and may need no wake. */
+export async function noteStatusChange(
   store: Store,
   { batch, header, parked, unfinished, sequence }: BatchHistory,
 ): Promise<void> {

@@ -4,6 +4,7 @@ import { listBatch, listedBatches, settleListing, type Listed } from '../indexes
 import { headOf, journalLog, type BatchHeader, type Parked } from '../log/records.ts';
 import { callerPatienceMs, type Store } from '../store.ts';
 import { park, tidyWakes } from './park.ts';
+import { queueOf } from '../ownership/work-queue.ts';
 
 /*
  * A batch whose runs have started, and now only wait, has no queue message either. The last record of its journal says so, and
@@ -17,12 +18,17 @@ export function isParked(parked: Parked | undefined, date: number): parked is Pa
   return parked !== undefined && parked.until > date + clockErrorMs && parked.at <= date + clockErrorMs;
 }
 
+/** For a batch whose unfinished runs are all paused. It has no wake. */
+export function parkedUntilResumed({ clock }: Store, { pipeline }: BatchHeader): Parked {
+  return { at: clock.date(), until: Infinity, by: '', queue: queueOf(pipeline) };
+}
+
 /** Lists the batch as parked by its record `sequence`. */
 export async function listParked(
   store: Store,
   batch: string,
   header: BatchHeader & { readonly parked: Parked },
-  sequence: number,
+  sequence?: number,
 ): Promise<void> {
   await listBatch(store, 'runs', batch, header);
   // It may have been cancelled meanwhile, in which case that has replaced the listing of its end.
@@ -58,7 +64,8 @@ export async function untilWoken(
   const isStillParked = async (batch: string): Promise<boolean> => {
     try {
       const last = await store.engine.logs.last(journalLog(batch));
-      return last !== undefined && headOf(batch, last).parked?.by === worker;
+      const parked = last && headOf(batch, last).parked;
+      return parked?.by === worker && parked.until < Infinity;
     } catch (error) {
       if (isUnreadable(error)) return false;
       throw error;

@@ -1,10 +1,10 @@
 import type { RunEnd } from '@spillway/actors';
 import { JobSender, type Isolation, type Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
-import { activityKeptMs, removeIfDamaged, setAsideMessages, type Store } from '@spillway/journal';
+import { activityKeptMs, OwnRuns, removeIfDamaged, setAsideMessages, type Store } from '@spillway/journal';
 import type { Random } from '@spillway/policy';
 import { sleep, UsageError } from '@spillway/base';
-import { isFinalState, parseRunId, type FinalStatus, type RunAddress } from '@spillway/history';
+import { isFinalState, parseRunId, type FinalStatus, type RunStatus } from '@spillway/history';
 import { nothing, tablesOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import type * as Api from '../api.ts';
 import type { Page, PageOptions, RunFilter, RunResult } from '../common-api.ts';
@@ -27,6 +27,7 @@ import { findRuns } from '../queries/run-search.ts';
 import { timelineOf } from '../queries/timeline.ts';
 import { viewOf } from '../queries/views.ts';
 import { Worker } from '../worker/worker.ts';
+import { RunControl } from './run-control.ts';
 
 const watchEveryMs = 100;
 
@@ -44,6 +45,8 @@ export class Client implements Api.Runtime {
   readonly deadLetters: DeadLetters;
   private readonly store: Store;
   private readonly launcher: Launcher;
+  private readonly control: RunControl;
+  private readonly own: OwnRuns | undefined;
   private readonly results: Results;
   private readonly earlyResults: EarlyResults;
   private readonly reader: JournalReader;
@@ -59,8 +62,9 @@ export class Client implements Api.Runtime {
     const { wire, store, registry } = parts;
     this.store = store;
     this.drainMs = parts.options.drainMs ?? 25_000;
+    const own = (this.own = parts.options.ownRunsOnly ? new OwnRuns(store) : undefined);
     const results = (this.results = new Results(store, wire.id));
-    const reader = (this.reader = new JournalReader(store, wire.id));
+    const reader = (this.reader = new JournalReader(store, wire.id, own));
     const sender = (this.sender = new JobSender(wire));
     const directory = (this.directory = new Directory(store, registry, () => this.worker?.info));
     this.launcher = new Launcher({
@@ -70,14 +74,17 @@ export class Client implements Api.Runtime {
       directory,
       results,
       sender,
+      own,
       online: () => this.worker?.online,
       cancel: (id) => this.cancel(id),
     });
+    this.control = new RunControl({ store, reader, directory, results });
     const summaries = (this.letters = new LetterSummaries(store));
     this.deadLetters = new DeadLetterOffice({ store, reader, summaries, directory, checkOpen: () => this.checkOpen() });
     const { submitChild } = this.launcher;
     const earlyResults = (this.earlyResults = new EarlyResults(store.clock));
-    if (registry.names.length > 0) this.worker = new Worker({ ...parts, sender, results, earlyResults, submitChild });
+    const workerParts = { ...parts, sender, results, earlyResults, submitChild, own };
+    if (registry.names.length > 0) this.worker = new Worker(workerParts);
   }
 
   async start(): Promise<void> {
@@ -109,13 +116,17 @@ export class Client implements Api.Runtime {
 
   async cancel(id: string): Promise<FinalStatus> {
     this.checkOpen();
-    const { batch, number, run } = await this.reader.open(id);
-    if (!isFinalState(run.status)) {
-      await this.reader.command(batch, [{ type: 'cancel', run: number }]);
-      await this.reader.followToEnd({ batch, number, run });
-      this.results.lookAgain(parseRunId(id) as RunAddress);
-    }
-    return run.status as FinalStatus;
+    return this.control.cancel(id);
+  }
+
+  async pause(id: string): Promise<'paused' | FinalStatus> {
+    this.checkOpen();
+    return this.control.pause(id);
+  }
+
+  async resume(id: string): Promise<RunStatus> {
+    this.checkOpen();
+    return this.control.resume(id);
   }
 
   async removeDamaged(id: string): Promise<void> {
@@ -239,6 +250,7 @@ export class Client implements Api.Runtime {
 
   private endOf(id: string, signal?: AbortSignal): Promise<RunEnd> {
     const address = parseRunId(id);
+    if (address) this.own?.add(address.batch);
     return address ? this.results.wait(address, signal) : Promise.reject(unknownRun(id));
   }
 }

@@ -1,7 +1,7 @@
 import type { Host } from '@spillway/actors';
 import type { JobSender, Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
-import { deadlineOf, Submitter, type Store, type Submission, type Submitted } from '@spillway/journal';
+import { deadlineOf, Submitter, type OwnRuns, type Store, type Submission, type Submitted } from '@spillway/journal';
 import { UsageError, type Eventually } from '@spillway/base';
 import { isTracing, startSpan, type Fault, type Span } from '@spillway/history';
 import { copy, hasTables, isAsyncIterable, rowsOf, snapshotOf, tablesOf, tableStream } from '@spillway/values';
@@ -23,6 +23,7 @@ export interface LauncherParts {
   readonly directory: Directory;
   readonly results: Results;
   readonly sender: JobSender;
+  readonly own: OwnRuns | undefined;
   /** This process's supervisor of runs that are not durable, if it has one. */
   online(): OnlineRuns | undefined;
   cancel(id: string): Promise<unknown>;
@@ -131,9 +132,11 @@ export class Launcher {
   }
 
   private enter(name: string, input: Given, submission: Submission, signal?: AbortSignal): Submitted {
-    return isAsyncIterable(input)
+    const submitted = isAsyncIterable(input)
       ? this.submitter.submitRows(name, input, submission, signal)
       : this.submitter.submit(name, input, submission);
+    this.parts.own?.add(submitted.batch);
+    return submitted;
   }
 
   private start({ name, given, faults }: Admitted, caller: Caller): void {

@@ -70,11 +70,14 @@ export class Directory {
   async isServed(pipeline: string, version: string | undefined): Promise<boolean> {
     const serves = (worker: WorkerInfo | undefined): boolean =>
       worker !== undefined && worker.pipelines.includes(pipeline) && (version ?? worker.version) === worker.version;
-    return serves(this.own()) || (await this.workers(serves)).some(serves);
+    const servesOthers = (worker: WorkerInfo): boolean => !worker.ownRunsOnly && serves(worker);
+    return serves(this.own()) || (await this.workers(servesOthers)).some(servesOthers);
   }
 
   private async checkServed(name: string): Promise<string> {
-    const served = [...new Set((await this.workers()).flatMap((worker) => worker.pipelines))];
+    const served = [
+      ...new Set((await this.workers()).flatMap((worker) => (worker.ownRunsOnly ? [] : worker.pipelines))),
+    ];
     if (served.includes(name)) return name;
     const advice = served.length > 0 ? ` ${suggest(name, served)}` : '';
     throw new UsageError(

@@ -1,4 +1,12 @@
-import { BatchHistory, command, LostBatches, type Depth, type Order, type Store } from '@spillway/journal';
+import {
+  BatchHistory,
+  command,
+  LostBatches,
+  type Depth,
+  type Order,
+  type OwnRuns,
+  type Store,
+} from '@spillway/journal';
 import { sleep } from '@spillway/base';
 import { isFinalState, parseRunId, type AnswerEntry, type RunHistory } from '@spillway/history';
 import { closedError, unknownRun } from '../client/results.ts';
@@ -16,6 +24,7 @@ export class JournalReader {
   constructor(
     private readonly store: Store,
     private readonly id: string,
+    private readonly own?: OwnRuns,
   ) {}
 
   /** `known` lets one call that names many runs read each batch once. */
@@ -33,6 +42,7 @@ export class JournalReader {
 
   /** Resolves with the answer to each order, once it is in the journal. */
   command(batch: BatchHistory, orders: readonly Order[]): Promise<AnswerEntry[]> {
+    if (orders.some(({ type }) => type === 'replay' || type === 'resume')) this.own?.add(batch.batch);
     return command(this.store, batch, orders, this.id, this.pacer());
   }
 

@@ -1,5 +1,5 @@
 import { defined, numbersIn } from '@spillway/base';
-import { isFinalState, parentPath, type ActorEntry, type RunHistory } from '@spillway/history';
+import { isFinalState, parentPath, statusIn, type ActorEntry, type RunHistory } from '@spillway/history';
 import type { ActorEvent, RevisionInfo, Timeline, TimelineOptions } from '../insight-api.ts';
 
 const unitKinds = new Set(['part', 'chunk', 'round']);
@@ -18,7 +18,7 @@ export function timelineOf(run: RunHistory, { path, limit = 2000 }: TimelineOpti
     if (entry.type !== 'actor') continue;
     if (entry.kind === 'run') {
       const end = isFinalState(entry.state) && { endedAt: entry.at };
-      revisions[revision - 1] = { ...(revisions[revision - 1] as RevisionInfo), status: entry.state, ...end };
+      revisions[revision - 1] = { ...(revisions[revision - 1] as RevisionInfo), status: statusIn(entry.state), ...end };
     }
     if (path !== undefined && entry.path !== path) continue;
     const { type, run: number, kind, worker, ranAt } = entry;

@@ -14,7 +14,7 @@ export function summaryOf(history: RunHistory, { parked }: BatchHistory, now: nu
     revision,
     submittedAt,
     startAt: submitted?.startAt,
-    parkedUntil: !isFinalState(status) && isParked(parked, now) ? parked.until : undefined,
+    parkedUntil: !isStopped(status) && isParked(parked, now) ? parked.until : undefined,
     endedAt,
     key: submitted?.key,
     parent: submitted?.parent,
@@ -30,11 +30,15 @@ export function viewOf(history: RunHistory, batch: BatchHistory, isHeld: boolean
     ...tree,
     endedAt: undefined,
     ...summaryOf(history, batch, now),
-    state: status,
+    state: status === 'running' ? (root?.state ?? status) : status,
     revision,
-    waitingFor: isHeld || isFinalState(status) || isParked(batch.parked, now) ? undefined : awaitedBy(history, now),
+    waitingFor: isHeld || isStopped(status) || isParked(batch.parked, now) ? undefined : awaitedBy(history, now),
     faults: submitted?.faults,
   });
+}
+
+function isStopped(state: string): boolean {
+  return state === 'paused' || isFinalState(state);
 }
 
 function awaitedBy({ root, pipeline, submitted }: RunHistory, now: number): string {
@@ -46,14 +50,14 @@ function awaitedBy({ root, pipeline, submitted }: RunHistory, now: number): stri
 /** So that watching a wide run costs what has changed in it. */
 const lastViews = new WeakMap<ActorHistory, { readonly changes: number; readonly view: ActorView }>();
 
-/** An actor that its last worker left at work has been stopped all the same, if its supervisor has ended since. */
+/** An actor that its last worker left at work has been stopped all the same, if its supervisor has ended or paused since. */
 function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): ActorView {
   const { path, kind, revision, startedAt, updatedAt, detail } = actor;
   const { attempt, restarts, worker, rowsIn, rowsOut, progress, timerAt, waitingFor } = detail;
-  const stopped = supervisorsEnd === 'cancelled' ? 'cancelled' : 'abandoned';
+  const stopped = supervisorsEnd === 'cancelled' || supervisorsEnd === 'paused' ? supervisorsEnd : 'abandoned';
   const state = supervisorsEnd && !isFinalState(actor.state) ? stopped : actor.state;
   const hasEnded = isFinalState(state);
-  const children = actor.children.map((child) => actorView(child, hasEnded ? state : undefined));
+  const children = actor.children.map((child) => actorView(child, isStopped(state) ? state : undefined));
   if (children.length > 1 && /^\d+$/.test(lastName(children[0]?.path ?? '')))
     children.sort((a, b) => a.path.length - b.path.length || (a.path < b.path ? -1 : 1));
   const last = lastViews.get(actor);
@@ -72,7 +76,7 @@ function actorView(actor: ActorHistory, supervisorsEnd: string | undefined): Act
     rowsOut,
     cacheHits: cacheHitsOf(actor),
     progress,
-    ...(hasEnded ? { endedAt: updatedAt } : { timerAt, waitingFor }),
+    ...(hasEnded ? { endedAt: updatedAt } : state !== 'paused' && { timerAt, waitingFor }),
     failure: actor.failures.at(-1) ?? actor.commits.findLast((commit) => commit.failure)?.failure,
     children,
   });

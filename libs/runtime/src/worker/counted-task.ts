@@ -1,5 +1,5 @@
 import { Ticket } from '@spillway/executor';
-import { endsTask, type Report, type Reporter, type Task } from '@spillway/history';
+import { endsTask, type Report, type Reporter, type StopTask, type Task } from '@spillway/history';
 
 interface Counts {
   waiting: number;
@@ -28,9 +28,9 @@ export class CountedTask extends Ticket {
     return super.tell(news);
   }
 
-  override cancel(): void {
-    this.enter(undefined);
-    super.cancel();
+  override cancel(when?: Parameters<StopTask>[0]): void {
+    if (when !== 'afterItsCalls') this.enter(undefined);
+    super.cancel(when);
   }
 
   private enter(next: keyof Counts | undefined): void {
