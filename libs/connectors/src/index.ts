@@ -11,6 +11,10 @@ export { fetchJson } from './lookups/http/fetch-json.ts';
 export { httpLookup, type HttpLookup, type HttpLookupOptions } from './lookups/http/http-lookup.ts';
 export type { FetchJsonOptions } from './lookups/http/request.ts';
 export type { LookupContext, LookupKey } from './lookups/lookup.ts';
+export { postgresLookup, type PostgresLookup, type PostgresLookupOptions } from './lookups/postgres/lookup.ts';
+export { postgresSearch, type PostgresSearch, type PostgresSearchOptions } from './lookups/postgres/search.ts';
+export { postgresSink, type PostgresSink, type PostgresSinkOptions } from './lookups/postgres/sink.ts';
+export { postgresSource, type PostgresSource, type PostgresSourceOptions } from './lookups/postgres/source.ts';
 export {
   redisLookup,
   type RedisLookup,

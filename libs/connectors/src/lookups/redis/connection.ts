@@ -1,6 +1,5 @@
-import { once } from 'node:events';
 import { isIP } from 'node:net';
-import { startServerTimeout } from './server-timeout.ts';
+import { startServerTimeout } from '../server-timeout.ts';
 
 /** Sends commands together, and gives their replies. */
 export type Send = (commands: readonly string[][]) => Promise<unknown[]>;
@@ -87,14 +86,4 @@ export function openConnection(url: string, timeoutMs: number): RedisConnection 
       controller.abort();
     },
   };
-}
-
-/** Rejects with the signal's reason as soon as it aborts; the shared connection carries on. */
-export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  const done = new AbortController();
-  const aborted = once(signal, 'abort', { signal: done.signal }).then(() => {
-    throw signal.reason;
-  });
-  return Promise.race([work, aborted]).finally(() => done.abort());
 }

@@ -4,8 +4,9 @@ import { digest, parseJson } from '@spillway/values';
 import { toJson } from '../../files/json/to-json.ts';
 import { quoted } from '../../files/problems.ts';
 import { keyText, type LookupContext } from '../lookup.ts';
+import { unlessAborted } from '../unless-aborted.ts';
 import { appendOnce, expireMarker } from './append-once.ts';
-import { openConnection, preloadClient, unlessAborted, type RedisConnection, type Send } from './connection.ts';
+import { openConnection, preloadClient, type RedisConnection, type Send } from './connection.ts';
 import { failureOf, keyReused, mayBeReplaced, replyOf } from './failure.ts';
 
 export interface RedisLookupOptions {
