@@ -16,6 +16,13 @@ export { statechartOf, type Statechart } from './kernel/statechart.ts';
 export { misfitOfEdit } from './replay/edit-fit.ts';
 export { misfitOf } from './replay/fit.ts';
 export { rulesOf } from './nodes/index.ts';
-export { fateOfUnit, isTakenAsBranch, shortfallOf, takerOf, toleratesMissingInputs } from './rules/failure.ts';
+export {
+  fateOfUnit,
+  isTakenAsBranch,
+  shortfallOf,
+  stopsEarly,
+  takerOf,
+  toleratesMissingInputs,
+} from './rules/failure.ts';
 export type { KindRules } from './rules/kind-rules.ts';
 export { beginsWith } from './kernel/row-queue.ts';

@@ -1,3 +1,4 @@
+import { stopsEarly } from '@spillway/actors';
 import { defined } from '@spillway/base';
 import { graphOf, Registry, type Node, type NodeKind, type Pipeline } from '@spillway/graph';
 import { settingsIn } from '@spillway/policy';
@@ -46,6 +47,7 @@ function guardsOf(placed: PlacedNode): Partial<NodeExplanation> {
     timeoutMs: node.handler && known(placed.timeoutMs),
     deadlineMs: known(placed.deadlineMs),
     timeinMs: known(placed.timeinMs),
+    stopsEarly: stopsEarly(placed.rules, options) || undefined,
     rateLimit: options.rateLimit,
     breaker: options.breaker,
     hedgeAfterMs: options.hedgeAfterMs,

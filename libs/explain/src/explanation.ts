@@ -58,6 +58,8 @@ export interface NodeExplanation {
   readonly fails?: Fate;
   /** If every call keeps failing. Absent where that comes to the same. */
   readonly allFail?: Fate;
+  /** Set if the node fails once its first 100 or more rows have all become dead letters for one cause. */
+  readonly stopsEarly?: true;
   /** If one call never answers. */
   readonly timesOut?: Fate;
   /** Bounds on one call, and on the whole node. */

@@ -10,6 +10,7 @@ import type { ActorSetup } from '../kernel/roles.ts';
 import { Backlog } from './backlog.ts';
 import { chunkChart } from './chart.ts';
 import { layoutOf, recordedCommit, restoredCommit, type Commit, type Segment } from './layout.ts';
+import { mayBeDueToRow } from './row-causes.ts';
 import { withoutRowsGone } from './rows-gone.ts';
 import type { Pace } from './sizing.ts';
 
@@ -280,8 +281,7 @@ export class ChunkActor extends Attempting<ChunkEvent> implements Effects<typeof
   }
 
   private mayStillSplit(failure: Failure): boolean {
-    // A breaker has not looked at the rows, and would refuse each half as well.
-    return this.now < this.endsAt && failure.code !== 'BREAKER_OPEN' && this.chunkRules.splits(failure);
+    return this.now < this.endsAt && mayBeDueToRow(failure) && this.chunkRules.splits(failure);
   }
 
   private commitOf({ fate, failure, places, failedRows }: Verdict): Commit {

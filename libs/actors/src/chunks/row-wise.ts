@@ -1,6 +1,7 @@
 import { makeFailure } from '@spillway/failures';
 import { hasTables } from '@spillway/values';
 import { FanOut } from '../fan-out/fan-out.ts';
+import type { EndedRows } from '../fan-out/first-rows.ts';
 import type { NextUnit } from '../fan-out/starter.ts';
 import type { Unit, UnitSize } from '../fan-out/plan.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
@@ -10,6 +11,12 @@ import { within, type Commit, type Segment } from './layout.ts';
 import { chunkMs, evenSize, lanesOfEach, nextChunk, type Flow, type Pace } from './sizing.ts';
 
 const defaultBatchSize = 100;
+
+/** A stretch of the plan, and the rows into it. */
+interface Cursor {
+  stretch: number;
+  rows: number;
+}
 
 export type RowRules = Pick<ChunkRules, 'nullColumn' | 'splits' | 'raisedFate'>;
 
@@ -21,8 +28,8 @@ export abstract class RowWise extends FanOut<ChunkActor> {
   private chunkRules: ChunkRules | undefined;
   private pace: Pace | undefined;
   private beganAt: number | undefined;
-  /** How far its readers have had its rows: a stretch of the plan, and the rows into it. */
-  private offered = { stretch: 0, rows: 0 };
+  /** How far its readers have had its rows. */
+  private offered: Cursor = { stretch: 0, rows: 0 };
 
   protected abstract get rowRules(): RowRules;
 
@@ -38,10 +45,15 @@ export abstract class RowWise extends FanOut<ChunkActor> {
   protected get dependsOnGrouping(): boolean {
     if (!this.isBatched) return false;
     const { rowRules, options } = this;
+    // No batch is split for this.
     const example = makeFailure({ kind: 'network', message: 'A batch has failed.' }, this.here());
     const { onError = 'raise', ignoreOn, logOn } = options;
     const absorbs = (onError !== 'raise' && onError !== 'retry') || !!ignoreOn?.length || !!logOn?.length;
-    return !rowRules.splits(example) && (absorbs || rowRules.raisedFate(example) !== 'raised');
+    return absorbs || rowRules.raisedFate(example) !== 'raised';
+  }
+
+  protected get rowsInCall(): number {
+    return this.isBatched ? this.sizeFor(0).rows : 1;
   }
 
   protected sizeFor(count: number): UnitSize {
@@ -105,25 +117,35 @@ export abstract class RowWise extends FanOut<ChunkActor> {
 
   /** As `segments`, for the rows that have become final since it was last called, up to the first that has not. */
   protected *nextSegments(): Generator<Segment> {
-    const { offered, plan } = this;
-    for (let stretch = plan.stretches[offered.stretch]; stretch; stretch = plan.stretches[++offered.stretch]) {
-      const { unit, to } = stretch;
-      const ended = this.layouts.get(unit.number);
-      const live = ended ? undefined : this.turns?.actorOf(unit);
-      const from = stretch.from + offered.rows;
-      const end = ended ? to : Math.min(to, live?.settledUpTo ?? 0);
-      for (const segment of end > from ? within(ended ?? live?.layout() ?? [], from, end) : []) {
-        if (segment.commit.fate !== 'done') this.passLostRow();
-        yield segment;
-      }
-      offered.rows = end < to ? Math.max(from, end) - stretch.from : 0;
-      if (end < to) return;
+    for (const segment of this.finalSegments(this.offered)) {
+      if (segment.commit.fate !== 'done') this.passLostRow();
+      yield segment;
     }
+  }
+
+  protected *endedRows(): Generator<EndedRows> {
+    for (const { commit, from, to } of this.finalSegments({ stretch: 0, rows: 0 }))
+      yield { count: to - from, failure: commit.fate === 'deadLetter' ? commit.failure : undefined };
   }
 
   /** Has `nextSegments` begin with the first row again. */
   protected rewind(): void {
     this.offered = { stretch: 0, rows: 0 };
+  }
+
+  /** From `cursor`, which it moves, up to the first row that is not final. */
+  private *finalSegments(cursor: Cursor): Generator<Segment> {
+    const { plan } = this;
+    for (let stretch = plan.stretches[cursor.stretch]; stretch; stretch = plan.stretches[++cursor.stretch]) {
+      const { unit, to } = stretch;
+      const ended = this.layouts.get(unit.number);
+      const live = ended ? undefined : this.turns?.actorOf(unit);
+      const from = stretch.from + cursor.rows;
+      const end = ended ? to : Math.min(to, live?.settledUpTo ?? 0);
+      if (end > from) yield* within(ended ?? live?.layout() ?? [], from, end);
+      cursor.rows = end < to ? Math.max(from, end) - stretch.from : 0;
+      if (end < to) return;
+    }
   }
 
   private get isBatched(): boolean {

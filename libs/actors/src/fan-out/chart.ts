@@ -59,6 +59,10 @@ export const fanOutChart = new Chart({
           { guard: 'failsNode', target: 'failed', actions: 'failAsUnit' },
           { actions: ['takeOutcome', 'noteProgress', 'offerSoon', 'startUnits'] },
         ],
+        'firstRows.failed': [
+          { guard: 'isInputOpen', target: 'failing', actions: 'holdFailure' },
+          { target: 'failed', actions: 'failOnFirstRows' },
+        ],
         'units.settled': 'merging',
       },
     },

@@ -5,10 +5,11 @@ import { Machine } from '../kernel/machine.ts';
 import type { Failed } from '../kernel/outcome.ts';
 import type { ActorSetup, InputEnded, RowReader, RowsArrived } from '../kernel/roles.ts';
 import { beginsWith } from '../kernel/row-queue.ts';
+import type { FirstRowsFailed } from './first-rows.ts';
 import { rowsIn } from './inflow.ts';
 
 /** Why a fan-out has failed on its first rows. */
-export type EarlyFailure = Failed | ErrorThrown;
+export type EarlyFailure = Failed | ErrorThrown | FirstRowsFailed;
 
 /** The whole input begins with the rows that the fan-out has had. `rest` are the others. */
 export type InputCompleted = Readonly<{ type: 'input.completed'; input: Value; rest: Rows; failure?: EarlyFailure }>;

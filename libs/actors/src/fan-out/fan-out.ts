@@ -5,10 +5,12 @@ import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 import type { ActorSetup, RowReader, RowsArrived, StopReason } from '../kernel/roles.ts';
+import { stopsEarly } from '../rules/failure.ts';
 import type { Piece } from './align.ts';
 import { fanOutChart } from './chart.ts';
 import { firstPlan, wholeInputDetail } from './earlier-work.ts';
 import { EarlyInput, type EarlyReader, type InputCompleted, type InputReplaced } from './early-input.ts';
+import { failureOfFirstRows, judgeFirstRows, type EndedRows, type FirstRowsFailed } from './first-rows.ts';
 import { inOrder, rowsIn, separate, type Preparer, type Separated } from './inflow.ts';
 import { Outflow, type RowProducer } from './outflow.ts';
 import type { Plan, Unit } from './plan.ts';
@@ -20,7 +22,7 @@ type Prepared = Readonly<{ type: 'rows.prepared'; plan: Plan; rows: Rows; isLast
 type Aligned = Readonly<{ type: 'rows.aligned'; pieces: Piece[] }>;
 type Merged = Readonly<{ type: 'rows.merged'; give: Succeeded | Failed }>;
 type WholeInput = InputCompleted | InputReplaced;
-type FanOutEvent = InputSeparated | RowsArrived | WholeInput | Prepared | Aligned | Merged;
+type FanOutEvent = InputSeparated | RowsArrived | WholeInput | Prepared | Aligned | Merged | FirstRowsFailed;
 
 /**
  * Cuts rows into units as they arrive, and merges what those give. Partitions, maps and joins are all this.
@@ -37,6 +39,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   /** Whether a node waits for its next rows. */
   protected hasReaders = false;
   private prepare!: Preparer;
+  /** The plan whose first rows give it no reason to stop. */
+  private passedPlan: Plan | undefined;
 
   constructor(setup: ActorSetup) {
     super(fanOutChart, setup);
@@ -44,6 +48,9 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   /** Whether its result or its losses depend on which rows share a unit. */
   protected abstract get dependsOnGrouping(): boolean;
+  protected abstract get rowsInCall(): number;
+  /** From the first row of the input, up to one that has not ended. */
+  protected abstract endedRows(): Iterable<EndedRows>;
   abstract nextRows(): Eventually<Rows>;
   abstract merge(): void;
 
@@ -146,6 +153,13 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
       this.retire(number);
   }
 
+  override startUnits(): void {
+    const verdict = this.mayStopEarly ? judgeFirstRows(this.endedRows(), this.rowsInCall, this.plan) : 'passed';
+    if (typeof verdict === 'object' && this.hasLettersLeft) return this.handle(verdict);
+    if (verdict !== 'undecided') this.passedPlan = this.plan;
+    super.startUnits();
+  }
+
   override takeOutcome(event: UnitEnded): void {
     super.takeOutcome(event);
     // A capture inside it does not fail the run unless the node before succeeds.
@@ -162,7 +176,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
     this.outflow?.handle({ type: 'producer.stopped' });
   }
 
-  holdFailure(event: UnitEnded | ErrorThrown): void {
+  holdFailure(event: UnitEnded | ErrorThrown | FirstRowsFailed): void {
     const failure = event.type === 'unit.ended' ? (event.outcome as Failed) : event;
     this.early?.handle({ type: 'reader.failed', failure });
     if (event.type === 'unit.ended' && !this.mayRestartUnits) this.takeOutcome(event);
@@ -178,7 +192,14 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   failAsHeld({ failure }: InputCompleted): void {
     if (failure?.type === 'failed') this.setOutcome({ ...failure, losses: [] });
+    else if (failure?.type === 'firstRows.failed') this.failOnFirstRows(failure);
     else this.failWithError(failure as ErrorThrown);
+  }
+
+  failOnFirstRows(event: FirstRowsFailed): void {
+    this.setOutcome(
+      this.shortOf(failureOfFirstRows(event, this.here()), this.run.journal.openLettersInside(this.path)),
+    );
   }
 
   giveRows({ give }: Merged): void {
@@ -226,6 +247,19 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   /** A part that runs a pipeline would not know what its nodes had done on this worker, and would do that again. */
   private get mayRestartUnits(): boolean {
     return this.node.handler !== undefined;
+  }
+
+  /** Not once it has given a result, which a replay must not take away. */
+  private get mayStopEarly(): boolean {
+    if (this.passedPlan === this.plan || !stopsEarly(this.rules, this.options)) return false;
+    const finished = this.log.past?.finished;
+    return !finished || finished.failed !== undefined;
+  }
+
+  /** Whoever has discarded them all wants it to go on without those rows. */
+  private get hasLettersLeft(): boolean {
+    const { journal } = this.run;
+    return !journal.isDurable || journal.openLettersInside(this.path).length > 0;
   }
 
   private inputDetail(rowsIn: number | undefined): ActorDetail {

@@ -67,6 +67,11 @@ export function shortfallOf(rules: KindRules, options: ResolvedOptions, survivor
   return succeeded < needed ? { of: rules.quorum.of, total, succeeded, needed } : undefined;
 }
 
+/** Whether the node fails as soon as its first rows have all become dead letters for one cause. */
+export function stopsEarly(rules: KindRules, { onError, minSuccess }: ResolvedOptions): boolean {
+  return onError === 'deadLetter' && minSuccess !== 0 && rules.units !== undefined;
+}
+
 /** Whether a node of this kind can run with an input that was lost or skipped, which it reads as no rows. */
 export function toleratesMissingInputs(rules: KindRules): boolean {
   return rules.takesBranch !== undefined || rules.readsLosses === true;

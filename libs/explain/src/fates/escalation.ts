@@ -44,17 +44,25 @@ export class Escalation {
     decision: NonNullable<Attempts['decision']>,
     failure: Failure,
   ): Course {
-    if (decision !== 'raise') return absorbed(course, lossKinds[decision], placed);
-    return placed.rules.units ? this.ofUnit(placed, course, { failure }) : failing(course, { failure });
+    const { rules, options } = placed;
+    if (decision === 'raise')
+      return rules.units ? this.ofUnit(placed, course, { failure }) : failing(course, { failure });
+    if (rules.quorum?.of === 'rows' && shortfallOf(rules, options, this.survivors(true)))
+      return failing(costing(course, 'short', [placed]), tooFew({ failure }));
+    return absorbed(course, lossKinds[decision], placed);
   }
 
   /** One row, key or partition of a fan-out has failed. */
   private ofUnit(fanOut: PlacedNode, course: Course, raised: RaisedFailure): Course {
     const taker = fateOfUnit(rulesOf, fanOut, raised.failure);
     if (!taker) return failing(course, raised);
-    const survivors = { total: many, succeeded: this.isEverywhere ? 0 : many - 1, hasDropped: taker.by === fanOut };
+    const survivors = this.survivors(taker.by === fanOut);
     if (!shortfallOf(fanOut.rules, fanOut.options, survivors)) return absorbed(course, taker.as, taker.by);
     return failing(costing(course, 'short', [fanOut]), tooFew(raised));
+  }
+
+  private survivors(hasDropped: boolean): Parameters<typeof shortfallOf>[2] {
+    return { total: many, succeeded: this.isEverywhere ? 0 : many - 1, hasDropped };
   }
 
   /** What the owner of a body makes of its end. */

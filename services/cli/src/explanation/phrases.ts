@@ -49,6 +49,7 @@ export function settingPhrases(node: NodeExplanation): string[] {
     timeoutMs !== undefined && `timeout ${duration(timeoutMs)}`,
     deadlineMs !== undefined && `deadline ${duration(deadlineMs)}`,
     rateLimit && `rate limit ${rateLimit.key} of ${rateLimit.perSecond} a second`,
+    node.stopsEarly && 'fails if its first 100 or more rows all do',
     breaker && breakerPhrase(breaker),
     hedgeAfterMs !== undefined && `hedged after ${duration(hedgeAfterMs)}`,
     unknown && `${unknown.join(' and ')} known only at run time`,

@@ -2,6 +2,7 @@ import { allOf, andThen, joinRanges, type Eventually } from '@spillway/base';
 import { noRowsFrom, type Rows, type Value } from '@spillway/values';
 import { mayLinger } from '../../body/scope.ts';
 import { FanOut } from '../../fan-out/fan-out.ts';
+import type { EndedRows } from '../../fan-out/first-rows.ts';
 import type { Preparer } from '../../fan-out/inflow.ts';
 import type { Unit, UnitSize } from '../../fan-out/plan.ts';
 import type { UnitActor } from '../../fan-out/turns.ts';
@@ -45,6 +46,10 @@ export class PartitionActor extends FanOut {
     return true;
   }
 
+  protected get rowsInCall(): number {
+    return this.sizeFor().rows;
+  }
+
   protected sizeFor(): UnitSize {
     const { size = 0 } = this.options;
     return { rows: size > 0 ? size : Infinity, isExact: true };
@@ -77,6 +82,14 @@ export class PartitionActor extends FanOut {
     return fate.type === 'failed' || (fate.losses.length > 0 && fate.losses[0]?.path === `${this.path}/${number}`)
       ? rows.count
       : 0;
+  }
+
+  protected *endedRows(): Generator<EndedRows> {
+    for (const { number, rows } of this.plan.units) {
+      const fate = this.fates.get(number);
+      if (!fate) return;
+      yield { count: rows.count, failure: fate.losses.find(({ kind }) => kind === 'deadLetter')?.failure };
+    }
   }
 
   protected override newPreparer(): Preparer {
