@@ -13,9 +13,10 @@ export function hits(fault: Fault | undefined, numbers: readonly number[], attem
   return numbers.some((n) => n % fault.every === 0 && stage <= Math.floor(n / fault.every) % allMended);
 }
 
-/** A handler's own input, and the length of the one that goes whole. */
+/** A handler's own input, and the length of the one that goes whole. A sink's count is taken as one row. */
 export function unpack<T>(given: unknown): [T, number] {
-  const { rows, other } = (given ?? {}) as { rows?: T; other?: unknown[] | null };
+  const { rows, other, written } = (given ?? {}) as { rows?: T; other?: unknown[] | null; written?: number };
+  if (written !== undefined) return [[{ k: written }] as T, 0];
   return rows === undefined ? [given as T, 0] : [rows, other?.length ?? 0];
 }
 
@@ -26,6 +27,13 @@ export function sumOf(rows: readonly Row[] | null): number {
 
 export function mapped(row: Row, shift: number): Row {
   return { ...row, k: (numberOf(row) * 3 + 1 + shift) % 1009 };
+}
+
+/** The rows that a row-wise node gives for one row. */
+export function rowsFor({ kind }: NodeSpec, row: Row, shift: number): Row[] {
+  if (kind === 'filter') return (numberOf(row) + shift) % 5 === 1 ? [] : [row];
+  const count = kind === 'flatMap' ? (numberOf(row) + 1) % 3 : 1;
+  return Array.from({ length: count }, (_, at) => mapped(row, shift + at));
 }
 
 export function stepped({ does }: NodeSpec, given: Row[] | null, shift: number): unknown {

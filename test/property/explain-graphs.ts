@@ -1,12 +1,13 @@
 import { pipeline, retry, type Flow, type Params, type Pipeline, type Ref } from 'spillway';
 import { Dice } from '../simulation/dice.ts';
+import { rowKinds } from './graph-spec.ts';
 
 /** Generated graphs have no static types to check. */
 type LooseFlow = Record<keyof Flow, (name: unknown, ...rest: unknown[]) => Ref>;
 type Ports = Record<'value' | 'state', Ref>;
 
 const rows = (): object[] => [{ k: 1 }, { k: 2 }, { k: 3 }];
-const leaves = ['step', 'step', 'map', 'mapBatches', 'join', 'partition', 'assert', 'reduce'] as const;
+const leaves = ['step', 'step', 'step', ...rowKinds, 'join', 'partition', 'assert', 'reduce'] as const;
 const containers = [
   'union',
   'union',
@@ -64,6 +65,7 @@ export class RandomPipeline {
     const handled = { ...node, ...this.policy() };
     const partial = { ignoreFailures: dice.pick([undefined, true, true, false]) };
     const quorum = { ...partial, minSuccess: dice.pick([undefined, undefined, 0, 2, '50%', '100%']) };
+    const rowWise = { ...handled, minSuccess: quorum.minSuccess };
     const parts = { ...quorum, size: 1, ignoreTimeouts: dice.chance(0.5) };
     switch (kind) {
       case 'step':
@@ -73,9 +75,15 @@ export class RandomPipeline {
       case 'reduce':
         return flow.reduce(name, this.mended(flow, table()), rows, [], handled);
       case 'map':
-        return flow.map(name, this.mended(flow, table()), (row: object) => row, { ...handled, chunkSize: 1 });
+      case 'filter':
+      case 'flatMap': {
+        const each = (row: object) => (kind === 'flatMap' ? [row] : row);
+        return flow[kind](name, this.mended(flow, table()), each, { ...rowWise, chunkSize: 1 });
+      }
       case 'mapBatches':
-        return flow.mapBatches(name, this.mended(flow, table()), (all: object[]) => all, { ...handled, batchSize: 1 });
+        return flow.mapBatches(name, this.mended(flow, table()), (all: object[]) => all, { ...rowWise, batchSize: 1 });
+      case 'sink':
+        return this.mended(flow, flow.sink(name, this.mended(flow, table()), rows, { ...rowWise, batchSize: 1 }));
       case 'join': {
         const options = { ...handled, ...quorum, on: 'k', type: dice.pick(['inner', 'left']), batchSize: 1 };
         return flow.join(name, this.mended(flow, any()), { getMany: () => new Map() }, options);

@@ -4,13 +4,14 @@ import type { TestRuntime } from 'spillway/testing';
 import { expect, it } from 'vitest';
 import { open } from '../testing/open.ts';
 import { RandomPipeline } from './explain-graphs.ts';
+import { rowKinds } from './graph-spec.ts';
 import { outcomeOf } from './observe.ts';
 
 const { PROPERTY_SEED = '1', PROPERTY_RUNS = '25' } = process.env;
 const seeds = Array.from({ length: Number(PROPERTY_RUNS) }, (_, at) => Number(PROPERTY_SEED) + at);
 /** Longer than any time in a generated graph. */
 const forEverMs = 86_400_000;
-const fanOuts = ['partition', 'map', 'mapBatches', 'join'];
+const fanOuts = ['partition', 'join', ...rowKinds];
 
 /** The faults that bring a run to the node and trouble it there, in the first round and in one unit or in all. */
 function faultsFor(

@@ -10,7 +10,8 @@ export interface Fault {
   readonly isFlaky?: boolean;
 }
 
-export const handlerKinds = ['step', 'source', 'reduce', 'assert', 'map', 'mapBatches', 'join', 'vectorJoin'] as const;
+export const rowKinds = ['map', 'mapBatches', 'filter', 'flatMap', 'sink'] as const;
+export const handlerKinds = ['step', 'source', 'reduce', 'assert', ...rowKinds, 'join', 'vectorJoin'] as const;
 export const otherKinds = [
   'partition',
   'union',
@@ -73,6 +74,11 @@ export function drifts({ streams = 'same' }: NodeSpec): boolean {
   return streams !== 'same';
 }
 
+/** Whether the rows that share a call with a bad one fail with it. */
+export function losesBatches({ kind, bisect, fault }: NodeSpec): boolean {
+  return (kind === 'mapBatches' || kind === 'sink') && (!bisect || fault?.kind === 'network');
+}
+
 export function outputsOf({ result, emit, exit, until }: BodySpec): string[] {
   return [result, emit, exit, until].filter((ref) => ref !== undefined);
 }
@@ -83,7 +89,7 @@ export function nodeOf(ref: string): string {
 
 /** The path of a row's node, since the rules do not say which chunk a row is in. */
 export function withoutChunk(path: string): string {
-  return path.replace(/(\/(?:map|mapBatches|join|vectorJoin)\d+)\/(?:\d+|\*)$/, '$1');
+  return path.replace(/(\/(?:map|mapBatches|filter|flatMap|sink|join|vectorJoin)\d+)\/(?:\d+|\*)$/, '$1');
 }
 
 export function pattern(path: string): string {

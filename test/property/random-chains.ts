@@ -15,7 +15,8 @@ const stageKinds = [
   'loop',
   'timein',
 ] as const;
-type StageKind = (typeof stageKinds)[number] | 'union' | 'concat' | 'leftJoin' | 'capture' | 'ignoring';
+type StageKind =
+  (typeof stageKinds)[number] | 'union' | 'concat' | 'leftJoin' | 'capture' | 'ignoring' | 'filter' | 'flatMap';
 
 /** Pipelines in which each row goes its own way. Sizes and the spacing of faults grow with the input. */
 function chains(kinds: readonly StageKind[], rows: fc.Arbitrary<number>): fc.Arbitrary<Scenario> {
@@ -38,6 +39,7 @@ function chains(kinds: readonly StageKind[], rows: fc.Arbitrary<number>): fc.Arb
       const fault =
         every && ({ every: every * (scale > 1 ? 7 : 1), kind: isTransient ? 'network' : 'invalidData' } as const);
       const policy = { fault, retries, concurrency };
+      const holding = { ...policy, onError: 'deadLetter', size, minSuccess: 0 } as const;
       const node = (of: NodeSpec['kind'], from: string[], rest: Partial<NodeSpec>): NodeSpec => ({
         kind: of,
         name: `${of}${++count}`,
@@ -45,7 +47,7 @@ function chains(kinds: readonly StageKind[], rows: fc.Arbitrary<number>): fc.Arb
         ...rest,
       });
       const map = (from: string, rest?: Partial<NodeSpec>) =>
-        node('map', [from], { ...policy, onError: 'deadLetter', size: unscaled > 3 ? undefined : size, ...rest });
+        node('map', [from], { ...holding, size: unscaled > 3 ? undefined : size, ...rest });
       const body = (entry: string | undefined, rest?: Partial<NodeSpec>): BodySpec => {
         const only = map(entry ?? last, rest);
         return { entry, nodes: [only], result: only.name };
@@ -58,8 +60,10 @@ function chains(kinds: readonly StageKind[], rows: fc.Arbitrary<number>): fc.Arb
       };
       const made = {
         map: () => map(last),
-        batches: () => node('mapBatches', [last], { ...policy, onError: 'deadLetter', size }),
-        bisect: () => node('mapBatches', [last], { ...policy, onError: 'deadLetter', size, bisect: true }),
+        batches: () => node('mapBatches', [last], holding),
+        bisect: () => node('mapBatches', [last], { ...holding, bisect: true }),
+        filter: () => node('filter', [last], holding),
+        flatMap: () => node('flatMap', [last], holding),
         join: () => node('join', [last], joining),
         leftJoin: () => node('join', [last], { ...joining, type: 'left' }),
         getMany: () => node('join', [last], { ...joining, getMany: true, size }),
@@ -93,6 +97,6 @@ export function conserving(rows: fc.Arbitrary<number>): fc.Arbitrary<Scenario> {
 
 /** Each lost row has a letter. A left join changes a row when it heals, which would undo a partition that had the row. */
 export function healable(rows: fc.Arbitrary<number>): fc.Arbitrary<Scenario> {
-  const kinds = [...stageKinds, 'union', 'concat'] as const;
+  const kinds = [...stageKinds, 'union', 'concat', 'filter', 'flatMap'] as const;
   return fc.oneof(chains(kinds, rows), chains([...kinds.filter((kind) => !kind.startsWith('part')), 'leftJoin'], rows));
 }

@@ -91,7 +91,7 @@ class Drafting {
     const put = (from: string[], rest: Partial<NodeSpec> = {}): void => {
       nodes.push({ kind, name, from, after, ...rest });
       const givesNull = rest.onError && ['step', 'source', 'reduce', 'union'].includes(kind);
-      refs.push(givesNull ? helper('mend', name) : name);
+      refs.push(givesNull || kind === 'sink' ? helper('mend', name) : name);
     };
     const inside = (list: readonly Draft[]): BodySpec => this.body(list, refs, undefined, picks.result).body;
     const callee = (): BodySpec => this.body(first, [], `${name}In`, picks.result).body;
@@ -105,9 +105,12 @@ class Drafting {
       case 'assert':
         return put([own], { after: undefined, fault: form > 9 ? fault : undefined });
       case 'map':
-        return put(both, { ...policy, size, concurrency });
+      case 'filter':
+      case 'flatMap':
+        return put(both, { ...policy, minSuccess, size, concurrency });
       case 'mapBatches':
-        return put(both, { ...policy, size: size && size + 1, concurrency, bisect: form % 2 > 0 });
+      case 'sink':
+        return put(both, { ...policy, minSuccess, size: size && size + 1, concurrency, bisect: form % 2 > 0 });
       case 'join':
       case 'vectorJoin': {
         const batched = kind === 'join' && form % 3 === 2 ? { getMany: true, size: size && size + 1 } : {};

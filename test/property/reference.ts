@@ -1,6 +1,6 @@
 /** The rules of the failure model as a sequential interpreter: no actors, no journal, no time. */
-import { added, hits, mapped, matchesOf, merged, numberOf, stepped, sumOf, unpack } from './behaviour.ts';
-import { nodeOf, outputsOf, type BodySpec, type NodeSpec, type Row } from './graph-spec.ts';
+import { added, hits, mapped, matchesOf, merged, numberOf, rowsFor, stepped, sumOf, unpack } from './behaviour.ts';
+import { losesBatches, nodeOf, outputsOf, type BodySpec, type NodeSpec, type Row } from './graph-spec.ts';
 
 /** An object, since two letters can have the same path. */
 interface Letter {
@@ -178,9 +178,9 @@ class Interpreter {
     if (rows === null) return failure(path, 'fatal');
     if (node.kind === 'reduce') return this.whole(node, path, rows.map(numberOf), rows.reduce(added, []));
     if (node.kind === 'partition') return this.partition(node, rows, place, pack);
-    return node.kind === 'map' || node.kind === 'mapBatches'
-      ? this.map(node, rows, shift, place)
-      : this.join(node, rows, path);
+    return node.kind === 'join' || node.kind === 'vectorJoin'
+      ? this.join(node, rows, path)
+      : this.map(node, rows, shift, place);
   }
 
   /** Whether its last attempt fails. */
@@ -202,13 +202,13 @@ class Interpreter {
   }
 
   private map(node: NodeSpec, rows: Row[], shift: number, { path, taker }: Place): Done | Failed {
-    const isBad = this.failing(node, rows.map(numberOf), node.kind === 'map' || node.bisect ? 1 : (node.size ?? 100));
+    const isBad = this.failing(node, rows.map(numberOf), losesBatches(node) ? (node.size ?? 100) : 1);
     const count = isBad.filter(Boolean).length;
     const { onError } = node;
     if (count > 0 && isFatal(node)) return failure(path, 'fatal');
     if (count > 0 && !onError && taker !== 'capture') return failure(path, 'ordinary');
-    const standIn = onError === 'ignore' || onError === 'log' ? [null] : [];
-    const value = rows.flatMap((row, at) => (isBad[at] ? standIn : [mapped(row, shift)]));
+    const standIn = (onError === 'ignore' || onError === 'log') && node.kind.startsWith('map') ? [null] : [];
+    const value = rows.flatMap((row, at) => (isBad[at] ? standIn : rowsFor(node, row, shift)));
     const letters = onError === 'deadLetter' ? Array.from({ length: count }, () => ({ path })) : [];
     const loss = {
       path,
@@ -216,7 +216,9 @@ class Interpreter {
       letters,
       ...(onError ? { kind: policyLosses[onError] } : { kind: 'captured', caught: count }),
     };
-    return { value, losses: count > 0 ? [loss] : [] };
+    const losses = count > 0 ? [loss] : [];
+    if (rows.length > 0 && rows.length - count < (node.minSuccess ?? 0)) return shortfall(path, letters, losses);
+    return { value: node.kind === 'sink' ? { written: value.length } : value, losses };
   }
 
   private join(node: NodeSpec, rows: Row[], path: string): Done | Failed {

@@ -1,6 +1,6 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { pipeline, PipelineError, type Context, type Flow, type Pipeline, type Ref } from 'spillway';
-import { added, hits, mapped, matchesOf, merged, numberOf, stepped, sumOf, unpack } from './behaviour.ts';
+import { added, hits, mapped, matchesOf, merged, numberOf, rowsFor, stepped, sumOf, unpack } from './behaviour.ts';
 import { drifts, type BodySpec, type NodeSpec, type Row } from './graph-spec.ts';
 
 export interface Call {
@@ -113,15 +113,22 @@ export class Subject {
       }
       case 'assert':
         return flow.assert(name, rows, (given: Row[] | null, ctx: Context) => this.note(node, ctx, [], [sumOf(given)]));
-      case 'map': {
+      case 'map':
+      case 'filter':
+      case 'flatMap': {
         const one = (given: unknown, ctx: Context) => {
           const [row, shift] = unpack<Row>(given);
-          return this.call(node, ctx, [row], [numberOf(row)], mapped(row, shift));
+          const made = rowsFor(node, row, shift);
+          const result = node.kind === 'map' ? made[0] : node.kind === 'filter' ? made.length > 0 : made;
+          return this.call(node, ctx, [row], [numberOf(row)], result);
         };
-        return flow.map(name, input, one, { ...policy, by, concurrency, chunkSize: size });
+        return flow[node.kind](name, input, one, { ...policy, by, concurrency, minSuccess, chunkSize: size });
       }
       case 'mapBatches':
-        return flow.mapBatches(name, input, each, { ...policy, by, concurrency, batchSize: size, bisect: node.bisect });
+      case 'sink': {
+        const options = { ...policy, by, concurrency, minSuccess, batchSize: size, bisect: node.bisect };
+        return flow[node.kind](name, input, each, options);
+      }
       case 'join': {
         const one = (key: number, ctx: Context) => this.call(node, ctx, [key], [key], found(key));
         const getMany = (keys: number[], ctx: Context) =>

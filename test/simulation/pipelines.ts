@@ -129,6 +129,24 @@ const builders = {
       return flow.partition('part', embedded, part, { size: 2 });
     }),
 
+  passages: (site: Site) =>
+    pipeline('passages', (flow, rows: Ref<Row[]>) => {
+      const held = { onError: 'deadLetter', concurrency: 3 } as const;
+      const failsAt = (bad: number) => ({
+        unit: byRow,
+        fails: ({ n }: Row, ctx: Context) => n === bad && ctx.revision === 1,
+      });
+      const [check, split] = [work(site, 'check', failsAt(1)), work(site, 'split', failsAt(4))];
+      const kept = flow.filter('check', rows, async (row, ctx) => (await check(row, ctx)).n !== 2, held);
+      const halve = async (row: Row, ctx: Context) => {
+        const made = await split(row, ctx);
+        return [0, 1].slice(0, row.n % 3).map((half) => ({ ...made, n: 10 * row.n + half }));
+      };
+      const passages = flow.flatMap('split', kept, halve, held);
+      const store = work<Row[]>(site, 'store', { unit: ([row]) => row?.n ?? 0 });
+      return { passages, stored: flow.sink('store', passages, store, { batchSize: 1 }) };
+    }),
+
   large: (site: Site) =>
     pipeline('large', (flow, input) => {
       const grow = work(site, 'grow');

@@ -26,6 +26,7 @@ export const scenarios: readonly Scenario[] = [
   ...each('partitions', rows, 'leave', 'replay'),
   ...each('rows', rows, 'leave', 'discard', 'replayFromTwoPlaces', 'replayOneByOne'),
   ...each('flowing', rows, 'leave', 'replay'),
+  ...each('passages', rows, 'leave', 'replay', 'replayOneByOne'),
   ...each('limited', rows, 'leave'),
   ...each('large', one, 'leave', 'replay'),
   ...each('union', one, 'discard', 'replay'),

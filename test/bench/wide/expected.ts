@@ -1,5 +1,5 @@
 import type { Row } from './data.ts';
-import { addAmount, allDoubled, doubled, lookUp, nearest, neighbours, rounds } from './work.ts';
+import { addAmount, allDoubled, doubled, isOdd, lookUp, nearest, neighbours, noneOrTwo, rounds } from './work.ts';
 
 /** What each pipeline of `nodes.ts` must give, worked out without the runtime. */
 export const expected: Record<string, (rows: Row[]) => unknown> = {
@@ -8,6 +8,9 @@ export const expected: Record<string, (rows: Row[]) => unknown> = {
   reduce: (rows) => rows.reduce(addAmount, 0),
   map: allDoubled,
   mapBatches: allDoubled,
+  filter: (rows) => rows.filter(isOdd),
+  flatMap: (rows) => rows.flatMap(noneOrTwo),
+  sink: (rows) => ({ written: rows.length }),
   'partition-by-handler': allDoubled,
   'partition-by-pipeline': allDoubled,
   union: (rows) => rows.flatMap((row) => [row, doubled(row)]),

@@ -1,7 +1,19 @@
 // A pipeline for each kind of node, each exported so that the command line finds it.
 import { pipeline, PipelineError, type Context, type Flow, type Ref } from 'spillway';
 import type { Row } from './data.ts';
-import { addAmount, allDoubled, doubled, isBad, lookUp, nearest, neighbours, partitionSize, rounds } from './work.ts';
+import {
+  addAmount,
+  allDoubled,
+  doubled,
+  isBad,
+  isOdd,
+  lookUp,
+  nearest,
+  neighbours,
+  noneOrTwo,
+  partitionSize,
+  rounds,
+} from './work.ts';
 
 const onRows = <T>(name: string, build: (flow: Flow, rows: Ref<Row[]>) => Ref<T>) => pipeline(name, build);
 const doubling = (rows: Ref<Row[]>, name: string) => (flow: Flow) => flow.step(name, rows, allDoubled);
@@ -19,6 +31,12 @@ export const reduce = onRows('reduce', (flow, rows) => flow.reduce('a', rows, ad
 export const map = onRows('map', (flow, rows) => flow.map('a', rows, doubled));
 
 export const mapBatches = onRows('mapBatches', (flow, rows) => flow.mapBatches('a', rows, allDoubled));
+
+export const filter = onRows('filter', (flow, rows) => flow.filter('a', rows, isOdd));
+
+export const flatMap = onRows('flatMap', (flow, rows) => flow.flatMap('a', rows, noneOrTwo));
+
+export const sink = onRows('sink', (flow, rows) => flow.sink('a', rows, allDoubled));
 
 export const byHandler = onRows('partition-by-handler', (flow, rows) =>
   flow.partition('a', rows, allDoubled, { size: partitionSize }),

@@ -3,6 +3,8 @@ import type { Row } from './data.ts';
 
 export const doubled = (row: Row): Row => ({ ...row, amount: row.amount * 2 });
 export const allDoubled = (rows: Row[]) => rows.map(doubled);
+export const isOdd = ({ id }: Row) => id % 2 === 1;
+export const noneOrTwo = (row: Row) => (isOdd(row) ? [row, doubled(row)] : []);
 export const addAmount = (total: number, row: Row) => total + row.amount;
 export const lookUp = (key: string) => ({ label: key.toUpperCase() });
 export const nearest = (vector: number[], k: number) => vector.slice(0, k).map((distance) => ({ distance }));

@@ -1,7 +1,7 @@
 /** What the times of handlers' calls show. */
 import type { ActorView } from 'spillway';
 import { leaseMs } from '../../simulation/world.ts';
-import type { NodeSpec } from '../graph-spec.ts';
+import { rowKinds, type NodeSpec } from '../graph-spec.ts';
 import type { TimedCall } from './virtual-cluster.ts';
 
 /** An executor reports the rows that are done at least once a second. The rest is for the network and the disk. */
@@ -9,7 +9,7 @@ const committedWithinMs = 1200;
 
 /** Whether the node's finished rows are kept when it stops. */
 function keepsRows({ kind }: NodeSpec): boolean {
-  return ['map', 'mapBatches', 'join', 'vectorJoin', 'partition'].includes(kind);
+  return [...rowKinds, 'join', 'vectorJoin', 'partition'].includes(kind);
 }
 
 /** The path of the body that the call's node is in. */

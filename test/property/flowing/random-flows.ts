@@ -1,14 +1,14 @@
 import fc from 'fast-check';
-import { drifts, nodesIn, type BodySpec, type Fault, type NodeSpec } from '../graph-spec.ts';
+import { drifts, losesBatches, nodesIn, rowKinds, type BodySpec, type Fault, type NodeSpec } from '../graph-spec.ts';
 import { manyRows } from '../random-chains.ts';
 import { scenariosOf, sometimes, type Draft, type Scenario } from '../random-graphs.ts';
 
 type Kinds = readonly NodeSpec['kind'][];
 
 /** The nodes that start before their input has ended. */
-export const readerKinds: Kinds = ['map', 'mapBatches', 'join', 'vectorJoin', 'partition', 'reduce'];
+export const readerKinds: Kinds = [...rowKinds, 'join', 'vectorJoin', 'partition', 'reduce'];
 
-const rowWise: Kinds = ['map', 'map', 'map', 'map', 'mapBatches', 'mapBatches', 'join', 'vectorJoin', 'partition'];
+const rowWise: Kinds = [...rowKinds, 'map', 'map', 'mapBatches', 'join', 'vectorJoin', 'partition'];
 const leaves: Kinds = [...rowWise, ...rowWise, 'source', 'source', 'source', 'reduce', 'step'];
 const containers: Kinds = [
   'partition',
@@ -37,7 +37,7 @@ function tuned(draft: Draft): Draft {
   const { kind, form, fault = network(7) } = draft;
   if (form % 2 === 0) return draft;
   if (kind === 'source') return { ...draft, fault: { ...fault, isFlaky: true }, retries: 1, onError: undefined };
-  return kind === 'map' ? { ...draft, size: undefined } : draft;
+  return ['map', 'filter', 'flatMap'].includes(kind) ? { ...draft, size: undefined } : draft;
 }
 
 function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
@@ -71,7 +71,7 @@ function drafts(depth: number, isTree: boolean): fc.Arbitrary<Draft> {
 function lateFailures(isTree: boolean): fc.Arbitrary<Draft[]> {
   const parts = fc.record({
     base: drafts(0, false),
-    kind: fc.constantFrom('map', 'map', 'mapBatches', 'source', 'partition'),
+    kind: fc.constantFrom('map', 'filter', 'flatMap', 'mapBatches', 'source', 'partition'),
     readers: fc.array(drafts(1, isTree), { minLength: 1, maxLength: 3 }),
     within: fc.constantFrom(undefined, undefined, 'union', 'union', 'timein', 'capture', 'call', 'loop', 'partition'),
   });
@@ -99,8 +99,8 @@ function lossesBeforeGroups(): fc.Arbitrary<Draft[]> {
   const parts = fc.record({
     bases: fc.tuple(drafts(0, false), drafts(0, false), drafts(1, false)),
     failingKind: fc.constantFrom('map', 'map', 'source'),
-    losingKind: fc.constantFrom('map', 'map', 'mapBatches', 'join', 'partition'),
-    groupingKind: fc.constantFrom('partition', 'partition', 'mapBatches'),
+    losingKind: fc.constantFrom('map', 'flatMap', 'mapBatches', 'join', 'partition'),
+    groupingKind: fc.constantFrom('partition', 'partition', 'mapBatches', 'sink'),
     onError: fc.constantFrom('deadLetter', 'ignore'),
     losesFirst: fc.boolean(),
   });
@@ -134,13 +134,11 @@ function flows(isTree: boolean): fc.Arbitrary<Scenario> {
 function hasFixedOutcome({ graph }: Scenario): boolean {
   const nodes = nodesIn(graph);
   const drifting = nodes.filter((node) => node.fault && drifts(node));
-  const losesBatches = nodes.some(
-    ({ kind, fault, bisect, getMany }) => fault && (getMany || (kind === 'mapBatches' && !bisect)),
-  );
+  const seesBatches = nodes.some((node) => node.fault && (node.getMany || losesBatches(node)));
   const seesParts = nodes.some(
     ({ kind, fault, bodies, minSuccess }) => kind === 'partition' && (fault ?? bodies ?? minSuccess),
   );
-  return !drifting.some(({ streams }) => losesBatches || (seesParts && streams === 'fewer'));
+  return !drifting.some(({ streams }) => seesBatches || (seesParts && streams === 'fewer'));
 }
 
 /** Mostly row-wise nodes, each of which reads the one before it. */
@@ -154,8 +152,10 @@ function scaled(draft: Draft): Draft {
   return {
     ...draft,
     size: size && size * (kind === 'loop' ? 1 : 97),
-    concurrency: concurrency && concurrency * (['mapBatches', 'partition'].includes(kind) ? 1 : 40),
+    concurrency: concurrency && concurrency * (['mapBatches', 'sink', 'partition'].includes(kind) ? 1 : 40),
     fault: fault && { ...fault, every: fault.every * 19 },
+    // Every batch may have a bad row, and where a node then stops is a matter of timing.
+    minSuccess: 0,
     inner: inner.map((list) => list.map(scaled)),
   };
 }

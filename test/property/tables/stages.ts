@@ -95,6 +95,10 @@ const nulledSql = (setting: Setting): string => {
 };
 const filteredSql = ({ name }: Setting): string => `SELECT *, ${label} AS ${name} WHERE id::INTEGER % 3 <> 1`;
 
+const repeatedSql = (setting: Setting): string =>
+  `, range(2) ${rowSql(`rows.*, ${label} AS ${setting.name}`, setting)} AND range < 2 - id::INTEGER % 3`;
+
+const repeated = <T>(id: number, item: T): T[] => new Array<T>(2 - (id % 3)).fill(item);
 const isKept = ({ id }: Row): boolean => id % 3 !== 1;
 const backwards = (rows: Row[]): Row[] => rows.sort((a, b) => b.id - a.id);
 const labelAll = (name: string, rows: Row[]): Row[] => rows.map((row) => ({ ...row, [name]: `x${row.id}` }));
@@ -156,6 +160,38 @@ export const stages = {
     },
     sql: ({ name }) => `SELECT *, ${label} AS ${name}`,
   },
+  filter: {
+    build(flow, rows, parts) {
+      const { onError, hedgeAfterMs } = parts.options;
+      const keep = parts.handler((row: Row, ctx) => parts.label(row.id, ctx) && isKept(row));
+      return flow.filter(parts.name, rows, keep, { onError, hedgeAfterMs, chunkSize: parts.setting.size });
+    },
+    sql: (setting) => `${rowSql('*', setting)} AND id::INTEGER % 3 <> 1`,
+  },
+  'filter that keeps nearly all': {
+    build: (flow, rows, parts) =>
+      flow.filter(
+        parts.name,
+        rows,
+        parts.handler((id: number) => id % 500 !== 2),
+        { on: 'id' },
+      ),
+    sql: () => 'WHERE id::INTEGER % 500 <> 2',
+  },
+  'flatMap with as': {
+    build(flow, rows, parts) {
+      const labels = parts.handler(({ id }: Row, ctx) => repeated(id, parts.label(id, ctx)));
+      return flow.flatMap(parts.name, rows, labels, { ...parts.options, as: parts.name }) as Rows;
+    },
+    sql: repeatedSql,
+  },
+  'flatMap that spreads': {
+    build(flow, rows, parts) {
+      const copies = parts.handler((row: Row, ctx) => repeated(row.id, parts.labelled(row, ctx)));
+      return flow.flatMap(parts.name, rows, copies, { ...parts.options, chunkSize: parts.setting.size });
+    },
+    sql: repeatedSql,
+  },
   'left join': {
     build: (flow, rows, parts) =>
       flow.join(
@@ -168,7 +204,7 @@ export const stages = {
   },
   'inner join that repeats': {
     build(flow, rows, { name, declared }) {
-      const matchesOf = (id: number) => new Array<object>(2 - (id % 3)).fill({ [name]: `x${id}` });
+      const matchesOf = (id: number) => repeated(id, { [name]: `x${id}` });
       const getMany = (ids: number[]) => new Map(ids.map((id) => [id, matchesOf(id)]));
       return flow.join(name, rows, { getMany }, { ...declared, on: 'id', type: 'inner', many: true }) as Rows;
     },
