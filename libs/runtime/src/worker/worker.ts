@@ -3,7 +3,16 @@ import type { Host } from '@spillway/actors';
 import { Dispatcher, Executor, Hedges, JobReceiver, Protection, ranking } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
-import { callerPatienceMs, Intake, Rescue, Sweeper, untilWoken, Waker, type Store } from '@spillway/journal';
+import {
+  callerPatienceMs,
+  Intake,
+  Rescue,
+  Sweeper,
+  untilWoken,
+  Waker,
+  type OwnRuns,
+  type Store,
+} from '@spillway/journal';
 import { settingsIn, type Random } from '@spillway/policy';
 import { clockErrorMs, sleep, type Cancel } from '@spillway/base';
 import { encodeMessage, type Subscription } from '@spillway/engine';
@@ -33,6 +42,7 @@ export interface WorkerParts {
   readonly options: RuntimeOptions;
   readonly submitChild: Host['submitChild'];
   readonly earlyResults: Host['earlyResults'];
+  readonly own: OwnRuns | undefined;
 }
 
 /** The side of a runtime that has pipelines: it supervises runs and calls handlers, for itself and for others. */
@@ -74,6 +84,7 @@ export class Worker {
       ...(version !== undefined && { version }),
       pipelines: registry.names,
       pools: [...pools],
+      ...(parts.own && { ownRunsOnly: true }),
       concurrency,
       startedAt: clock.date(),
     };
@@ -108,6 +119,7 @@ export class Worker {
       pools,
       version,
       placement,
+      own: parts.own,
     });
     const host: Host = {
       worker: id,
@@ -130,6 +142,7 @@ export class Worker {
       store,
       host,
       version,
+      own: parts.own,
       hasRoom: (pipeline, starting) => this.takesRun(pipeline, starting),
       onLease: () => this.rescue?.holding(),
       ended: (batch, run, { pipeline, at, startAt = 0, replyTo }, end) => {
@@ -156,7 +169,7 @@ export class Worker {
     const services = [
       this.dispatcher.service(registry.names),
       ...(this.parts.isolation ? [this.dispatcher.service(registry.names, true)] : []),
-      this.online.service(store.blobs, this.executor.scheduler),
+      ...(this.parts.own ? [] : [this.online.service(store.blobs, this.executor.scheduler)]),
     ];
     const receiver = (this.receiver = new JobReceiver(wire, services));
     this.executor.onChange = () => {
@@ -193,15 +206,16 @@ export class Worker {
     const { wire, store } = this.parts;
     const began = wire.clock.now();
     const isWorking = (): boolean =>
-      this.tasks.running + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
+      this.tasks.running + this.tasks.waiting + this.online.size + (this.receiver?.size ?? 0) > 0 || this.intake.isBusy;
     this.reconnections.stop();
     this.publication.close();
     const swept = Promise.all([this.sweeper.stop(), this.waker.stop()]);
     this.receiver?.stopTaking();
     await this.intake.stopTaking();
-    await this.waitWhile(() => isWorking() || this.tasks.waiting > 0, began + Math.min(drainMs, finishWithinMs));
+    await this.waitWhile(isWorking, began + Math.min(drainMs, finishWithinMs));
     this.isDispatching = false;
     this.executor.windDown();
+    this.intake.windDown();
     await this.waitWhile(isWorking, began + drainMs);
     this.intake.handBack();
     await this.receiver?.close({ type: 'lost', crashed: false });
