@@ -4,6 +4,7 @@ import type { Params } from '@spillway/history';
 import type { Field } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyHandler } from './handler.ts';
+import type { CacheOptions } from './options/cache.ts';
 import type { Rules } from './options/option-rules.ts';
 import type { Breaker, FailureCallback } from './options/options.ts';
 import type { RateLimit } from './options/rate-limit.ts';
@@ -33,6 +34,7 @@ export interface ResolvedOptions extends Policy {
   readonly rateLimit?: RateLimit;
   readonly breaker?: Breaker;
   readonly hedgeAfterMs?: number;
+  readonly cache?: CacheOptions;
   readonly onReplay?: 'rerun' | 'skip';
   readonly ignoreFailures?: boolean;
   readonly ignoreTimeouts?: boolean;

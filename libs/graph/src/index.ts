@@ -26,6 +26,7 @@ export type {
   HandlerFunction,
   HandlerInstance,
 } from './handler.ts';
+export type { CacheOptions } from './options/cache.ts';
 export { problemIn, rule, show, type Rules } from './options/option-rules.ts';
 export type {
   Breaker,

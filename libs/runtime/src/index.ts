@@ -3,6 +3,7 @@ export type {
   ActorKind,
   BatchedLookup,
   Breaker,
+  CacheOptions,
   CallOptions,
   Captured,
   CaptureOptions,
@@ -69,6 +70,7 @@ export type {
   WatchOptions,
   WorkerInfo,
 } from './api.ts';
+export type { Cache, CacheFilter, CacheStats } from './cache-api.ts';
 export type { Page, PageOptions, ResultOptions, RunFilter, RunOutcome, RunResult } from './common-api.ts';
 export type {
   DeadLetter,

@@ -1,5 +1,6 @@
 import { isRow } from '@spillway/values';
 import * as v from 'valibot';
+import { cacheRule, noCache } from './cache.ts';
 import { rule, type Rule, type Rules } from './option-rules.ts';
 import { rateLimitRule } from './rate-limit.ts';
 
@@ -41,6 +42,7 @@ const handler: Rules = {
     '{ key, failures, resetMs }: a name, and two whole numbers of 1 or more; it may also have giveUpAfterMs, of 0 or more',
   ],
   hedgeAfterMs: rule.dynamic(rule.time),
+  cache: cacheRule,
 };
 
 /** A stream cannot cross to a thread in one call, nor be read twice at once. */
@@ -50,6 +52,7 @@ const streaming: Rules = {
     'false, since a source or a reduce cannot be isolated, and move the work to a step or a map',
   ],
   hedgeAfterMs: [v.never(), 'nothing, since a source or a reduce cannot be hedged'],
+  cache: noCache('a source or a reduce cannot be cached, and move the work to a step or a map'),
 };
 const partial: Rules = { ignoreFailures: rule.flag, minSuccess };
 const onReplay = rule.oneOf('rerun', 'skip');
@@ -85,7 +88,7 @@ export const nodeRules = {
   mapBatches: { ...rows, ...eachBatch },
   filter: { ...rowWise, ...eachRow },
   flatMap: { ...rows, ...eachRow },
-  sink: { ...rowWise, ...eachBatch },
+  sink: { ...rowWise, ...eachBatch, cache: noCache('a sink with a cache would leave rows unwritten') },
   join: { ...join, many: rule.flag, batchSize: rule.dynamic(rule.positive) },
   vectorJoin: { ...join, k: rule.dynamic(rule.positive) },
   timein: {

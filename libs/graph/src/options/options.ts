@@ -3,6 +3,7 @@ import type { Failure } from '@spillway/base';
 import type { DeclaredColumns } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Dynamic, Ref } from '../builder/ref.ts';
+import type { CacheOptions } from './cache.ts';
 import type { RateLimit } from './rate-limit.ts';
 
 /** Called after the failure is recorded. What it throws is logged and changes nothing. */
@@ -55,6 +56,8 @@ export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayM
   readonly breaker?: Breaker;
   /** Makes a second call if the first takes this long; the first result wins. At most 10% of calls are hedged. */
   readonly hedgeAfterMs?: Dynamic<number>;
+  /** Reuses results across runs, workers and restarts, row by row. Not for a source, a reduce or a sink. */
+  readonly cache?: CacheOptions;
 }
 
 export interface SideEffectOptions {
