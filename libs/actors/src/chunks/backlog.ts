@@ -9,7 +9,7 @@ import {
   type Eventually,
   type Ranges,
 } from '@spillway/base';
-import { loadFailedRows, type FailedRow } from '@spillway/history';
+import { loadFailedRows, type FailedRow, type ReplayEdits } from '@spillway/history';
 import { inPlaceOf, Rows, type Datum } from '@spillway/values';
 import { within, type Segment } from './layout.ts';
 import type { RunJournal } from '../journal/run-journal.ts';
@@ -20,6 +20,13 @@ export interface Call {
   readonly places: Ranges;
   readonly attempt: number;
   readonly dueAt: number;
+}
+
+/** A row whose input a replay may give. `offset` is its place in the input of a letter that is of a whole batch. */
+interface Editable {
+  readonly place: number;
+  readonly letter: number;
+  readonly offset: number | undefined;
 }
 
 /** The rows of a chunk that are not settled yet, and what has happened to each so far. */
@@ -140,29 +147,38 @@ export class Backlog {
       }
     }
     const sources = [...new Set(revived.map(({ segment }) => segment.commit.troubles as Datum))];
-    const edit = revived.length > 0 ? journal.edit : undefined;
-    return andThen(allOf([allOf(sources.map(loadFailedRows)), edit?.load()]), ([loaded, edited]) => {
-      const failedRowsIn = new Map(sources.map((datum, at) => [datum, (loaded as FailedRow[][])[at]]));
+    const failed = andThen(allOf(sources.map(loadFailedRows)), (loaded) => {
+      const failedRowsIn = new Map(sources.map((datum, at) => [datum, loaded[at]]));
       const calls = new Map<string, Call & { places: number[] }>([['1 0', { places: untried, attempt: 1, dueAt: 0 }]]);
+      const editable: Editable[] = [];
       for (const { place, offset, segment } of revived) {
         const { commit } = segment;
         const failedRow = failedRowsIn.get(commit.troubles as Datum)?.[offset] as FailedRow;
         // A row that was held out, and waits for a retry in its replay, still has its letter.
         const letter = commit.letters?.[offset] ?? failedRow.letter;
         const isByChunk = commit.fate === 'raised' && journal.isReplayed(chunkLetter);
-        const isEdited = edit && commit.revision < revision && (isByChunk || journal.isReplayed(letter));
-        const input = isEdited
-          ? isByChunk && this.isBatched
-            ? (edited as unknown[])[offset]
-            : edited
-          : failedRow.input;
-        this.failedRows.set(place, { ...failedRow, input, letter });
+        const editedBy = isByChunk ? chunkLetter : letter;
+        if (editedBy && commit.revision < revision)
+          editable.push({ place, letter: editedBy, offset: isByChunk && this.isBatched ? offset : undefined });
+        this.failedRows.set(place, { ...failedRow, letter });
         const { attempt = 1, dueAt = 0 } = commit.revision === revision ? failedRow : {};
         const key = `${attempt} ${dueAt}`;
         if (!calls.get(key)?.places.push(place))
           calls.set(key, { places: [place], attempt, dueAt: dueAt && timeOf(dueAt, failedRow.scheduledAt) });
       }
       for (const call of calls.values()) this.add({ ...call, places: rangesOf(call.places.sort((a, b) => a - b)) });
+      return editable;
+    });
+    return andThen(failed, (editable) => journal.edits && this.takeEdits(editable, journal.edits));
+  }
+
+  private takeEdits(rows: readonly Editable[], edits: ReplayEdits): Eventually<void> {
+    return andThen(edits.load([...new Set(rows.map(({ letter }) => letter))]), (inputs) => {
+      for (const { place, letter, offset } of rows) {
+        if (!inputs.has(letter)) continue;
+        const input = offset === undefined ? inputs.get(letter) : (inputs.get(letter) as unknown[])[offset];
+        this.failedRows.set(place, { ...(this.failedRows.get(place) as FailedRow), input });
+      }
     });
   }
 }

@@ -55,10 +55,6 @@ export class Ledger implements RunJournal {
     return this.history.replay?.version;
   }
 
-  get edit(): Value | undefined {
-    return this.valueOf(this.history.replay?.edit);
-  }
-
   get hasOpenLetters(): boolean {
     return this.history.openLetters > 0;
   }

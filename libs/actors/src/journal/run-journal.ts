@@ -39,8 +39,6 @@ export interface RunJournal {
   readonly salt: string;
   /** Set when a replay asked for the workers of one version. */
   readonly version: string | undefined;
-  /** The input that this revision's replay gives, if any. */
-  readonly edit: Value | undefined;
   /** The inputs that this revision's replay gives; undefined in the first revision. */
   readonly edits: ReplayEdits | undefined;
   readonly hasOpenLetters: boolean;
@@ -99,7 +97,6 @@ export const noJournal: RunJournal = {
   revision: 1,
   salt: '',
   version: undefined,
-  edit: undefined,
   edits: undefined,
   hasOpenLetters: false,
   hasOpenLettersOutside: () => false,

@@ -21,7 +21,7 @@ function planAfter(definition: Pipeline, events: readonly Event[]): PlannedWork[
   }
   const cause = { kind: 'network', code: undefined, message: 'down' } as const;
   history.apply({ type: 'letters', run: 0, at: 0, path: 'p/count', numbers: [1, 2], cause, troubles: 1 });
-  return planReplay(history, new Registry([definition]), { letters: [1], hasEdit: false, rerunSteps: false });
+  return planReplay(history, new Registry([definition]), { letters: [1], edited: [], rerunSteps: false });
 }
 
 it('refuses to repeat a step after a loop whose times may change, also if the loop waits for the same ref', () => {

@@ -9,7 +9,8 @@ import { hasChanged } from './finish-changes.ts';
 
 export interface ReplayRequest {
   readonly letters: readonly number[];
-  readonly hasEdit: boolean;
+  /** Those of them that are given a new input. */
+  readonly edited: readonly number[];
   readonly rerunSteps: boolean;
 }
 
@@ -44,6 +45,7 @@ class Planner {
   /** The paths of the letters that are replayed, and those with all the paths around them. */
   private readonly replayed: ReadonlySet<string>;
   private readonly aroundReplayed: ReadonlySet<string>;
+  private readonly edited: ReadonlySet<string>;
   /** Units whose rows may run again in a new unit, where no step has a result to keep. */
   private readonly replacedUnits = new Set<string>();
   private readonly planned = new Map<string, PlannedWork>();
@@ -53,7 +55,9 @@ class Planner {
     private readonly registry: Registry,
     private readonly request: ReplayRequest,
   ) {
-    this.replayed = new Set(request.letters.map((number) => history.letters.entryOf(number)?.path ?? ''));
+    const pathOf = (letter: number): string => history.letters.entryOf(letter)?.path ?? '';
+    this.replayed = new Set(request.letters.map(pathOf));
+    this.edited = new Set(request.edited.map(pathOf));
     this.aroundReplayed = new Set([...this.replayed].flatMap(pathsDownTo));
   }
 
@@ -190,7 +194,7 @@ class Planner {
   }
 
   private isEdited(path: string): boolean {
-    return this.request.hasEdit && this.replayed.has(path);
+    return this.edited.has(path);
   }
 
   private startsAfresh(path: string): boolean {

@@ -45,7 +45,7 @@ export function answerReplay(
   }
   // Unless another has resumed it since.
   const hasWork = command.resumes ? history.revision === command.seenRevision : letters.length > 0;
-  const plan = hasWork ? planReplay(history, registry, { letters, hasEdit: inputs.size > 0, rerunSteps }) : [];
+  const plan = hasWork ? planReplay(history, registry, { letters, edited: [...inputs.keys()], rerunSteps }) : [];
   const refusal = command.dryRun ? undefined : refusalIn(history.id, plan);
   answer(command.dryRun ? { plan } : { refusal });
   if (command.dryRun || refusal || !hasWork) return false;
