@@ -57,13 +57,16 @@ onBothEngines('rate limits', (it) => {
     expect(handler).not.toHaveBeenCalled();
   });
 
-  it('X1: goes on when a pause ends', async ({ site }) => {
+  it('makes a refused call again when the pause ends, on the same attempt', async ({ site }) => {
     const { times, call } = timed();
-    const handler = (row: number) => (call(row) === 1 ? fail(fault('network', 'busy', { retryAfterMs: 200 })) : row);
+    const handler = (row: number, { attempt }: Context) => (
+      call(row),
+      times.length === 1 ? fail(fault('network', 'busy', { retryAfterMs: 200 })) : attempt
+    );
     const rows = pipeline('rows', (flow, input: Ref<number[]>) =>
       flow.map('call', input, handler, { ...limit(1000), concurrency: 1, onError: 'ignore' }),
     );
-    expect((await site.run(rows, [1, 2])).value).toEqual([null, 2]);
+    expect((await site.run(rows, [1, 2])).value).toEqual([1, 1]);
     expect(Number(times[1]) - Number(times[0])).toBeGreaterThanOrEqual(200);
   });
 

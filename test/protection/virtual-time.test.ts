@@ -1,11 +1,8 @@
-import { clockOf, systemClock, type SteadyClock } from '@spillway/base';
-import type { Engine } from '@spillway/engine';
+import { systemClock } from '@spillway/base';
 import { describe, expect, it } from 'vitest';
 import type { CallEnd } from '../../libs/executor/src/protection/breakers/breaker-book.ts';
 import { CircuitBreaker } from '../../libs/executor/src/protection/breakers/circuit-breaker.ts';
-import { RateLimiter } from '../../libs/executor/src/protection/limits/rate-limiter.ts';
 import { Register, writesPerPart } from '../../libs/executor/src/protection/register.ts';
-import type { Dependencies } from '../../libs/executor/src/protection/shared.ts';
 import type { Answer, Waiter } from '../../libs/executor/src/protection/waiter.ts';
 import { Link } from '../../libs/testing/src/engine/link.ts';
 import { memoryEngine } from '../../libs/testing/src/engine/memory-engine.ts';
@@ -13,110 +10,8 @@ import { Server } from '../../libs/testing/src/engine/server.ts';
 import { fairWeather } from '../../libs/testing/src/engine/weather.ts';
 import { quiet } from '../cluster/quiet.ts';
 import { upTo } from '../conformance/helpers.ts';
-import { Timeline } from '../simulation/timeline.ts';
 import { mostInASecond } from '../support/rates.ts';
-
-const ignore = () => undefined;
-const taskOf = (runId: string) => ({ runId, pipeline: 'p', node: 'p/call', path: 'p/call' });
-
-/** Workers on a virtual clock, `latencyMs` away from their store. */
-class Cluster {
-  readonly time = new Timeline();
-  readonly server: Server;
-  writes = 0;
-  private seed = 1;
-
-  constructor(latencyMs = 1) {
-    const weather = { ...fairWeather(), latencyMs: () => latencyMs };
-    this.server = new Server({ clock: this.time, weather, maxRecordBytes: 65_536, answerMs: 2000 });
-  }
-
-  worker(id: string): Member {
-    return new Member(this, id, () => (this.seed = (this.seed * 16_807) % 2_147_483_647) / 2_147_483_647);
-  }
-
-  pass(ms: number): Promise<void> {
-    let isOver = false;
-    this.time.at(this.time.now() + ms, () => (isOver = true));
-    return this.time.runUntil(() => isOver);
-  }
-}
-
-class Member {
-  readonly link: Link;
-  readonly around: Dependencies;
-  readonly calls: number[] = [];
-  /** When its calls reached the service, which answers at once. */
-  readonly arrivals: number[] = [];
-  travelMs: () => number = () => 0;
-  private frozenUntil = 0;
-
-  constructor(
-    private readonly cluster: Cluster,
-    id: string,
-    random: () => number,
-  ) {
-    const { time, server } = cluster;
-    const enter = (callback: () => void) =>
-      time.now() < this.frozenUntil ? void time.at(this.frozenUntil, callback) : callback();
-    const steady: SteadyClock = {
-      now: () => time.now(),
-      at: (at, callback) => time.at(at, () => enter(callback)),
-      soon: (callback) => time.soon(() => enter(callback)),
-    };
-    const clock = clockOf(steady, () => time.now());
-    this.link = new Link(id, server, enter);
-    const own = memoryEngine(server, this.link, 20_000);
-    const append: Engine['logs']['append'] = (...given) => (cluster.writes++, own.logs.append(...given));
-    const engine = { ...own, logs: { ...own.logs, append } };
-    const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-    this.around = {
-      wire: { id, engine, clock, logger, leaseMs: 20_000 },
-      random,
-      rankOf: () => 0,
-      count: ignore,
-      changed: ignore,
-    };
-  }
-
-  freeze(ms: number): void {
-    this.frozenUntil = this.cluster.time.now() + ms;
-  }
-
-  limiter(perSecond: number): RateLimiter {
-    return new RateLimiter(this.around, { key: 'api', perSecond });
-  }
-
-  call(limiter: RateLimiter, runId = 'batch', isUrgent = false): Promise<Answer> {
-    return new Promise((resolve) => {
-      const answer = (given: Answer) => {
-        leave();
-        if (given === 'granted') {
-          this.calls.push(this.cluster.time.now());
-          const { time } = this.cluster;
-          const ended = limiter.sent(waiter);
-          time.at(time.now() + this.travelMs(), () => (this.arrivals.push(time.now()), ended()));
-        }
-        resolve(given);
-      };
-      const waiter: Waiter = { task: taskOf(runId), isUrgent, takeSlot: () => true, answer };
-      const leave = limiter.join(waiter);
-    });
-  }
-
-  /** Keeps `lanes` calls waiting, until it has made `most`. */
-  flood(perSecond: number, lanes = 64, most = 100_000): RateLimiter {
-    const limiter = this.limiter(perSecond);
-    let begun = 0;
-    const lane = async () => {
-      while (begun++ < most) await this.call(limiter);
-    };
-    upTo(lanes).forEach(() => void lane());
-    return limiter;
-  }
-}
-
-const callsOf = (members: Member[], from = 0) => members.flatMap(({ calls }) => calls).filter((at) => at >= from);
+import { callsOf, Cluster, ignore } from './cluster.ts';
 
 describe('a rate limit', () => {
   it.each([

@@ -1,6 +1,6 @@
 import { stopsEarly } from '@spillway/actors';
 import { defined } from '@spillway/base';
-import { graphOf, Registry, type Node, type NodeKind, type Pipeline } from '@spillway/graph';
+import { graphOf, limitsIn, Registry, termsOf, type Node, type NodeKind, type Pipeline } from '@spillway/graph';
 import { settingsIn } from '@spillway/policy';
 import { checkOf, someTime } from './configure.ts';
 import { capped, Durations } from './durations.ts';
@@ -42,13 +42,14 @@ function positionOf({ node, path, parent, owner }: PlacedNode): Omit<NodeExplana
 
 function guardsOf(placed: PlacedNode): Partial<NodeExplanation> {
   const { node, options, unknown } = placed;
+  const limits = limitsIn(options).map(termsOf);
   const known = (ms: number): number | undefined => (ms < someTime ? ms : undefined);
   return {
     timeoutMs: node.handler && known(placed.timeoutMs),
     deadlineMs: known(placed.deadlineMs),
     timeinMs: known(placed.timeinMs),
     stopsEarly: stopsEarly(placed.rules, options) || undefined,
-    rateLimit: options.rateLimit,
+    rateLimit: limits.length > 1 ? limits : limits[0],
     breaker: options.breaker,
     hedgeAfterMs: options.hedgeAfterMs,
     callee: node.callee?.name ?? options.pipeline,

@@ -1,4 +1,4 @@
-import type { Breaker, ActorKind, Pipeline, RateLimit } from '@spillway/graph';
+import type { Breaker, ActorKind, LimitTerms, Pipeline } from '@spillway/graph';
 import type { FailureKind } from '@spillway/base';
 import type { LossKind, Params } from '@spillway/history';
 
@@ -67,7 +67,8 @@ export interface NodeExplanation {
   readonly deadlineMs?: number;
   /** How long a timein waits for its primary. */
   readonly timeinMs?: number;
-  readonly rateLimit?: RateLimit;
+  /** A list if the node has several. */
+  readonly rateLimit?: LimitTerms | readonly LimitTerms[];
   readonly breaker?: Breaker;
   readonly hedgeAfterMs?: number;
   /** The pipeline that it runs. */

@@ -12,17 +12,17 @@ export function recordFailure(thrown: unknown, place: FailurePlace): Failure {
   const error = recordError(thrown, place.at);
   const stated = causeChain(error).map((link) => link.fields);
   const retryable = stated.map((fields) => fields.retryable).find((flag) => typeof flag === 'boolean');
-  const askedMs = stated.map((fields) => fields.retryAfterMs).find((ms) => typeof ms === 'number') ?? 0;
+  const askedMs = stated.map((fields) => fields.retryAfterMs).find((ms) => typeof ms === 'number') ?? -1;
   return Object.assign(
     Object.assign({ kind: classify(error) }, error, place),
     retryable !== undefined && { retryable },
-    askedMs > 0 && { retryAfterMs: Math.min(askedMs, longestRetryAfterMs) },
+    askedMs >= 0 && { retryAfterMs: Math.min(askedMs, longestRetryAfterMs) },
   );
 }
 
 /** A failure that the runtime itself finds, with nothing thrown. */
 export function makeFailure(
-  what: Pick<Failure, 'kind' | 'code' | 'message' | 'imposed' | 'causes'>,
+  what: Pick<Failure, 'kind' | 'code' | 'message' | 'imposed' | 'cause' | 'causes'>,
   place: FailurePlace,
 ): Failure {
   return { ...what, classes: ['PipelineError', 'Error'], fields: {}, ...place };

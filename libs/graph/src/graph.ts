@@ -7,7 +7,7 @@ import type { AnyHandler } from './handler.ts';
 import type { CacheOptions } from './options/cache.ts';
 import type { Rules } from './options/option-rules.ts';
 import type { Breaker, FailureCallback } from './options/options.ts';
-import type { RateLimit } from './options/rate-limit.ts';
+import type { RateLimits } from './options/rate-limit.ts';
 import type { Flow } from './builder/flow.ts';
 import { isPipeline, type Pipeline } from './builder/pipeline-type.ts';
 import type { Param } from './builder/ref.ts';
@@ -31,7 +31,7 @@ export interface ResolvedOptions extends Policy {
   readonly output?: StandardSchemaV1;
   readonly pool?: string;
   readonly isolate?: boolean;
-  readonly rateLimit?: RateLimit;
+  readonly rateLimit?: RateLimits;
   readonly breaker?: Breaker;
   readonly hedgeAfterMs?: number;
   readonly cache?: CacheOptions;

@@ -46,7 +46,7 @@ export type {
   UnionOptions,
   VectorJoinOptions,
 } from './options/options.ts';
-export type { RateLimit } from './options/rate-limit.ts';
+export { limitsIn, rateOf, termsOf, type LimitTerms, type Rate, type RateLimit } from './options/rate-limit.ts';
 export { isPipeline, type Pipeline } from './builder/pipeline-type.ts';
 export { pipeline, type PipelineOptions } from './builder/pipeline.ts';
 export { param, type Dynamic, type Input, type Param, type Ref, type ValueOf } from './builder/ref.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Breaker, Graph, RateLimit } from '@spillway/graph';
+import { limitsIn, termsOf, type Breaker, type Graph, type LimitTerms } from '@spillway/graph';
 import type { Clock, Logger } from '@spillway/base';
 import type { Engine } from '@spillway/engine';
 import { blankBreaker, type BreakerBook } from './breakers/breaker-book.ts';
@@ -8,10 +8,10 @@ import { Register, type RegisterTools } from './register.ts';
 import { guardName } from './shared.ts';
 
 /** The limits and breakers of each pipeline that has any, as the worker that last started with it has them. */
-type Catalogue = ReadonlyMap<string, { readonly limits: RateLimit[]; readonly breakers: Breaker[] }>;
+type Catalogue = ReadonlyMap<string, { readonly limits: LimitTerms[]; readonly breakers: Breaker[] }>;
 
 export interface StoredGuards {
-  readonly limits: readonly (RateLimit & { readonly pausedUntil: number })[];
+  readonly limits: readonly (LimitTerms & { readonly pausedUntil: number })[];
   readonly breakers: readonly (Breaker & BreakerBook)[];
 }
 
@@ -27,7 +27,7 @@ function byKey<T extends { readonly key: string }>(all: readonly T[]): T[] {
 export async function publishGuards(tools: RegisterTools, graphs: readonly Graph[]): Promise<void> {
   const own = graphs.map(({ name, nodes }) => {
     const options = [...nodes.values()].map((node) => node.options);
-    const limits = byKey(options.flatMap(({ rateLimit }) => rateLimit ?? []));
+    const limits = byKey(options.flatMap(limitsIn).map(termsOf));
     const breakers = byKey(options.flatMap(({ breaker }) => breaker ?? []));
     return [name, limits.length + breakers.length > 0 ? { limits, breakers } : undefined] as const;
   });
@@ -48,9 +48,10 @@ export async function readGuards({ logs }: Engine, clock: Clock, logger: Logger)
   // Only a writer that meets a rival needs chance.
   const tools = { logs, clock, logger, random: (): number => 0 };
   const all = [...(await catalogueIn(tools).read()).value.values()];
-  const limits = byKey(all.flatMap((guards) => guards.limits)).map(async ({ key, perSecond }) => {
+  const limits = byKey(all.flatMap((guards) => guards.limits)).map(async (terms) => {
+    const { key, hasCost } = terms;
     const { value } = await new Register(tools, guardName('rateLimit', key), blankLimit).read();
-    return { key, perSecond: limitInForce(value, perSecond, clock.date()), pausedUntil: value.pausedUntil };
+    return { key, hasCost, ...limitInForce(value, terms, clock.date()), pausedUntil: value.pausedUntil };
   });
   const breakers = byKey(all.flatMap((guards) => guards.breakers)).map(async (breaker) => {
     const { value } = await new Register(tools, guardName('breaker', breaker.key), blankBreaker).read();

@@ -1,13 +1,16 @@
 import { rulesOf } from '@spillway/actors';
+import type { RateLimit } from '@spillway/graph';
 import { isTransient, type Cancel, type Eventually, type Failure } from '@spillway/base';
 import { makeFailure } from '@spillway/failures';
 import { CallContext } from '../invoke/call-context.ts';
-import { placeOf, Thrown, Withdrawn } from '../invoke/invoke.ts';
+import { placeOf, Thrown, Withdrawn, type Invocation } from '../invoke/invoke.ts';
 import type { Job } from '../invoke/job.ts';
 import { faultFor, rehearsedCode } from '../invoke/rehearse.ts';
 import type { CallEnd } from './breakers/breaker-book.ts';
 import type { Admission, CircuitBreaker } from './breakers/circuit-breaker.ts';
+import { costsOf } from './limits/cost.ts';
 import type { RateLimiter } from './limits/rate-limiter.ts';
+import { isRefusal, pauseAskedBy, type Refusals } from './limits/refusals.ts';
 import { Seat, type Slots } from './seat.ts';
 import type { Count } from './shared.ts';
 import type { Answer, Waiter } from './waiter.ts';
@@ -17,9 +20,17 @@ const mostOutages = 3;
 /** Probes go round the waiting calls, so only one of a few is the probe this often, and a large job outlasts a long outage. */
 const mostProbes = 3;
 
+/** A node's rate limits on one worker. */
+export interface NodeLimits {
+  /** In the order of the limiter's keys. */
+  readonly limits: readonly RateLimit[];
+  readonly limiter: RateLimiter;
+  readonly refusals: Refusals;
+}
+
 /** What a task's calls must get past. */
 export interface Gates {
-  readonly limiter: RateLimiter | undefined;
+  readonly limited: NodeLimits | undefined;
   readonly breaker: CircuitBreaker | undefined;
   readonly slots: Slots;
   readonly count: Count;
@@ -32,7 +43,7 @@ export type Perform<T> = (context: CallContext, whenSent: (sent: Promise<unknown
 
 type Line = (waiter: Waiter) => Cancel;
 
-/** Takes the calls of one task through its node's breaker and rate limit. */
+/** Takes the calls of one task through its node's breaker and rate limits. */
 export class Guard {
   readonly seat: Seat;
   private readonly isUrgent: boolean;
@@ -41,34 +52,53 @@ export class Guard {
     private readonly job: Job,
     private readonly gates: Gates,
   ) {
-    const { limiter, breaker, slots } = gates;
+    const { limited, breaker, slots } = gates;
+    const limiter = limited?.limiter;
     this.isUrgent = job.task.protection?.isUrgent ?? !job.task.isDurable;
     const reason = (): string => (breaker?.isOpen ? breaker : limiter)?.waitingFor ?? 'a free slot';
     this.seat = new Seat(job, slots, { reason, serveLimit: () => limiter?.serve() });
   }
 
-  /** Never rejects. A call that can wait is made again, on the same attempt, if its failure was part of an outage. */
-  async call<T>(first: CallContext, perform: Perform<T>): Promise<T | Thrown> {
+  /** Never rejects. A call that can wait is made again, on the same attempt, if it was refused or met an outage. */
+  async call<T>(first: CallContext, how: Invocation<T>, perform: Perform<T>): Promise<T | Thrown> {
     const { job, isUrgent } = this;
-    const { breaker } = this.gates;
+    const { breaker, limited } = this.gates;
     // The service is not called, so there is nothing to protect and nothing to learn.
     if (faultFor(job, first.attempt)?.fail) return perform(first, () => undefined);
+    const costs = limited && costsOf(job, limited.limits, how, first);
+    if (costs instanceof Thrown) return costs;
     const waiter: Waiter = {
       task: job.task,
       isUrgent,
+      costs,
+      wasRefused: false,
       takeSlot: () => this.seat.beginCall(),
       answer: () => undefined,
     };
+    const isSource = rulesOf(job.node.kind).handlerStyle === 'stream';
+    let refusedSince = Infinity;
     for (let context = first, outages = 0, probes = 0; ; context = CallContext.again(context)) {
       const stopped = await this.pass(waiter, context);
       if (stopped) return stopped;
       const admission = breaker?.admit(waiter);
+      const calledAt = job.tools.clock.now();
       const outcome = await this.make(waiter, context, perform, admission);
+      if (limited && outcome instanceof Thrown && isRefusal(outcome.failure)) {
+        const now = job.tools.clock.now();
+        const againAt = now + (pauseAskedBy(outcome.failure) as number);
+        refusedSince = Math.min(refusedSince, limited.refusals.add(calledAt, now, againAt));
+        if (againAt >= refusedSince + limited.refusals.patienceMs(isUrgent)) return outcome;
+        // A retry would come too late as well, and would only keep a fallback from starting.
+        if (againAt >= job.task.deadlineAt) return new Thrown({ ...outcome.failure, retryable: false });
+        if (isSource) return new Withdrawn(outcome.failure);
+        waiter.wasRefused = true;
+        continue;
+      }
+      if (!job.reason) limited?.refusals.end();
       if (!breaker || !admission || !(outcome instanceof Thrown)) return outcome;
       const { failure } = outcome;
       if (this.endOf(failure, context) !== 'failed' || failure.retryable === false) return outcome;
       if (isUrgent) return breaker.isOpen ? new Thrown({ ...failure, retryable: false }) : outcome;
-      const isSource = rulesOf(job.node.kind).handlerStyle === 'stream';
       const isToBlame = admission.probe
         ? (++probes >= mostProbes || isSource) && breaker.mayGiveUp
         : ++outages > mostOutages;
@@ -83,7 +113,8 @@ export class Guard {
 
   /** Resolves with nothing once the call has a slot and may be made. */
   private async pass(waiter: Waiter, context: CallContext): Promise<Thrown | undefined> {
-    const { limiter, breaker, count } = this.gates;
+    const { limited, breaker, count } = this.gates;
+    const limiter = limited?.limiter;
     const turn: Line = limiter ? (self) => limiter.join(self) : (self) => this.seat.awaitSlot(self);
     for (;;) {
       let isProbe = false;
@@ -110,11 +141,12 @@ export class Guard {
     admission: Admission | undefined,
   ): Promise<T | Thrown> {
     const { job } = this;
-    const { limiter, breaker } = this.gates;
+    const { limited, breaker } = this.gates;
+    const limiter = limited?.limiter;
     // A handler may ignore its signal, and the probe must not stay with it.
     const giveUpProbe = admission?.probe && { abort: (): void => breaker?.ended(admission, 'lost') };
     if (giveUpProbe) job.watch(giveUpProbe);
-    if (limiter) this.gates.count(job.task.pipeline, 'permitted', limiter.limit.key);
+    for (const { key } of limited?.limits ?? []) this.gates.count(job.task.pipeline, 'permitted', key);
     let sending: Promise<unknown> | undefined;
     const pending = job.reason
       ? this.stop('withdrawn', 'rateLimit', context)
@@ -127,17 +159,17 @@ export class Guard {
     ended?.();
     if (giveUpProbe) job.unwatch(giveUpProbe);
     const failure = outcome instanceof Thrown ? outcome.failure : undefined;
-    if (failure?.retryAfterMs && failure.code !== rehearsedCode)
-      limiter?.pause(job.tools.clock.now() + failure.retryAfterMs);
+    const pauseMs = failure && pauseAskedBy(failure);
+    if (pauseMs) limiter?.pause(job.tools.clock.now() + pauseMs);
     if (admission) breaker?.ended(admission, failure ? this.endOf(failure, context) : 'succeeded');
     this.seat.callEnded();
     return outcome;
   }
 
-  /** A failure that is not transient is an answer, so the service is up. */
+  /** A failure that is not transient is an answer, so the service is up. A refusal that a limit deals with says neither. */
   private endOf(failure: Failure, { attempt }: CallContext): CallEnd {
     const isRehearsed = failure.code === rehearsedCode || (failure.imposed && faultFor(this.job, attempt));
-    if (this.job.reason || isRehearsed) return 'lost';
+    if (this.job.reason || isRehearsed || (this.gates.limited && isRefusal(failure))) return 'lost';
     return isTransient(failure) ? 'failed' : 'succeeded';
   }
 
@@ -163,7 +195,7 @@ export class Guard {
   }
 
   private stop(answer: 'refused' | 'withdrawn', by: 'breaker' | 'rateLimit', { attempt }: CallContext): Thrown {
-    const key = this.job.node.options[by]?.key;
+    const key = by === 'breaker' ? this.gates.breaker?.breaker.key : this.gates.limited?.limits[0]?.key;
     const [code, message] =
       by === 'breaker'
         ? ['BREAKER_OPEN', `The breaker '${key}' is open, so the call was not made. It closes when a probe succeeds.`]

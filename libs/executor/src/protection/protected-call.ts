@@ -31,7 +31,7 @@ export function invokeProtected<T>(
     return row && job.task.protection?.hedgeAfterMs ? hedgeRow(job, context, row, outcome) : outcome;
   };
   const guard = guardOf(job);
-  return guard ? guard.call(first, perform) : perform(first, () => undefined);
+  return guard ? guard.call(first, how, perform) : perform(first, () => undefined);
 }
 
 function hedgeRow<T>(

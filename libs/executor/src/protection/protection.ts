@@ -1,8 +1,10 @@
+import { limitsIn, type Node } from '@spillway/graph';
 import type { Job } from '../invoke/job.ts';
 import { CircuitBreaker } from './breakers/circuit-breaker.ts';
-import { Guard } from './guard.ts';
+import { Guard, type NodeLimits } from './guard.ts';
 import type { LimitState } from './limits/limit-chart.ts';
 import { RateLimiter } from './limits/rate-limiter.ts';
+import { Refusals } from './limits/refusals.ts';
 import type { Slots } from './seat.ts';
 import type { Dependencies } from './shared.ts';
 import { answerAll, enlist, type Waiter } from './waiter.ts';
@@ -15,7 +17,9 @@ export interface GuardLoads {
 
 /** One worker's limits and breakers. Each is made at its first call. */
 export class Protection {
+  /** One for each list of keys. Two that share a key take turns as workers do, so neither waits for the other's further limits. */
   private readonly limiters = new Map<string, RateLimiter>();
+  private readonly nodeLimits = new Map<string, NodeLimits | undefined>();
   private readonly breakers = new Map<string, CircuitBreaker>();
   private readonly durable = new Set<Waiter>();
   private readonly recalled = new WeakSet<Waiter['task']>();
@@ -25,17 +29,17 @@ export class Protection {
 
   get loads(): GuardLoads {
     return {
-      limits: [...this.limiters].map(([key, { state, line }]) => ({ key, state, waiting: line.size })),
+      limits: [...this.limiters.values()].flatMap((limiter) => limiter.loads),
       breakers: [...this.breakers].map(([key, { waiting }]) => ({ key, waiting })),
     };
   }
 
   guardFor(job: Job, slots: Slots): Guard {
-    const { rateLimit, breaker } = job.node.options;
+    const { breaker } = job.node.options;
     return new Guard(job, {
       slots,
       count: this.dependencies.count,
-      limiter: rateLimit && kept(this.limiters, rateLimit.key, () => new RateLimiter(this.dependencies, rateLimit)),
+      limited: kept(this.nodeLimits, job.node.key, () => this.limitsOf(job.node)),
       breaker: breaker && kept(this.breakers, breaker.key, () => new CircuitBreaker(this.dependencies, breaker)),
       untilDrain: (waiter) =>
         this.isDraining || this.recalled.has(job.task) ? undefined : enlist(this.durable, waiter),
@@ -56,6 +60,15 @@ export class Protection {
 
   async close(): Promise<void> {
     await Promise.all([...this.limiters.values(), ...this.breakers.values()].map((guard) => guard.close()));
+  }
+
+  private limitsOf({ options }: Node): NodeLimits | undefined {
+    const { limiters, dependencies } = this;
+    const limits = limitsIn(options).toSorted((a, b) => (a.key < b.key ? -1 : 1));
+    if (limits.length === 0) return undefined;
+    const keys = limits.map(({ key }) => key).join('/');
+    const limiter = kept(limiters, keys, () => new RateLimiter(dependencies, limits, limiters.size));
+    return { limits, limiter, refusals: new Refusals(limits) };
   }
 }
 

@@ -47,6 +47,8 @@ type RowOf<I, By> = Element<I extends Ref<infer T> ? T : By extends keyof I ? Va
 /** A handler's argument: `Cut` alone, or among the inputs that go whole. */
 type Among<I, By, Cut> = I extends Ref ? Cut : With<ValueOf<I>, Record<By & string, Cut>>;
 type Column<R, On> = [On] extends [never] ? R : NonNullable<R>[On & keyof NonNullable<R>];
+type Each<I, By, On> = Among<I, By, Column<RowOf<I, By>, On>>;
+type Batch<I, By, On> = Among<I, By, Column<RowOf<I, By>, On>[]>;
 type Placed<R, As, V> = [As] extends [never] ? V : With<R, Record<As & string, V>>;
 /** A row under `onError: 'deadLetter'` is held out, not nulled. */
 type NullRow<P> = O.NullUnder<P, 'ignore' | 'log'>;
@@ -65,14 +67,14 @@ export interface Flow {
     name: string,
     input: I,
     handler: HandlerFunction<ValueOf<I>, V>,
-    options?: P,
+    options?: P & O.StepOptions<ValueOf<I>>,
   ): Ref<V | O.NullUnder<P>>;
   step<I extends Input, V, const P extends O.StepOptions = NoOptions>(
     name: string,
     input: I,
     // eslint-disable-next-line @typescript-eslint/unified-signatures -- a generic function is only inferred against a lone signature
     handler: Handler<ValueOf<I>, V>,
-    options?: P,
+    options?: P & O.StepOptions<ValueOf<I>>,
   ): Ref<V | O.NullUnder<P>>;
 
   /** Streams rows in. A retry or restart begins the stream again. */
@@ -80,7 +82,7 @@ export interface Flow {
     name: string,
     input: I,
     handler: Handler<ValueOf<I>, AsyncIterable<R> | Iterable<R>>,
-    options?: P,
+    options?: P & O.StepOptions<ValueOf<I>>,
   ): Ref<R[] | O.NullUnder<P>>;
 
   /** Streams rows through `add`, in order. */
@@ -103,8 +105,8 @@ export interface Flow {
   >(
     name: string,
     rows: I,
-    handler: Handler<Among<I, By, Column<RowOf<I, By>, On>>, V>,
-    options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions,
+    handler: Handler<Each<I, By, On>, V>,
+    options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions<Each<I, By, On>>,
   ): Ref<Placed<RowOf<I, By>, NoInfer<As>, V | NullRow<P>>[]>;
 
   /** As `map`, for many rows in a call. The handler returns one result for each, in order. */
@@ -118,8 +120,8 @@ export interface Flow {
   >(
     name: string,
     rows: I,
-    handler: Handler<Among<I, By, Column<RowOf<I, By>, On>[]>, V>,
-    options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapBatchesOptions,
+    handler: Handler<Batch<I, By, On>, V>,
+    options?: P & { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapBatchesOptions<Batch<I, By, On>>,
   ): Ref<Placed<RowOf<I, By>, NoInfer<As>, Element<V> | Extract<V, null> | NullRow<P>>[]>;
 
   /** Keeps the rows for which `keep` gives true. A type guard narrows them. */
@@ -127,14 +129,14 @@ export interface Flow {
     name: string,
     rows: RowsRef<R>,
     keep: (row: R, ctx: Context) => row is Kept,
-    options?: O.FilterOptions & { readonly on?: never },
+    options?: O.FilterOptions<NoInfer<R>> & { readonly on?: never },
   ): Ref<Kept[]>;
   /** Keeps the rows for which `keep` gives a truthy value. One that is filtered out is no loss. */
   filter<I extends RowsInput, By extends keyof I & string = never, On extends Columns<RowOf<I, By>> = never>(
     name: string,
     rows: I,
-    keep: Handler<Among<I, By, Column<RowOf<I, By>, On>>, unknown>,
-    options?: { readonly by?: By; readonly on?: On } & O.FilterOptions,
+    keep: Handler<Each<I, By, On>, unknown>,
+    options?: { readonly by?: By; readonly on?: On } & O.FilterOptions<Each<I, By, On>>,
   ): Ref<RowOf<I, By>[]>;
 
   /** Gives none or many rows for each row. With `as`, each result becomes that column of a copy of the row. */
@@ -147,16 +149,16 @@ export interface Flow {
   >(
     name: string,
     rows: I,
-    handler: Handler<Among<I, By, Column<RowOf<I, By>, On>>, V>,
-    options?: { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions,
+    handler: Handler<Each<I, By, On>, V>,
+    options?: { readonly by?: By; readonly on?: On; readonly as?: As } & O.MapOptions<Each<I, By, On>>,
   ): Ref<Placed<RowOf<I, By>, NoInfer<As>, Element<V>>[]>;
 
   /** Calls `write` for each batch of rows, and gives how many were written. A replay sends only the new rows. */
   sink<I extends RowsInput, By extends keyof I & string = never, On extends Columns<RowOf<I, By>> = never>(
     name: string,
     rows: I,
-    write: Handler<Among<I, By, Column<RowOf<I, By>, On>[]>, unknown>,
-    options?: { readonly by?: By; readonly on?: On } & O.SinkOptions,
+    write: Handler<Batch<I, By, On>, unknown>,
+    options?: { readonly by?: By; readonly on?: On } & O.SinkOptions<Batch<I, By, On>>,
   ): Ref<{ written: number }>;
 
   /** Cuts rows into partitions, runs each apart, and joins their rows in order. */
@@ -164,7 +166,7 @@ export interface Flow {
     name: string,
     input: I,
     work: Handler<Among<I, By, RowOf<I, By>[]>, V> | Pipeline<Among<I, By, RowOf<I, By>[]>, V> | Dynamic<string>,
-    options: O.PartitionOptions & Cutting<I, By> & { readonly by?: By },
+    options: O.PartitionOptions<Among<I, By, RowOf<I, By>[]>> & Cutting<I, By> & { readonly by?: By },
   ): Ref<Element<V>[]>;
 
   /** A custom union. A branch that failed is an empty array. */
@@ -204,7 +206,11 @@ export interface Flow {
     name: string,
     rows: RowsRef<R>,
     search: SearchHandler<NonNullable<Column<R, On>>, M>,
-    options: O.VectorJoinOptions & { readonly on: On; readonly type: Type; readonly as?: As },
+    options: O.VectorJoinOptions<NoInfer<NonNullable<Column<R, On>>>> & {
+      readonly on: On;
+      readonly type: Type;
+      readonly as?: As;
+    },
   ): Ref<Matched<R, M, NoInfer<As>, Type>[]>;
 
   /** The primary's result if it comes within `ms`; the fallback's if it is late or fails. */

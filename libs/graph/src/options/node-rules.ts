@@ -2,7 +2,7 @@ import { isRow } from '@spillway/values';
 import * as v from 'valibot';
 import { cacheRule, noCache } from './cache.ts';
 import { rule, type Rule, type Rules } from './option-rules.ts';
-import { rateLimitRule } from './rate-limit.ts';
+import { costlessLimitRule, rateLimitRule } from './rate-limit.ts';
 
 const matchers = rule.listOf([v.union([v.function(), rule.text[0]]), 'an error class, a kind, a code or a predicate']);
 const percentage = v.pipe(v.string(), v.regex(/^(100|\d{1,2}(\.\d+)?)%$/));
@@ -79,7 +79,7 @@ export const nodeRules = {
   handler,
   step: { ...handler, columns, onReplay },
   source: { ...handler, ...streaming, columns, onReplay },
-  reduce: { ...handler, ...streaming },
+  reduce: { ...handler, ...streaming, rateLimit: costlessLimitRule },
   union: { ...node, ...partial, order: rule.oneOf('interleave', 'concat'), merge: rule.callback },
   merge: { ...handler, ...partial, merge: rule.callback },
   partition: { ...handler, ...parts, columns },

@@ -4,7 +4,7 @@ import type { DeclaredColumns } from '@spillway/values';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Dynamic, Ref } from '../builder/ref.ts';
 import type { CacheOptions } from './cache.ts';
-import type { RateLimit } from './rate-limit.ts';
+import type { RateLimits } from './rate-limit.ts';
 
 /** Called after the failure is recorded. What it throws is logged and changes nothing. */
 export type FailureCallback = (failure: Failure, run: { readonly id: string; readonly pipeline: string }) => unknown;
@@ -31,8 +31,8 @@ export interface Breaker {
   readonly giveUpAfterMs?: number;
 }
 
-/** What every node that runs a handler takes. */
-export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayMs' | 'maxDelayMs'> {
+/** What every node that runs a handler takes. `I` is what the handler gets. */
+export interface HandlerOptions<I = unknown> extends NodeOptions, Omit<Policy, 'initialDelayMs' | 'maxDelayMs'> {
   /** Default 100. */
   readonly initialDelayMs?: Dynamic<number>;
   /** Default 60000, or `initialDelayMs` if that is more. */
@@ -50,8 +50,8 @@ export interface HandlerOptions extends NodeOptions, Omit<Policy, 'initialDelayM
    * pipeline's module, so the runtime must have been given its path. Not for a source or a reduce.
    */
   readonly isolate?: boolean;
-  /** Waiting for it holds no slot and does not count against `timeoutMs`. */
-  readonly rateLimit?: RateLimit;
+  /** One limit, or a list. Waiting for it holds no slot and does not count against `timeoutMs`. */
+  readonly rateLimit?: RateLimits<I>;
   /** While it is open, work under a timein or in a run that is not durable fails at once, and other work waits. */
   readonly breaker?: Breaker;
   /** Makes a second call if the first takes this long; the first result wins. At most 10% of calls are hedged. */
@@ -71,7 +71,7 @@ export interface ColumnOptions {
   readonly columns?: DeclaredColumns;
 }
 
-export interface StepOptions extends HandlerOptions, SideEffectOptions, ColumnOptions {}
+export interface StepOptions<I = unknown> extends HandlerOptions<I>, SideEffectOptions, ColumnOptions {}
 
 /** For a node that can go on with some of its parts. */
 export interface PartialOptions {
@@ -84,45 +84,45 @@ export interface UnionOptions extends NodeOptions, PartialOptions {
   readonly order?: 'interleave' | 'concat';
 }
 
-export interface FanOutOptions extends HandlerOptions {
+export interface FanOutOptions<I = unknown> extends HandlerOptions<I> {
   /** The most calls in flight, across all workers. */
   readonly concurrency?: Dynamic<number>;
 }
 
-export interface PartitionOptions extends FanOutOptions, ColumnOptions, PartialOptions {
+export interface PartitionOptions<I = unknown> extends FanOutOptions<I>, ColumnOptions, PartialOptions {
   /** Rows in each partition; 0 or less makes one partition. */
   readonly size: Dynamic<number>;
   /** Also drop partitions that run past `timeoutMs` or `deadlineMs`. */
   readonly ignoreTimeouts?: boolean;
 }
 
-export interface RowWiseOptions extends FanOutOptions {
+export interface RowWiseOptions<I = unknown> extends FanOutOptions<I> {
   /** The node fails unless so many of its rows succeed. With 0, it also goes on when its first rows all fail. */
   readonly minSuccess?: MinSuccess;
 }
 
-export interface FilterOptions extends RowWiseOptions {
+export interface FilterOptions<I = unknown> extends RowWiseOptions<I> {
   /** Rows sent to a worker at a time. */
   readonly chunkSize?: Dynamic<number>;
 }
 
-export interface MapOptions extends FilterOptions, ColumnOptions {}
+export interface MapOptions<I = unknown> extends FilterOptions<I>, ColumnOptions {}
 
-export interface SinkOptions extends RowWiseOptions {
+export interface SinkOptions<I = unknown> extends RowWiseOptions<I> {
   /** Default 100. */
   readonly batchSize?: Dynamic<number>;
   /** Halve a failed batch until the bad rows stand alone, unless the failure is one that no row can cause. */
   readonly bisect?: boolean;
 }
 
-export interface MapBatchesOptions extends SinkOptions, ColumnOptions {}
+export interface MapBatchesOptions<I = unknown> extends SinkOptions<I>, ColumnOptions {}
 
-export interface JoinOptions extends FanOutOptions, ColumnOptions, PartialOptions {
+export interface JoinOptions<I = unknown> extends FanOutOptions<I>, ColumnOptions, PartialOptions {
   /** Keys in each call of `getMany`. Default 100. */
   readonly batchSize?: Dynamic<number>;
 }
 
-export interface VectorJoinOptions extends FanOutOptions, ColumnOptions, PartialOptions {
+export interface VectorJoinOptions<I = unknown> extends FanOutOptions<I>, ColumnOptions, PartialOptions {
   /** Passed to the search. Matches past the first `k` are left out. */
   readonly k: Dynamic<number>;
 }

@@ -2,21 +2,30 @@ import { isDeepStrictEqual } from 'node:util';
 import { DefinitionError } from '@spillway/base';
 import type { Graph, Node } from '../graph.ts';
 import { show } from './option-rules.ts';
+import { limitsIn, rateOf } from './rate-limit.ts';
+
+type Shared = { readonly key: string };
+
+/** What the nodes with one key must agree on. Each node weighs its own calls, so a limit's `cost` is not part of it. */
+const sharedBy: Readonly<Record<string, (node: Node) => readonly Shared[]>> = {
+  rateLimit: ({ options }) => limitsIn(options).map((limit) => ({ key: limit.key, ...rateOf(limit) })),
+  breaker: ({ options }) => (options.breaker ? [{ ...options.breaker }] : []),
+};
 
 /** Throws a `DefinitionError` if two rate limits, or two breakers, have one key and differ. */
 export function checkSharedKeys(graphs: readonly Graph[]): void {
-  for (const option of ['rateLimit', 'breaker'] as const) {
-    const firstUsers = new Map<string, Node>();
+  for (const [option, sharedIn] of Object.entries(sharedBy)) {
+    const firstUses = new Map<string, { node: Node; shared: Shared }>();
     for (const node of graphs.flatMap((graph) => [...graph.nodes.values()])) {
-      const own = node.options[option];
-      if (!own) continue;
-      const first = firstUsers.get(own.key) ?? node;
-      firstUsers.set(own.key, first);
-      if (isDeepStrictEqual({ ...own }, { ...first.options[option] })) continue;
-      throw new DefinitionError(
-        `${node.key}: its ${option} is ${show(own)}, but ${first.key} has ${show(first.options[option])}. ` +
-          'Nodes with one key share it, so give them the same numbers, or different keys.',
-      );
+      for (const shared of sharedIn(node)) {
+        const first = firstUses.get(shared.key) ?? { node, shared };
+        firstUses.set(shared.key, first);
+        if (isDeepStrictEqual(shared, first.shared)) continue;
+        throw new DefinitionError(
+          `${node.key}: its ${option} is ${show(shared)}, but ${first.node.key} has ${show(first.shared)}. ` +
+            'Nodes with one key share it, so give them the same numbers, or different keys.',
+        );
+      }
     }
   }
 }

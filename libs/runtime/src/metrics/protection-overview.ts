@@ -31,11 +31,13 @@ export async function readProtection(
 ): Promise<Pick<Overview, 'limits' | 'breakers' | 'hedges'>> {
   const stored = await readGuards(engine, clock, logger);
   const count = (event: ProtectionEvent, name: string): number => counts[event]?.get(name) ?? 0;
-  const limits = stored.limits.map(({ key, perSecond, pausedUntil }): LimitStatus => {
+  const limits = stored.limits.map((limit): LimitStatus => {
+    const { key, perMinute, hasCost, pausedUntil } = limit;
     const sides = loads.flatMap((load) => load.limits.filter((side) => side.key === key));
     const told = tellingStates.find((state) => sides.some((side) => side.state === state)) ?? 'idle';
     const pause = pausedUntil > clock.date() && ({ state: 'paused', pausedUntil } as const);
-    return { key, perSecond, state: told, waiting: waitingIn(sides), calls: count('permitted', key), ...pause };
+    const terms = { key, perSecond: limit.perSecond ?? limit.perMinute / 60, perMinute, hasCost };
+    return defined({ ...terms, state: told, waiting: waitingIn(sides), calls: count('permitted', key), ...pause });
   });
   const breakers = stored.breakers.map(({ key, failures, resetMs, state, streak, probeAt }): BreakerStatus => {
     const waiting = waitingIn(loads.flatMap((load) => load.breakers.filter((side) => side.key === key)));

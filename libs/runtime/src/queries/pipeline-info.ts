@@ -1,5 +1,5 @@
 import { defined } from '@spillway/base';
-import type { Body, Graph, NodeKind } from '@spillway/graph';
+import { limitsIn, termsOf, type Body, type Graph, type NodeKind } from '@spillway/graph';
 import { describedPipelines, describePipeline, type Store } from '@spillway/journal';
 import type { NodeInfo, PipelineInfo } from '../insight-api.ts';
 
@@ -32,7 +32,7 @@ export function nodesOf(body: Body, container?: string): DescribedNode[] {
 /** Stores the graphs, for processes that do not have the code. Resolves with a function that tells whether they still are. */
 export async function publishPipelines(store: Store, graphs: readonly Graph[]): Promise<() => Promise<boolean>> {
   const describe = ({ name, body, nodes }: Graph): Promise<() => Promise<boolean>> => {
-    const guards = [...nodes.values()].map(({ options }) => [{ ...options.rateLimit }, { ...options.breaker }]);
+    const guards = [...nodes.values()].map(({ options }) => [limitsIn(options).map(termsOf), { ...options.breaker }]);
     return describePipeline(store, name, nodesOf(body), guards);
   };
   const checks = await Promise.all(graphs.map(describe));

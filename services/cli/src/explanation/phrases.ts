@@ -48,8 +48,11 @@ export function settingPhrases(node: NodeExplanation): string[] {
     timeinMs !== undefined && `primary gets ${duration(timeinMs)}`,
     timeoutMs !== undefined && `timeout ${duration(timeoutMs)}`,
     deadlineMs !== undefined && `deadline ${duration(deadlineMs)}`,
-    rateLimit && `rate limit ${rateLimit.key} of ${rateLimit.perSecond} a second`,
     node.stopsEarly && 'fails if its first 100 or more rows all do',
+    ...[rateLimit ?? []].flat().map(({ key, perSecond, perMinute, hasCost }) => {
+      const period = perSecond === undefined ? 'minute' : 'second';
+      return `rate limit ${key} of ${perSecond ?? perMinute} a ${period}${hasCost ? ', by cost' : ''}`;
+    }),
     breaker && breakerPhrase(breaker),
     hedgeAfterMs !== undefined && `hedged after ${duration(hedgeAfterMs)}`,
     unknown && `${unknown.join(' and ')} known only at run time`,

@@ -1,24 +1,22 @@
-/** Added to every second, for errors in reading the store's clock and for calls that are slower on their way than others. */
-const marginMs = 50;
-/** A grant is at most this much of the limit's time, which bounds both a burst and what a dead worker wastes. */
-const blockMs = 50;
-/** How long permits may be kept in hand while the key has plenty. */
-export const spareForMs = 5000;
-const leastSpare = 16;
+import { rateOf, type Rate } from '@spillway/graph';
+import { averagePerSecond, windowOf } from './window.ts';
 
-/** Leave for one worker to start `count` calls between two times. */
-export interface Grant {
+/** After this long, a grant's worker has said what became of it. */
+const settledAfterMs = 2000;
+/** Old grants that ended within this long of each other become one, which bounds the book of a long window. */
+const mergeWithinMs = 1000;
+
+/** Leave for one worker to use `count` permits between two times. The rate is the one in that worker's code. */
+export type Grant = Rate & {
   readonly id: string;
   readonly count: number;
   readonly from: number;
   readonly until: number;
-  /** The limit in that worker's code. */
-  readonly perSecond: number;
-}
+};
 
 /**
- * What the workers share of one limit. It has a second's worth of permits, and each rests for a second after the last
- * moment at which it may have been used. So no second, wherever it begins, has more calls than that.
+ * What the workers share of one limit. A grant holds its permits from its start until a window after its end, and no
+ * more are ever held than the limit has. So no second or minute, wherever it begins, has more than that.
  */
 export interface LimitBook {
   readonly grants: readonly Grant[];
@@ -34,66 +32,49 @@ export function retimed({ grants, pausedUntil }: LimitBook, convert: (time: numb
   };
 }
 
-export interface Demand {
-  readonly id: string;
-  readonly perSecond: number;
-  /** Calls that wait for a permit. With none, it asks for spares. */
-  readonly waiting: number;
-  /** Calls in about the last second. */
-  readonly recent: number;
-  /** How long the worker needs to use a grant. */
-  readonly holdMs: number;
+function isHeld(grant: Grant, rate: Rate, now: number): boolean {
+  return grant.until + windowOf(rate).restMs > now;
 }
 
-function capacityOf(perSecond: number): number {
-  return Math.max(1, Math.floor(perSecond));
+/** Workers that disagree all keep to the lowest rate of those that are making calls. */
+export function limitInForce({ grants }: LimitBook, own: Rate, now: number): Rate {
+  const lower = (a: Rate, b: Rate): Rate => (averagePerSecond(b) < averagePerSecond(a) ? b : a);
+  return rateOf(grants.filter((grant) => isHeld(grant, grant, now)).reduce(lower, own));
 }
 
-function freedAt({ until }: Grant, perSecond: number): number {
-  return until + (1000 * capacityOf(perSecond)) / perSecond + marginMs;
-}
-
-function heldAt({ grants }: LimitBook, now: number): Grant[] {
-  return grants.filter((grant) => freedAt(grant, grant.perSecond) > now);
-}
-
-/** Workers that disagree all keep to the lowest limit of those that are making calls. */
-export function limitInForce(book: LimitBook, own: number, now: number): number {
-  return heldAt(book, now).reduce((lowest, grant) => Math.min(lowest, grant.perSecond), own);
+/** The grants whose permits are not free yet. */
+export function heldAt({ grants }: LimitBook, inForce: Rate, now: number): Grant[] {
+  return grants.filter((grant) => isHeld(grant, grant, now) || isHeld(grant, inForce, now));
 }
 
 /** Puts what became of some grants in their place, which frees the permits that were not used. */
 export function settled(book: LimitBook, used: readonly Grant[]): LimitBook {
   if (used.length === 0) return book;
-  const others = book.grants.filter((grant) => !used.some(({ id }) => id === grant.id));
-  return { ...book, grants: [...others, ...used.filter(({ count }) => count > 0)] };
+  const latest = new Map(used.map((grant) => [grant.id, grant]));
+  const others = book.grants.filter(({ id }) => !latest.has(id));
+  return { ...book, grants: [...others, ...[...latest.values()].filter(({ count }) => count > 0)] };
 }
 
 export function paused(book: LimitBook, until: number): LimitBook {
   return until > book.pausedUntil ? { ...book, pausedUntil: until } : book;
 }
 
-/** Adds a grant that starts after all the others, so workers take turns. Spares are given only while half the permits are free. */
-export function reserved(book: LimitBook, demand: Demand, now: number): LimitBook {
-  const { id, waiting, recent, holdMs } = demand;
-  const grants = heldAt(book, now);
-  const perSecond = limitInForce(book, demand.perSecond, now);
-  const capacity = capacityOf(perSecond);
-  const block = capacityOf((perSecond * blockMs) / 1000);
-  let held = grants.reduce((total, { count }) => total + count, 0);
-  const ample = Math.min(block, Math.max(leastSpare, 2 * waiting, 2 * recent));
-  const hasPlenty = held + ample <= capacity / 2 && book.pausedUntil <= now;
-  if (!hasPlenty && waiting === 0) return book;
-  const count = hasPlenty ? ample : Math.min(block, Math.max(waiting, Math.ceil((recent * holdMs) / 1000)));
-  let from = grants.reduce(
-    (latest, grant) => Math.max(latest, grant.from + (1000 * grant.count) / perSecond),
-    Math.max(now, book.pausedUntil),
-  );
-  for (const grant of grants.toSorted((a, b) => a.until - b.until)) {
-    if (held + count <= capacity) break;
-    held -= grant.count;
-    from = Math.max(from, freedAt(grant, perSecond));
+/** Adds the grant, and drops those that are over. */
+export function granted(book: LimitBook, grant: Grant, now: number): LimitBook {
+  const held = heldAt(book, limitInForce(book, grant, now), now);
+  const isOld = ({ until }: Grant): boolean => until < now - settledAfterMs;
+  return { ...book, grants: [...merged(held.filter(isOld)), ...held.filter((each) => !isOld(each)), grant] };
+}
+
+function merged(old: readonly Grant[]): Grant[] {
+  const grants: Grant[] = [];
+  for (const grant of old.toSorted((a, b) => a.until - b.until)) {
+    const last = grants.at(-1);
+    const isAlike = last && last.perSecond === grant.perSecond && last.perMinute === grant.perMinute;
+    if (isAlike && grant.until - last.from <= mergeWithinMs)
+      grants[grants.length - 1] = { ...last, count: last.count + grant.count, until: grant.until };
+    // It has lost its id, so that its worker cannot settle it, and with it those that are merged in.
+    else grants.push(grant.id ? { ...grant, id: '', from: grant.until } : grant);
   }
-  const until = from + (hasPlenty ? spareForMs : holdMs);
-  return { ...book, grants: [...grants, { id, count, from, until, perSecond: demand.perSecond }] };
+  return grants;
 }

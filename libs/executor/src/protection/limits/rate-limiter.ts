@@ -1,13 +1,13 @@
 import { Machine, type Effects, type EventTypeOf } from '@spillway/actors';
 import type { RateLimit } from '@spillway/graph';
 import type { Cancel } from '@spillway/base';
-import { Line } from '../../scheduler/line.ts';
-import type { Claim } from '../../scheduler/run-share.ts';
-import { blankLimit, paused, reserved, retimed, settled, type LimitBook } from './limit-book.ts';
 import { limitChart, type LimitState } from './limit-chart.ts';
+import { LimitKeys } from './limit-keys.ts';
 import { Permits, type Block } from './permits.ts';
+import type { Costs, Demand } from './turns.ts';
+import { WaitingCalls, type WaitingCall } from './waiting-calls.ts';
 import { RecentCalls } from '../breakers/recent-calls.ts';
-import { Alarm, SharedKey, type Dependencies } from '../shared.ts';
+import { Alarm, type Dependencies } from '../shared.ts';
 import { answerAll, type Waiter } from '../waiter.ts';
 
 /** With no call for this long, it stops keeping spares, and so costs nothing. */
@@ -16,68 +16,74 @@ const idleAfterMs = 30_000;
 const askAgainAfterMs = 250;
 /** Less is within the limit's margin. After more, the permit has been given out again. */
 const [leastLateMs, mostLateMs] = [20, 800];
-
-interface WaitingCall extends Claim {
-  readonly waiter: Waiter;
-}
+/** A turn further ahead than this is given up if no call waits for it, or if one that much sooner has come free. */
+const farAheadMs = 1000;
+/** While it waits for a turn, it looks for a sooner one after this share of the wait, or after `farAheadMs`. */
+const reviewShare = 1 / 60;
 
 interface LimitEvent {
   readonly type: EventTypeOf<typeof limitChart.config>;
   readonly now: number;
 }
 
-/** One worker's side of a rate limit. It reserves permits in blocks, and hands them to its calls in turn. */
+/** One worker's side of a list of rate limits. It reserves permits of them all in blocks, and hands them to its calls in turn. */
 export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effects<typeof limitChart.config> {
-  readonly line: Line<WaitingCall>;
-  private readonly urgent = new Set<Waiter>();
+  private readonly line: WaitingCalls;
   private readonly permits = new Permits();
-  private readonly shared: SharedKey<LimitBook, { pausedForMs: number }>;
+  private readonly keys: LimitKeys;
   private readonly alarm: Alarm;
-  /** Blocks whose permits were granted, for calls that are about to be made. */
-  private readonly granted = new WeakMap<Waiter, Block>();
-  private pausedUntil = 0;
-  private hasPauseToTell = false;
+  /** The permits that were granted, for calls that are about to be made. */
+  private readonly granted = new WeakMap<Waiter, { block: Block; costs: Costs }>();
   private readonly recent = new RecentCalls();
   private lastCallAt = -Infinity;
   /** Cleared when the key had none to spare, until the next call. */
   private wantsSpares = false;
   private sparesAt = 0;
+  private reviewAt = Infinity;
   private storeFailedAt: number | undefined;
-  private writes = 0;
-  private writing: Promise<void> | undefined;
+  private asking: Promise<void> | undefined;
   private isScheduled = false;
   private isClosed = false;
 
+  /** `number` tells it from the worker's other limiters. */
   constructor(
     private readonly dependencies: Dependencies,
-    readonly limit: RateLimit,
+    private readonly limits: readonly RateLimit[],
+    number = 0,
   ) {
     super(limitChart);
-    // Urgent calls get every other permit.
-    this.line = new Line(dependencies.rankOf, 1);
+    this.line = new WaitingCalls(dependencies.rankOf, limits.length);
     this.alarm = new Alarm(dependencies.wire.clock, () => this.serve());
-    const hear = ({ pausedForMs }: { pausedForMs: number }): void => {
-      this.pauseUntil(dependencies.wire.clock.now() + pausedForMs);
+    this.keys = new LimitKeys(dependencies, `${dependencies.wire.id}/${number}`, limits, () => {
+      this.obeyPause();
       this.serve();
-    };
-    this.shared = new SharedKey(dependencies, { kind: 'rateLimit', key: limit.key }, blankLimit, hear, retimed);
+    });
+  }
+
+  /** Its calls count as waiting for the key that holds them up. */
+  get loads(): { key: string; state: LimitState; waiting: number }[] {
+    const { state, line, keys } = this;
+    const holding = keys.pausedKeys.length > 0 ? keys.pausedKeys : [keys.tightest];
+    return this.limits.map(({ key }) =>
+      holding.includes(key)
+        ? { key, state, waiting: line.size }
+        : { key, state: state === 'throttling' ? 'flowing' : state, waiting: 0 },
+    );
   }
 
   get waitingFor(): string {
-    const name = `the rate limit '${this.limit.key}'`;
-    if (this.state === 'cutOff') return `${name}, which cannot reach the store`;
-    return this.state === 'paused' ? `${name}, which a retryAfterMs has paused` : `its turn under ${name}`;
+    const { tightest, pausedKeys } = this.keys;
+    if (this.state === 'cutOff') return `${named([tightest])}, which cannot reach the store`;
+    if (pausedKeys.length > 0) return `${named(pausedKeys)}, which a retryAfterMs has paused`;
+    return `its turn under ${named([tightest])}`;
   }
 
-  /** The waiter is granted a permit and a slot together. It must then call `sent`, once its call is on its way. */
+  /** The waiter is granted its permits and a slot together. It must then call `sent`, once its call is on its way. */
   join(waiter: Waiter): Cancel {
-    const call: WaitingCall = { task: waiter.task, isOnline: waiter.isUrgent, waiter };
-    this.line.add(call, true);
-    if (waiter.isUrgent) this.urgent.add(waiter);
+    const leave = this.line.add(waiter);
     this.serveSoon();
     return () => {
-      this.line.leave(call);
-      this.urgent.delete(waiter);
+      leave();
       this.serveSoon();
     };
   }
@@ -89,7 +95,7 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
    */
   sent(waiter: Waiter): () => void {
     const { clock } = this.dependencies.wire;
-    const block = this.granted.get(waiter) as Block;
+    const { block, costs } = this.granted.get(waiter) as { block: Block; costs: Costs };
     const sentAt = clock.now();
     clock.soon(() => {
       block.lastLeftAt = clock.now();
@@ -99,15 +105,14 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
       const now = clock.now();
       const lateMs = this.recent.ended(now - sentAt, now);
       if (lateMs < leastLateMs || now - sentAt > mostLateMs) return;
-      this.permits.cameLate(block, sentAt + lateMs);
+      this.permits.cameLate(block, costs, sentAt + lateMs);
       this.serveSoon();
     };
   }
 
   pause(until: number): void {
-    if (until <= this.pausedUntil) return;
-    this.pauseUntil(until);
-    this.hasPauseToTell = true;
+    this.keys.pause(until);
+    this.obeyPause();
     this.serve();
   }
 
@@ -123,10 +128,12 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   async close(): Promise<void> {
     this.isClosed = true;
     this.alarm.set(Infinity);
-    this.shared.close();
-    await this.writing;
-    const gaveUp = this.permits.giveUp(this.dependencies.wire.clock.now(), () => true);
-    if ((gaveUp || this.hasPauseToTell) && this.storeFailedAt === undefined) await this.write(false);
+    this.keys.close();
+    await this.asking;
+    const now = this.dependencies.wire.clock.now();
+    const gaveUp = this.permits.giveUp(now, () => true);
+    const hasNews = gaveUp || this.keys.hasPauseToTell || this.permits.hasNews(now);
+    if (hasNews && this.storeFailedAt === undefined) await this.ask(this.write(false));
   }
 
   isUnused({ now }: LimitEvent): boolean {
@@ -134,7 +141,7 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   }
 
   isPaused({ now }: LimitEvent): boolean {
-    return now < this.pausedUntil;
+    return now < this.keys.pausedUntil;
   }
 
   isStoreLost(): boolean {
@@ -143,11 +150,11 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
 
   grantPermits({ now }: LimitEvent): void {
     const { line, permits } = this;
-    while (line.size > 0) {
-      const [block, call] = [permits.usableAt(now), line.next as WaitingCall];
+    for (let call = line.next; call; call = line.next) {
+      const block = permits.usableAt(now, call.costs);
       if (!block || !call.waiter.takeSlot()) break;
-      if (line.next === call) line.take();
-      this.grant(call.waiter, block, now);
+      line.serve(call);
+      this.grant(call, block, now);
     }
     this.raise(line.size > 0 ? 'permits.ranOut' : 'line.emptied');
   }
@@ -155,7 +162,10 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   reservePermits({ now }: LimitEvent): void {
     const { line, permits } = this;
     const mayKeepSpares = this.wantsSpares && now >= this.sparesAt;
-    this.settle(now, () => (line.size > 0 ? !permits.hasAny(now) : mayKeepSpares && permits.isRunningLow(now)));
+    this.settle(now, () =>
+      line.size > 0 ? permits.nextTurnAt(now) === Infinity : mayKeepSpares && permits.isRunningLow(now),
+    );
+    if (!this.asking && now >= Math.max(this.reviewAt, this.mayWriteAt)) void this.ask(this.review(now));
   }
 
   returnPermits({ now }: LimitEvent): void {
@@ -163,13 +173,13 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   }
 
   refuseUrgentCalls({ now }: LimitEvent): void {
-    if (!this.permits.hasAny(now)) answerAll(this.urgent, 'refused');
+    if (this.permits.nextTurnAt(now) === Infinity) answerAll(this.line.urgent, 'refused');
   }
 
   setAlarm({ now }: LimitEvent): void {
-    const { permits, pausedUntil, mayWriteAt, sparesAt, lastCallAt } = this;
-    const times = [permits.nextChangeAfter(now), pausedUntil, mayWriteAt, sparesAt, lastCallAt + idleAfterMs];
-    this.alarm.set(Math.min(...times.filter((time) => time > now)), this.line.size > 0);
+    const { permits, keys, mayWriteAt, sparesAt, reviewAt, lastCallAt } = this;
+    const times = [permits.nextChangeAfter(now), keys.pausedUntil, mayWriteAt, sparesAt, reviewAt];
+    this.alarm.set(Math.min(...[...times, lastCallAt + idleAfterMs].filter((time) => time > now)), this.line.size > 0);
   }
 
   private raise(type: LimitEvent['type']): void {
@@ -185,64 +195,87 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
     });
   }
 
-  private grant(waiter: Waiter, block: Block, now: number): void {
-    block.used++;
-    block.leaving++;
+  private grant({ waiter, costs }: WaitingCall, block: Block, now: number): void {
+    block.use(costs);
     this.recent.began(now);
     this.lastCallAt = now;
     this.wantsSpares = true;
-    this.granted.set(waiter, block);
+    this.granted.set(waiter, { block, costs });
     waiter.answer('granted');
   }
 
-  private pauseUntil(until: number): void {
-    this.pausedUntil = Math.max(this.pausedUntil, until);
-    if (until > this.dependencies.wire.clock.now()) this.raise('key.paused');
+  private obeyPause(): void {
+    if (this.keys.pausedUntil > this.dependencies.wire.clock.now()) this.raise('key.paused');
   }
 
   private get mayWriteAt(): number {
     return (this.storeFailedAt ?? -Infinity) + askAgainAfterMs;
   }
 
+  private readonly demand = (): Demand => {
+    const { line, permits, recent, dependencies } = this;
+    line.promise();
+    const now = dependencies.wire.clock.now();
+    return {
+      waiting: line.size,
+      recent: recent.perSecond(now),
+      holdMs: permits.holdMs,
+      upcoming: () => line.upcoming(),
+    };
+  };
+
   /** Tells the store what became of its permits, and asks for more if it `isShort`. */
   private settle(now: number, isShort: () => boolean): void {
-    const { line, permits, pausedUntil } = this;
-    if (this.writing || now < this.mayWriteAt) return;
+    const { line, permits, keys } = this;
+    if (this.asking || now < this.mayWriteAt) return;
+    const { next } = line;
     // A turn far ahead that nobody here waits for would hold up every worker behind it.
-    const gaveUp = permits.giveUp(now, ({ from, until }) => until <= pausedUntil || (!line.size && from > now + 1000));
+    const isUseless = (block: Block): boolean => (next ? !block.covers(next.costs) : block.from > now + farAheadMs);
+    const gaveUp = permits.giveUp(now, (block) => block.until <= keys.pausedUntil || isUseless(block));
     const wantsMore = isShort() && !permits.isLeaving;
-    if (!wantsMore && !gaveUp && !this.hasPauseToTell && !permits.hasCorrections) return;
-    this.writing = this.write(wantsMore).then(() => {
-      this.writing = undefined;
+    if (wantsMore || gaveUp || keys.hasPauseToTell || permits.hasNews(now)) void this.ask(this.write(wantsMore));
+  }
+
+  private ask(request: Promise<void>): Promise<void> {
+    const answered = (): void => void (this.storeFailedAt = undefined);
+    const failed = (error: unknown): void => {
+      this.storeFailedAt = this.dependencies.wire.clock.now();
+      this.keys.warn(error);
+      this.raise('store.lost');
+    };
+    return (this.asking = request.then(answered, failed).then(() => {
+      this.asking = undefined;
+      this.obeyPause();
       this.serve();
-    });
+    }));
   }
 
   private async write(wantsMore: boolean): Promise<void> {
-    const { line, permits, hasPauseToTell } = this;
-    const { id: worker, clock } = this.dependencies.wire;
-    const id = `${worker}/${++this.writes}`;
+    const { line, permits } = this;
+    const { clock } = this.dependencies.wire;
     const spent = permits.takeSpent(clock.now(), line.size > 0);
-    this.hasPauseToTell = false;
-    if (hasPauseToTell) this.shared.tell({ pausedForMs: this.pausedUntil - clock.now() });
-    try {
-      const { value } = await this.shared.register.update((stored) => {
-        const now = clock.now();
-        const book = paused(settled(stored, spent), this.pausedUntil);
-        if (!wantsMore || book.pausedUntil > now) return book;
-        const demand = { id, waiting: line.size, recent: this.recent.perSecond(now), holdMs: permits.holdMs };
-        return reserved(book, { ...demand, perSecond: this.limit.perSecond }, now);
-      });
-      const grant = value.grants.find((each) => each.id === id);
-      if (grant) permits.add(grant);
-      else if (wantsMore) [this.wantsSpares, this.sparesAt] = [false, clock.now() + askAgainAfterMs];
-      this.pauseUntil(value.pausedUntil);
-      this.storeFailedAt = undefined;
-    } catch (error) {
-      this.storeFailedAt = clock.now();
-      this.hasPauseToTell ||= hasPauseToTell && this.pausedUntil > clock.now();
-      this.shared.warn(error, 'it gives no new permits');
-      this.raise('store.lost');
-    }
+    const block = await this.keys.write(spent, wantsMore ? this.demand : undefined);
+    if (block) permits.add(block);
+    else if (wantsMore) [this.wantsSpares, this.sparesAt] = [false, clock.now() + askAgainAfterMs];
+    this.planReview(clock.now());
   }
+
+  /** Its turn was set by what others had reserved, and they may have used less. */
+  private async review(now: number): Promise<void> {
+    const { permits } = this;
+    const { clock } = this.dependencies.wire;
+    this.planReview(now);
+    if (this.reviewAt === Infinity) return;
+    const sooner = await this.keys.turnWithout(permits.liveAt(now), this.demand);
+    permits.giveUp(clock.now(), ({ from }) => from > sooner + farAheadMs);
+  }
+
+  private planReview(now: number): void {
+    const waitMs = this.permits.nextTurnAt(now) - now;
+    this.reviewAt = waitMs > 2 * farAheadMs ? now + Math.max(farAheadMs, waitMs * reviewShare) : Infinity;
+  }
+}
+
+function named(keys: readonly string[]): string {
+  return `the rate limit${keys.length > 1 ? 's' : ''} ${keys.map((key) => `'${key}'`).join(' and ')}`;
 }
