@@ -47,6 +47,18 @@ export function blobsContract(open: Engines): void {
     expect(textOf(await blobs.get('o2', 'small'))).toBe('kept');
   });
 
+  it('reads one piece of a blob, until its owner is removed', async () => {
+    const [writer, reader] = [await open(), await open()];
+    const large = randomBytes(writer.maxRecordBytes + 1);
+    await writer.blobs.putPieces('o', 'n', [bytesOf('one'), large, bytesOf('three')]);
+    const end = 3 + large.length;
+    expect(textOf(await reader.blobs.getPiece('o', 'n', 0, 3))).toBe('one');
+    expect(digestOf(await reader.blobs.getPiece('o', 'n', 3, end))).toBe(digestOf(large));
+    expect(textOf(await reader.blobs.getPiece('o', 'n', end, end + 5))).toBe('three');
+    await writer.blobs.remove('o');
+    await expect(reader.blobs.getPiece('o', 'n', 0, 3)).rejects.toMatchObject(missing);
+  });
+
   it('takes any text as an owner or a name', async () => {
     const { blobs } = await open();
     await blobs.put('p.q', 'r', bytesOf('one'));

@@ -21,13 +21,23 @@ export function syncDirectoryNow(path: string): void {
 }
 
 /** `readFile` refuses a file of 2 GiB, and so does a single `read`. */
-export async function readWhole(path: string, pieceBytes = mostBytesInCall): Promise<Uint8Array> {
+export function readWhole(path: string, pieceBytes = mostBytesInCall): Promise<Uint8Array> {
+  return readBetween(path, 0, undefined, pieceBytes);
+}
+
+/** Without `to`, up to the end of the file. It gives fewer bytes if the file ends sooner. */
+export async function readBetween(
+  path: string,
+  from: number,
+  to?: number,
+  pieceBytes = mostBytesInCall,
+): Promise<Uint8Array> {
   const file = await open(path, 'r');
   try {
-    const bytes = new Uint8Array(Buffer.allocUnsafeSlow((await file.stat()).size).buffer);
+    const bytes = new Uint8Array(Buffer.allocUnsafeSlow((to ?? (await file.stat()).size) - from).buffer);
     for (let done = 0; done < bytes.length;) {
-      const { bytesRead } = await file.read(bytes.subarray(done, done + pieceBytes));
-      if (bytesRead === 0) throw new Error(`${path} was cut short`);
+      const { bytesRead } = await file.read(bytes.subarray(done, done + pieceBytes), { position: from + done });
+      if (bytesRead === 0) return bytes.subarray(0, done);
       done += bytesRead;
     }
     return bytes;

@@ -131,6 +131,10 @@ export interface Blobs {
   put(owner: string, name: string, bytes: Uint8Array): Promise<void>;
   /** Rejects with `missing` unless the whole blob is there. */
   get(owner: string, name: string): Promise<Uint8Array>;
+  /** Stores a blob that is only read with `getPiece`. */
+  putPieces(owner: string, name: string, pieces: readonly Uint8Array[]): Promise<void>;
+  /** Reads one piece, and nothing else. `from` and `to` are its bounds, with the pieces laid end to end. It rejects as `get` does. */
+  getPiece(owner: string, name: string, from: number, to: number): Promise<Uint8Array>;
   remove(owner: string): Promise<void>;
 }
 

@@ -19,6 +19,7 @@ export type {
   StoreClock,
   Subscription,
 } from './engine.ts';
+export { withPieces } from './pieces.ts';
 export { formatVersion } from './message.ts';
 export {
   checksumBytes,

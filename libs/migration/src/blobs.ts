@@ -13,6 +13,8 @@ export function upgradingBlobs(blobs: Blobs): Blobs {
   return {
     get: (owner, name) => (oldName.test(name) ? getOld(owner, name) : blobs.get(owner, name)),
     put: (owner, name, bytes) => blobs.put(owner, name, (oldName.test(name) && withoutChecksum(bytes)) || bytes),
+    putPieces: (owner, name, pieces) => blobs.putPieces(owner, name, pieces),
+    getPiece: (owner, name, from, to) => blobs.getPiece(owner, name, from, to),
     remove: (owner) => blobs.remove(owner),
   };
 }

@@ -7,7 +7,7 @@ import pLimit from 'p-limit';
 import { buckets } from '../store/buckets.ts';
 import { closedError, codeOf, storageError } from '../errors.ts';
 import { numberAt, packNumbers } from '../store/fields.ts';
-import { fileNameOf, readWhole, writeWhole } from '../files.ts';
+import { fileNameOf, readBetween, readWhole, writeWhole } from '../files.ts';
 import type { Members } from '../processes/members.ts';
 import type { TableStore } from '../store/table-store.ts';
 
@@ -52,14 +52,15 @@ export class FileBlobs implements Blobs {
   }
 
   get(owner: string, name: string): Promise<Uint8Array> {
-    return this.#call(async () => {
-      try {
-        return await readWhole(join(this.#root, fileNameOf(owner), fileNameOf(name)));
-      } catch (error) {
-        if (codeOf(error) !== 'ENOENT') throw error;
-        throw new EngineError('missing', `Blob ${name} of ${owner} is not in ${this.#store.dir}.`);
-      }
-    });
+    return this.#read(owner, name, readWhole);
+  }
+
+  putPieces(owner: string, name: string, pieces: readonly Uint8Array[]): Promise<void> {
+    return this.put(owner, name, Buffer.concat(pieces));
+  }
+
+  getPiece(owner: string, name: string, from: number, to: number): Promise<Uint8Array> {
+    return this.#read(owner, name, (path) => readBetween(path, from, to));
   }
 
   remove(owner: string): Promise<void> {
@@ -93,6 +94,17 @@ export class FileBlobs implements Blobs {
   async close(): Promise<void> {
     this.#state = 'closed';
     await Promise.allSettled(this.#calls);
+  }
+
+  #read(owner: string, name: string, read: (path: string) => Promise<Uint8Array>): Promise<Uint8Array> {
+    return this.#call(async () => {
+      try {
+        return await read(join(this.#root, fileNameOf(owner), fileNameOf(name)));
+      } catch (error) {
+        if (codeOf(error) !== 'ENOENT') throw error;
+        throw new EngineError('missing', `Blob ${name} of ${owner} is not in ${this.#store.dir}.`);
+      }
+    });
   }
 
   #charge(owner: string, bytes: number): Promise<void> {

@@ -1,4 +1,4 @@
-import { EngineError, type Blobs } from '@spillway/engine';
+import { EngineError, withPieces, type Blobs } from '@spillway/engine';
 import type { Gate } from '../gate.ts';
 import type { JetStream } from '../jetstream/jetstream.ts';
 import { header } from '../connection/link.ts';
@@ -22,7 +22,7 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
   const most = Math.min(MOST_PARTS_IN_FLIGHT, Math.floor(MOST_BYTES_IN_FLIGHT / jetStream.link.maxBytes));
   const [sending, fetching] = [turnsFor(most), turnsFor(most)];
 
-  return {
+  return withPieces({
     put: (owner, name, bytes) =>
       gate.write(async () => {
         const subject = subjectOf(owner, name);
@@ -56,5 +56,5 @@ export function natsBlobs(jetStream: JetStream, gate: Gate, { name: stream, pref
     },
 
     remove: (owner) => gate.write(() => removeMessages(jetStream, stream, `${prefix}${tokenOf(owner)}.>`)),
-  };
+  });
 }

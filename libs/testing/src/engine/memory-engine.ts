@@ -1,4 +1,4 @@
-import type { Engine } from '@spillway/engine';
+import { withPieces, type Engine } from '@spillway/engine';
 import { memoryBus } from './bus.ts';
 import { Leases } from './leases.ts';
 import type { Link } from './link.ts';
@@ -72,11 +72,11 @@ export function memoryEngine(server: Server, link: Link, leaseMs: number): Engin
       last: (log) => ask(() => storage.last(log)).then((record) => record && own(record)),
       remove: (log, upTo) => write(`removes ${log}`, undefined, () => storage.removeLog(log, upTo)),
     },
-    blobs: {
+    blobs: withPieces({
       put: (owner, name, bytes) => write(`puts ${owner}/${name}`, undefined, () => storage.putBlob(owner, name, bytes)),
       get: (owner, name) => ask(() => Buffer.from(storage.blob(owner, name))),
       remove: (owner) => write(`removes the blobs of ${owner}`, undefined, () => storage.removeBlobs(owner)),
-    },
+    }),
     indexes: {
       put: (index, key, bytes) => write(`lists ${key} in ${index}`, bytes, () => storage.putEntry(index, key, bytes)),
       remove: (index, key) => write(`unlists ${key} in ${index}`, undefined, () => storage.removeEntry(index, key)),
