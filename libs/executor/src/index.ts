@@ -1,3 +1,6 @@
+export { cachedNodes } from './cache/catalogue.ts';
+export { clearNode, contentsOf } from './cache/contents.ts';
+export { ResultCache } from './cache/result-cache.ts';
 export { workerCharts } from './charts.ts';
 export { Dispatcher } from './transport/dispatcher.ts';
 export { Executor } from './scheduler/executor.ts';

@@ -108,6 +108,10 @@ export class CallContext implements Context {
     context.#endsAt = endsAt;
   }
 
+  static wasStopped(context: CallContext): boolean {
+    return context.#reason !== undefined;
+  }
+
   /** With a reason, its signal is aborted. */
   static end(context: CallContext, reason?: Error): void {
     context.#isOver = true;

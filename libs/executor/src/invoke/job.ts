@@ -1,6 +1,7 @@
 import type { AnyFunction, Node } from '@spillway/graph';
 import type { Clock, Logger } from '@spillway/base';
 import type { Report, Reporter, Task } from '@spillway/history';
+import type { ResultCache } from '../cache/result-cache.ts';
 import type { Hedges } from '../protection/hedges.ts';
 
 interface Abortable {
@@ -58,6 +59,8 @@ export interface Tools {
   readonly logger: Logger;
   /** Absent in a thread, whose calls are hedged from outside. */
   readonly hedges?: Hedges;
+  /** Absent in a thread too. */
+  readonly cache?: ResultCache | undefined;
   /** The function behind the job's handler. It is a promise while a class is being opened. */
   functionOf(job: Job): AnyFunction | Promise<AnyFunction>;
 }

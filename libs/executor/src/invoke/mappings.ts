@@ -30,10 +30,6 @@ export class Mapping {
     return by === undefined || !this.others ? own : withField(copy(this.others), by, own);
   }
 
-  each(make: (at: number) => unknown): unknown[] {
-    return Array.from({ length: this.given.count }, (_, at) => make(at));
-  }
-
   /** Checks and copies the result of one row's call. */
   take(at: number, result: unknown): Eventually<unknown> {
     this.checkColumns(at, result);
@@ -41,19 +37,19 @@ export class Mapping {
     return value instanceof Promise ? value.then(this.place.bind(this, at)) : this.place(at, value);
   }
 
-  /** As `take`, for a call with all the rows. */
-  takeAll(results: unknown): Eventually<unknown[]> {
+  /** As `take`, for a call with the rows at `places`. */
+  takeAll(places: readonly number[], results: unknown): Eventually<unknown[]> {
     const { differences } = this;
-    const { count } = this.given;
+    const count = places.length;
     if (!Array.isArray(results) || results.length !== count) {
       const given = Array.isArray(results) ? `${results.length} results` : show(results);
       const message = `The handler returned ${given} for ${count} rows. Return an array with one result for each row.`;
       throw new PipelineError(message, { kind: 'invalidData', code: 'WRONG_LENGTH' });
     }
-    for (let at = 0; at < count; at++) this.checkColumns(at, results[at]);
-    const keep = differences && (() => this.each((at) => differences.of(at, results[at])));
+    places.forEach((at, nth) => this.checkColumns(at, results[nth]));
+    const keep = differences && (() => places.map((at, nth) => differences.of(at, results[nth])));
     return andThen(checked(this.job, results, keep), (values) =>
-      this.each((at) => this.place(at, (values as unknown[])[at])),
+      places.map((at, nth) => this.place(at, (values as unknown[])[nth])),
     );
   }
 
@@ -97,8 +93,8 @@ class FlatMapping extends Mapping {
 }
 
 class Sinking extends Mapping {
-  override takeAll(result: unknown): Eventually<unknown[]> {
-    return checked(this.job, result, () => this.each(() => null)) as Eventually<unknown[]>;
+  override takeAll(places: readonly number[], result: unknown): Eventually<unknown[]> {
+    return checked(this.job, result, () => places.map(() => null)) as Eventually<unknown[]>;
   }
 }
 

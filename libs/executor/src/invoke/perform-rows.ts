@@ -12,6 +12,7 @@ import {
 } from '@spillway/base';
 import type { FailedCall, Report, RowWork } from '@spillway/history';
 import { asBase, chunkBytes, rowsOf, weigh, type Output, type Rows } from '@spillway/values';
+import { CachedRows } from '../cache/cached-rows.ts';
 import { CallContext } from './call-context.ts';
 import { GivenRows } from './given-rows.ts';
 import { handlerOf, invoke, Thrown, Withdrawn } from './invoke.ts';
@@ -35,16 +36,19 @@ const quickCalls = 64;
  */
 export function performRows(job: Job, work: RowWork): Eventually<Report> {
   const input = rowsOf(job.task.input) as Rows;
+  const cache = job.node.options.cache && job.tools.cache;
+  // A handler's class is not opened for rows that are in the cache.
   return andThen(
-    allOf<unknown>([handlerOf(job), job.task.others?.load(), asBase(input), input.prefetch()]),
+    allOf<unknown>([cache ? undefined : handlerOf(job), job.task.others?.load(), asBase(input), input.prefetch()]),
     (loaded) => {
-      const [handler, others, stored] = loaded as [AnyFunction, unknown, Rows];
+      const [handler, others, stored] = loaded as [AnyFunction | undefined, unknown, Rows];
       const output = outputOf(job, stored);
-      return andThen(GivenRows.load(stored), (given) =>
-        new RowAttempt(job, work, handler, given, output).run(
-          rowCalls(job, handler, given, others, output !== undefined && !isHedged(job)),
-        ),
-      );
+      return andThen(GivenRows.load(stored), (given) => {
+        const calls = rowCalls(job, handler, given, others, output !== undefined && !isHedged(job));
+        const attempt = new RowAttempt(job, work, given, output);
+        if (cache) return attempt.runWith(new CachedRows(job, cache, given, others, calls));
+        return attempt.run(handler as AnyFunction, calls);
+      });
     },
   );
 }
@@ -53,6 +57,9 @@ class RowAttempt {
   /** Undefined if they follow one another. */
   private readonly places: number[] | undefined;
   private readonly isProtected: boolean;
+  /** Where the rows to call are in `given`, unless that is all of them; how many they are; and which of them is next. */
+  private toCall: readonly number[] | undefined;
+  private count: number;
   private next = 0;
   private answered = 0;
   /** The rows that have a result to report, as ranges, and those results. */
@@ -70,26 +77,63 @@ class RowAttempt {
   private reportAt = Infinity;
   private cancelReport: Cancel | undefined;
   private giveWayAt = 0;
+  private cached: CachedRows | undefined;
+  /** How many of the results came from the cache. */
+  private cacheHits = 0;
+  /** Resolves when the results of all the reports so far are in the cache. */
+  private stored: Promise<unknown> | undefined;
 
   constructor(
     private readonly job: Job,
     private readonly work: RowWork,
-    private readonly handler: AnyFunction,
     private readonly given: GivenRows,
     private readonly output: Output | undefined,
   ) {
+    this.count = given.count;
     this.places = work.places.length > 2 ? numbersIn(work.places) : undefined;
     this.isProtected = guardOf(job) !== undefined || job.task.protection !== undefined;
   }
 
-  run(calls: RowCalls): Eventually<Report> {
-    const { job, work, given } = this;
-    this.giveWayAt = job.tools.clock.now() + giveWayEveryMs;
-    const lanes = calls.isBatched
-      ? [this.batch(calls)]
-      : Array.from({ length: Math.min(work.lanes, given.count) }, () => this.lane(calls));
-    const isDone = this.answered === given.count || job.reason !== undefined;
+  run(handler: AnyFunction, calls: RowCalls): Eventually<Report> {
+    const lanes = this.startLanes(handler, calls);
+    const isDone = this.answered === this.count || this.job.reason !== undefined;
     return andThen(isDone ? undefined : this.outlast(lanes), () => this.takeReport(true));
+  }
+
+  /** As `run`, for only the rows that the cache lacks. */
+  async runWith(cached: CachedRows): Promise<Report> {
+    this.cached = cached;
+    await this.outlast([this.reuseThenCall(cached)]);
+    const last = this.takeReport(true);
+    await Promise.all([this.stored, cached.stored()]);
+    return last;
+  }
+
+  private async reuseThenCall(cached: CachedRows): Promise<void> {
+    const { job } = this;
+    for await (const { places, results } of cached.hits()) {
+      // A batch has one report, since its supervisor may race it with a hedge.
+      if (cached.calls.isBatched) {
+        this.keepBatch(places, results);
+        this.cacheHits += places.length;
+        continue;
+      }
+      for (let nth = 0; nth < places.length; nth++) {
+        this.keep(places[nth] as number, results[nth]);
+        this.cacheHits++;
+      }
+      await this.awaitedCommit;
+    }
+    const { length } = (this.toCall = cached.misses);
+    if ((this.count = length) === 0 || job.reason || job.isWindingDown?.()) return;
+    if (!cached.calls.isBatched && this.done.length > 0) this.report();
+    await Promise.all(this.startLanes(await handlerOf(job), cached.calls));
+  }
+
+  private startLanes(handler: AnyFunction, calls: RowCalls): Promise<void>[] {
+    this.giveWayAt = this.job.tools.clock.now() + giveWayEveryMs;
+    if (calls.isBatched) return [this.batch(handler, calls)];
+    return Array.from({ length: Math.min(this.work.lanes, this.count) }, () => this.lane(handler, calls));
   }
 
   /** Resolves when the lanes have ended, the job is stopped, or the node's deadline has passed. */
@@ -103,36 +147,44 @@ class RowAttempt {
     }).finally(cancel);
   }
 
-  private async batch(calls: RowCalls & { isBatched: true }): Promise<void> {
-    const { job, given, work } = this;
+  private async batch(handler: AnyFunction, calls: RowCalls & { isBatched: true }): Promise<void> {
+    const { job, given, work, toCall } = this;
     if (job.reason) return;
-    const context = new CallContext(job, job.task.attempt, work.places, given);
-    let outcome = (guardOf(job) ? invokeProtected : invoke)(job, this.handler, context, calls.of());
+    const own = toCall ?? numbersIn([0, given.count]);
+    const places = toCall ? rangesAt(work.places, rangesOf(toCall)) : work.places;
+    const inputs = (): readonly unknown[] => own.map((at) => given.rows[at]);
+    const context = new CallContext(job, job.task.attempt, places, own.length < given.count ? inputs() : given);
+    let outcome = (guardOf(job) ? invokeProtected : invoke)(job, handler, context, calls.of(own));
     if (outcome instanceof Promise) outcome = await outcome;
     if (this.isLate(job.tools.clock.now()) || outcome instanceof Withdrawn) return;
     if (outcome instanceof Thrown)
-      this.failed.push({ places: numbersIn(work.places), inputs: given.rows, failure: outcome.failure });
-    else [this.done, this.results] = [[0, outcome.length], outcome];
-    this.answered = given.count;
+      this.failed.push({ places: numbersIn(places), inputs: inputs(), failure: outcome.failure });
+    else this.keepBatch(own, outcome);
+    this.answered = this.count;
   }
 
-  private async lane(calls: RowCalls & { isBatched: false }): Promise<void> {
+  private keepBatch(own: readonly number[], outputs: unknown[]): void {
+    for (const at of own) pushRange(this.done, at, at + 1);
+    this.results = this.results.length > 0 ? this.results.concat(outputs) : outputs;
+  }
+
+  private async lane(handler: AnyFunction, calls: RowCalls & { isBatched: false }): Promise<void> {
     const { job, given, work } = this;
     const { clock } = job.tools;
     const { reportEveryMs = defaultReportEveryMs } = work;
     let [now, quickInARow] = [0, 0];
-    while (this.next < given.count && !job.reason) {
+    while (this.next < this.count && !job.reason) {
       if (job.isWindingDown?.()) {
         // For every lane, so that the chunk cannot go on with only some of them.
-        this.next = given.count;
+        this.next = this.count;
         return;
       }
       if (this.awaitedCommit) {
         await this.awaitedCommit;
         continue;
       }
-      let outcome = this.callRows(calls, quickInARow > quickCalls && work.endsAt === Infinity ? 8 : 1);
-      const at = this.next - 1;
+      let outcome = this.callRows(handler, calls, quickInARow > quickCalls && work.endsAt === Infinity ? 8 : 1);
+      const at = this.rowAt(this.next - 1);
       if (!(outcome instanceof Promise || outcome instanceof Thrown)) quickInARow++;
       if (outcome instanceof Promise) outcome = await outcome;
       const before = now;
@@ -151,18 +203,18 @@ class RowAttempt {
   }
 
   /** Calls up to `most` rows, while each returns at once. It keeps the results of all but the last, and gives that one's outcome. */
-  private callRows(calls: RowCalls & { isBatched: false }, most: number): unknown {
-    const { job, given, handler, isProtected } = this;
+  private callRows(handler: AnyFunction, calls: RowCalls & { isBatched: false }, most: number): unknown {
+    const { job, given, isProtected } = this;
     const { attempts } = this.work;
-    const last = Math.min(this.next + most, given.count) - 1;
+    const last = Math.min(this.next + most, this.count);
     for (;;) {
-      const at = this.next++;
+      const at = this.rowAt(this.next++);
       const place = this.placeAt(at);
       const context = new CallContext(job, attempts?.[at] ?? job.task.attempt, place, given, at);
       const outcome = isProtected
         ? invokeProtected(job, handler, context, calls.of(at), { place, input: given.rows[at] })
         : invoke(job, handler, context, calls.of(at));
-      if (at === last || job.reason || this.awaitedCommit) return outcome;
+      if (this.next === last || job.reason || this.awaitedCommit) return outcome;
       if (typeof outcome === 'object' && (outcome instanceof Promise || outcome instanceof Thrown)) return outcome;
       this.keep(at, outcome);
       this.answered++;
@@ -186,6 +238,10 @@ class RowAttempt {
     this.uncommittedBytes += bytes;
   }
 
+  private rowAt(nth: number): number {
+    return this.toCall ? (this.toCall[nth] as number) : nth;
+  }
+
   private placeAt(at: number): number {
     return this.places ? (this.places[at] as number) : (this.work.places[0] as number) + at;
   }
@@ -201,8 +257,12 @@ class RowAttempt {
     this.cancelReport = this.job.tools.clock.at(time, () => this.report());
   }
 
+  /** A result goes to the cache before it is committed, so that a crash cannot come between the two. */
   private report(): void {
-    this.lastCommit = this.job.report(this.takeReport(false));
+    const { job, cached } = this;
+    const report = this.takeReport(false);
+    if (cached) this.stored = Promise.all([this.stored, cached.stored()]);
+    this.lastCommit = this.stored ? this.stored.then(() => job.report(report)) : job.report(report);
   }
 
   private takeReport(isLast: boolean): Report {
@@ -213,7 +273,10 @@ class RowAttempt {
     [this.done, this.results, this.failed, this.doneBytes, this.reportAt] = [[], [], [], 0, Infinity];
     const places = rangesAt(this.work.places, done);
     failed.sort((a, b) => (a.places[0] as number) - (b.places[0] as number));
-    return { type: 'rows', places, value, failed, isLast };
+    if (!this.cached) return { type: 'rows', places, value, failed, isLast };
+    const { cacheHits } = this;
+    this.cacheHits = 0;
+    return { type: 'rows', places, value, failed, isLast, cacheHits };
   }
 }
 

@@ -13,11 +13,14 @@ import {
   type Rows,
   type Value,
 } from '@spillway/values';
+import { CachedCalls, takeCached, unfit } from '../cache/cached-calls.ts';
+import type { ResultCache } from '../cache/result-cache.ts';
 import { CallContext } from './call-context.ts';
 import {
   argumentMaker,
   checked,
   handlerOf,
+  invoke,
   invokeThen,
   Thrown,
   Withdrawn,
@@ -26,6 +29,7 @@ import {
 } from './invoke.ts';
 import type { Job } from './job.ts';
 import { guardOf, invokeProtected } from '../protection/protected-call.ts';
+import { faultFor } from './rehearse.ts';
 import { SourceOutput } from './source-output.ts';
 
 const handedBack: Report = { type: 'lost', crashed: false };
@@ -36,6 +40,7 @@ type StepJob = Job & { finish(last: Report): void };
 /** Makes the one call of a step, a source, a reduce or a partition. Gives a promise only if that may reject. */
 export function performStep(job: StepJob): Eventually<void> {
   const { task, node } = job;
+  if (node.options.cache && job.tools.cache) return reuseOrCall(job, job.tools.cache).then(job.finish.bind(job));
   // The rows of a reduce need not fit in memory.
   const input = rulesOf(node.kind).handlerStyle === 'fold' ? undefined : task.input.load();
   const handler = handlerOf(job);
@@ -56,9 +61,33 @@ function callOnce(job: StepJob, handler: AnyFunction, given: unknown, argument: 
   void invokeThen(job, handler, context, how, finishWith.bind(job));
 }
 
+/** A result goes to the cache before it is committed, so that a crash cannot come between the two. */
+async function reuseOrCall(job: Job, cache: ResultCache): Promise<Report> {
+  const { input, others, attempt } = job.task;
+  const [given, whole, argument] = await Promise.all([input.load(), others?.load(), argumentMaker(job)]);
+  const cached = new CachedCalls(job, cache, whole, 1, () => given);
+  const plain = new PlainCall(job, given, argument);
+  for await (const { results } of cached.find(faultFor(job, attempt) ? [] : [0])) {
+    const value = results.length > 0 ? await takeCached(() => plain.take(results[0])) : unfit;
+    if (value !== unfit) return { type: 'returned', value, cacheHits: 1 };
+  }
+  const handler = job.reason ? undefined : await handlerOf(job);
+  if (!handler || job.reason) return handedBack;
+  const how = cached.adding(plain, [0], (result) => [result]);
+  const context = new CallContext(job, attempt, undefined, given);
+  const outcome = await (guardOf(job) ? invokeProtected : invoke)(job, handler, context, how);
+  if (outcome instanceof Thrown) return reportOf(outcome);
+  await cached.stored();
+  return { type: 'returned', value: outcome, cacheHits: 0 };
+}
+
 function finishWith(this: StepJob, outcome: Value | Thrown): void {
-  if (!(outcome instanceof Thrown)) this.finish({ type: 'returned', value: outcome });
-  else this.finish(outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure });
+  this.finish(reportOf(outcome));
+}
+
+function reportOf(outcome: Value | Thrown): Report {
+  if (!(outcome instanceof Thrown)) return { type: 'returned', value: outcome };
+  return outcome instanceof Withdrawn ? handedBack : { type: 'failed', failure: outcome.failure };
 }
 
 function taking(job: Job, given: unknown, result: unknown): Eventually<Value> {

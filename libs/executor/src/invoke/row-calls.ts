@@ -10,15 +10,22 @@ import { checked, type Invocation } from './invoke.ts';
 import type { Job } from './job.ts';
 import { mappings, type Mapping } from './mappings.ts';
 
-/** How a node's handler is called for the row at a place, or for all as a batch, and what output each row gets. */
+/** How a node's handler is called for the row at a place, or for those at some places as a batch, and what output each row gets. */
 export type RowCalls =
   | { readonly isBatched: false; of(at: number): Invocation<unknown> }
-  | { readonly isBatched: true; of(): Invocation<unknown[]> };
+  | { readonly isBatched: true; of(places: readonly number[]): BatchCall };
 
-/** `others` are the inputs that go whole. With `givesChanges`, a map gives only what is new in each row. */
+export interface BatchCall extends Invocation<unknown[]> {
+  /** The result for each row, in what the handler returned and `take` has accepted. */
+  readonly resultsIn: (returned: unknown) => unknown[];
+  /** As `take`, for what `resultsIn` gives. */
+  readonly takeEach: (results: unknown[]) => Eventually<unknown[]>;
+}
+
+/** `handler` is undefined if it is not known yet. `others` are the inputs that go whole. With `givesChanges`, a map gives only what is new in each row. */
 export function rowCalls(
   job: Job,
-  handler: AnyFunction,
+  handler: AnyFunction | undefined,
   given: GivenRows,
   others: unknown,
   givesChanges: boolean,
@@ -28,14 +35,22 @@ export function rowCalls(
   if (!handlerStyle) {
     // A limit may weigh a row by columns that its handler does not read.
     const getsOneRow = !isBatched && job.node.options.by === undefined && !job.node.options.rateLimit;
-    const needed = getsOneRow ? columnsRead(handler) : undefined;
+    const needed = getsOneRow && handler ? columnsRead(handler) : undefined;
     const gives = units?.gives;
     const mapping = new mappings[gives ?? 'one'](job, given, others, givesChanges && !gives, needed);
     return isBatched
-      ? { isBatched, of: () => batchCall(mapping) }
+      ? { isBatched, of: (places) => batchCall(mapping, places) }
       : { isBatched, of: (at) => new RowCall(mapping, at) };
   }
-  if (isBatched) return { isBatched: true, of: () => lookingUpMany(job, given.rows) };
+  if (isBatched)
+    return {
+      isBatched: true,
+      of: (places) =>
+        lookingUpMany(
+          job,
+          places.map((at) => given.rows[at]),
+        ),
+    };
   const { k } = job.task.rows ?? {};
   return {
     isBatched: false,
@@ -62,25 +77,32 @@ class RowCall implements Invocation<unknown> {
   }
 }
 
-function batchCall(mapping: Mapping): Invocation<unknown[]> {
+function batchCall(mapping: Mapping, places: readonly number[]): BatchCall {
+  const take = (results: unknown): Eventually<unknown[]> => mapping.takeAll(places, results);
   return {
-    call: (handler, context) => handler(mapping.argumentWith(mapping.each((at) => mapping.read(at))), context),
-    take: (results) => mapping.takeAll(results),
+    call: (handler, context) => handler(mapping.argumentWith(places.map((at) => mapping.read(at))), context),
+    take,
+    resultsIn: (returned) => returned as unknown[],
+    takeEach: take,
   };
 }
 
-function lookingUpMany(job: Job, keys: readonly unknown[]): Invocation<unknown[]> {
+function lookingUpMany(job: Job, keys: readonly unknown[]): BatchCall {
   // The Map may be keyed by these very objects, whatever the handler does to its array.
   const given = copy(keys);
+  const resultsIn = (found: unknown): unknown[] => {
+    if (found instanceof Map) return foundFor(given, found);
+    throw new PipelineError(`getMany returned ${show(found)}. Return a Map from key to row.`, {
+      kind: 'schema',
+      code: 'WRONG_TYPE',
+    });
+  };
+  const takeEach = (results: unknown[]): Eventually<unknown[]> => allOf(results.map((match) => matchesIn(job, match)));
   return {
     call: (getMany, context) => getMany([...given], context),
-    take(found) {
-      if (found instanceof Map) return allOf(foundFor(given, found).map((match) => matchesIn(job, match)));
-      throw new PipelineError(`getMany returned ${show(found)}. Return a Map from key to row.`, {
-        kind: 'schema',
-        code: 'WRONG_TYPE',
-      });
-    },
+    take: (found) => takeEach(resultsIn(found)),
+    resultsIn,
+    takeEach,
   };
 }
 

@@ -20,6 +20,14 @@ export interface Retention {
   readonly maxRuns?: number;
 }
 
+/** The results that nodes have cached, which share the store's room with the runs. Its calls never reject. */
+export interface SweptCache {
+  /** Removes a few of the entries that were last used before `date`. Resolves with whether there were any. */
+  removeUsedBefore(date: number): Promise<boolean>;
+  /** Removes the entries that have expired, and others if the store is still short of room. */
+  sweep(): Promise<void>;
+}
+
 const sweepEveryMs = 60_000;
 /** Whatever the caps, a caller has this long to fetch a result. */
 const youngMs = 60_000;
@@ -52,6 +60,7 @@ export class Sweeper {
     private readonly store: Store,
     private readonly queues: readonly string[],
     { maxAgeMs = 7 * 86_400_000, maxRuns = 1_000_000 }: Retention = {},
+    private readonly cache?: SweptCache,
   ) {
     this.maxAgeMs = maxAgeMs;
     this.maxRuns = maxRuns;
@@ -121,8 +130,10 @@ export class Sweeper {
     }
     await this.removeAll(expired);
     while (spare.length > 0 && !this.isStopped && (await store.engine.fullness('maxBytes')) > crowdedAt) {
+      if (await this.cache?.removeUsedBefore(spare.at(-1)?.ended?.at ?? 0)) continue;
       await this.removeAll(spare.splice(-Math.ceil(spare.length / 20)));
     }
+    await this.cache?.sweep();
     await this.forAll(unfinished, ({ batch, uploadFor, pipeline }) =>
       LostBatches.of(store).requeueIfLost(uploadFor ?? batch, pipeline),
     );
