@@ -1,5 +1,6 @@
 import type { Failure, FailureKind } from '@spillway/base';
 import type { LetterState, Params } from '@spillway/history';
+import type { RowStream } from '@spillway/values';
 import type { Page, PageOptions, ResultOptions, RunFilter, RunOutcome } from './common-api.ts';
 
 export interface LetterFilter extends RunFilter {
@@ -27,6 +28,14 @@ export interface DeadLetter {
   readonly failures: readonly Failure[];
 }
 
+/** A letter, with what it takes to check an edit of its input. */
+export interface LetterToEdit extends DeadLetter {
+  /** For the letter of a row: up to 1,000 of the rows that its node was given, which show the types of the columns. */
+  readonly nodeRows?: RowStream | undefined;
+  /** For one that was healed with an edit: the input that it was given then. */
+  readonly healedWith?: { readonly input: unknown } | undefined;
+}
+
 /** The open letters that share a node, a kind and a code. */
 export interface LetterGroup {
   readonly pipeline: string;
@@ -44,6 +53,8 @@ export interface LetterGroup {
 export interface ReplayOptions extends ResultOptions {
   /** Replaces the input of the letter; there must be only one. */
   readonly input?: unknown;
+  /** New inputs for any of the chosen letters, by id. The other letters keep theirs. */
+  readonly edits?: ReadonlyMap<string, unknown> | Readonly<Record<string, unknown>>;
   /** Laid over the run's params, for whatever runs from now on. */
   readonly params?: Params;
   /** Replay on a worker with this `version`. */
@@ -66,9 +77,12 @@ export interface DeadLetters {
   groups(filter?: LetterFilter): Promise<LetterGroup[]>;
   /** Also one that has been closed, while its run is retained. */
   get(id: string): Promise<DeadLetter>;
+  /** Many letters, open or closed, a run at a time. An id that names none is left out. */
+  getMany(ids: Iterable<string>): AsyncIterable<LetterToEdit>;
   /**
    * Resolves with the outcome of each run that it touched, also one that failed again. Rejects with a `UsageError`,
-   * before anything has run, if a step would be repeated unasked, a run was cancelled, or no worker has the pipeline.
+   * before anything has run, if a step would be repeated unasked, a run was cancelled, no worker has the pipeline,
+   * or one of `edits` does not fit its letter.
    */
   replay(letters: LetterSelection, options?: ReplayOptions): Promise<RunOutcome[]>;
   /** Resolves with how many were open. */

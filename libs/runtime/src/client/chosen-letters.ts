@@ -59,11 +59,7 @@ export class ChosenLetters {
   /** Rejects if an id names no letter. */
   static async byId({ store, reader }: LetterSources, ids: readonly string[]): Promise<ChosenLetters> {
     const chosen = new ChosenLetters(store);
-    const byRun = new Map<string, string[]>();
-    for (const id of new Set(ids)) addTo(byRun, parseLetterId(id)?.runId ?? '', id);
-    const byBatch = new Map<string | undefined, [place: number, ids: string[]][]>();
-    [...byRun].forEach(([runId, own], place) => addTo(byBatch, parseRunId(runId)?.batch, [place, own]));
-    for (const runs of byBatch.values()) {
+    for (const runs of idsByBatch(ids)) {
       const known = new Map<string, BatchHistory>();
       for (const [place, own] of runs) {
         const opened = await openLetter(reader, own[0] as string, known);
@@ -129,6 +125,15 @@ export class ChosenLetters {
     if (gone) throw unknownRun(parseRunId(name) ? name : runIdOf(name, gone.number));
     return history;
   }
+}
+
+/** Letters' ids without repeats, by batch and then by run. Each run comes with its place among all of them. */
+export function idsByBatch(ids: Iterable<string>): Iterable<[place: number, ids: string[]][]> {
+  const byRun = new Map<string, string[]>();
+  for (const id of new Set(ids)) addTo(byRun, parseLetterId(id)?.runId ?? '', id);
+  const byBatch = new Map<string | undefined, [place: number, ids: string[]][]>();
+  [...byRun].forEach(([runId, own], place) => addTo(byBatch, parseRunId(runId)?.batch, [place, own]));
+  return byBatch.values();
 }
 
 /** The run that has a letter, open or not, and the letter's number. `known` is as for `JournalReader.open`. */

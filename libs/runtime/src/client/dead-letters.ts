@@ -4,12 +4,14 @@ import type { AnswerEntry, PlannedWork, RunHistory } from '@spillway/history';
 import { copy } from '@spillway/values';
 import type { DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterSelection } from '../letters-api.ts';
 import type { Page, PageOptions, RunOutcome } from '../common-api.ts';
-import type { ReplayOptions } from '../letters-api.ts';
+import type { LetterToEdit, ReplayOptions } from '../letters-api.ts';
 import type { Directory } from '../queries/directory.ts';
 import { findLetters, groupLetters, letterLoader, type LetterSources } from '../queries/letter-search.ts';
 import { checkOptions } from '../option-rules.ts';
 import { pageOf, parseCursor, type Findable } from '../queries/paging.ts';
 import { ChosenLetters, openLetter, type ChosenRun } from './chosen-letters.ts';
+import { LetterEdits } from './letter-edits.ts';
+import { lettersToEdit } from './letters-to-edit.ts';
 import { ReplayOutcomes } from './replay-outcomes.ts';
 
 /** The longest that a replay follows a batch before it orders the next. It comes back for the runs that take longer. */
@@ -49,6 +51,11 @@ export class DeadLetterOffice implements DeadLetters {
     return letterLoader()(run, letter);
   }
 
+  async *getMany(ids: Iterable<string>): AsyncGenerator<LetterToEdit> {
+    this.tools.checkOpen();
+    yield* lettersToEdit(this.tools.reader, typeof ids === 'string' ? [ids] : ids);
+  }
+
   async discard(selection: LetterSelection): Promise<number> {
     let count = 0;
     const chosen = await this.choose(selection);
@@ -66,10 +73,13 @@ export class DeadLetterOffice implements DeadLetters {
   async replay(selection: LetterSelection, options: ReplayOptions = {}): Promise<RunOutcome[]> {
     checkOptions('deadLetters.replay', options);
     const { reader, store } = this.tools;
-    const { input, value, ...rest } = options;
+    const { input, edits: given, value, ...rest } = options;
+    if (input !== undefined && given)
+      throw new UsageError('deadLetters.replay: input and edits both give new inputs. Leave out one of them.');
+    const edits = given && new LetterEdits(given);
     const terms: ReplayTerms = { ...rest, edit: input === undefined ? undefined : [copy(input, 'input')] };
     const chosen = await this.choose(selection);
-    await this.checkReplayable(chosen, terms);
+    await this.checkReplayable(chosen, terms, edits);
     const outcomes = new ReplayOutcomes(chosen.runCount, value ?? true, store.blobs);
     const follow = async (batch: BatchHistory, runs: readonly ChosenRun[], until?: number): Promise<void> => {
       for (const { number } of runs) await reader.followToEnd({ batch, number, run: runOf(batch, number) }, until);
@@ -79,7 +89,7 @@ export class DeadLetterOffice implements DeadLetters {
     let refusal: string | undefined;
     await chosen.eachBatch(async (batch, runs) => {
       const began = store.clock.now();
-      const answers = await this.order(batch, runs, terms);
+      const answers = await this.order(batch, runs, terms, edits);
       refusal ??= answers.find((answer) => answer.refusal)?.refusal;
       if (terms.dryRun) runs.forEach(({ place }, at) => (plans[place] = answers[at]?.plan));
       // It waits only as long as the answer took, so that slow runs keep no others from starting.
@@ -102,12 +112,17 @@ export class DeadLetterOffice implements DeadLetters {
   }
 
   /** Throws before anything is run. */
-  private async checkReplayable(chosen: ChosenLetters, terms: ReplayTerms): Promise<void> {
+  private async checkReplayable(
+    chosen: ChosenLetters,
+    terms: ReplayTerms,
+    edits: LetterEdits | undefined,
+  ): Promise<void> {
     const { edit, version } = terms;
     const count = chosen.letterCount;
     if (edit && count !== 1)
       throw new UsageError(`An edited input is for one dead letter, and ${count} are chosen. Give the id of one.`);
     refuse(chosen.refusal);
+    await edits?.checkAreOf(chosen);
 
     for (const pipeline of chosen.pipelines) {
       if (await this.tools.directory.isServed(pipeline, version)) continue;
@@ -118,14 +133,21 @@ export class DeadLetterOffice implements DeadLetters {
       );
     }
     // The worker checks a single run as it replays it.
-    if (chosen.runCount < 2 || terms.dryRun || terms.rerunSteps) return;
+    if (chosen.runCount < 2 || terms.dryRun || (terms.rerunSteps && !edits)) return;
     await chosen.eachBatch(async (batch, runs) => {
-      const answers = await this.order(batch, runs, { ...terms, dryRun: true });
-      runs.forEach(({ number }, at) => refuse(refusalIn(runOf(batch, number).id, answers[at]?.plan ?? [])));
+      const answers = await this.order(batch, runs, { ...terms, dryRun: true }, edits);
+      runs.forEach(({ number }, at) =>
+        refuse(answers[at]?.refusal ?? refusalIn(runOf(batch, number).id, answers[at]?.plan ?? [])),
+      );
     });
   }
 
-  private order(batch: BatchHistory, runs: readonly ChosenRun[], terms: ReplayTerms): Promise<AnswerEntry[]> {
+  private order(
+    batch: BatchHistory,
+    runs: readonly ChosenRun[],
+    terms: ReplayTerms,
+    edits: LetterEdits | undefined,
+  ): Promise<AnswerEntry[]> {
     return this.tools.reader.command(
       batch,
       runs.map(({ number, letters, seenRevision }) => ({
@@ -134,6 +156,7 @@ export class DeadLetterOffice implements DeadLetters {
         run: number,
         letters,
         seenRevision,
+        edits: edits?.ofRun(runOf(batch, number).id),
       })),
     );
   }
