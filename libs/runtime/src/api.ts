@@ -4,6 +4,7 @@ import type { NatsOptions } from '@spillway/nats';
 import type { Failure, Logger } from '@spillway/base';
 import type { Fault, FinalStatus, LossKind, Params, Progress, RunStatus } from '@spillway/history';
 import type { RowStream } from '@spillway/values';
+import type { Cache } from './cache-api.ts';
 import type { Page, PageOptions, ResultOptions, RunFilter, RunResult } from './common-api.ts';
 import type { Insight } from './insight-api.ts';
 import type { DeadLetters } from './letters-api.ts';
@@ -206,6 +207,7 @@ export interface Runtime extends Insight {
   /** Totals, the largest first. `since` defaults to a day ago. They trail the runs by up to a second. */
   losses(filter?: Omit<RunFilter, 'status'>): Promise<LossTotal[]>;
   readonly deadLetters: DeadLetters;
+  readonly cache: Cache;
   /** The latest 1,000 queue messages that were damaged or too new to read. A worker that can read one takes it back. */
   setAside(): Promise<SetAside[]>;
   /**

@@ -33,6 +33,7 @@ const submit: Rules = {
 };
 const page: Rules = { limit: rule.positive, cursor: rule.text };
 const losses: Rules = { pipeline: rule.text, since: rule.moment };
+const cache: Rules = { pipeline: rule.text, path: rule.text };
 const runs: Rules = {
   ...losses,
   status: rule.oneOf(...runStatuses),
@@ -78,6 +79,8 @@ const rules = {
   timeline: { path: rule.text, limit: rule.positive },
   overview: { windowMs: rule.positive },
   metrics: { cluster: rule.flag },
+  'cache.stats': cache,
+  'cache.clear': cache,
   'deadLetters.list': { ...letters, ...page },
   deadLetters: letters,
   'deadLetters.replay': {

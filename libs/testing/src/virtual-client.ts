@@ -26,7 +26,10 @@ export class VirtualClient extends Client implements TestRuntime {
     private readonly kit: Kit,
   ) {
     super(parts);
-    Object.assign(this, { deadLetters: withTimePassing(this.deadLetters, kit.clock) });
+    Object.assign(this, {
+      deadLetters: withTimePassing(this.deadLetters, kit.clock),
+      cache: withTimePassing(this.cache, kit.clock),
+    });
   }
 
   static async open(pipelines: readonly Pipeline[], options: TestRuntimeOptions): Promise<TestRuntime> {

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { UsageError } from '@spillway/base';
 import { Command, CommanderError, Option } from 'commander';
 import { laterMoment, notEmpty, positiveInteger, repeated, runId, slowness, wholeNumber } from './arguments.ts';
+import { addCacheCommands } from './commands/cache/commands.ts';
 import { addLetterCommands } from './commands/dlq/commands.ts';
 import { lazyActions } from './lazy-actions.ts';
 import { exitStatus } from './output/exit-status.ts';
@@ -183,6 +184,7 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .action(lazily(async () => (await import('./commands/remove-damaged.ts')).removeDamaged));
 
   addLetterCommands(program, lazily);
+  addCacheCommands(program, lazily);
 
   return program;
 }

@@ -36,6 +36,7 @@ export interface ExecutorOptions {
   readonly isolation?: Isolation | undefined;
   readonly protection: Protection;
   readonly hedges: Hedges;
+  readonly cache: Tools['cache'];
   readonly clock: Clock;
   readonly logger: Logger;
 }
@@ -71,7 +72,7 @@ export class Executor implements TicketHost {
     this.scheduler = new Scheduler({ slots: concurrency, threads: isolation?.threads ?? Infinity }, rankOf);
     const functionOf: Tools['functionOf'] = (job) =>
       job.node.options.isolate && this.isolates ? this.isolates.proxyFor(job) : this.handlers.functionOf(job.node);
-    this.tools = { worker, clock, logger, hedges, functionOf };
+    this.tools = { worker, clock, logger, hedges, cache: options.cache, functionOf };
   }
 
   /** Whether it takes a durable run from the queue of `pipeline`, besides `starting` that have no task yet. */

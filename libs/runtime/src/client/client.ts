@@ -7,8 +7,10 @@ import { sleep, UsageError } from '@spillway/base';
 import { isFinalState, parseRunId, type FinalStatus, type RunStatus } from '@spillway/history';
 import { nothing, tablesOf, tableStream, type RowStream, type Table } from '@spillway/values';
 import type * as Api from '../api.ts';
+import type { Cache } from '../cache-api.ts';
 import type { Page, PageOptions, RunFilter, RunResult } from '../common-api.ts';
 import type { DeadLetters } from '../letters-api.ts';
+import { CacheOffice } from './cache-office.ts';
 import { DeadLetterOffice } from './dead-letters.ts';
 import { EarlyResults } from './early-results.ts';
 import { Directory } from '../queries/directory.ts';
@@ -43,6 +45,7 @@ export interface RuntimeParts {
 /** The calls of a runtime. If it has pipelines, it also has a worker. */
 export class Client implements Api.Runtime {
   readonly deadLetters: DeadLetters;
+  readonly cache: Cache;
   private readonly store: Store;
   private readonly launcher: Launcher;
   private readonly control: RunControl;
@@ -81,6 +84,7 @@ export class Client implements Api.Runtime {
     this.control = new RunControl({ store, reader, directory, results });
     const summaries = (this.letters = new LetterSummaries(store));
     this.deadLetters = new DeadLetterOffice({ store, reader, summaries, directory, checkOpen: () => this.checkOpen() });
+    this.cache = new CacheOffice(store, () => this.checkOpen());
     const { submitChild } = this.launcher;
     const earlyResults = (this.earlyResults = new EarlyResults(store.clock));
     const workerParts = { ...parts, sender, results, earlyResults, submitChild, own };

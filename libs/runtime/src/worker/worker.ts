@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { Host } from '@spillway/actors';
-import { Dispatcher, Executor, Hedges, JobReceiver, Protection, ranking } from '@spillway/executor';
+import { Dispatcher, Executor, Hedges, JobReceiver, Protection, ranking, ResultCache } from '@spillway/executor';
 import type { Isolation, JobSender, Wire } from '@spillway/executor';
 import type { Registry } from '@spillway/graph';
 import {
@@ -50,6 +50,7 @@ export class Worker {
   readonly online: OnlineRuns;
   readonly tally: Tally;
   readonly info: WorkerInfo;
+  private readonly cache: ResultCache;
   private readonly executor: Executor;
   private readonly dispatcher: Dispatcher;
   private readonly hedges: Hedges;
@@ -99,6 +100,7 @@ export class Worker {
     const protection = new Protection({ wire, rankOf, random: parts.random, count, changed });
     const hedges = (this.hedges = new Hedges(clock, () => this.dispatcher, count));
     const { isolation } = parts;
+    const cache = (this.cache = new ResultCache({ engine, clock, logger, uniqueId: store.uniqueId }));
     this.executor = new Executor({
       worker: id,
       registry,
@@ -107,6 +109,7 @@ export class Worker {
       isolation,
       protection,
       hedges,
+      cache,
       clock,
       logger,
     });
@@ -151,7 +154,7 @@ export class Worker {
       },
     });
     this.rescue = engine.clustered ? new Rescue(store, id, this.intake) : undefined;
-    this.sweeper = new Sweeper(store, this.intake.queues, options.retention);
+    this.sweeper = new Sweeper(store, this.intake.queues, options.retention, cache);
     this.waker = new Waker(store, clock, this.intake.queues);
     results.isLocal = (batch) => this.intake.owns(batch);
     this.reconnections = engine.onReconnect(() => {
@@ -226,7 +229,7 @@ export class Worker {
     this.lostWorkers.close();
     this.rescue?.stop();
     this.dispatcher.close();
-    await Promise.all([swept, this.tally.close(), this.executor.close()]);
+    await Promise.all([swept, this.tally.close(), this.executor.close(), this.cache.close()]);
     this.logFiles.close();
   }
 
