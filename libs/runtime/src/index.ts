@@ -78,6 +78,7 @@ export type {
   LetterFilter,
   LetterGroup,
   LetterSelection,
+  LetterToEdit,
   ReplayOptions,
 } from './letters-api.ts';
 export type { ExplainOptions, Explanation, Fate, NodeExplanation, WorstCase } from '@spillway/explain';
