@@ -90,8 +90,11 @@ export interface Overview {
 
 export interface LimitStatus {
   readonly key: string;
-  /** The limit in force: the lowest, if workers disagree. */
+  /** The limit in force: the lowest, if workers disagree. For a limit by the minute it is a sixtieth of `perMinute`. */
   readonly perSecond: number;
+  readonly perMinute?: number;
+  /** Set if the limit is on the calls' `cost`, not on their number. */
+  readonly hasCost?: true;
   readonly state: LimitState;
   readonly pausedUntil?: number;
   /** Calls that wait for a permit. */

@@ -243,6 +243,8 @@ export const overview = v.object({
     v.object({
       key: text,
       perSecond: number,
+      perMinute: maybeNumber,
+      hasCost: v.optional(v.literal(true)),
       state: v.picklist(limitStates),
       pausedUntil: v.optional(time),
       waiting: number,
