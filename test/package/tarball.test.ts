@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { startPostgres } from '../support/postgres-server.ts';
 import { startProcess } from '../support/processes.ts';
 
 const root = join(import.meta.dirname, '../..');
@@ -48,6 +49,11 @@ const files = {
     const { status, value } = await runtime.run('orders', [{ id: 1, amount: 10, currency: 'USD' }]);
     await runtime.close();
     console.log(JSON.stringify({ status, value }));`,
+  'postgres.js': `
+    import { postgresSink, postgresSource } from 'spillway/connectors';
+    const url = process.argv[2];
+    await postgresSink({ url, table: 'films' })([{ id: 1, tags: ['old'] }]);
+    for await (const row of postgresSource({ url, query: 'TABLE films' })()) console.log(JSON.stringify(row));`,
   'consumer.ts': `
     import { openRuntime } from 'spillway';
     import * as connectors from 'spillway/connectors';
@@ -164,6 +170,13 @@ it('runs SQL from the command line', async () => {
   const { stdout } = await run(project, spillway, 'run', 'total.sql', '--input', 'rows.json', '--json');
   expect(JSON.parse(stdout)).toMatchObject({ status: 'succeeded', value: [{ total: 3 }] });
 });
+
+it('writes to Postgres and reads from it', async () => {
+  const server = await startPostgres();
+  onTestFinished(() => server.stop());
+  await server.sql('CREATE TABLE films (id int PRIMARY KEY, tags text[])');
+  expect((await run(project, process.execPath, 'postgres.js', server.url)).stdout).toBe('{"id":1,"tags":["old"]}\n');
+}, 300_000);
 
 it('ships types that a consumer can check against', async () => {
   const { stdout } = await run(project, tool('tsc'));

@@ -2,7 +2,7 @@ import { pipeline, type Ref } from 'spillway';
 import { postgresSink, type PostgresSinkOptions } from 'spillway/connectors';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { onBothEngines } from '../../support/harness.ts';
-import { startProcess } from '../../support/processes.ts';
+import { startProcess, type Started } from '../../support/processes.ts';
 import { closedLater, relayTo, useDatabase } from './database.ts';
 
 const db = useDatabase();
@@ -11,6 +11,17 @@ const sinkTo = (options?: Partial<PostgresSinkOptions>) =>
   closedLater(postgresSink({ url: db.url, table: 'films', ...options }));
 const films = () => db.sql('SELECT * FROM films ORDER BY id');
 const ids = (count: number): number[] => Array.from({ length: count }, (_, id) => id);
+
+const waiting = "wait_event_type = 'Lock'";
+
+function writingInChild(timeoutMs: number): Started {
+  const script = `
+    import { postgresSink } from 'spillway/connectors';
+    await postgresSink({ url: '${db.url}', table: 'films', timeoutMs: ${timeoutMs} })([{ id: 1 }, { id: 2 }]);`;
+  const started = startProcess(process.execPath, ['--input-type=module', '-e', script]);
+  onTestFinished(() => void started.child.kill('SIGKILL'));
+  return started;
+}
 
 /** Cuts the connection when the server says for the first time that it has committed. */
 function losingFirstCommit(): Promise<string> {
@@ -165,8 +176,6 @@ it.for([
 });
 
 describe('A batch that waits for a lock', () => {
-  const waiting = "wait_event_type = 'Lock'";
-
   it('is stopped on the server when it is aborted', async () => {
     const holder = await db.holding('INSERT INTO films VALUES (1)');
     const controller = new AbortController();
@@ -183,11 +192,7 @@ describe('A batch that waits for a lock', () => {
 
   it('is not written later if its process is killed', async () => {
     const holder = await db.holding('INSERT INTO films VALUES (1)');
-    const script = `
-      import { postgresSink } from 'spillway/connectors';
-      await postgresSink({ url: '${db.url}', table: 'films' })([{ id: 1 }, { id: 2 }]);`;
-    const { child, ended } = startProcess(process.execPath, ['--input-type=module', '-e', script]);
-    onTestFinished(() => void child.kill('SIGKILL'));
+    const { child, ended } = writingInChild(60_000);
     await db.untilConnections(1, waiting);
 
     child.kill('SIGKILL');
@@ -197,6 +202,21 @@ describe('A batch that waits for a lock', () => {
     await db.untilConnections(0);
     expect(await films()).toEqual([]);
   });
+});
+
+it('is not held up for good by the locks of a frozen process', async () => {
+  const holder = await db.holding('INSERT INTO films VALUES (1)');
+  const { child, ended } = writingInChild(10_000);
+  await db.untilConnections(1, waiting);
+  child.kill('SIGSTOP');
+  await holder.end();
+
+  await db.untilConnections(1, "state = 'idle in transaction'");
+  await sinkTo()([{ id: 1, votes: 7 }]);
+
+  child.kill('SIGCONT');
+  expect((await ended).status).toBe(1);
+  expect(await films()).toMatchObject([{ id: 1, votes: 7 }]);
 });
 
 it('with a ledger, does not repeat a batch whose rows were deleted after its unclear commit', async () => {
@@ -244,8 +264,10 @@ onBothEngines('In a pipeline, the sink', (it) => {
   });
 
   it.for([
+    ['a wrong password', () => ({ url: db.url.replace(/:[\w-]+@/, ':wrong@') })],
     ['a missing table', () => ({ table: 'missing' })],
     ['a missing database', () => ({ url: `${db.url}_missing` })],
+    ['a dead server', async () => ({ url: await relayTo(db.url, () => true) })],
   ] as const)('is called once under bisect for %s', async ([, optionsOf], { site }) => {
     const sink = sinkTo(await optionsOf());
     let calls = 0;

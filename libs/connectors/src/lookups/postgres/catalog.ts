@@ -109,14 +109,12 @@ export function namesIn({ columns }: TableShape): string {
   return [...columns.keys()].slice(0, 30).map(quoted).join(', ') + (columns.size > 30 ? ', …' : '');
 }
 
-/** The columns that an option names, or else the primary key. */
-export function keyOf(shape: TableShape, key: string | readonly string[] | undefined): TableColumn[] {
-  if (key !== undefined) return [key].flat().map((name) => columnOf(shape, 'key', name));
-  const primary = [...shape.columns.values()].filter((column) => column.isInPrimaryKey);
-  if (primary.length > 0) return primary;
-  throw new Refusal(
-    'definition',
-    'NO_KEY',
-    'it has no primary key. Add one, or set key to the columns of a unique index.',
-  );
+/** The columns that an option names. If it is not set, they are those of the primary key, which may be none. */
+export function namedOrPrimary(
+  shape: TableShape,
+  option: string,
+  names: string | readonly string[] | undefined,
+): TableColumn[] {
+  if (names !== undefined) return [names].flat().map((name) => columnOf(shape, option, name));
+  return [...shape.columns.values()].filter((column) => column.isInPrimaryKey);
 }

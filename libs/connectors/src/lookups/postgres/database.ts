@@ -142,6 +142,8 @@ async function openPool({ url, timeoutMs = defaultTimeoutMs, maxConnections = 4 
     connectionString: url,
     max: maxConnections,
     allowExitOnIdle: true,
+    // A statement is sent without waiting for the answer to the one before it.
+    pipeline: true,
     keepAlive: true,
     keepAliveInitialDelayMillis: 30_000,
     fallback_application_name: 'spillway',

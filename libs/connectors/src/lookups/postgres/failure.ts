@@ -25,8 +25,15 @@ const inPlaceOf: Partial<Record<FailureKind, FailureKind>> = {
   outOfMemory: 'network',
 };
 
-/** A trigger that raised an error, and two keys that became one when they were rounded. */
-const causedByRow = /^(P0|21000)/;
+function kindOf({ code = '', severity }: DatabaseError, usual: FailureKind): FailureKind {
+  // A pooler reports all its own troubles as a fatal protocol violation.
+  if (code === '08P01' && severity === 'FATAL') return 'network';
+  // A trigger that raised an error, and two keys that became one when they were rounded.
+  if (code.startsWith('P0') || code === '21000') return 'invalidData';
+  // Such as a view that takes no writes.
+  if (code === '55000') return 'definition';
+  return inPlaceOf[usual] ?? usual;
+}
 
 const fixes: Readonly<Record<string, string>> = {
   '28P01': 'Check the user and password in the URL.',
@@ -42,8 +49,7 @@ export function failureOf(place: string, error: unknown): PipelineError {
   if (error instanceof PipelineError) return error;
   if (error instanceof Refusal)
     return new PipelineError(`${place}: ${error.message}`, { kind: error.kind, code: error.code });
-  const kind = classify(recordError(error, 0));
-  if (isFromServer(error)) return refusedBy(place, error, kind);
+  if (isFromServer(error)) return refusedBy(place, error, kindOf(error, classify(recordError(error, 0))));
   const { code, message } = error as NodeJS.ErrnoException;
   if (/^SASL|SSL|certificate/.test(message)) {
     return new PipelineError(
@@ -64,11 +70,8 @@ function isFromServer(error: unknown): error is DatabaseError {
   return typeof (error as Partial<DatabaseError>).severity === 'string';
 }
 
-function refusedBy(place: string, error: DatabaseError, usualKind: FailureKind): PipelineError {
-  const { code = '', severity, detail } = error;
-  // A pooler reports all its own troubles as a fatal protocol violation.
-  const isOutage = code === '08P01' && severity === 'FATAL';
-  const kind = isOutage ? 'network' : causedByRow.test(code) ? 'invalidData' : (inPlaceOf[usualKind] ?? usualKind);
+function refusedBy(place: string, error: DatabaseError, kind: FailureKind): PipelineError {
+  const { code = '', detail } = error;
   const isLogin = code.startsWith('28');
   const reason = isLogin ? error.message.replace(/\b(user|role) ".*?"/, `$1 ${redacted}`) : error.message;
   const message = [`${place}: ${short(reason)} (${code}).`, detail && short(detail), fixes[code]]

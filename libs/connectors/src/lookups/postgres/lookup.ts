@@ -1,7 +1,7 @@
 import { addTo } from '@spillway/base';
 import { quoted } from '../../files/problems.ts';
 import { keyText, type LookupContext } from '../lookup.ts';
-import { columnOf, keyOf, quoteTable, Table, type TableColumn, type TableShape } from './catalog.ts';
+import { columnOf, namedOrPrimary, quoteTable, Table, type TableColumn, type TableShape } from './catalog.ts';
 import { Database } from './database.ts';
 import { Refusal } from './failure.ts';
 import { checkOptions, optional, readRules, rule, tableRules } from './options.ts';
@@ -72,8 +72,8 @@ export function postgresLookup(options: PostgresLookupOptions): PostgresLookup<u
 }
 
 function keyColumn(shape: TableShape, name: string | undefined): TableColumn {
-  const primary = [...shape.columns.values()].filter((column) => column.isInPrimaryKey);
-  if (name !== undefined || primary.length === 1) return keyOf(shape, name)[0] as TableColumn;
+  const [key, other] = namedOrPrimary(shape, 'key', name);
+  if (key && !other) return key;
   throw new Refusal('definition', 'NO_KEY', 'it has no primary key of one column. Set key to the column to look in.');
 }
 
@@ -86,16 +86,12 @@ function selection(
   options: PostgresLookupOptions,
 ): string {
   const list = (columns: readonly TableColumn[]): string => columns.map(({ sql }) => `t.${sql}`).join();
-  const named = (option: string, names: string | readonly string[]): TableColumn[] =>
-    [names].flat().map((name) => columnOf(shape, option, name));
   const { columns, many, orderBy } = options;
-  const order = orderBy
-    ? named('orderBy', orderBy)
-    : [...shape.columns.values()].filter((column) => column.isInPrimaryKey);
+  const order = namedOrPrimary(shape, 'orderBy', orderBy);
   // A key that is too large for the column matches nothing, and is no error.
   const type = /^int[24]$/.test(key.type.name) ? 'int8' : key.type.sql;
   return `
-    SELECT ${columns ? list(named('columns', columns)) : 't.*'}, given.place
+    SELECT ${columns ? list(columns.map((name) => columnOf(shape, 'columns', name))) : 't.*'}, given.place
     FROM unnest($1::${keysType}) WITH ORDINALITY AS given (key, place) JOIN ${table.sql} AS t ON t.${key.sql} = given.key::${type}
     ${many && order.length > 0 ? `ORDER BY ${list(order)}` : ''}`;
 }

@@ -2,7 +2,7 @@ import { isRow } from '@spillway/values';
 import type { Fields } from '../../files/plain.ts';
 import { quoted } from '../../files/problems.ts';
 import type { LookupContext } from '../lookup.ts';
-import { columnOf, keyOf, namesIn, quoteTable, Table, type TableColumn, type TableShape } from './catalog.ts';
+import { columnOf, namedOrPrimary, namesIn, quoteTable, Table, type TableColumn, type TableShape } from './catalog.ts';
 import { Database, defaultTimeoutMs, type Query } from './database.ts';
 import { Refusal } from './failure.ts';
 import { checkOptions, optional, rule, tableRules } from './options.ts';
@@ -59,14 +59,16 @@ export function postgresSink<Row extends object = object>(options: PostgresSinkO
     const lock = isOneStatement ? 'pg_advisory_xact_lock_shared' : 'pg_advisory_xact_lock';
     // Without a transaction, a statement that waits for a lock would still commit after its worker was killed. The time
     // limit frees the locks of a frozen worker before the one that takes over gives up.
-    await query(`
+    const begun = query(`
       BEGIN ISOLATION LEVEL READ COMMITTED;
       SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(timeoutMs / 2)};
       SELECT ${lock}(${lockSpace}, ${shape.oid | 0})`);
-    if (ledger === undefined || (await isFirstTime(query, quoteTable(ledger), `${table.sql} ${keyIn(ctx)}`))) {
+    const writeRows = async (): Promise<void> => {
+      if (ledger !== undefined && !(await isFirstTime(query, quoteTable(ledger), `${table.sql} ${keyIn(ctx)}`))) return;
       for (const part of isOneStatement ? [batch] : await bySameColumns(query, batch))
         await upsert(query, table.sql, part);
-    }
+    };
+    await Promise.all([begun, writeRows()]);
     await query('COMMIT');
   }
 
@@ -92,7 +94,13 @@ async function isFirstTime(query: Query, ledger: string, key: string): Promise<b
 function batchOf(shape: TableShape, given: readonly unknown[], options: PostgresSinkOptions): Batch {
   if (!Array.isArray(given))
     throw new Refusal('definition', 'WRONG_TYPE', 'the sink takes an array of rows. Use it in flow.sink.');
-  const key = keyOf(shape, options.key);
+  const key = namedOrPrimary(shape, 'key', options.key);
+  if (key.length === 0)
+    throw new Refusal(
+      'definition',
+      'NO_KEY',
+      'it has no primary key. Add one, or set key to the columns of a unique index.',
+    );
   const chosen = options.columns?.map((name) => columnOf(shape, 'columns', name));
   if (!given.every(isRow))
     throw new Refusal('invalidData', 'INVALID_ROW', 'a row is not an object. Give each a field for each column.');
