@@ -17,3 +17,12 @@ it('fetches a blob once, however many slices of patches lie on it', () => {
 
   expect(fetch).toHaveBeenCalledOnce();
 });
+
+it('cuts between the chunks of a table where it can, and anywhere in other rows', () => {
+  const cutOf = (chunk: () => Datum) =>
+    Array.from(new Rows().add(chunk()).add(chunk()).add(chunk()).cut(10), ({ count }) => count);
+  const values = new Array<number>(6).fill(0);
+
+  expect(cutOf(() => Datum.ofTable({ count: 6, columns: [{ name: 'a', values }] }))).toEqual([6, 6, 6]);
+  expect(cutOf(() => Datum.of(values))).toEqual([10, 8]);
+});
