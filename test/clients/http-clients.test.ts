@@ -6,6 +6,7 @@ import OpenAI from 'openai';
 import { pipeline, retry, type Context, type Ref } from 'spillway';
 import { openTestRuntime } from 'spillway/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { fail } from '../conformance/helpers.ts';
 import { freePorts } from '../support/nats-server.ts';
 import { answering, failureOf, serve } from './calls.ts';
 
@@ -72,6 +73,27 @@ describe.for(Object.entries(clients))('An error of %s', ([, call]) => {
 
     expect(failure).toMatchObject({ kind: 'network', retryAfterMs, fields: { status: 429 } });
   });
+
+  it.for([
+    [429, '7', 7],
+    [503, '0', 1],
+    [403, '60', 60],
+  ] as const)(
+    'with the status %i and a Retry-After of %s is waited out under a rate limit',
+    async ([status, asked, seconds]) => {
+      const url = await answering(status, saying('Slow down.'), { 'retry-after': asked });
+      const refusals = [await call(url).catch((error: unknown) => error)];
+      const ask = (_: null, { attempt }: Context) => (refusals.length > 0 ? fail(refusals.pop()) : attempt);
+      const p = pipeline('p', (flow, input: Ref<null>) =>
+        flow.step('ask', input, ask, { rateLimit: { key: 'api', perMinute: 100 } }),
+      );
+      const runtime = await openTestRuntime({ pipelines: [p], now: 0 });
+      onTestFinished(() => runtime.close());
+
+      expect((await runtime.run(p, null)).value).toBe(1);
+      expect(Math.round(runtime.now() / 1000)).toBe(seconds);
+    },
+  );
 
   it.for([
     [400, 'invalidData'],

@@ -1,5 +1,5 @@
 import { rulesOf } from '@spillway/actors';
-import type { RateLimit } from '@spillway/graph';
+import type { Node, RateLimit } from '@spillway/graph';
 import { isTransient, type Cancel, type Eventually, type Failure } from '@spillway/base';
 import { makeFailure } from '@spillway/failures';
 import { CallContext } from '../invoke/call-context.ts';
@@ -43,10 +43,15 @@ export type Perform<T> = (context: CallContext, whenSent: (sent: Promise<unknown
 
 type Line = (waiter: Waiter) => Cancel;
 
+export function isSource({ kind }: Node): boolean {
+  return rulesOf(kind).handlerStyle === 'stream';
+}
+
 /** Takes the calls of one task through its node's breaker and rate limits. */
 export class Guard {
   readonly seat: Seat;
   private readonly isUrgent: boolean;
+  private readonly isSource: boolean;
 
   constructor(
     private readonly job: Job,
@@ -55,13 +60,14 @@ export class Guard {
     const { limited, breaker, slots } = gates;
     const limiter = limited?.limiter;
     this.isUrgent = job.task.protection?.isUrgent ?? !job.task.isDurable;
+    this.isSource = isSource(job.node);
     const reason = (): string => (breaker?.isOpen ? breaker : limiter)?.waitingFor ?? 'a free slot';
     this.seat = new Seat(job, slots, { reason, serveLimit: () => limiter?.serve() });
   }
 
   /** Never rejects. A call that can wait is made again, on the same attempt, if it was refused or met an outage. */
   async call<T>(first: CallContext, how: Invocation<T>, perform: Perform<T>): Promise<T | Thrown> {
-    const { job, isUrgent } = this;
+    const { job, isUrgent, isSource } = this;
     const { breaker, limited } = this.gates;
     // The service is not called, so there is nothing to protect and nothing to learn.
     if (faultFor(job, first.attempt)?.fail) return perform(first, () => undefined);
@@ -71,27 +77,19 @@ export class Guard {
       task: job.task,
       isUrgent,
       costs,
-      wasRefused: false,
+      firstRefusedAt: undefined,
       takeSlot: () => this.seat.beginCall(),
       answer: () => undefined,
     };
-    const isSource = rulesOf(job.node.kind).handlerStyle === 'stream';
-    let refusedSince = Infinity;
     for (let context = first, outages = 0, probes = 0; ; context = CallContext.again(context)) {
       const stopped = await this.pass(waiter, context);
       if (stopped) return stopped;
       const admission = breaker?.admit(waiter);
       const calledAt = job.tools.clock.now();
       const outcome = await this.make(waiter, context, perform, admission);
-      if (limited && outcome instanceof Thrown && isRefusal(outcome.failure)) {
-        const now = job.tools.clock.now();
-        const againAt = now + (pauseAskedBy(outcome.failure) as number);
-        refusedSince = Math.min(refusedSince, limited.refusals.add(calledAt, now, againAt));
-        if (againAt >= refusedSince + limited.refusals.patienceMs(isUrgent)) return outcome;
-        // A retry would come too late as well, and would only keep a fallback from starting.
-        if (againAt >= job.task.deadlineAt) return new Thrown({ ...outcome.failure, retryable: false });
-        if (isSource) return new Withdrawn(outcome.failure);
-        waiter.wasRefused = true;
+      if (outcome instanceof Thrown && this.isPutOff(outcome.failure)) {
+        const last = this.afterRefusal(waiter, outcome, calledAt);
+        if (last) return last;
         continue;
       }
       if (!job.reason) limited?.refusals.end();
@@ -109,6 +107,24 @@ export class Guard {
       // Only its supervisor can take back what a source has yielded, so its calls cannot be counted here.
       if (verdict === 'withdrawn' || isSource) return new Withdrawn(failure);
     }
+  }
+
+  private isPutOff(failure: Failure): boolean {
+    return this.gates.limited !== undefined && isRefusal(failure);
+  }
+
+  /** How a refused call ends. Undefined if it is made again here, after the pause. */
+  private afterRefusal(waiter: Waiter, outcome: Thrown, calledAt: number): Thrown | undefined {
+    const { job, isUrgent } = this;
+    const { failure } = outcome;
+    const refusedAt = job.tools.clock.now();
+    const againAt = refusedAt + (pauseAskedBy(failure) as number);
+    const firstRefusedAt = (waiter.firstRefusedAt ??= refusedAt);
+    const isPatient = this.gates.limited?.refusals.add({ calledAt, refusedAt, firstRefusedAt, againAt, isUrgent });
+    // A retry would come too late as well, and would only keep a fallback from starting.
+    if (againAt >= job.task.deadlineAt) return new Thrown({ ...failure, retryable: false });
+    if (!isPatient) return outcome;
+    return this.isSource ? new Withdrawn(failure) : undefined;
   }
 
   /** Resolves with nothing once the call has a slot and may be made. */
@@ -141,12 +157,15 @@ export class Guard {
     admission: Admission | undefined,
   ): Promise<T | Thrown> {
     const { job } = this;
-    const { limited, breaker } = this.gates;
+    const { limited, breaker, count } = this.gates;
     const limiter = limited?.limiter;
     // A handler may ignore its signal, and the probe must not stay with it.
     const giveUpProbe = admission?.probe && { abort: (): void => breaker?.ended(admission, 'lost') };
     if (giveUpProbe) job.watch(giveUpProbe);
-    for (const { key } of limited?.limits ?? []) this.gates.count(job.task.pipeline, 'permitted', key);
+    limited?.limits.forEach((limit, at) => {
+      count(job.task.pipeline, 'permitted', limit.key);
+      if (limit.cost) count(job.task.pipeline, 'spent', limit.key, waiter.costs?.[at]);
+    });
     let sending: Promise<unknown> | undefined;
     const pending = job.reason
       ? this.stop('withdrawn', 'rateLimit', context)
@@ -169,7 +188,7 @@ export class Guard {
   /** A failure that is not transient is an answer, so the service is up. A refusal that a limit deals with says neither. */
   private endOf(failure: Failure, { attempt }: CallContext): CallEnd {
     const isRehearsed = failure.code === rehearsedCode || (failure.imposed && faultFor(this.job, attempt));
-    if (this.job.reason || isRehearsed || (this.gates.limited && isRefusal(failure))) return 'lost';
+    if (this.job.reason || isRehearsed || this.isPutOff(failure)) return 'lost';
     return isTransient(failure) ? 'failed' : 'succeeded';
   }
 

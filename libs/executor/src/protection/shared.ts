@@ -7,11 +7,11 @@ import { Register, type Retime } from './register.ts';
 
 const warnEveryMs = 10_000;
 
-/** What becomes of calls: a limit permits them, a breaker refuses them, or they may be hedged, are, and lose to the hedge. */
-export type ProtectionEvent = 'permitted' | 'refused' | 'hedgeable' | 'hedged' | 'hedgeWon';
+/** What becomes of calls: a limit permits them and they spend their cost, a breaker refuses them, or they may be hedged, are, and lose to the hedge. */
+export type ProtectionEvent = 'permitted' | 'spent' | 'refused' | 'hedgeable' | 'hedged' | 'hedgeWon';
 
 /** `name` is the key of the limit or the breaker, or else of the node. */
-export type Count = (pipeline: string, event: ProtectionEvent, name: string) => void;
+export type Count = (pipeline: string, event: ProtectionEvent, name: string, amount?: number) => void;
 
 /** What the limits and breakers of one worker have in common. */
 export interface Dependencies {

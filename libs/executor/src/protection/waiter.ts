@@ -11,8 +11,8 @@ export interface Waiter {
   readonly isUrgent: boolean;
   /** What it weighs under each of its rate limits. Undefined if none of them has a `cost`. */
   readonly costs?: readonly number[] | undefined;
-  /** Whether the service has put it off with a `Retry-After`. */
-  wasRefused?: boolean;
+  /** Set once the service has put it off with a `Retry-After`. */
+  firstRefusedAt?: number | undefined;
   /** Takes a slot for its task, unless that has one. False if it must wait for one. */
   takeSlot(): boolean;
   /** Ends the wait, and takes it out of every line that it is in. */

@@ -37,7 +37,15 @@ export async function readProtection(
     const told = tellingStates.find((state) => sides.some((side) => side.state === state)) ?? 'idle';
     const pause = pausedUntil > clock.date() && ({ state: 'paused', pausedUntil } as const);
     const terms = { key, perSecond: limit.perSecond ?? limit.perMinute / 60, perMinute, hasCost };
-    return defined({ ...terms, state: told, waiting: waitingIn(sides), calls: count('permitted', key), ...pause });
+    const cost = hasCost && count('spent', key);
+    return defined({
+      ...terms,
+      state: told,
+      waiting: waitingIn(sides),
+      calls: count('permitted', key),
+      cost,
+      ...pause,
+    });
   });
   const breakers = stored.breakers.map(({ key, failures, resetMs, state, streak, probeAt }): BreakerStatus => {
     const waiting = waitingIn(loads.flatMap((load) => load.breakers.filter((side) => side.key === key)));

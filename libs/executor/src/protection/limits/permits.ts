@@ -1,6 +1,6 @@
 import type { Grant } from './limit-book.ts';
 import { spareForMs, type Costs } from './turns.ts';
-import { fitsIn } from './window.ts';
+import { fitsIn, windowOf } from './window.ts';
 
 const shortestHoldMs = 100;
 /** Spares are replaced this long before they run out, so that no call finds the hand empty. */
@@ -26,15 +26,15 @@ export class Block {
   private lateUntil = 0;
   private readonly shares: readonly Share[];
 
-  constructor(readonly grants: readonly Grant[]) {
+  constructor(grants: readonly Grant[]) {
     this.from = Math.max(...grants.map(({ from }) => from));
     this.until = Math.min(...grants.map(({ until }) => until));
     this.shares = grants.map((grant) => ({ grant, used: 0, late: 0 }));
   }
 
-  /** Whether others would wait for most of a minute for permits that it has not used. */
-  get isWorthReturning(): boolean {
-    return this.shares.some(({ grant, used }) => grant.perMinute !== undefined && used < grant.count);
+  /** Whether the book would hold it for a minute, used or not, unless it is told. */
+  get restsLong(): boolean {
+    return this.shares.some(({ grant }) => windowOf(grant).isLong);
   }
 
   get isHalfFull(): boolean {
@@ -86,7 +86,7 @@ export class Permits {
 
   /** Whether the store should hear of a block now, rather than with the next reservation. */
   hasNews(now: number): boolean {
-    return this.corrected.size > 0 || this.blocks.some((block) => isSpent(block, now) && block.isWorthReturning);
+    return this.corrected.size > 0 || this.blocks.some((block) => isSpent(block, now) && block.restsLong);
   }
 
   add(block: Block): void {

@@ -42,12 +42,12 @@ export class WaitingCalls {
     for (const call of this.all) if (call !== next) yield call.costs;
   }
 
-  /** A call that `wasRefused` goes before the others of its run. */
+  /** A call that the service has refused goes before the others of its run. */
   add(waiter: Waiter): Cancel {
     const { line, all } = this;
     const { costs = this.ones } = waiter;
     const call: WaitingCall = { task: waiter.task, isOnline: waiter.isUrgent, waiter, costs };
-    line.add(call, true, waiter.wasRefused ? Infinity : undefined);
+    line.add(call, true, waiter.firstRefusedAt === undefined ? undefined : Infinity);
     all.add(call);
     this.lastCosts = costs;
     if (waiter.isUrgent) this.urgent.add(waiter);
