@@ -5,7 +5,9 @@ import { endsTask, type Report, type Reporter } from '@spillway/history';
 export type Won = Extract<Report, { type: 'returned' | 'rows' }>;
 
 export function isResult(report: Report): report is Won {
-  return report.type === 'returned' || (report.type === 'rows' && report.places.length > 0);
+  return (
+    report.type === 'returned' || (report.type === 'rows' && report.places.length > 0 && report.failed.length === 0)
+  );
 }
 
 export interface RaceRules {
