@@ -1,4 +1,4 @@
-import type { Page, RunOutcome, RunSummary } from 'spillway';
+import type { RunOutcome } from 'spillway';
 import { describe, expect, it } from 'vitest';
 import { eventually, expectRefusal, fixture, onBothEngines, runIdIn, Shell } from './shell.ts';
 
@@ -55,15 +55,6 @@ onBothEngines('run', (newShell) => {
     expect(shell.has('out.json')).toBe(false);
   });
 
-  it('cancels the run on Ctrl-C and exits with 130', async () => {
-    const shell = newShell();
-    const run = shell.start('run', module, 'gated');
-    await eventually(() => expect(shell.read('calls')).toContain('second'));
-    run.child.kill('SIGINT');
-    expect((await run.ended).status).toBe(130);
-    expect((await shell.json<Page<RunSummary>>('runs', '--status', 'cancelled')).items).toHaveLength(1);
-  });
-
   it('can be watched and cancelled from other processes', async () => {
     const shell = newShell();
     const run = shell.start('run', module, 'gated');
@@ -78,7 +69,7 @@ onBothEngines('run', (newShell) => {
   it('waits for a child run', async () => {
     const shell = newShell();
     const run = shell.start('run', module, 'parent');
-    await run.printed(/Waiting for resumed and child runs/);
+    await run.printed(/Waiting for child runs/);
     shell.write('open');
     const child = JSON.parse((await run.ended).stdout) as string;
     expect(await shell.json('inspect', child)).toMatchObject({ pipeline: 'gated', status: 'succeeded' });
@@ -131,11 +122,16 @@ describe('an embedded run that is killed', () => {
     return id;
   }
 
-  it('resumes at the next start, without running its finished nodes again', async () => {
+  it('is named by the next run, with a command that does not run its finished nodes again', async () => {
     const shell = new Shell();
     const id = await killedRun(shell);
-    expect((await shell.run('run', module, 'echo')).stderr).toContain(`Resuming run ${id} of gated`);
-    expect(await shell.run('result', id)).toMatchObject({ status: 0, stdout: '"through"\n' });
+    const { stderr } = await shell.run('run', module, 'echo');
+    expect(stderr).toContain(`Another job is unfinished, and is left alone: run ${id} of gated`);
+    expect(await shell.json('inspect', id)).toMatchObject({ status: 'running' });
+    expect(await shell.paste(/spillway resume .*/.exec(stderr)?.[0] ?? '')).toMatchObject({
+      status: 0,
+      stdout: '"through"\n',
+    });
     expect(shell.read('calls').match(/first/g)).toHaveLength(1);
   });
 

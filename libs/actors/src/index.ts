@@ -26,3 +26,4 @@ export {
 } from './rules/failure.ts';
 export type { KindRules } from './rules/kind-rules.ts';
 export { beginsWith } from './kernel/row-queue.ts';
+export { rowsSoFar } from './run/rows-so-far.ts';

@@ -108,6 +108,8 @@ export interface ActorDetail {
   readonly span?: ValueRef | null | undefined;
   /** Added to its list of commits. */
   readonly commits?: readonly RowCommit[] | undefined;
+  /** For a run: the node that stores its result's rows as they are done, if there is one. */
+  readonly resultPath?: string | undefined;
   /** For a run: the settings read from the environment. */
   readonly environment?: Params | undefined;
   /** For a run whose caller was not traced: its first span, under which a takeover or a replay goes on. */

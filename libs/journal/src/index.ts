@@ -4,7 +4,7 @@ export { CauseTotals, letterSummaryIn, type CauseTotal, type LetterSummary } fro
 export type { Order, ReplayTerms } from './commands/commands.ts';
 export { command } from './commands/send.ts';
 export { removeIfDamaged } from './retention/damaged-batches.ts';
-export { deadlineOf, type Submission } from './submit/draft.ts';
+export { batchOfKey, deadlineOf, type Submission } from './submit/draft.ts';
 export { ownershipChart } from './ownership/chart.ts';
 export { Intake } from './ownership/intake.ts';
 export { LostBatches } from './ownership/lost-batches.ts';

@@ -79,6 +79,14 @@ export interface WaitOptions extends ResultOptions {
   readonly signal?: AbortSignal;
 }
 
+export interface RowsOptions {
+  /**
+   * Gives the rows that are done so far, of a run in any state, without waiting. Before the run has ended there are some only
+   * if its result is that of a map, a batch map, a filter, a flat map, a partition or a source.
+   */
+  readonly partial?: boolean;
+}
+
 export interface RunOptions extends SubmitOptions, ResultOptions {
   /** `false` stores nothing, for online requests: no inspection, dead letters or takeover. */
   readonly durable?: boolean;
@@ -180,7 +188,7 @@ export interface Runtime extends Insight {
   /** Waits for the run's latest revision to end, also through a pause. Rejects with a `RunError` if it failed or was cancelled. */
   result<T = unknown>(id: string, options?: WaitOptions): Promise<RunResult<T>>;
   /** The result as a stream; one that is not an array is a single row. It waits and fails as `result` does. */
-  rows<Row = unknown>(id: string): RowStream<Row>;
+  rows<Row = unknown>(id: string, options?: RowsOptions): RowStream<Row>;
   /** Resolves with the run's final status, which is not `'cancelled'` if it had already ended. */
   cancel(id: string): Promise<FinalStatus>;
   /**

@@ -4,3 +4,4 @@ export { NodePaths, type Found } from './queries/node-paths.ts';
 export { checkOptions, delay, runtimeRules, time } from './option-rules.ts';
 export { nodesOf } from './queries/pipeline-info.ts';
 export { defaultLogger } from './default-logger.ts';
+export type { JobNote, Jobs } from './client/jobs.ts';

@@ -72,6 +72,7 @@ const rules = {
   submit,
   run: { ...submit, ...result, durable: rule.flag },
   result: { ...result, signal },
+  rows: { partial: rule.flag },
   explain: { params: rule.params, deadlineMs: rule.time, kind: failureKind, pipelines: rule.listOf(rule.anything) },
   watch: { signal, follow: rule.flag },
   runs: { ...runs, ...page },

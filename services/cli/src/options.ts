@@ -1,5 +1,6 @@
 import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import { Option, type Command, type OptionValues } from 'commander';
+import { runStatuses } from '@spillway/history';
 import {
   delimiter,
   letterIds,
@@ -103,8 +104,7 @@ export function withPaging(command: Command, implied: OptionValues = {}): Comman
 }
 
 export function statusOption(): Option {
-  const statuses = ['pending', 'running', 'succeeded', 'degraded', 'failed', 'cancelled'];
-  return new Option('--status <status>', 'only runs with this status').choices(statuses);
+  return new Option('--status <status>', 'only runs with this status').choices(runStatuses);
 }
 
 export function kindOption(description: string): Option {

@@ -41,7 +41,7 @@ When results are degraded:
   spillway inspect RUN
   spillway dlq replay --run RUN --module pipeline.ts
 
-Exit status: 0 succeeded, 1 failed, 2 wrong usage or definition, 3 degraded, 130 interrupted.`;
+Exit status: 0 succeeded, 1 failed, 2 wrong usage or definition, 3 degraded, 130 Ctrl-C, 143 SIGTERM.`;
 
 /** Carries out a command line and resolves with its exit status. */
 export async function runProgram(argv: readonly string[]): Promise<number> {
@@ -89,6 +89,13 @@ export function createProgram(onEnd: (status: number) => void): Command {
     )
     .addOption(outputOption())
     .addOption(paramOption())
+    .option('--limit <n>', 'take only the first rows of the input, for a trial', positiveInteger)
+    .addOption(
+      new Option('--resume', 'go on with this job where it stopped, though its code has changed').conflicts('wait'),
+    )
+    .addOption(
+      new Option('--fresh', 'give up the unfinished run of this job, and start again').conflicts(['resume', 'wait']),
+    )
     .option('--key <key>', 'the same key gives the same run, instead of a new one', notEmpty)
     .option('--deadline-ms <ms>', 'fail the run if it takes longer', positiveInteger)
     .addOption(allowDegradedOption())
@@ -169,7 +176,24 @@ export function createProgram(onEnd: (status: number) => void): Command {
     .addOption(moduleOption('resume the run in this process'))
     .addOption(outputOption())
     .addOption(allowDegradedOption())
+    .addOption(new Option('--partial', 'give the rows that are done so far, and do not wait').conflicts('module'))
     .action(lazily(async () => (await import('./commands/result.ts')).result));
+
+  program
+    .command('pause')
+    .description("let a run's calls finish, and start no more until it is resumed")
+    .argument('<run>', "the run's id", runId)
+    .action(lazily(async () => (await import('./commands/pause.ts')).pause));
+
+  program
+    .command('resume')
+    .description('go on with a paused, cancelled or failed run, and print its result')
+    .argument('<run>', "the run's id", runId)
+    .addOption(moduleOption('do the work in this process'))
+    .addOption(outputOption())
+    .addOption(allowDegradedOption())
+    .addOption(new Option('--no-wait', 'leave it to a worker').conflicts(['output', 'module']))
+    .action(lazily(async () => (await import('./commands/resume.ts')).resume));
 
   program
     .command('cancel')

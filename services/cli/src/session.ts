@@ -1,16 +1,18 @@
 import { resolve } from 'node:path';
 import { UsageError } from '@spillway/base';
 import { openRuntime, type Page, type Pipeline, type Runtime } from 'spillway';
+import type { Client, Jobs } from '@spillway/runtime';
 import { connectionOf, type GlobalOptions } from './connection.ts';
-import { exitStatus, Interrupted } from './output/exit-status.ts';
 import { logStrayErrors } from './stray-errors.ts';
 import { readableLogger } from './terminal/logger.ts';
 import { note } from './terminal/streams.ts';
+import { stopSignal } from './stop-signal.ts';
 
 /** What a command works with. */
 export interface Session {
   readonly runtime: Runtime;
-  /** Aborted by Ctrl-C. */
+  readonly jobs: Jobs;
+  /** Aborted by Ctrl-C or SIGTERM, with an `Interrupted`. */
   readonly signal: AbortSignal;
   /** Says how many log lines were held back, so that what is printed next comes last. */
   readonly flushLogs: () => void;
@@ -22,12 +24,9 @@ export interface SessionOptions extends GlobalOptions {
   readonly create?: boolean;
 }
 
-/** A command that is over has no use for a handler that ignores its signal. */
-const drainMs = 1000;
-
 /**
- * Opens a runtime for `work` and closes it afterwards. After Ctrl-C, `work` is expected to stop: see `untilAborted`.
- * A second Ctrl-C exits at once.
+ * Opens a runtime for `work` and closes it afterwards. It works on no runs but those that `work` asks for, and their children.
+ * After Ctrl-C, `work` is expected to stop: see `untilAborted`. A second Ctrl-C exits at once.
  */
 export async function withSession<T>(options: SessionOptions, work: (session: Session) => Promise<T>): Promise<T> {
   const { pipelines, create, verbose } = options;
@@ -35,19 +34,17 @@ export async function withSession<T>(options: SessionOptions, work: (session: Se
   if (absent) throw new UsageError(absent);
   const logger = readableLogger(note, verbose);
   if (pipelines?.length) logStrayErrors(logger);
-  const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, drainMs });
-  const interruption = new AbortController();
-  const interrupt = (): void => {
-    if (interruption.signal.aborted) process.exit(exitStatus.interrupted);
-    interruption.abort(new Interrupted());
-  };
-  process.on('SIGINT', interrupt);
+  const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, ownRunsOnly: true });
+  const signal = stopSignal();
   try {
-    return await work({ runtime, signal: interruption.signal, flushLogs: () => logger.flush() });
+    return await work({ runtime, jobs: (runtime as Client).jobs, signal, flushLogs: () => logger.flush() });
   } finally {
-    await runtime.close();
+    const notice = setTimeout(
+      () => signal.aborted && note('Waiting for the calls under way. Another Ctrl-C quits at once.'),
+      2000,
+    );
+    await runtime.close().finally(() => clearTimeout(notice));
     logger.flush();
-    process.off('SIGINT', interrupt);
   }
 }
 

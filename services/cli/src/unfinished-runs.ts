@@ -1,46 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Pipeline, RunSummary } from 'spillway';
-import type { GlobalOptions } from './connection.ts';
-import { untilAborted, whyNoStore, withRuntime, type Session } from './session.ts';
+import type { Pipeline } from 'spillway';
+import { commandLine, type GlobalOptions } from './connection.ts';
+import { untilAborted, type Session } from './session.ts';
+import { resumeWords } from './terminal/hint.ts';
 import { note } from './terminal/streams.ts';
 
-const mostNamed = 5;
-const mostPendingRead = 200;
+const mostNamed = 3;
 const askForWorkersAfterMs = 100;
 
-/**
- * Names and returns the runs that the embedded engine will resume once it is opened with `pipelines`. It looks first,
- * as a client, since a short run could be over before a runtime that resumes it had listed it. A parked run is not named.
- */
-export async function announceResumed(pipelines: readonly Pipeline[], options: GlobalOptions): Promise<RunSummary[]> {
-  if (options.nats || pipelines.length === 0 || (await whyNoStore(options))) return [];
-  const orphans = await withRuntime(options, async (runtime) => {
-    const served = new Set((await runtime.workers()).items.flatMap((worker) => worker.pipelines));
-    const unserved = pipelines.map(({ name }) => name).filter((name) => !served.has(name));
-    const found: RunSummary[] = [];
-    for (const pipeline of unserved)
-      found.push(...(await runtime.runs({ pipeline, status: 'running', limit: mostNamed + 1 })).items);
-    // Of all pipelines, since a search for those of one would pass over every delayed run of the others.
-    const { items } = await runtime.runs({ status: 'pending', limit: mostPendingRead });
-    return [
-      ...found,
-      ...items.filter(({ pipeline, startAt = 0 }) => unserved.includes(pipeline) && startAt <= Date.now()),
-    ];
-  });
-  const due = orphans.filter(({ parkedUntil }) => parkedUntil === undefined);
-  for (const { id, pipeline } of due.slice(0, mostNamed)) {
-    note(`Resuming run ${id} of ${pipeline}, which an earlier process left unfinished.`);
+/** Names the runs of `pipelines` that nothing works on, but for the run `own` and its children. */
+export async function mentionUnfinished(
+  { jobs }: Session,
+  pipelines: readonly Pipeline[],
+  own: string | undefined,
+  options: GlobalOptions & { readonly module: readonly string[] },
+): Promise<void> {
+  let named = 0;
+  for await (const { id, pipeline, status, parent } of jobs.leftUnfinished(pipelines.map(({ name }) => name))) {
+    if (own !== undefined && (id === own || parent === own)) continue;
+    if (++named > mostNamed) {
+      note(`There are more unfinished runs. To list them: ${commandLine(['runs'], options)}`);
+      return;
+    }
+    const command = commandLine(resumeWords(id, { module: options.module }), options);
+    note(
+      `Another job is ${status === 'paused' ? status : 'unfinished'}, and is left alone: run ${id} of ${pipeline}. To go on with it: ${command}`,
+    );
   }
-  if (due.length > mostNamed) note('Resuming other unfinished runs too.');
-  return orphans;
 }
 
-/** Waits for the resumed and child runs of this process, unless a cluster has other workers to hand them to. */
+/** Waits for the child runs of this process, unless a cluster has other workers to hand them to. */
 export async function finishOthers({ runtime, signal }: Session, options: GlobalOptions): Promise<void> {
   const idle = runtime.idle().then(() => true);
   // Listing a cluster's workers takes longer than most runs, and there is seldom anything to wait for.
   if (await Promise.race([idle, sleep(askForWorkersAfterMs, false, { ref: false })])) return;
   if (options.nats && (await runtime.workers()).items.length > 1) return;
-  const notice = setTimeout(() => note('Waiting for resumed and child runs. Ctrl-C leaves them for later.'), 500);
+  const notice = setTimeout(() => note('Waiting for child runs. Ctrl-C leaves them for later.'), 500);
   await untilAborted(idle, signal).finally(() => clearTimeout(notice));
+}
+
+/** A command resumes no run but its own, so there is none to announce. */
+export function announceResumed(_pipelines: readonly Pipeline[], _options: GlobalOptions): Promise<void> {
+  return Promise.resolve();
 }

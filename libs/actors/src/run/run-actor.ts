@@ -14,6 +14,7 @@ import { kinds } from '../nodes/index.ts';
 import { runChart } from './chart.ts';
 import { RunSpans } from './run-spans.ts';
 import { Run, type RunSetup } from './run.ts';
+import { resultPathOf } from './rows-so-far.ts';
 
 /** How a revision of a run ended. */
 export interface RunEnd<V = Value> {
@@ -117,7 +118,9 @@ export class RunActor extends Container<Notice | PauseRequested> implements Rost
     run.deadlineAt = ((run.revision === 1 ? request.deadlineAt : undefined) ?? Infinity) + (past?.pausedMs ?? 0);
     run.faults = run.revision === 1 ? request.faults : undefined;
     const { worker } = run.host;
-    const detail = run.environment ? { worker, environment: run.environment } : { worker };
+    const resultPath = run.journal.isDurable ? resultPathOf(run.graph, kinds.rulesOf) : undefined;
+    const plain = resultPath ? { worker, resultPath } : { worker };
+    const detail = run.environment ? { environment: run.environment, ...plain } : plain;
     const trace = run.spans && !request.trace && !past?.detail.trace && run.spans.at(this.path);
     this.record(trace ? { ...detail, trace } : detail);
   }

@@ -18,6 +18,10 @@ export function deadlineOf(
   return clock.timeOf(deadlineAt, deadlineMs === undefined ? submittedAt : deadlineAt - deadlineMs);
 }
 
+export function batchOfKey(pipeline: string, key: string): string {
+  return digest([pipeline, key]);
+}
+
 /** The first record of a batch, while its runs are being added. */
 export class Draft {
   readonly batch: string;
@@ -36,7 +40,7 @@ export class Draft {
     readonly pipeline: string,
     { key, parent }: Submission,
   ) {
-    this.batch = key === undefined ? store.uniqueId() : digest([pipeline, key]);
+    this.batch = key === undefined ? store.uniqueId() : batchOfKey(pipeline, key);
     this.blobOwner = key === undefined ? this.batch : `${this.batch}/${store.uniqueId()}`;
     this.isChild = parent !== undefined;
     this.keeper = new DatumKeeper(store, this.blobOwner, callerPatienceMs, () => this.beforeBlobs());

@@ -1,4 +1,4 @@
-import type { RunEnd } from '@spillway/actors';
+import { rowsSoFar, type RunEnd } from '@spillway/actors';
 import { JobSender, type Isolation, type Wire } from '@spillway/executor';
 import type { Pipeline, Registry } from '@spillway/graph';
 import { activityKeptMs, OwnRuns, removeIfDamaged, setAsideMessages, type Store } from '@spillway/journal';
@@ -30,6 +30,7 @@ import { timelineOf } from '../queries/timeline.ts';
 import { viewOf } from '../queries/views.ts';
 import { Worker } from '../worker/worker.ts';
 import { RunControl } from './run-control.ts';
+import { Jobs } from './jobs.ts';
 
 const watchEveryMs = 100;
 
@@ -46,6 +47,8 @@ export interface RuntimeParts {
 export class Client implements Api.Runtime {
   readonly deadLetters: DeadLetters;
   readonly cache: Cache;
+  /** For the command line. */
+  readonly jobs: Jobs;
   private readonly store: Store;
   private readonly launcher: Launcher;
   private readonly control: RunControl;
@@ -81,6 +84,7 @@ export class Client implements Api.Runtime {
       online: () => this.worker?.online,
       cancel: (id) => this.cancel(id),
     });
+    this.jobs = new Jobs(store, reader);
     this.control = new RunControl({ store, reader, directory, results });
     const summaries = (this.letters = new LetterSummaries(store));
     this.deadLetters = new DeadLetterOffice({ store, reader, summaries, directory, checkOpen: () => this.checkOpen() });
@@ -108,7 +112,9 @@ export class Client implements Api.Runtime {
     return resultOf(await outcomeOf(id, await this.endOf(id, options?.signal), options?.value)) as RunResult<T>;
   }
 
-  rows<Row>(id: string): RowStream<Row> {
+  rows<Row>(id: string, options?: Api.RowsOptions): RowStream<Row> {
+    checkOptions('rows', options);
+    if (options?.partial) return tableStream(() => this.tablesSoFar(id));
     const endOf = (): Promise<RunEnd> => this.endOf(id);
     const tables = async function* (): AsyncGenerator<Table> {
       const end = await endOf();
@@ -246,6 +252,12 @@ export class Client implements Api.Runtime {
       await this.store.engine.close();
     };
     return (this.closing ??= close());
+  }
+
+  private async *tablesSoFar(id: string): AsyncGenerator<Table> {
+    this.checkOpen();
+    const { run } = await this.reader.open(id, 'whole');
+    yield* tablesOf(await rowsSoFar(run));
   }
 
   private checkOpen(): void {

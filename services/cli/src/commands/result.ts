@@ -6,18 +6,23 @@ import { deliver, type OutcomeOptions } from '../output/outcome.ts';
 import { checkOutputFile } from '../output/output.ts';
 import { withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
-import { announceResumed, finishOthers } from '../unfinished-runs.ts';
+import { finishOthers } from '../unfinished-runs.ts';
+import { closeJob } from '../job/job.ts';
+import { resumeWords } from '../terminal/hint.ts';
+import { deliverPartial } from '../output/partial.ts';
 
-export async function result(id: string, options: OutcomeOptions): Promise<number> {
+export async function result(id: string, options: OutcomeOptions & { readonly partial?: boolean }): Promise<number> {
   const pipelines = await loadPipelines(options.module ?? []);
   await checkOutputFile(options);
-  await announceResumed(pipelines, options);
+  if (options.partial) return withSession(options, (session) => deliverPartial(session, id, options));
 
   return withSession({ ...options, pipelines }, async (session) => {
-    const { runtime, signal } = session;
+    const { runtime, jobs } = session;
     await checkWorker(runtime, id, options);
-    const outcome = await deliver(session, id, options, signal);
+    const outcome = await deliver(session, id, options);
     await finishOthers(session, options);
+    const run = await jobs.summaryOf(id);
+    if (run) await closeJob(session, run);
     return statusOf([outcome], options.allowDegraded);
   });
 }
@@ -29,6 +34,10 @@ async function checkWorker(runtime: Runtime, id: string, options: OutcomeOptions
   const workers = await runtime.workers();
   const { status, pipeline } = await runtime.inspect(id);
   if (isFinalState(status)) return;
+  if (status === 'paused' && !options.nats) {
+    const command = commandLine(resumeWords(id, options), options);
+    throw new UsageError(`Run ${id} is paused. Add --partial for the rows that are done, or go on with: ${command}`);
+  }
   if (workers.items.some(({ pipelines }) => pipelines.includes(pipeline))) {
     note(`Waiting for run ${id}.`);
     return;

@@ -1,9 +1,9 @@
 import type { PageOptions, RunFilter, RunSummary } from 'spillway';
 import type { GlobalOptions } from '../connection.ts';
 import { exitStatus } from '../output/exit-status.ts';
-import { isJobKey } from '../job-key.ts';
+import { isJobKey } from '../job/job-key.ts';
 import { readPage } from '../session.ts';
-import { hint } from '../terminal/hint.ts';
+import { hint, resumeWords } from '../terminal/hint.ts';
 import { printListing, type Listing } from '../terminal/listing.ts';
 import { ago, duration } from '../terminal/time.ts';
 
@@ -31,6 +31,8 @@ export async function runs(options: GlobalOptions & RunFilter & PageOptions): Pr
   await printListing(page, listing, options.json);
   const troubled = page.items.find((run) => run.status === 'degraded' || run.status === 'failed');
   if (troubled) hint(`To see where the latest ${troubled.status} run went wrong`, ['inspect', troubled.id], options);
+  const paused = page.items.find((run) => run.status === 'paused');
+  if (paused) hint('To go on with the latest paused run', resumeWords(paused.id, options), options);
   const oldest = page.items.findLast((run) => run.status === 'running');
   if (oldest) hint('To see what a run is doing, or waits for', ['inspect', oldest.id], options);
   return exitStatus.succeeded;

@@ -10,7 +10,7 @@ import { print } from '../terminal/streams.ts';
 import { loggerFor } from '../worker/logger.ts';
 import { openWorker } from '../worker/open-worker.ts';
 import type { WorkerOptions } from '../worker/options.ts';
-import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
+import { stopSignal, untilStopped } from '../stop-signal.ts';
 
 interface ServeOptions extends WorkerOptions, Limits {
   readonly port: number;

@@ -5,7 +5,7 @@ import { listeningOf } from '../listening.ts';
 import { print } from '../terminal/streams.ts';
 import { loggerFor } from '../worker/logger.ts';
 import type { Ready, WorkerOptions } from '../worker/options.ts';
-import { stopSignal, untilStopped } from '../worker/stop-signal.ts';
+import { stopSignal, untilStopped } from '../stop-signal.ts';
 
 export async function worker(modules: string[], options: WorkerOptions): Promise<number> {
   const { processes, supervised, json } = options;

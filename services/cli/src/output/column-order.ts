@@ -1,11 +1,10 @@
 import { tablesIn } from '@spillway/values';
-import type { RunOutcome, Runtime } from 'spillway';
 
 /** A run's value. An object lists a key like `2023` first, so a row that has one is given as a Map, in the order of its columns. */
-export async function inColumnOrder(runtime: Runtime, { id, value }: RunOutcome): Promise<unknown> {
+export async function inColumnOrder(value: unknown, asStream: () => object): Promise<unknown> {
   if (!Array.isArray(value) || !value.some(isReordered)) return value;
   const places = new Map<string, number>();
-  for await (const { columns } of tablesIn(runtime.rows(id)) ?? []) {
+  for await (const { columns } of tablesIn(asStream()) ?? []) {
     for (const { name } of columns) if (!places.has(name)) places.set(name, places.size);
   }
   const placeOf = ([name]: [string, unknown]): number => places.get(name) ?? places.size;

@@ -1,10 +1,21 @@
 import type { FinalStatus } from 'spillway';
 
-export const exitStatus = { succeeded: 0, failed: 1, usage: 2, degraded: 3, interrupted: 130 } as const;
+export const exitStatus = {
+  succeeded: 0,
+  failed: 1,
+  usage: 2,
+  degraded: 3,
+  interrupted: 130,
+  terminated: 143,
+} as const;
 
-/** The user pressed Ctrl-C. */
+/** The user pressed Ctrl-C, or the process was sent SIGTERM. */
 export class Interrupted extends Error {
   override readonly name = 'Interrupted';
+
+  constructor(readonly signal: NodeJS.Signals = 'SIGINT') {
+    super();
+  }
 }
 
 /** The status of the worst of `runs`. */
@@ -20,7 +31,10 @@ export function explain(error: unknown): { message: string; status: number } {
   // By name: a user's module may have its own copy of this package.
   switch (name) {
     case 'Interrupted':
-      return { message, status: exitStatus.interrupted };
+      return {
+        message,
+        status: exitStatus[(error as Interrupted).signal === 'SIGTERM' ? 'terminated' : 'interrupted'],
+      };
     case 'UsageError':
     case 'DefinitionError':
       return { message, status: exitStatus.usage };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '@spillway/base';
 import { isFinalState } from '@spillway/history';
-import type { ActorView, Runtime } from 'spillway';
+import type { ActorView, RunStatus, Runtime } from 'spillway';
 import type { ProgressBar } from '../terminal/progress-bar.ts';
 import { note } from '../terminal/streams.ts';
 import { brief } from '../terminal/text.ts';
@@ -29,18 +29,24 @@ async function follow(runtime: Runtime, id: string, signal: AbortSignal): Promis
   const drawsBar = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const told = new Set<string>();
   let bar: ProgressBar | undefined;
+  let status: RunStatus | undefined;
   signal.addEventListener('abort', () => bar?.stop());
   // A watch ends at once if a replay has not yet begun its revision, hence the loop.
   for (;;) {
     await sleep(drawsBar ? quietMs : lookEveryMs, undefined, { signal });
     const drawing = drawsBar && (await import('../terminal/progress-bar.ts'));
+    const pipelines = drawing && !bar ? await runtime.pipelines() : [];
     for await (const run of drawing ? runtime.watch(id, { signal }) : [await runtime.inspect(id)]) {
       if (signal.aborted || isFinalState(run.status)) break;
       for (const { path, waitingFor = '' } of waiting(run)) {
         if (!told.has(waitingFor)) note(brief(`${path} waits for ${waitingFor}.`));
         told.add(waitingFor);
       }
-      if (drawing) (bar ??= drawing.progressBar()).show(run);
+      if (run.status === 'paused' && status !== 'paused')
+        note(`Run ${id} is paused. Waiting for it to be resumed; Ctrl-C leaves it so.`);
+      status = run.status;
+      if (drawing)
+        (bar ??= drawing.progressBar(pipelines.find(({ name }) => name === run.pipeline)?.nodes ?? [])).show(run);
     }
   }
 }

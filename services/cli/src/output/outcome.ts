@@ -8,6 +8,7 @@ import { untilAborted, type Session } from '../session.ts';
 import { printJson, printValue } from '../terminal/json.ts';
 import { note } from '../terminal/streams.ts';
 import { brief, causeOf, counted, number } from '../terminal/text.ts';
+import { resumeWords } from '../terminal/hint.ts';
 
 /** What the commands that end with a run's result take. */
 export interface OutcomeOptions extends GlobalOptions {
@@ -32,23 +33,17 @@ const fates: Readonly<Record<LossKind, string>> = {
 };
 
 /**
- * Waits for a run to end, well or not, hands over its result, and then says how it ended. If `patience` aborts first, it rejects
- * with the reason.
+ * Waits for a run to end, well or not, hands over its result, and then says how it ended. After Ctrl-C it rejects,
+ * and leaves the run alone.
  */
-export async function deliver(
-  session: Session,
-  id: string,
-  options: OutcomeOptions,
-  patience?: AbortSignal,
-): Promise<RunOutcome> {
+export async function deliver(session: Session, id: string, options: OutcomeOptions): Promise<RunOutcome> {
   const { runtime } = session;
   const writing = startWriting(session, id, options);
-  const ending = outcomeOf(runtime, id, options);
-  const outcome = await (patience ? untilAborted(ending, patience) : ending);
+  const outcome = await outcomeOf(session, id, options);
   const { status, revision, losses, failure } = outcome;
   session.flushLogs();
   try {
-    const value = await inColumnOrder(runtime, outcome);
+    const value = await inColumnOrder(outcome.value, () => runtime.rows(id));
     await (hasResult(outcome) ? writing?.then(note) : writing?.catch(() => undefined));
     if (options.json) await printJson({ id, status, revision, value, losses, failure });
     else if (options.output === undefined && hasResult(outcome)) await printValue(value);
@@ -59,9 +54,9 @@ export async function deliver(
   return outcome;
 }
 
-async function outcomeOf(runtime: Runtime, id: string, { output }: OutcomeOptions): Promise<RunOutcome> {
+async function outcomeOf({ runtime, signal }: Session, id: string, { output }: OutcomeOptions): Promise<RunOutcome> {
   try {
-    return await following(runtime, id, runtime.result(id, { value: output === undefined }));
+    return await following(runtime, id, runtime.result(id, { value: output === undefined, signal }));
   } catch (error) {
     if (!(error instanceof RunError)) throw error;
     return error.outcome;
@@ -91,14 +86,16 @@ export async function summarise(runtime: Runtime, outcome: RunOutcome, options: 
     note(`${run} succeeded.`);
     return;
   }
+  const resumption = commandLine(resumeWords(id, options), options);
   if (status === 'cancelled') {
-    note(`${run} was cancelled.`);
+    note(`${run} was cancelled. To go on with all that it had finished: ${resumption}`);
     return;
   }
   note(failure ? `${run} failed at ${brief(failure.path)}.` : `${run} is degraded.`);
   for (const line of [...(failure ? failureLines(failure) : []), ...lossLines(losses)]) note(`  ${line}`);
   const letters = (await runtime.deadLetters.groups({ run: id })).reduce((sum, { count }) => sum + count, 0);
   if (letters === 0) return;
+  if (failure) note(`To go on from there once the cause is fixed, with all that it had finished:\n  ${resumption}`);
   const output = options.output === undefined ? [] : ['--output', options.output];
   const replay = ['dlq', 'replay', '--run', id, ...repeatedFlag('--module', options.module), ...output];
   note(`To see its ${counted(letters, 'dead letter')}, and to replay once the cause is fixed:`);

@@ -26,7 +26,9 @@ export function headline(run: RunView): string {
     openLetters > 0 && counted(openLetters, 'open dead letter'),
     parent && `child of ${parent}`,
     startAt && status !== 'pending' && `delayed until ${new Date(startAt).toISOString()}`,
-    parkedUntil ? `parked until ${new Date(parkedUntil).toISOString()}` : worker && `on ${worker}`,
+    parkedUntil
+      ? `parked until ${new Date(parkedUntil).toISOString()}`
+      : status !== 'paused' && worker && `on ${worker}`,
   ]
     .filter(Boolean)
     .join(', ');

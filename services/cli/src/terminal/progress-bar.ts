@@ -1,8 +1,14 @@
-import { isFinalState } from '@spillway/history';
-import { MultiBar } from 'cli-progress';
-import type { ActorView, Progress } from 'spillway';
+import { isFinalState, isInside } from '@spillway/history';
+import { createLogUpdate } from 'log-update';
+import type { ActorView, NodeInfo } from 'spillway';
+import { isInputOpen, stagesOf } from './stages.ts';
+import { keepBelowNotes } from './streams.ts';
 import { brief, number } from './text.ts';
+import { Paces, timeLeft } from './time-left.ts';
 import { duration } from './time.ts';
+
+const barWidth = 16;
+const mostLines = 12;
 
 export interface ProgressBar {
   show(run: ActorView): void;
@@ -10,59 +16,88 @@ export interface ProgressBar {
   stop(): void;
 }
 
-/** One line on stderr about the largest node at work: rows done, rate, time left and losses. */
-export function progressBar(): ProgressBar {
-  const bars = new MultiBar({
-    stream: process.stderr,
-    format: '{bar} {text}',
-    barsize: 16,
-    barCompleteChar: '█',
-    barIncompleteChar: '░',
-    // Cuts the line to fit. The default turns the terminal's wrapping off, and a kill would leave it so.
-    linewrap: true,
-    forceRedraw: true,
-    clearOnComplete: true,
-  });
-  const bar = bars.create(1, 0, { text: 'starting' });
-  const describe = describer();
+/** Draws `progressLines` on stderr. `nodes` are those of the run's pipeline. */
+export function progressBar(nodes: readonly NodeInfo[]): ProgressBar {
+  const { stderr } = process;
+  const screen = createLogUpdate(stderr, { showCursor: true });
+  const paces = new Paces();
+  let lines: string[] = [];
+  const draw = (): void =>
+    screen(lines.map((line) => line.slice(0, (stderr.columns || 80) - 1).toWellFormed()).join('\n'));
+  keepBelowNotes({ clear: () => screen.clear(), draw });
 
   return {
     show(run) {
-      const actor = busiest(run);
-      const { path, state, progress } = actor;
-      bar.setTotal(progress?.total || 1);
-      bar.update(progress?.done ?? 0, { text: brief(progress ? describe(actor, progress) : `${state}  ${path}`) });
+      const now = performance.now();
+      lines = progressLines(run, nodes, (stage) => paces.of(stage, now), Math.min(mostLines, (stderr.rows || 24) - 3));
+      draw();
     },
-    stop: () => bars.stop(),
+    stop() {
+      keepBelowNotes(undefined);
+      screen.clear();
+    },
   };
 }
 
-/** Gives the text beside the bar, and keeps each node's pace from one call to the next. */
-export function describer(): (actor: ActorView, progress: Progress) => string {
-  // A resumed or replayed node begins part-way, which must not count towards its rate.
-  const paces = new Map<string, { at: number; done: number; latest: number; perMs: number }>();
+/** A line for each stage, with its rows done, rate and losses, and one with the time left for the whole job. */
+export function progressLines(
+  run: ActorView,
+  nodes: readonly NodeInfo[],
+  paceOf: (stage: ActorView) => number,
+  room = mostLines,
+): string[] {
+  const stages = inOrder(run, nodes);
+  const shown = fitted(stages, Math.max(1, room - 1));
+  const cells = shown.map((stage) => describe(stage, paceOf(stage)));
+  const width = Math.max(0, ...cells.map(({ length }) => length));
+  const lines = shown.map((stage, at) => `${barOf(stage)} ${cells[at]?.padEnd(width)}  ${brief(stage.path)}`);
+  const left = run.state === 'paused' ? undefined : timeLeft(stages, nodes, paceOf);
+  const summary = [
+    left && `${left.isLeast ? 'At least' : 'About'} ${duration(left.ms)} left for the whole job.`,
+    shown.length < stages.length && `${number(stages.length - shown.length)} more stages are not shown.`,
+  ].filter(Boolean);
+  return summary.length > 0 ? [...lines, summary.join(' ')] : lines;
+}
 
-  return ({ path, rowsIn, children }, { done, total, lost }) => {
-    const pace = paces.get(path) ?? { at: performance.now(), done, latest: done, perMs: 0 };
-    paces.set(path, pace);
-    // Rows are counted in bursts, so a rate taken between two of them would be too low.
-    if (done !== pace.latest) pace.perMs = (done - pace.done) / (performance.now() - pace.at);
-    pace.latest = done;
-    const { perMs } = pace;
-    // While rows still flow into a node, its total is only of those that have come.
-    const isOpen = rowsIn === undefined && children.length > 0;
-    const left = isOpen || perMs <= 0 ? '' : `  ${duration((total - done) / perMs)} left`;
-    const speed = perMs > 0 ? `  ${rate(perMs * 1000)}/s${left}` : '';
-    return `${number(done)}/${number(total)}${isOpen ? ' so far' : ''}${speed}${lost ? `  ${number(lost)} lost` : ''}  ${path}`;
-  };
+/** Every stage, in the pipeline's order, also those that have not begun. */
+function inOrder(run: ActorView, nodes: readonly NodeInfo[]): ActorView[] {
+  const begun = stagesOf(run);
+  const outer = nodes.filter(({ container }) => container === undefined);
+  const known = outer.flatMap(({ key: path, kind }) => {
+    const own = begun.filter((stage) => isInside(stage.path, path));
+    return own.length > 0 ? own : [{ path, kind, state: 'pending', revision: run.revision, children: [] }];
+  });
+  return [...new Set([...known, ...begun])];
+}
+
+/** Those that are at work go first if there is no room for all. */
+function fitted(stages: readonly ActorView[], room: number): ActorView[] {
+  const rank = ({ state }: ActorView): number => (isFinalState(state) ? 2 : Number(state === 'pending'));
+  const kept = new Set(stages.toSorted((a, b) => rank(a) - rank(b)).slice(0, room));
+  return stages.filter((stage) => kept.has(stage));
+}
+
+function barOf({ state, progress }: ActorView): string {
+  const share = state === 'succeeded' || state === 'degraded' ? 1 : (progress?.done ?? 0) / (progress?.total || 1);
+  return '█'.repeat(Math.floor(Math.min(1, Math.max(0, share)) * barWidth)).padEnd(barWidth, '░');
+}
+
+function describe(stage: ActorView, perMs: number): string {
+  const { state, progress, rowsOut } = stage;
+  if (isFinalState(state))
+    return [
+      state,
+      rowsOut !== undefined && `${number(rowsOut)} rows`,
+      progress?.lost && `${number(progress.lost)} lost`,
+    ]
+      .filter(Boolean)
+      .join('  ');
+  if (!progress) return state === 'pending' ? 'not started' : state;
+  const { done, total, lost } = progress;
+  const count = `${number(done)}/${number(total)}${isInputOpen(stage) ? ' so far' : ''}`;
+  return [count, perMs > 0 && `${rate(perMs * 1000)}/s`, lost && `${number(lost)} lost`].filter(Boolean).join('  ');
 }
 
 function rate(perSecond: number): string {
   return perSecond < 10 ? perSecond.toPrecision(2) : number(perSecond);
-}
-
-function busiest(actor: ActorView): ActorView {
-  if (actor.progress) return actor;
-  const atWork = actor.children.filter(({ state }) => state !== 'pending' && !isFinalState(state)).map(busiest);
-  return atWork.sort((a, b) => (b.progress?.total ?? 0) - (a.progress?.total ?? 0))[0] ?? actor;
 }

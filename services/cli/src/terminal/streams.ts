@@ -9,13 +9,27 @@ export function print(text: string): Promise<boolean> {
   return write(process.stdout, `${plainLines(text)}\n`);
 }
 
-/** Writes lines for a person to stderr, over the progress bar if there is one. */
+interface Drawing {
+  clear(): void;
+  draw(): void;
+}
+
+let drawing: Drawing | undefined;
+
+/** For what is redrawn in place on stderr. */
+export function keepBelowNotes(shown: Drawing | undefined): void {
+  drawing = shown;
+}
+
+/** Writes lines for a person to stderr, above the progress bar if there is one. */
 export function note(text: string): void {
+  drawing?.clear();
   if (process.stderr.isTTY) {
     process.stderr.cursorTo(0);
     process.stderr.clearLine(1);
   }
   process.stderr.write(`${plainLines(text)}\n`);
+  drawing?.draw();
 }
 
 /** Waits for what was written to leave. Resolves with why stdout failed, unless its reader only went away. */

@@ -2,7 +2,7 @@ import type { Logger, Runtime } from 'spillway';
 import { exitStatus, explain } from '../output/exit-status.ts';
 import { openWorker } from './open-worker.ts';
 import type { ChildReport, Question, WorkerOptions } from './options.ts';
-import { untilStopped } from './stop-signal.ts';
+import { untilStopped } from '../stop-signal.ts';
 
 /** One worker of `--processes`. It drains when its channel closes, which is how a parent both stops it and dies. */
 export async function serveParent(modules: readonly string[], options: WorkerOptions, logger: Logger): Promise<number> {

@@ -7,7 +7,7 @@ import { exitStatus } from '../output/exit-status.ts';
 import { note } from '../terminal/streams.ts';
 import type { Crew } from './crew.ts';
 import type { ChildReport, Ready } from './options.ts';
-import { stopSignal } from './stop-signal.ts';
+import { stopSignal } from '../stop-signal.ts';
 
 const backoff = retry.jittered(Infinity, 100, 30_000);
 /** A child that lived this long was not part of a crash loop. */

@@ -12,7 +12,7 @@ import { ActorLetters } from './actor-letters.tsx';
 import { shownUnitsOf, unitNames } from './actors.ts';
 
 function ActorFacts({ actor }: { readonly actor: ActorView }): ReactNode {
-  const now = useNow(!isFinalState(actor.state));
+  const now = useNow(!isFinalState(actor.state) && actor.state !== 'paused');
   const { kind, state, startedAt, endedAt = now, rowsIn, rowsOut, progress, timerAt } = actor;
   return (
     <Facts

@@ -1,6 +1,7 @@
 import { isFinalState } from '@spillway/history';
 import { useState, type ReactNode } from 'react';
 import type { RunView } from 'spillway';
+import { useMutation } from '@tanstack/react-query';
 import { requestJson } from '../api/request.ts';
 import { counted, moment } from '../format.ts';
 import { LetterActions } from '../letters/letter-actions.tsx';
@@ -8,11 +9,16 @@ import { hrefs } from '../route.ts';
 import { ConfirmDialog } from '../ui/confirm-dialog.tsx';
 import { PageHeader } from '../ui/page-header.tsx';
 import { StateBadge } from '../ui/state.tsx';
+import { ErrorNotice } from '../ui/notices.tsx';
 
 export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
   const { id, pipeline, status, revision, submittedAt, startAt, key, parent, openLetters } = run;
   const [isCancelling, setCancelling] = useState(false);
   const hasEnded = isFinalState(status);
+  const control = useMutation({
+    mutationFn: (verb: 'pause' | 'resume') => requestJson(`/runs/${id}/${verb}`, { body: {} }),
+  });
+  const isPausing = run.state === 'pausing';
   const detail = (
     <>
       <span role="status" aria-label="Run status">
@@ -37,8 +43,19 @@ export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
             discardLabel="Discard all"
           />
         )}
+        {(status === 'pending' || status === 'running') && (
+          <button disabled={isPausing || control.isPending} onClick={() => control.mutate('pause')}>
+            {isPausing ? 'Pausing…' : 'Pause'}
+          </button>
+        )}
+        {(status === 'paused' || status === 'cancelled' || status === 'failed') && (
+          <button disabled={control.isPending} onClick={() => control.mutate('resume')}>
+            Resume
+          </button>
+        )}
         {!hasEnded && <button onClick={() => setCancelling(true)}>Cancel run…</button>}
       </PageHeader>
+      {control.error && <ErrorNotice error={control.error} />}
       {run.waitingFor && (
         <p className="notice" data-tone="warn">
           This run waits for {run.waitingFor}.
@@ -52,10 +69,8 @@ export function RunHeader({ run }: { readonly run: RunView }): ReactNode {
           onClose={() => setCancelling(false)}
         >
           <p>
-            Its running handlers are aborted, and nothing more starts.{' '}
-            {revision > 1
-              ? 'Only this replay stops: the run can be replayed again.'
-              : 'A cancelled run cannot be replayed.'}
+            Its running handlers are aborted, and nothing more starts. What it has finished is kept, and it can be
+            resumed for as long as the run is kept.
           </p>
         </ConfirmDialog>
       )}

@@ -1,5 +1,6 @@
 import { useMemo, type ReactNode } from 'react';
 import type { Page, RunSummary } from 'spillway';
+import { runStatuses } from '@spillway/history';
 import { useApi } from '../api/use-api.ts';
 import { duration, moment, number } from '../format.ts';
 import type { Query } from '../query-string.ts';
@@ -11,7 +12,7 @@ import { anyOf, PipelineSelect, Select } from '../ui/select.tsx';
 import { StateBadge } from '../ui/state.tsx';
 import { Table, type Column } from '../ui/table.tsx';
 
-const statuses = anyOf('Any status', ['pending', 'running', 'succeeded', 'degraded', 'failed', 'cancelled']);
+const statuses = anyOf('Any status', runStatuses);
 
 const periods = [
   ['', 'Any time'],

@@ -1,4 +1,4 @@
-import { RunError, type RunOutcome, type RunResult, type RunView } from 'spillway';
+import { RunError, type RunOutcome, type RunResult, type Runtime, type RunView } from 'spillway';
 import * as v from 'valibot';
 import { boundedOutcome } from '../guards/bounds.ts';
 import { HttpError } from '../errors/errors.ts';
@@ -69,9 +69,14 @@ export const runRoutes: readonly Route[] = [
     summary: 'Wait for a run to end, and get its outcome',
     lane: 'runs',
     query: request.resultQuery,
-    answers: { 200: answer.outcome },
-    handle: ({ runtime, id, query, reply }) =>
-      outcomeOf(runtime.result(id, { ...query, signal: closeSignal(reply.raw) })),
+    answers: { 200: v.union([answer.outcome, answer.partial]) },
+    handle({ runtime, id, query: { partial, value }, reply }) {
+      if (partial && value === false)
+        throw new HttpError('invalid', 'partial asks for rows, and value is false. Leave out one.');
+      return partial
+        ? partialOf(runtime, id)
+        : outcomeOf(runtime.result(id, { value, signal: closeSignal(reply.raw) }));
+    },
   }),
   route({
     name: 'getTimeline',
@@ -108,7 +113,35 @@ export const runRoutes: readonly Route[] = [
     answers: { 200: answer.cancelled },
     handle: async ({ runtime, id }) => ({ id, status: await runtime.cancel(id) }),
   }),
+  route({
+    name: 'pauseRun',
+    method: 'POST',
+    path: '/runs/:id/pause',
+    summary: "Let a run's calls finish, and start no more. The answer comes when it is paused, or has ended.",
+    lane: 'runs',
+    body: v.strictObject({}),
+    answers: { 200: answer.standing },
+    handle: async ({ runtime, id }) => ({ id, status: await runtime.pause(id) }),
+  }),
+  route({
+    name: 'resumeRun',
+    method: 'POST',
+    path: '/runs/:id/resume',
+    summary: 'Go on with a paused, cancelled or failed run, with all that it had finished',
+    lane: 'runs',
+    body: v.strictObject({}),
+    answers: { 200: answer.standing },
+    handle: async ({ runtime, id }) => ({ id, status: await runtime.resume(id) }),
+  }),
 ];
+
+async function partialOf(runtime: Runtime, id: string): Promise<v.InferOutput<typeof answer.partial>> {
+  // Before the rows, so that a run which is said to have ended has given them all.
+  const { status, revision } = await runtime.inspect(id);
+  const value: unknown[] = [];
+  for await (const row of runtime.rows(id, { partial: true })) value.push(row);
+  return { id, status, revision, value };
+}
 
 async function outcomeOf(result: Promise<RunResult>): Promise<unknown> {
   const outcome = await result.catch((error: unknown): RunOutcome => {

@@ -2,10 +2,10 @@ import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import { breakerStates, limitStates } from '@spillway/executor';
 import type * as Api from 'spillway';
 import * as v from 'valibot';
+import { runStatuses } from '@spillway/history';
 import { errorCodes } from '../errors/errors.ts';
 
 const finalStatuses = ['succeeded', 'degraded', 'failed', 'cancelled'] as const;
-export const runStatuses = ['pending', 'running', ...finalStatuses] as const;
 
 const text = v.string();
 const number = v.number();
@@ -87,6 +87,8 @@ export const outcome = v.object({
 
 export const submitted = v.object({ id: text });
 export const cancelled = v.object({ id: text, status: v.picklist(finalStatuses) });
+export const standing = v.object({ id: text, status: v.picklist(runStatuses) });
+export const partial = v.object({ ...standing.entries, revision: number, value: v.array(v.unknown()) });
 export const discarded = v.object({ discarded: number });
 
 export const replayed = v.object({
@@ -186,6 +188,7 @@ export const worker = v.object({
   version: maybeText,
   pipelines: list(text),
   pools: list(text),
+  ownRunsOnly: v.optional(v.literal(true)),
   concurrency: number,
   startedAt: time,
 });

@@ -1,7 +1,7 @@
 import { fatalKinds, ordinaryKinds } from '@spillway/base';
 import { readIso } from '@spillway/values';
 import * as v from 'valibot';
-import { runStatuses } from './answers.ts';
+import { runStatuses } from '@spillway/history';
 
 /** Bounded, because a key comes back in every listing. */
 const text = v.pipe(v.string(), v.nonEmpty(), v.maxLength(10_000, 'is over 10000 characters'));
@@ -96,7 +96,10 @@ export const lossesQuery = v.strictObject(lossFilter);
 export const timelineQuery = v.strictObject({ path: v.optional(text), limit: v.optional(digits(1, 100_000)) });
 export const overviewQuery = v.strictObject({ windowMs: v.optional(digits(1000, 86_400_000)) });
 export const watchQuery = v.strictObject({ follow: about(queryFlag, 'Stay open, and report later revisions too.') });
-export const resultQuery = v.strictObject({ value: about(queryFlag, '`false` leaves out the value.') });
+export const resultQuery = v.strictObject({
+  value: about(queryFlag, '`false` leaves out the value.'),
+  partial: about(queryFlag, 'Do not wait: the value is the rows that are done so far.'),
+});
 
 export const runBody = v.strictObject({
   pipeline: text,
