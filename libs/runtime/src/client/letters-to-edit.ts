@@ -35,7 +35,8 @@ async function* lettersOf(run: RunHistory, numbers: readonly number[]): AsyncGen
   for (const number of numbers) {
     if (!run.letters.stateOf(number)) continue;
     const letter = await load(run, number);
-    const node = run.actors.get(letter.path)?.kind === 'chunk' ? pathPattern(letter.path) : undefined;
+    const isOfBatch = run.letters.entryOf(number)?.input !== undefined && Array.isArray(letter.input);
+    const node = run.actors.get(letter.path)?.kind === 'chunk' && !isOfBatch ? pathPattern(letter.path) : undefined;
     if (node && !rowsByNode.has(node)) rowsByNode.set(node, rowsAround(run, letter.path));
     const healedWith = healed.has(number) ? { input: copy(healed.get(number)) } : undefined;
     yield { nodeRows: rowsByNode.get(node ?? ''), healedWith, ...letter };

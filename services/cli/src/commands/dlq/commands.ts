@@ -28,7 +28,8 @@ export function addLetterCommands(program: Command, lazily: Lazily): void {
     .action(lazily(async () => (await import('./show.ts')).show));
 
   withLetterFilters(dlq.command('export'))
-    .description('print the open letters as JSON Lines')
+    .description('print the open letters as JSON Lines, or write them for a spreadsheet')
+    .option('-o, --output <file>', 'write a .csv or .tsv file, to edit for "dlq replay --edits"', notEmpty)
     .action(lazily(async () => (await import('./export.ts')).exportLetters));
 
   withLetterSelection(dlq.command('discard'))
@@ -39,6 +40,17 @@ export function addLetterCommands(program: Command, lazily: Lazily): void {
     .description('run the work of letters again, and then what depends on it')
     .addOption(moduleOption('replay in this process'))
     .option('-i, --input <path>', "replace one letter's input; - is JSON on stdin", repeated)
+    .addOption(
+      new Option('--edits <file>', 'replay the letters in a file from "dlq export -o", as edited there')
+        .argParser(notEmpty)
+        .conflicts(['input', 'all', 'pipeline', 'since', 'status', 'path', 'kind', 'code', 'header', 'nullValues']),
+    )
+    .addOption(
+      new Option(
+        '--ambiguous <choice>',
+        'for cells that a spreadsheet may have rewritten: keep the original, or take the cell',
+      ).choices(['keep', 'take']),
+    )
     .addOption(paramOption())
     .option('--rerun-steps', 'also repeat steps that had succeeded, if their input changes')
     .option('--fresh-keys', 'give the handlers new idempotency keys')

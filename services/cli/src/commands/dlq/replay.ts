@@ -8,21 +8,18 @@ import {
   type RunOutcome,
   type Runtime,
 } from 'spillway';
-import { editedInput, whole } from '../../input/edited-input.ts';
 import { exitStatus, statusOf } from '../../output/exit-status.ts';
 import { following } from '../../output/follow.ts';
-import { inputFilesOf, inputFrom, type InputOptions } from '../../input/input.ts';
-import { selectionIn, type SelectionOptions } from '../../input/letter-selection.ts';
 import { summarise, writeOutput, type OutcomeOptions } from '../../output/outcome.ts';
-import { checkOutputFile } from '../../output/output.ts';
 import { untilAborted, withSession, type Session } from '../../session.ts';
 import { printJson } from '../../terminal/json.ts';
 import { printListing, type Listing } from '../../terminal/listing.ts';
 import { note } from '../../terminal/streams.ts';
 import { counted, number } from '../../terminal/text.ts';
-import { announceResumed, finishOthers } from '../../unfinished-runs.ts';
+import { finishOthers } from '../../unfinished-runs.ts';
+import { prepareRequest, type RequestOptions } from './replay-request.ts';
 
-interface ReplayOptions extends OutcomeOptions, SelectionOptions, InputOptions {
+interface ReplayOptions extends OutcomeOptions, RequestOptions {
   readonly param?: Params;
   readonly rerunSteps?: boolean;
   readonly freshKeys?: boolean;
@@ -42,22 +39,17 @@ const plan: Listing<RunsWork> = {
 
 export async function replay(ids: string[], options: ReplayOptions): Promise<number> {
   const { output, param: params, rerunSteps, freshKeys, workerVersion: version, dryRun } = options;
-  const selection = selectionIn(ids, options);
+  const requestFor = await prepareRequest(ids, options);
   const pipelines = await loadPipelines(options.module ?? []);
-  const files = await inputFilesOf(options);
-  await checkOutputFile(options, files);
-  const edit = await whole(await inputFrom(files, options));
-  await announceResumed(pipelines, options);
 
   return withSession({ ...options, pipelines }, async (session) => {
     const { runtime, signal } = session;
+    const { selection, replay } = await untilAborted(requestFor(runtime), signal);
     const { only, several } = await runsOf(runtime, selection);
     if (several && output !== undefined) {
       throw new UsageError('--output takes the result of one run, and these letters are of several. Add --run RUN.');
     }
-    const input = edit === undefined ? undefined : await editedInput(runtime, selection, edit, options);
-    const settings = { input, params, rerunSteps, freshKeys, version, dryRun, value: false };
-    const replaying = runtime.deadLetters.replay(selection, settings);
+    const replaying = replay({ params, rerunSteps, freshKeys, version, dryRun, value: false });
     const outcomes = await untilAborted(only ? following(runtime, only, replaying) : replaying, signal);
     session.flushLogs();
     if (options.json) await printJson({ items: outcomes });
