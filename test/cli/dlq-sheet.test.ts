@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DeadLetter, Page, RunOutcome } from 'spillway';
+import { writeRows } from 'spillway/connectors';
 import { expect, it } from 'vitest';
 import { awkward, shown } from './fixtures/sheets.ts';
 import { expectRefusal, fixture, onBothEngines, runIdIn, Shell, type Ended } from './shell.ts';
@@ -87,7 +88,7 @@ it('reads a sheet that was sorted and saved with semicolons, decimal commas and 
   command.push('--encoding', 'windows-1252');
 
   const planned = await shell.run(...command, '--dry-run');
-  expect(planned.stdout).toMatch(/^3 +qty +null +2\n3 +price +1.25 +1.75\n.*Replays its letters/ms);
+  expect(planned.stdout).toMatch(/^ +3 +qty +null +2\n +3 +price +1.25 +1.75\n.*Replays its letters/ms);
   expect(planned.stderr).toContain('Ignored columns that no input has: "my notes"');
   expect(await failureCounts(shell)).toEqual([1, 1]);
 
@@ -165,6 +166,28 @@ it('takes the same file again after more fixes, but no new edit of a closed lett
   expect(again.stderr).toContain('Left out 2 closed letters: line 2, line 4.');
   expect(JSON.parse(shell.read('out.json'))).toEqual([10, 20]);
   expect(await exported(shell)).toBe('\uFEFFletter,node,cause\n');
+});
+
+it.each([
+  ['kept', (sheet: string) => sheet.replace(/,,(.*),false/, ',7.25,$1,true')],
+  ['parts', (sheet: string) => sheet.replace('null', '7.25').replace('false', 'true')],
+])('keeps the types of a Parquet file, in the pipeline %s', async (pipeline, edit) => {
+  const shell = new Shell();
+  const rows = [
+    { price: 1.5, big: '12345678901234567890.123', weight: 0.1, day: '2024-01-01', fixed: true },
+    { price: null, big: '98765432109876543210.987', weight: 0.3, day: '2024-01-02', fixed: false },
+  ];
+  const columns = { price: 'decimal(10,2)', big: 'decimal(30,3)', weight: 'float32', day: 'date' } as const;
+  await writeRows(join(shell.dir, 'in.parquet'), rows, { columns });
+  await shell.run('run', module, pipeline, '--input', 'in.parquet');
+
+  await replay(shell, edit(await exported(shell)), '-o', 'out.csv');
+
+  expect(shell.read('out.csv').split('\n').slice(1)).toEqual([
+    '1.50,12345678901234567890.123,0.1,2024-01-01,true',
+    '7.25,98765432109876543210.987,0.3,2024-01-02,true',
+    '',
+  ]);
 });
 
 it('refuses files that are no sheets of letters, and an output that would replace one', async () => {

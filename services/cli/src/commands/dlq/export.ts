@@ -9,7 +9,6 @@ import { withRuntime } from '../../session.ts';
 import { hint } from '../../terminal/hint.ts';
 import { note, print } from '../../terminal/streams.ts';
 import { counted } from '../../terminal/text.ts';
-import { writeSheet } from './sheet/write-sheet.ts';
 
 interface ExportOptions extends GlobalOptions, LetterFilter {
   readonly output?: string;
@@ -36,6 +35,7 @@ async function exportSheet(file: string, options: ExportOptions): Promise<void> 
     throw new UsageError(`--output ${file}: letters are not written in that format. ${fix}`);
   }
   await checkOutput(file);
+  const { writeSheet } = await import('./sheet/write-sheet.ts');
   const count = await withRuntime(options, ({ deadLetters }) => {
     async function* each(): AsyncGenerator<DeadLetter> {
       for await (const letters of pagesOf(deadLetters, filterIn(options))) yield* letters;

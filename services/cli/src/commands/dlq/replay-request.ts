@@ -3,8 +3,7 @@ import { editedInput, whole } from '../../input/edited-input.ts';
 import { inputFilesOf, inputFrom, readOptionsIn, type InputOptions } from '../../input/input.ts';
 import { selectionIn, type SelectionOptions } from '../../input/letter-selection.ts';
 import { checkOutputFile } from '../../output/output.ts';
-import { editsIn, type SheetOptions } from './sheet/edits.ts';
-import { readSheet } from './sheet/read-sheet.ts';
+import type { SheetOptions } from './sheet/edits.ts';
 import { noteEdits, printChanges } from './sheet/summary.ts';
 
 export interface RequestOptions extends SelectionOptions, InputOptions, SheetOptions {
@@ -42,6 +41,7 @@ async function fromArguments(ids: string[], options: RequestOptions): Promise<Re
 async function fromSheet(file: string, ids: string[], options: RequestOptions): Promise<RequestFor> {
   if (ids.length > 0) throw new UsageError('--edits replays the letters that its file has rows for. Give no ids.');
   await checkOutputFile(options, [file]);
+  const [{ readSheet }, { editsIn }] = await Promise.all([import('./sheet/read-sheet.ts'), import('./sheet/edits.ts')]);
   const sheet = await readSheet(file, readOptionsIn(options));
   return async ({ deadLetters }) => {
     const edits = await editsIn(sheet, deadLetters, options);

@@ -26,7 +26,10 @@ function tidied(cell: string): string {
 /** Whether it is the cell that was exported for `original`. */
 export function isUntouched(cell: string, original: unknown): boolean {
   const exported = cellFor(original);
-  return cell === exported || tidied(cell).normalize() === exported.normalize();
+  if (cell === exported) return true;
+  const [given, wanted] = [tidied(cell).normalize(), exported.normalize()];
+  // Pasting makes spaces no-break ones. To turn those into spaces is an edit.
+  return given === wanted || given.replaceAll('\u00a0', ' ') === wanted;
 }
 
 /** Undefined if the cell is only another spelling of `original`. */
@@ -52,7 +55,7 @@ export function readCell(given: string, original: unknown, place: CellPlace): Ch
     return { reading, doubt: { sign: 'text that lost characters in a save', fix } };
   }
   const sign = isExact ? undefined : isRespelled ? 'the original, without its apostrophe' : signOfRewrite(cell);
-  const fix = 'Type the value that you mean after an apostrophe, in a cell that is formatted as text';
+  const fix = 'Put an apostrophe before the value that you mean (in a spreadsheet, type two)';
   return { reading, doubt: sign === undefined ? undefined : { sign, fix } };
 }
 

@@ -1,4 +1,3 @@
-import { quoted } from '@spillway/connectors/csv';
 import { toJson } from 'spillway/connectors';
 import { printListing, type Listing } from '../../../terminal/listing.ts';
 import { note } from '../../../terminal/streams.ts';
@@ -21,12 +20,12 @@ export function noteEdits(file: string, edits: SheetEdits, { ambiguous }: SheetO
   if (closed.length > 0)
     note(`Left out ${counted(closed.length, 'closed letter')}: ${some(closed.map((line) => `line ${line}`))}.`);
   if (settled.length > 0) {
-    const places = some(settled.map(({ line, header }) => `line ${line} ${quoted(header)}`));
+    const places = some(settled.map(({ line, header }) => `line ${line} ${toJson(header)}`));
     const done = ambiguous === 'keep' ? 'Kept the original of' : 'Took';
     note(plain(`${done} ${counted(settled.length, 'ambiguous cell')}: ${places}.`));
   }
   if (ignoredColumns.length > 0) {
-    const names = some(ignoredColumns.map(quoted));
+    const names = some(ignoredColumns.map((header) => toJson(header)));
     note(plain(`Ignored columns that no input has: ${names}. To add one to the inputs, name it in --columns.`));
   }
 }
