@@ -8,6 +8,7 @@ import { unpackFromDebian } from './debian-packages.ts';
 export interface Install {
   readonly bin: string;
   readonly env?: NodeJS.ProcessEnv;
+  readonly remove?: () => Promise<unknown>;
 }
 
 export interface Needs {
@@ -63,13 +64,13 @@ function installed({ pgvector }: Needs): Install | undefined {
 
 /** This build cannot be moved once it is installed, so only its packages are cached. */
 async function fromCondaForge({ scratch }: Needs): Promise<Install> {
-  const create = ['create', '--yes', '--quiet', '--root-prefix', join(CACHE, 'micromamba'), '--prefix', scratch];
+  const place = ['--yes', '--quiet', '--root-prefix', join(CACHE, 'micromamba'), '--prefix', scratch];
   const packages = ['--override-channels', '--channel', 'conda-forge', 'postgresql', 'pgvector'];
-  const options = { env: { ...process.env, MAMBA_REGISTER_ENVS: 'false' }, timeout: 240_000 };
-  await run('micromamba', [...create, ...packages], options).catch((error: unknown) => {
+  await run('micromamba', ['create', ...place, ...packages], { timeout: 240_000 }).catch((error: unknown) => {
     throw (error as NodeJS.ErrnoException).code === 'ENOENT' ? new Error('micromamba is not on PATH.') : error;
   });
-  return { bin: join(scratch, 'bin') };
+  // Deleting the folder would leave it in the user's list of environments.
+  return { bin: join(scratch, 'bin'), remove: () => run('micromamba', ['env', 'remove', ...place]) };
 }
 
 async function fromDebian({ pgvector, scratch, asOtherUser }: Needs): Promise<Install> {

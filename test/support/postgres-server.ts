@@ -39,13 +39,15 @@ const run = promisify(execFile);
 export async function startPostgres({ pgvector = false }: PostgresOptions = {}): Promise<PostgresServer> {
   const dir = await mkdtemp(join(tmpdir(), 'spillway-postgres-'));
   let end: (() => Promise<unknown>) | undefined;
+  let install: Install | undefined;
   async function stop(): Promise<void> {
     await end?.();
+    await install?.remove?.();
     await rm(dir, { recursive: true, force: true });
   }
   try {
     const user = await unprivilegedUser();
-    const install = await postgresInstall({ pgvector, scratch: join(dir, 'install'), asOtherUser: user !== undefined });
+    install = await postgresInstall({ pgvector, scratch: join(dir, 'install'), asOtherUser: user !== undefined });
     const [port] = (await freePorts(1)) as [number];
     end = await launch(install, user, dir, port);
     const url = `postgres://postgres:${PASSWORD}@127.0.0.1:${port}/postgres`;

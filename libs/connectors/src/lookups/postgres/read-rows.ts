@@ -1,4 +1,4 @@
-import { exactValueOf, isFinerThanMs, numberFrom, parseJson } from '@spillway/values';
+import { decimalFrom, isFinerThanMs, numberFrom, parseJson } from '@spillway/values';
 import { rowMaker, type Fields } from '../../files/plain.ts';
 import { quoted } from '../../files/problems.ts';
 import type { PostgresType, Types } from './catalog.ts';
@@ -21,7 +21,7 @@ const readers = new Map<string, Read>([
   ['bool', (text) => text === 't'],
   ...['int2', 'int4', 'oid', 'float4', 'float8'].map((name) => [name, Number] as const),
   ['int8', numberFrom],
-  ['numeric', exactValueOf],
+  ['numeric', decimalFrom],
   ['json', parseJson],
   ['jsonb', parseJson],
   ['bytea', (text) => new Uint8Array(Buffer.from(text.slice(2), 'hex'))],
