@@ -101,6 +101,8 @@ export interface LimitStatus {
   readonly waiting: number;
   /** Calls that it let through in the window. */
   readonly calls: number;
+  /** With `hasCost`: what those calls cost. */
+  readonly cost?: number;
 }
 
 export interface BreakerStatus {

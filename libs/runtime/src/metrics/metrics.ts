@@ -55,6 +55,7 @@ function ownMetrics(tallies: ReadonlyMap<string, PipelineTally>): object[] {
     metric('counter', 'retries_total', 'Handler calls that failed and were given a retry.', retries),
     metric('counter', 'losses_total', 'Rows or nodes that runs went on without.', losses),
     metric('counter', 'limit_calls_total', 'Calls that a rate limit let through.', calls('permitted', 'key')),
+    metric('counter', 'limit_cost_total', 'The cost of those calls, where the limit has one.', calls('spent', 'key')),
     metric('counter', 'breaker_refusals_total', 'Calls that an open breaker failed at once.', calls('refused', 'key')),
     metric('counter', 'hedges_total', 'Second attempts at slow calls.', calls('hedged', 'path')),
     metric('counter', 'hedges_won_total', 'Second attempts that gave the result.', calls('hedgeWon', 'path')),

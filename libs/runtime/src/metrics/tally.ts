@@ -95,9 +95,9 @@ export class Tally {
     retries.set(pattern, (retries.get(pattern) ?? 0) + 1);
   }
 
-  countProtection(pipeline: string, event: ProtectionEvent, name: string): void {
-    addCount((this.pipelines.get(pipeline) as PipelineTally).protection, event, name);
-    addCount((this.activity.stepAt(this.store.clock.date()).protection ??= {}), event, name);
+  countProtection(pipeline: string, event: ProtectionEvent, name: string, amount?: number): void {
+    addCount((this.pipelines.get(pipeline) as PipelineTally).protection, event, name, amount);
+    addCount((this.activity.stepAt(this.store.clock.date()).protection ??= {}), event, name, amount);
   }
 
   async close(): Promise<void> {

@@ -28,8 +28,9 @@ function guardsOf({ limits, breakers }: Overview): Guard[] {
       const rule = `Breaker, after ${counted(failures, 'failure')}`;
       return { kind: 'breaker', key, state, waiting, rule, note: notes.filter(Boolean).join(', ') };
     }),
-    ...limits.map(({ key, state, perSecond, perMinute, hasCost, pausedUntil, waiting, calls }): Guard => {
-      const note = `${pausedUntil ? `until ${moment(pausedUntil)}, ` : ''}${counted(calls, 'call')} let through`;
+    ...limits.map(({ key, state, perSecond, perMinute, hasCost, pausedUntil, waiting, calls, cost }): Guard => {
+      const spent = cost === undefined ? '' : `, costing ${number(cost)}`;
+      const note = `${pausedUntil ? `until ${moment(pausedUntil)}, ` : ''}${counted(calls, 'call')} let through${spent}`;
       const rate = perMinute === undefined ? `${number(perSecond)} a second` : `${number(perMinute)} a minute`;
       return { kind: 'rateLimit', key, state, waiting, rule: `Limit${hasCost ? ' by cost' : ''}, ${rate}`, note };
     }),

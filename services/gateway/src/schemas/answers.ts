@@ -252,6 +252,7 @@ export const overview = v.object({
       pausedUntil: v.optional(time),
       waiting: number,
       calls: number,
+      cost: maybeNumber,
     }),
   ),
   breakers: list(
