@@ -19,9 +19,9 @@ export async function* documentsIn(folder: string): AsyncGenerator<Document> {
   for (const path of paths.sort()) yield { path, text: await readFile(join(folder, path), 'utf8') };
 }
 
-/** Not one that is mostly code, such as a page of diagrams. */
+/** Not one that is empty, or mostly code. */
 export function isProse(text: string): boolean {
-  return text.replace(/^```[^]*?^```/gm, '').trim().length > text.length / 4;
+  return text.replace(/^```[^]*?^```/gm, '').trim().length > text.length / 2;
 }
 
 /** Whole lines, in passages of about `passageLength` characters. A heading starts a new one. */

@@ -3,7 +3,7 @@ import { postgresSink } from 'spillway/connectors';
 import { documentsIn, isProse, passagesOf } from './documents.ts';
 import { embed, model, tokensIn } from './model.ts';
 
-const url = process.env.DATABASE_URL;
+const { DATABASE_URL: url, EMBEDDINGS_POOL: pool } = process.env;
 
 export const index = pipeline('index', (flow, nothing): Ref => {
   const documents = flow.source('read', nothing, (_, ctx) => documentsIn(ctx.get('folder', 'docs')));
@@ -15,6 +15,7 @@ export const index = pipeline('index', (flow, nothing): Ref => {
     columns: { embedding: 'float[]' },
     batchSize: 16,
     concurrency: 4,
+    pool,
     timeoutMs: 60_000,
     cache: { version: model },
     rateLimit: { key: 'embedding-tokens', perMinute: 1_000_000, cost: tokensIn },
