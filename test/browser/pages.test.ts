@@ -76,6 +76,18 @@ it("draws a loop's chosen round, with the pipeline that it calls; and cancels a 
   await expectText(runStatus(page), 'cancelled');
 });
 
+it('pauses a run, lists it as paused, and resumes it', async () => {
+  const { fleet, page, visit } = await open(pipelines);
+  const id = await fleet.client.submit('rounds', 0, { delayMs: 3_600_000 });
+  await visit(`/runs/${id}`);
+  await button(page, 'Pause').click();
+  await expectText(runStatus(page), 'paused');
+  await visit('/runs?status=paused');
+  await page.getByRole('link', { name: id }).click();
+  await button(page, 'Resume').click();
+  await expectText(runStatus(page), 'pending');
+});
+
 it('asks for the token, and says when a run is unknown or the server has gone', async () => {
   const { fleet, server, page, problems, visit } = await open(pipelines, '--token', 'right');
   const { id } = await fleet.client.run('orders', [{ amount: 1 }]);

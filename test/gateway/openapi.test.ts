@@ -29,7 +29,7 @@ onBothEngines('the OpenAPI document', (it) => {
         checked.push(operationId);
       }
     }
-    expect(new Set(checked).size).toBe(17);
+    expect(new Set(checked).size).toBe(19);
     const { RunOutcome, ResultFailure, ResultErrorRecord, Failure } = components.schemas;
     expect(JSON.stringify([RunOutcome, ResultFailure, ResultErrorRecord])).not.toMatch(
       /"stack"|\/(Failure|ErrorRecord)"/,

@@ -53,6 +53,20 @@ onBothEngines('runs over HTTP', (it) => {
     });
   });
 
+  it('pauses a run, gives its rows so far without waiting, and resumes it', async ({ site }) => {
+    const { api } = await served(site);
+    const { id } = (await api.post('/runs', { pipeline: 'echo', input: [1, 2], delayMs: 1500, wait: false })).json;
+    expect((await api.post(`/runs/${id}/pause`, '')).json).toEqual({ id, status: 'paused' });
+    expect((await api.get('/runs?status=paused')).json.items).toMatchObject([{ id }]);
+    const partial = `/runs/${id}/result?partial=true`;
+    expect((await api.get(partial)).json).toEqual({ id, status: 'paused', revision: 1, value: [] });
+    expect((await api.get(`${partial}&value=false`)).status).toBe(400);
+    expect((await api.post(`/runs/${id}/resume`, '')).status).toBe(200);
+    await api.get(`/runs/${id}/result`);
+    expect((await api.get(partial)).json).toEqual({ id, status: 'succeeded', revision: 1, value: [1, 2] });
+    expect((await api.post('/runs/abc-0/resume', '')).status).toBe(404);
+  });
+
   it('cancels the run of a caller that disconnects, unless it is durable', async ({ site }) => {
     const { api, reached, open } = await served(site);
     const leave = new AbortController();

@@ -38,8 +38,3 @@ export async function finishOthers({ runtime, signal }: Session, options: Global
   const notice = setTimeout(() => note('Waiting for child runs. Ctrl-C leaves them for later.'), 500);
   await untilAborted(idle, signal).finally(() => clearTimeout(notice));
 }
-
-/** A command resumes no run but its own, so there is none to announce. */
-export function announceResumed(_pipelines: readonly Pipeline[], _options: GlobalOptions): Promise<void> {
-  return Promise.resolve();
-}
