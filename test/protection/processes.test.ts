@@ -2,6 +2,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { eventually, upTo } from '../conformance/helpers.ts';
 import { useFleets } from '../support/fleet.ts';
 import { mostInASecond } from '../support/rates.ts';
+import { Meter, mostIn, totalOf } from './metered.ts';
 import { module, Service, type Request } from './service.ts';
 
 const never = new Promise<number>(() => undefined);
@@ -90,5 +91,51 @@ describe('worker processes that share a directory', () => {
     expect(service.requests).toHaveLength(320);
     expect(busiestSecond(service)).toBeLessThanOrEqual(200);
     expect((await fleet.client.run('isolated', upTo(5), { params })).value).toEqual(upTo(5));
+  });
+});
+
+describe.for(['nats', 'embedded'] as const)('worker processes on %s, under limits of requests and tokens', (engine) => {
+  const newFleet = useFleets(module, engine);
+  const rows = upTo(20);
+  const spentAt = ({ requests }: Service) => requests.map(({ sentAt, cost }) => ({ at: sentAt, cost }));
+
+  async function start() {
+    const [fleet, service] = await Promise.all([newFleet(), startService()]);
+    const workers = await Promise.all(upTo(3).map(() => fleet.worker(...longLease, '--concurrency', '2')));
+    const submit = async (name: string, runs: number) => {
+      const ids: string[] = [];
+      while (ids.length < runs) ids.push(await fleet.client.submit(name, rows, { params: service.params }));
+      return ids;
+    };
+    return { client: fleet.client, service, workers, submit };
+  }
+
+  it('keep to their limit, and lose no row to a service that allows less', async () => {
+    const { client, service, submit } = await start();
+    const meter = new Meter(400, 1000);
+    service.answer = ({ cost, arrivedAt }) => (service.requests.length > 1 && meter.take(cost, arrivedAt) ? 200 : 429);
+
+    for (const id of await submit('bySecond', 10))
+      expect(await client.result(id)).toMatchObject({ status: 'succeeded', value: rows });
+
+    expect(totalOf(meter.taken)).toBe(10 * 210);
+    expect(service.requests.filter(({ attempt }) => attempt > 1)).toEqual([]);
+    expect(mostIn(1000, spentAt(service))).toBeLessThanOrEqual(1000);
+  });
+
+  it("spend a minute's quota and no more, and hand back the calls that wait when they are stopped", async () => {
+    const { client, service, workers, submit } = await start();
+
+    await submit('byMinute', 20);
+    // The heaviest call costs 90, and each worker may be waiting with one.
+    await eventually(() => expect(totalOf(spentAt(service))).toBeGreaterThan(2000 - 3 * 90));
+    await eventually(async () =>
+      expect((await client.overview()).limits).toContainEqual(
+        expect.objectContaining({ key: 'tokens byMinute', perMinute: 2000, state: 'throttling' }),
+      ),
+    );
+
+    expect(await Promise.all(workers.map((worker) => worker.end('SIGTERM')))).toEqual([0, 0, 0]);
+    expect(mostIn(60_000, spentAt(service))).toBeLessThanOrEqual(2000);
   });
 });

@@ -209,3 +209,32 @@ describe('a list of limits', () => {
     expect(callsOf([both], 11_000).length).toBeGreaterThan(50);
   });
 });
+
+it.each([1, 2, 3, 4, 5, 6])(
+  'limits are kept, and every call is made, through stalls, outages and pauses (mix %d)',
+  async (mix) => {
+    const limits = [
+      { key: 'a', perSecond: 10 * mix },
+      { key: 'b', perMinute: 3000 },
+      { key: 'c', perMinute: 40 * mix },
+    ];
+    const [cluster, workers] = clusterOf(3, 5 * mix);
+    for (const worker of workers) {
+      const { random } = worker.around;
+      const limiters = [limits, limits.slice(0, 2), limits.slice(1, 2), limits.slice(2)].map((list) =>
+        worker.flood(list, 4, 25, () => list.map(({ key }) => (key === 'b' ? Math.ceil(1500 * random() ** 8) : 1))),
+      );
+      for (const minute of upTo(10)) {
+        const at = (minute - 1 + random()) * aMinute;
+        cluster.time.at(at, () => worker.freeze(3000 * random()));
+        cluster.time.at(at + 20_000, () => worker.link.become('reconnecting'));
+        cluster.time.at(at + 20_000 + 5000 * random(), () => worker.link.become('connected'));
+        cluster.time.at(at + 40_000, () => limiters[minute % 4]?.pause(at + 40_000 + 4000 * random()));
+      }
+    }
+    await cluster.pass(40 * aMinute);
+    expect(callsOf(workers)).toHaveLength(300);
+    for (const limit of limits)
+      expect(mostIn(windowOf(limit), spentOn(limit.key, workers))).toBeLessThanOrEqual(amountOf(limit));
+  },
+);

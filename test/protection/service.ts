@@ -10,18 +10,23 @@ export interface Request {
   readonly arrivedAt: number;
   readonly pid: number;
   readonly attempt: number;
+  readonly cost: number;
 }
 
 /** An HTTP service on loopback that keeps every request. */
 export class Service {
   readonly requests: Request[] = [];
-  /** Gives the status. */
+  /** Gives the status. A 429 asks for a wait of a second. */
   answer: (request: Request) => number | Promise<number> = () => 200;
   private readonly server = createServer(({ headers }, response) => {
-    const [sentAt = 0, pid = 0, attempt = 0] = ['x-sent-at', 'x-pid', 'x-attempt'].map((name) => Number(headers[name]));
-    const request = { sentAt, arrivedAt: Date.now(), pid, attempt };
+    const [sentAt = 0, pid = 0, attempt = 0, cost = 0] = ['x-sent-at', 'x-pid', 'x-attempt', 'x-cost'].map((name) =>
+      Number(headers[name]),
+    );
+    const request = { sentAt, arrivedAt: Date.now(), pid, attempt, cost };
     this.requests.push(request);
-    void Promise.resolve(this.answer(request)).then((status) => response.writeHead(status).end());
+    void Promise.resolve(this.answer(request)).then((status) =>
+      response.writeHead(status, status === 429 ? { 'retry-after': '1' } : {}).end('null'),
+    );
   });
 
   static async start(): Promise<Service> {
