@@ -20,6 +20,8 @@ export class Cluster {
   readonly server: Server;
   writes = 0;
   largestWrite = 0;
+  /** The number of a write that is stored, but is answered as a conflict. */
+  misreportedWrite = 0;
   private seed = 1;
 
   constructor(latencyMs = 1) {
@@ -69,7 +71,8 @@ export class Member {
     const append: Engine['logs']['append'] = (...given) => {
       cluster.writes++;
       cluster.largestWrite = Math.max(cluster.largestWrite, given[1].length);
-      return own.logs.append(...given);
+      const written = own.logs.append(...given);
+      return cluster.writes === cluster.misreportedWrite ? written.then(() => own.logs.append(...given)) : written;
     };
     const engine = { ...own, logs: { ...own.logs, append } };
     const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

@@ -193,6 +193,15 @@ describe('a list of limits', () => {
     expect(callsOf(workers)).toHaveLength(400);
   });
 
+  it.each([1, 2])('counts a reservation once whose write %d is stored, but answered as a conflict', async (write) => {
+    const cluster = new Cluster();
+    const worker = cluster.worker('a');
+    cluster.misreportedWrite = write;
+    worker.flood(['a', 'b'].map((key) => ({ key, perMinute: 3 })));
+    await cluster.pass(10_000);
+    expect(worker.calls).toHaveLength(3);
+  });
+
   it('is paused by any of its keys, and does not pass that on to the others', async () => {
     const limits = ['a', 'b'].map((key) => ({ key, perSecond: 100 }));
     const cluster = new Cluster();

@@ -113,6 +113,32 @@ describe('under a rate limit, a refusal with a Retry-After', () => {
     expect(Math.round(runtime.now() / 1000)).toBe(100);
   });
 
+  it('that is long fails the online runs that wait, or come, at once', async () => {
+    const p = stepping((n) => (n === 1 ? refuse(30 * aMinute) : n), { rateLimit: { key: 'api', perSecond: 1 } });
+    const runtime = await open({ pipelines: [p], now: 0 });
+    const online = (n: number) => failureOf(runtime.run(p, n, { durable: false }));
+
+    const failures = [...(await Promise.all([online(1), online(2)])), await online(3)];
+
+    expect(failures.map(({ code }) => code).slice(1)).toEqual(['LIMIT_PAUSED', 'LIMIT_PAUSED']);
+    expect(failures[2]?.message).toBe(
+      "The call was not made, since it would wait 1800 s for the rate limit 'api', which a retryAfterMs has paused.",
+    );
+    expect(runtime.now()).toBeLessThan(1000);
+    expect((await runtime.run(p, 4)).value).toBe(4);
+  });
+
+  it('that is short fails no online call, however long that has waited for its turn', async () => {
+    let calls = 0;
+    const call = (row: number) => (++calls === 5 ? refuse(1000) : row);
+    const p = pipeline('p', (flow, rows: Ref<number[]>) =>
+      flow.map('call', rows, call, { rateLimit: { key: 'api', perMinute: 1 } }),
+    );
+    const runtime = await open({ pipelines: [p], now: 0 });
+
+    expect((await runtime.run(p, upTo(8), { durable: false })).value).toEqual(upTo(8));
+  });
+
   it.for([
     [1000, 'primary', 1],
     [9000, 'fallback', 0],

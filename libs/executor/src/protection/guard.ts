@@ -78,6 +78,7 @@ export class Guard {
       isUrgent,
       costs,
       firstRefusedAt: undefined,
+      isTooLong: (pauseMs) => this.isTooLong(pauseMs),
       takeSlot: () => this.seat.beginCall(),
       answer: () => undefined,
     };
@@ -109,6 +110,12 @@ export class Guard {
     }
   }
 
+  private isTooLong(pauseMs: number): boolean {
+    const { task, tools } = this.job;
+    const patienceMs = this.gates.limited?.refusals.patienceMs(this.isUrgent) ?? Infinity;
+    return pauseMs > 0 && pauseMs >= Math.min(patienceMs, task.deadlineAt - tools.clock.now());
+  }
+
   private isPutOff(failure: Failure): boolean {
     return this.gates.limited !== undefined && isRefusal(failure);
   }
@@ -133,6 +140,7 @@ export class Guard {
     const limiter = limited?.limiter;
     const turn: Line = limiter ? (self) => limiter.join(self) : (self) => this.seat.awaitSlot(self);
     for (;;) {
+      if (limiter && this.isUrgent && this.isTooLong(limiter.pausedForMs)) return this.failAsPaused(limiter, context);
       let isProbe = false;
       if (breaker && !breaker.letsThrough()) {
         const answer = await this.wait(waiter, (self) => breaker.hold(self));
@@ -211,6 +219,13 @@ export class Guard {
       job.watch(onAbort);
       seat.waitBegan();
     });
+  }
+
+  private failAsPaused({ pausedForMs, waitingFor }: RateLimiter, { attempt }: CallContext): Thrown {
+    const retryAfterMs = Math.ceil(pausedForMs);
+    const message = `The call was not made, since it would wait ${Math.ceil(retryAfterMs / 1000)} s for ${waitingFor}.`;
+    const failure = makeFailure({ kind: 'network', code: 'LIMIT_PAUSED', message }, placeOf(this.job, attempt));
+    return new Thrown({ ...failure, retryable: false, retryAfterMs });
   }
 
   private stop(answer: 'refused' | 'withdrawn', by: 'breaker' | 'rateLimit', { attempt }: CallContext): Thrown {

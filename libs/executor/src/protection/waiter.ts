@@ -13,6 +13,8 @@ export interface Waiter {
   readonly costs?: readonly number[] | undefined;
   /** Set once the service has put it off with a `Retry-After`. */
   firstRefusedAt?: number | undefined;
+  /** Whether it would rather fail than wait out a pause of its rate limit that has so long to go. */
+  isTooLong?(pauseMs: number): boolean;
   /** Takes a slot for its task, unless that has one. False if it must wait for one. */
   takeSlot(): boolean;
   /** Ends the wait, and takes it out of every line that it is in. */

@@ -11,7 +11,7 @@ export type RateLimit<I = unknown> = Rate & {
   readonly key: string;
   /** A call's weight, such as its tokens: a number, 0 or more. Without it, each call counts as 1. */
   cost?(input: I): number;
-  /** How long refusals with a `Retry-After` are waited out before they go to the node's policy. Default an hour. */
+  /** How long refusals with a `Retry-After` are waited out before they go to the node's policy. Default an hour, or two minutes online or in a timein. */
   readonly giveUpAfterMs?: number;
 };
 

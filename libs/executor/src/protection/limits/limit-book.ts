@@ -55,6 +55,11 @@ export function settled(book: LimitBook, used: readonly Grant[]): LimitBook {
   return { ...book, grants: [...others, ...[...latest.values()].filter(({ count }) => count > 0)] };
 }
 
+export function without(book: LimitBook, id: string): LimitBook {
+  const grants = book.grants.filter((grant) => grant.id !== id);
+  return grants.length < book.grants.length ? { ...book, grants } : book;
+}
+
 export function paused(book: LimitBook, until: number): LimitBook {
   return until > book.pausedUntil ? { ...book, pausedUntil: until } : book;
 }

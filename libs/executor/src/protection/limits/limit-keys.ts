@@ -1,6 +1,6 @@
 import { rateOf, type Rate, type RateLimit } from '@spillway/graph';
 import { SharedKey, type Dependencies } from '../shared.ts';
-import { blankLimit, granted, paused, retimed, settled, type Grant, type LimitBook } from './limit-book.ts';
+import { blankLimit, granted, paused, retimed, settled, without, type Grant, type LimitBook } from './limit-book.ts';
 import { Block } from './permits.ts';
 import { nextTurn, Timetable, type Ask, type Demand, type Turn } from './turns.ts';
 
@@ -75,7 +75,8 @@ export class LimitKeys {
     try {
       for (const [at, key] of keys.entries()) {
         const { value } = await key.shared.register.update((stored) => {
-          const book = paused(settled(stored, key.untold), pause);
+          // A try whose answer was lost may have been stored.
+          const book = paused(settled(without(stored, id), key.untold), pause);
           if (at === 0) turn = this.turnIn([book, ...others], demand?.());
           if (!turn) return book;
           const place = new Timetable(book, key.rate, this.now).place(turn.asks[at] as Ask, turn.from);
@@ -96,12 +97,13 @@ export class LimitKeys {
 
   /** When its turn would be if it gave up the blocks that it has, and asked again. It writes nothing. */
   async turnWithout(blocks: readonly Block[], demand: () => Demand | undefined): Promise<number> {
-    const without = (book: LimitBook, at: number): LimitBook =>
+    const books = (await this.read(this.keys)).map((book, at) =>
       settled(
         book,
         blocks.flatMap((block) => block.asUsed[at] as Grant[]),
-      );
-    return this.turnIn((await this.read(this.keys)).map(without), demand())?.from ?? Infinity;
+      ),
+    );
+    return this.turnIn(books, demand())?.from ?? Infinity;
   }
 
   warn(error: unknown): void {

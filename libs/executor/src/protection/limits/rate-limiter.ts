@@ -71,6 +71,10 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
     );
   }
 
+  get pausedForMs(): number {
+    return this.keys.pausedUntil - this.dependencies.wire.clock.now();
+  }
+
   get waitingFor(): string {
     const { tightest, pausedKeys } = this.keys;
     if (this.state === 'cutOff') return `${named([tightest])}, which cannot reach the store`;
@@ -205,7 +209,10 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
   }
 
   private obeyPause(): void {
-    if (this.keys.pausedUntil > this.dependencies.wire.clock.now()) this.raise('key.paused');
+    const { pausedForMs } = this;
+    if (pausedForMs <= 0) return;
+    this.raise('key.paused');
+    for (const waiter of this.line.urgent) if (waiter.isTooLong?.(pausedForMs)) waiter.answer('reconsider');
   }
 
   private get mayWriteAt(): number {

@@ -46,7 +46,7 @@ interface Streak {
 
 /** The refusals that one node has had on this worker, which say whether more of them are waited out. */
 export class Refusals {
-  private readonly giveUpAfterMs: number;
+  private readonly giveUpAfterMs: number | undefined;
   private streak: Streak | undefined;
 
   constructor(
@@ -54,7 +54,7 @@ export class Refusals {
     private readonly isSource: boolean,
   ) {
     const stated = limits.flatMap(({ giveUpAfterMs }) => giveUpAfterMs ?? []);
-    this.giveUpAfterMs = stated.length > 0 ? Math.min(...stated) : defaultGiveUpAfterMs;
+    this.giveUpAfterMs = stated.length > 0 ? Math.min(...stated) : undefined;
   }
 
   /** Counts one, and says whether its call is to be made again. */
@@ -67,8 +67,11 @@ export class Refusals {
       pausedUntil: Math.max(pausedUntil, againAt),
     };
     if (this.isSource && this.streak.pauses > mostSourcePauses) return false;
-    const patienceMs = Math.min(this.giveUpAfterMs, isUrgent ? urgentGiveUpAfterMs : Infinity);
-    return againAt < Math.min(since, firstRefusedAt) + patienceMs;
+    return againAt < Math.min(since, firstRefusedAt) + this.patienceMs(isUrgent);
+  }
+
+  patienceMs(isUrgent: boolean): number {
+    return this.giveUpAfterMs ?? (isUrgent ? urgentGiveUpAfterMs : defaultGiveUpAfterMs);
   }
 
   end(): void {
