@@ -65,6 +65,7 @@ function planBy({ dice, sabotage: { focus } }: World): Plan {
     start: dice.pick(['run', 'run', 'submit', 'keyed', 'pair']),
     delayMs,
     cancelAfterMs: dice.chance(0.3) ? dice.scaled(1, 3000) : undefined,
+    pauseAfterMs: dice.chance(0.5) ? dice.scaled(1, 3000) : undefined,
   };
 }
 

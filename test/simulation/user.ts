@@ -10,6 +10,8 @@ export interface Plan {
   /** `keyed` submits the same key from two places. `pair` submits two runs in one tick, which share a batch. */
   readonly start: 'run' | 'submit' | 'keyed' | 'pair';
   readonly cancelAfterMs?: number;
+  /** It is resumed a while later. */
+  readonly pauseAfterMs?: number;
   readonly delayMs?: number;
   /** Longer than any run takes, and shorter than a step of the clock. */
   readonly deadlineMs?: number;
@@ -92,12 +94,26 @@ export class User {
     const [heard, status] = await Promise.all([
       this.call(`result ${id}`, (runtime) => hear(runtime.result(id)), true),
       cancelAfterMs === undefined ? undefined : cancel(cancelAfterMs),
+      cancelAfterMs === undefined ? this.pauseAndResume(id) : undefined,
     ]);
     this.world.require(
       (status ?? heard.status) === heard.status,
       () => `F6: cancel said that ${id} was ${status}, and its caller heard ${heard.status}.`,
     );
     return this.followUp(heard, status === 'cancelled');
+  }
+
+  private async pauseAndResume(id: string): Promise<void> {
+    const { world, plan } = this;
+    if (plan.pauseAfterMs === undefined) return;
+    await world.sleep(plan.pauseAfterMs);
+    if ((await this.call(`pause ${id}`, (runtime) => runtime.pause(id))) !== 'paused') return;
+    await world.sleep(world.dice.scaled(1, 3000));
+    // A call that is repeated must not resume a run that has failed since.
+    await this.call(
+      `resume ${id}`,
+      async (runtime) => (await runtime.inspect(id)).status === 'paused' && runtime.resume(id),
+    );
   }
 
   private async followUp(first: Heard, wasCancelled: boolean): Promise<Receipt> {
