@@ -59,6 +59,7 @@ export type {
   LossTotal,
   Retention,
   SetAside,
+  RowsOptions,
   RunInput,
   RunOptions,
   RunSummary,
