@@ -146,6 +146,26 @@ onBothEngines('the cost of a call', (it) => {
     expect(handler).toHaveBeenCalledOnce();
   });
 
+  it('leaves out the rows that come from the cache', async ({ site }) => {
+    const cost = vi.fn(sum);
+    const p = pipeline('p', (flow, rows: Ref<number[]>) =>
+      flow.mapBatches('call', rows, same, { rateLimit: { ...tokens, cost }, cache: { version: 1 } }),
+    );
+    const worker = await site.worker([p]);
+    await worker.run(p, [90]);
+    await eventually(async () => expect((await worker.cache.stats()).entries).toBe(1));
+
+    expect((await worker.run(p, [90, 5])).value).toEqual([90, 5]);
+    expect(cost.mock.calls).toEqual([[[90]], [[5]]]);
+  });
+
+  it('needs a key of its own in a list', async ({ site }) => {
+    const rateLimit = [tokens, { ...tokens, cost: () => 1 }];
+    const p = pipeline('p', (flow, n: Ref<number>) => flow.step('call', n, same, { rateLimit }));
+
+    await expect(site.worker([p])).rejects.toThrow("p/call: two of its rate limits have the key 'tokens'.");
+  });
+
   it("is each node's own, though they share a key", async ({ site }) => {
     const p = pipeline('p', (flow, n: Ref<number>) => {
       const weighed = flow.step('weighed', n, same, { rateLimit: { ...tokens, cost: (value) => value } });
@@ -165,7 +185,6 @@ test.for<[string, unknown]>([
   ['two windows', { key: 'a', perSecond: 1, perMinute: 60 }],
   ['a number as its cost', { ...tokens, cost: 5 }],
   ['a cost and a fraction', { key: 'a', perSecond: 0.5, cost: same }],
-  ['one key twice', [tokens, { key: 'tokens', perSecond: 1 }]],
 ])('a limit with %s is refused', ([, rateLimit]) => {
   const build = (flow: Flow, n: Ref<number>) => flow.step('call', n, same, { rateLimit: rateLimit as never });
 

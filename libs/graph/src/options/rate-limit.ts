@@ -47,15 +47,11 @@ function limitsWith(cost: v.GenericSchema): v.GenericSchema {
     v.check(({ perSecond, perMinute }) => (perSecond === undefined) !== (perMinute === undefined)),
     v.check((given) => !given.cost || Number.isInteger(given.perSecond ?? given.perMinute)),
   );
-  const list = v.pipe(
-    v.array(limit),
-    v.check((limits) => new Set(limits.map(({ key }) => key)).size === limits.length),
-  );
-  return v.union([list, limit]);
+  return v.union([v.array(limit), limit]);
 }
 
 const shapes =
-  '{ key, perSecond } or { key, perMinute }, with a name and a number above 0, or to a list of them with a different key for each';
+  '{ key, perSecond } or { key, perMinute }, with a name and a number above 0, or to a list of them';
 
 export const rateLimitRule: Rule = [
   limitsWith(rule.callback[0]),

@@ -12,12 +12,14 @@ const sharedBy: Readonly<Record<string, (node: Node) => readonly Shared[]>> = {
   breaker: ({ options }) => (options.breaker ? [{ ...options.breaker }] : []),
 };
 
-/** Throws a `DefinitionError` if two rate limits, or two breakers, have one key and differ. */
+/** Throws a `DefinitionError` if two rate limits, or two breakers, have one key and differ, or are on one node. */
 export function checkSharedKeys(graphs: readonly Graph[]): void {
   for (const [option, sharedIn] of Object.entries(sharedBy)) {
     const firstUses = new Map<string, { node: Node; shared: Shared }>();
     for (const node of graphs.flatMap((graph) => [...graph.nodes.values()])) {
-      for (const shared of sharedIn(node)) {
+      const own = sharedIn(node);
+      checkDistinct(node, own);
+      for (const shared of own) {
         const first = firstUses.get(shared.key) ?? { node, shared };
         firstUses.set(shared.key, first);
         if (isDeepStrictEqual(shared, first.shared)) continue;
@@ -28,4 +30,12 @@ export function checkSharedKeys(graphs: readonly Graph[]): void {
       }
     }
   }
+}
+
+function checkDistinct(node: Node, limits: readonly Shared[]): void {
+  const key = limits.find(({ key }, at) => limits.findIndex((other) => other.key === key) < at)?.key;
+  if (key === undefined) return;
+  throw new DefinitionError(
+    `${node.key}: two of its rate limits have the key '${key}'. Give each its own, such as '${key}-requests' and '${key}-tokens'.`,
+  );
 }
