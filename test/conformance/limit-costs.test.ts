@@ -153,7 +153,7 @@ onBothEngines('the cost of a call', (it) => {
     );
     const worker = await site.worker([p]);
     await worker.run(p, [90]);
-    await eventually(async () => expect((await worker.cache.stats()).entries).toBe(1));
+    await eventually(async () => expect(await worker.cache.stats()).toMatchObject([{ entries: 1 }]));
 
     expect((await worker.run(p, [90, 5])).value).toEqual([90, 5]);
     expect(cost.mock.calls).toEqual([[[90]], [[5]]]);

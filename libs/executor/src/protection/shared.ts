@@ -72,6 +72,13 @@ export class SharedKey<T, News extends object> {
   }
 }
 
+/** Infinity if all the times have come. */
+export function firstAfter(now: number, times: readonly number[]): number {
+  let first = Infinity;
+  for (const time of times) if (time > now && time < first) first = time;
+  return first;
+}
+
 /** One timer that can be moved. Setting it to the time that it has costs nothing. */
 export class Alarm {
   private time = Infinity;

@@ -50,8 +50,7 @@ function limitsWith(cost: v.GenericSchema): v.GenericSchema {
   return v.union([v.array(limit), limit]);
 }
 
-const shapes =
-  '{ key, perSecond } or { key, perMinute }, with a name and a number above 0, or to a list of them';
+const shapes = '{ key, perSecond } or { key, perMinute }, with a name and a number above 0, or to a list of them';
 
 export const rateLimitRule: Rule = [
   limitsWith(rule.callback[0]),

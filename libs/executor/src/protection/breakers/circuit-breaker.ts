@@ -2,7 +2,7 @@ import type { Breaker } from '@spillway/graph';
 import type { Cancel } from '@spillway/base';
 import { probeDueInMs, type CallEnd, type Pass, type Probe } from './breaker-book.ts';
 import { BreakerView } from './breaker-view.ts';
-import { Alarm, type Dependencies } from '../shared.ts';
+import { Alarm, firstAfter, type Dependencies } from '../shared.ts';
 import { answerAll, enlist, firstOf, type Waiter } from '../waiter.ts';
 
 /** While it is in use it reads the store this often, in case news was lost. */
@@ -147,8 +147,7 @@ export class CircuitBreaker {
     answerAll([...urgent].slice(this.isClaiming && patient.size === 0 ? 1 : 0), 'refused');
     if (patient.size === 0) return;
     this.keepFresh(now);
-    const times = [dueAt, view.syncedAt + syncEveryMs];
-    this.alarm.set(Math.min(...times.filter((time) => time > now)));
+    this.alarm.set(firstAfter(now, [dueAt, view.syncedAt + syncEveryMs]));
   }
 
   private async findProbe(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Grant } from './limit-book.ts';
+import { firstAfter } from '../shared.ts';
 import { spareForMs, type Costs } from './turns.ts';
 import { fitsIn, windowOf } from './window.ts';
 
@@ -117,8 +118,9 @@ export class Permits {
 
   /** The next time at which one of the answers above changes by itself. */
   nextChangeAfter(now: number): number {
-    const times = this.liveAt(now).flatMap(({ from, until }) => [from, until - renewBeforeMs, until]);
-    return Math.min(...times.filter((time) => time > now));
+    let next = Infinity;
+    for (const { from, until } of this.liveAt(now)) next = firstAfter(now, [next, from, until - renewBeforeMs, until]);
+    return next;
   }
 
   /** Gives up the blocks that `isUnwanted`. Returns whether there were any. */

@@ -7,7 +7,7 @@ import { Permits, type Block } from './permits.ts';
 import type { Costs, Demand } from './turns.ts';
 import { WaitingCalls, type WaitingCall } from './waiting-calls.ts';
 import { RecentCalls } from '../breakers/recent-calls.ts';
-import { Alarm, type Dependencies } from '../shared.ts';
+import { Alarm, firstAfter, type Dependencies } from '../shared.ts';
 import { answerAll, type Waiter } from '../waiter.ts';
 
 /** With no call for this long, it stops keeping spares, and so costs nothing. */
@@ -182,8 +182,15 @@ export class RateLimiter extends Machine<LimitEvent, LimitState> implements Effe
 
   setAlarm({ now }: LimitEvent): void {
     const { permits, keys, mayWriteAt, sparesAt, reviewAt, lastCallAt } = this;
-    const times = [permits.nextChangeAfter(now), keys.pausedUntil, mayWriteAt, sparesAt, reviewAt];
-    this.alarm.set(Math.min(...[...times, lastCallAt + idleAfterMs].filter((time) => time > now)), this.line.size > 0);
+    const times = [
+      permits.nextChangeAfter(now),
+      keys.pausedUntil,
+      mayWriteAt,
+      sparesAt,
+      reviewAt,
+      lastCallAt + idleAfterMs,
+    ];
+    this.alarm.set(firstAfter(now, times), this.line.size > 0);
   }
 
   private raise(type: LimitEvent['type']): void {
