@@ -36,7 +36,7 @@ onBothEngines('A node whose first rows all fail', (it) => {
     const p = pipeline('p', (flow, rows: Rows) => kinds[kind]!(flow, rows, call));
     const worker = await site.worker([p]);
 
-    const { id, failure } = await runError(worker.run(p, upTo(20_000)));
+    const { runId: id, failure } = await runError(worker.run(p, upTo(20_000)));
 
     expect(failure).toMatchObject({ path: 'p/n', kind: 'permissionDenied', code: 'FIRST_ROWS_FAILED' });
     expect(failure.message).toMatch(/^It has stopped, since its first \d+ rows all failed for one cause: The key has/);
@@ -50,11 +50,46 @@ onBothEngines('A node whose first rows all fail', (it) => {
   it('stops again if the cause is still there, and in a run that is not durable', async ({ site }) => {
     const p = pipeline('p', (flow, rows: Rows) => flow.map('n', rows, () => fail(expired()), held));
     const worker = await site.worker([p]);
-    const { id } = await runError(worker.run(p, upTo(100)));
+    const { runId: id } = await runError(worker.run(p, upTo(100)));
     const stopped = { failure: { code: 'FIRST_ROWS_FAILED' } };
 
     expect(await worker.deadLetters.replay({ run: id })).toMatchObject([stopped]);
     expect(await runError(worker.run(p, upTo(100), { durable: false }))).toMatchObject(stopped);
+  });
+
+  it.for(['map', 'partition'])('judges a %s by the rows that it tries again', async (kind, { site }) => {
+    let isExpired = true;
+    const [entered, release] = [gate(), gate()];
+    // The first row fails last, so that all the others have letters when the node stops.
+    const call = async (row: number) => {
+      if (row === 1) await release.opened;
+      if (row === 381) entered.open();
+      return isExpired ? fail(expired()) : sleep(1, row);
+    };
+    const p = pipeline('p', (flow, rows: Rows) =>
+      kind === 'map'
+        ? flow.map('n', rows, call, held)
+        : flow.partition('n', rows, (part) => call(part[0]!).then(() => part), { ...held, size: 20 }),
+    );
+    const worker = await site.worker([p]);
+    const id = await worker.submit(p, upTo(400));
+    await entered.opened;
+    await eventually(async () =>
+      expect((await site.letters()).length).toBeGreaterThanOrEqual(kind === 'map' ? 399 : 19),
+    );
+    release.open();
+    await runError(worker.result(id));
+    const letters = await site.letters();
+    const firstOf = ({ input }: { input: unknown }) => [input].flat()[0] as number;
+    const last = letters.find((letter) => firstOf(letter) === 381)!;
+
+    expect(await worker.deadLetters.replay(last.id)).toMatchObject([{ failure: { code: 'FIRST_ROWS_FAILED' } }]);
+    await worker.deadLetters.discard(letters.filter((letter) => firstOf(letter) <= 200).map((letter) => letter.id));
+    await worker.resume(id);
+    expect((await runError(worker.result(id))).failure.code).toBe('FIRST_ROWS_FAILED');
+    isExpired = false;
+    await worker.resume(id);
+    expect(await worker.result(id)).toMatchObject({ status: 'degraded', value: upTo(400).slice(200) });
   });
 
   it('waits for the node before it to end, and keeps its letters', async ({ site }) => {
@@ -96,6 +131,16 @@ onBothEngines('A node whose first rows all fail', (it) => {
     const p = pipeline('p', (flow, rows: Rows) => flow.mapBatches('n', rows, refusing(7), held));
 
     expect(lost(await site.run(p, upTo(1000)))).toEqual(['p/n deadLetter 100']);
+  });
+
+  it('goes on inside a capture, which would keep no letters of it', async ({ site }) => {
+    const call = (row: number) => (row <= 100 ? fail(expired()) : row);
+    const p = pipeline('p', (flow, rows: Rows) => flow.capture('c', (inner) => inner.map('n', rows, call, held)).value);
+
+    const result = await site.run(p, upTo(300));
+
+    expect([result.value, lost(result)]).toEqual([upTo(300).slice(100), ['p/c/n deadLetter 100']]);
+    expect((await explain(p)).nodes.filter((node) => node.stopsEarly)).toEqual([]);
   });
 
   it('is marked by explain', async () => {
@@ -140,13 +185,32 @@ onBothEngines('minSuccess in rows', (it) => {
     expect(await site.run(p, upTo(10)).catch((error: unknown) => error)).toMatchObject({ status });
   });
 
+  it('tries the rows that it had ignored again when it is resumed, and no others', async ({ site }) => {
+    let bad = [2, 3, 4];
+    const call = vi.fn((row: number) => refusingRow(...bad)(row));
+    const p = pipeline('p', (flow, rows: Rows) => flow.map('n', rows, call, { onError: 'ignore', minSuccess: 4 }));
+    const worker = await site.worker([p]);
+    const { runId: id } = await runError(worker.run(p, upTo(5)));
+
+    bad = [3, 4];
+    await worker.resume(id);
+    expect((await runError(worker.result(id))).failure.message).toMatch(/^3 of 5 rows succeeded/);
+    bad = [3];
+    await worker.resume(id);
+
+    const result = await worker.result(id);
+    expect([result.value, lost(result)]).toEqual([[1, 2, null, 4, 5], ['p/n ignored 1']]);
+    expect(ascending(call.mock.calls.map(([row]) => row))).toEqual([1, 2, 2, 3, 3, 3, 4, 4, 4, 5]);
+    expect(await site.letters()).toEqual([]);
+  });
+
   it('counts a row that is filtered out as done, and heals by its letters', async ({ site }) => {
     let bad = [3, 4];
     const keep = vi.fn((row: number) => refusingRow(...bad)(row) > 3);
     const p = pipeline('p', (flow, rows: Rows) => flow.filter('n', rows, keep, { ...held, minSuccess: '80%' }));
     const worker = await site.worker([p]);
 
-    const { id, failure } = await runError(worker.run(p, upTo(5)));
+    const { runId: id, failure } = await runError(worker.run(p, upTo(5)));
 
     expect(failure).toMatchObject({ code: 'TOO_FEW_SUCCEEDED', kind: 'invalidData' });
     expect(failure.message).toMatch(/^3 of 5 rows succeeded, and minSuccess asks for 4\./);

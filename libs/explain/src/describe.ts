@@ -1,4 +1,4 @@
-import { stopsEarly } from '@spillway/actors';
+import { rulesOf, stopsEarly } from '@spillway/actors';
 import { defined } from '@spillway/base';
 import { graphOf, limitsIn, Registry, termsOf, type Node, type NodeKind, type Pipeline } from '@spillway/graph';
 import { settingsIn } from '@spillway/policy';
@@ -48,7 +48,7 @@ function guardsOf(placed: PlacedNode): Partial<NodeExplanation> {
     timeoutMs: node.handler && known(placed.timeoutMs),
     deadlineMs: known(placed.deadlineMs),
     timeinMs: known(placed.timeinMs),
-    stopsEarly: stopsEarly(placed.rules, options) || undefined,
+    stopsEarly: stopsEarly(rulesOf, placed) || undefined,
     rateLimit: limits.length > 1 ? limits : limits[0],
     breaker: options.breaker,
     hedgeAfterMs: options.hedgeAfterMs,

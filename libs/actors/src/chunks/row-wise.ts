@@ -3,7 +3,7 @@ import { hasTables } from '@spillway/values';
 import { FanOut } from '../fan-out/fan-out.ts';
 import type { EndedRows } from '../fan-out/first-rows.ts';
 import type { NextUnit } from '../fan-out/starter.ts';
-import type { Unit, UnitSize } from '../fan-out/plan.ts';
+import type { Cursor, Unit, UnitSize } from '../fan-out/plan.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
 import type { ActorSetup } from '../kernel/roles.ts';
 import { ChunkActor, type ChunkRules } from './chunk.ts';
@@ -11,12 +11,6 @@ import { within, type Commit, type Segment } from './layout.ts';
 import { chunkMs, evenSize, lanesOfEach, nextChunk, type Flow, type Pace } from './sizing.ts';
 
 const defaultBatchSize = 100;
-
-/** A stretch of the plan, and the rows into it. */
-interface Cursor {
-  stretch: number;
-  rows: number;
-}
 
 export type RowRules = Pick<ChunkRules, 'nullColumn' | 'splits' | 'raisedFate'>;
 
@@ -123,9 +117,11 @@ export abstract class RowWise extends FanOut<ChunkActor> {
     }
   }
 
-  protected *endedRows(): Generator<EndedRows> {
-    for (const { commit, from, to } of this.finalSegments({ stretch: 0, rows: 0 }))
-      yield { count: to - from, failure: commit.fate === 'deadLetter' ? commit.failure : undefined };
+  protected *endedRows(cursor: Cursor): Generator<EndedRows> {
+    for (const { commit, from, to } of this.finalSegments(cursor)) {
+      const failure = commit.fate === 'deadLetter' ? commit.failure : undefined;
+      yield { count: to - from, failure, isEarlier: commit.revision < this.run.revision };
+    }
   }
 
   /** Has `nextSegments` begin with the first row again. */

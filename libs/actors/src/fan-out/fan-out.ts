@@ -4,16 +4,16 @@ import { Fields, hasTables, noRowsFrom, rowCount, type Rows } from '@spillway/va
 import type { ErrorThrown } from '../kernel/actor.ts';
 import type { Effects } from '../kernel/chart.ts';
 import type { Failed, Succeeded } from '../kernel/outcome.ts';
-import type { ActorSetup, RowReader, RowsArrived, StopReason } from '../kernel/roles.ts';
+import type { ActorSetup, Child, RowReader, RowsArrived, StopReason } from '../kernel/roles.ts';
 import { stopsEarly } from '../rules/failure.ts';
 import type { Piece } from './align.ts';
 import { fanOutChart } from './chart.ts';
 import { firstPlan, wholeInputDetail } from './earlier-work.ts';
 import { EarlyInput, type EarlyReader, type InputCompleted, type InputReplaced } from './early-input.ts';
-import { failureOfFirstRows, judgeFirstRows, type EndedRows, type FirstRowsFailed } from './first-rows.ts';
+import { failureOfFirstRows, FirstRows, type EndedRows, type FirstRowsFailed } from './first-rows.ts';
 import { inOrder, rowsIn, separate, type Preparer, type Separated } from './inflow.ts';
 import { Outflow, type RowProducer } from './outflow.ts';
-import type { Plan, Unit } from './plan.ts';
+import type { Cursor, Plan, Unit } from './plan.ts';
 import type { UnitActor } from './turns.ts';
 import { UnitSupervisor, type UnitEnded } from './unit-supervisor.ts';
 
@@ -39,8 +39,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   /** Whether a node waits for its next rows. */
   protected hasReaders = false;
   private prepare!: Preparer;
-  /** The plan whose first rows give it no reason to stop. */
-  private passedPlan: Plan | undefined;
+  /** Absent unless it may yet stop on its first rows. */
+  private firstRows: FirstRows | undefined;
 
   constructor(setup: ActorSetup) {
     super(fanOutChart, setup);
@@ -49,8 +49,8 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   /** Whether its result or its losses depend on which rows share a unit. */
   protected abstract get dependsOnGrouping(): boolean;
   protected abstract get rowsInCall(): number;
-  /** From the first row of the input, up to one that has not ended. */
-  protected abstract endedRows(): Iterable<EndedRows>;
+  /** From `cursor`, which it moves, up to a row that has not ended. */
+  protected abstract endedRows(cursor: Cursor): Iterable<EndedRows>;
   abstract nextRows(): Eventually<Rows>;
   abstract merge(): void;
 
@@ -101,6 +101,7 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
       this.turns = this.newTurns();
       this.hasReaders = this.setup.supervisor.readerOf?.(this) === 'node';
     }
+    this.firstRows = this.mayStopEarly ? new FirstRows(this.plan) : undefined;
     this.prepare = this.isInputOpen() ? inOrder(this.newPreparer()) : this.newPreparer();
     this.prepareRows(rows);
   }
@@ -154,9 +155,10 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
   }
 
   override startUnits(): void {
-    const verdict = this.mayStopEarly ? judgeFirstRows(this.endedRows(), this.rowsInCall, this.plan) : 'passed';
-    if (typeof verdict === 'object' && this.hasLettersLeft) return this.handle(verdict);
-    if (verdict !== 'undecided') this.passedPlan = this.plan;
+    const { firstRows } = this;
+    const failed = firstRows?.judge(this.endedRows(firstRows.cursor), this.rowsInCall);
+    if (failed) return this.handle(failed);
+    if (firstRows?.hasPassed) this.firstRows = undefined;
     super.startUnits();
   }
 
@@ -251,15 +253,9 @@ export abstract class FanOut<A extends UnitActor = UnitActor>
 
   /** Not once it has given a result, which a replay must not take away. */
   private get mayStopEarly(): boolean {
-    if (this.passedPlan === this.plan || !stopsEarly(this.rules, this.options)) return false;
+    if (!stopsEarly<Child>(this.setup.kinds.rulesOf, this)) return false;
     const finished = this.log.past?.finished;
     return !finished || finished.failed !== undefined;
-  }
-
-  /** Whoever has discarded them all wants it to go on without those rows. */
-  private get hasLettersLeft(): boolean {
-    const { journal } = this.run;
-    return !journal.isDurable || journal.openLettersInside(this.path).length > 0;
   }
 
   private inputDetail(rowsIn: number | undefined): ActorDetail {

@@ -23,6 +23,12 @@ export interface Stretch {
   to: number;
 }
 
+/** A stretch of the plan, and the rows into it. */
+export interface Cursor {
+  stretch: number;
+  rows: number;
+}
+
 /** How many rows go into a new unit. */
 export interface UnitSize {
   readonly rows: number;

@@ -133,9 +133,8 @@ export abstract class UnitSupervisor<A extends UnitActor, E extends { readonly t
   }
 
   spawn(unit: Unit): A {
-    const { run, node, frame, options, endsAt, others, earlyIn, setup } = this;
+    const { run, node, frame, options, endsAt, others, forgetsFailuresOf, setup } = this;
     const detail = unit.isNew ? { span: run.journal.refOf(unit.rows), basis: this.basis } : undefined;
-    const forgetsFailuresOf = earlyIn.length > 0 ? earlyIn.filter((at) => at < run.revision) : never;
     const inherited = { options, endsAt, detail, others, forgetsFailuresOf };
     const path = `${this.path}/${unit.number}`;
     const { kinds, owner } = setup;
@@ -143,6 +142,11 @@ export abstract class UnitSupervisor<A extends UnitActor, E extends { readonly t
       { run, kinds, supervisor: this, owner, path, kind: this.unitKind, node, scope: undefined, frame, inherited },
       unit,
     );
+  }
+
+  /** The earlier revisions whose failures its units try afresh. */
+  protected get forgetsFailuresOf(): readonly number[] {
+    return this.earlyIn.length > 0 ? this.earlyIn.filter((at) => at < this.run.revision) : never;
   }
 
   protected get concurrency(): number {

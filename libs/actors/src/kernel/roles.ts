@@ -97,6 +97,6 @@ export interface Inherited {
   readonly detail?: ActorDetail | undefined;
   /** The inputs that are not cut. */
   readonly others?: Value | undefined;
-  /** The revisions whose failures do not count, since its node was stopped before its input had ended. */
+  /** The revisions whose failures do not count, as when its node was stopped before its input had ended. */
   readonly forgetsFailuresOf?: readonly number[] | undefined;
 }

@@ -1,4 +1,5 @@
 import { edgesOf, type Body, type Node, type ResolvedOptions } from '@spillway/graph';
+import { makeFailure } from '@spillway/failures';
 import { quorum, type Settings } from '@spillway/policy';
 import { isFatal, type Failure } from '@spillway/base';
 import type { ConfiguredNode, KindRules, RulesOf, TakenAs } from './kind-rules.ts';
@@ -67,9 +68,15 @@ export function shortfallOf(rules: KindRules, options: ResolvedOptions, survivor
   return succeeded < needed ? { of: rules.quorum.of, total, succeeded, needed } : undefined;
 }
 
-/** Whether the node fails as soon as its first rows have all become dead letters for one cause. */
-export function stopsEarly(rules: KindRules, { onError, minSuccess }: ResolvedOptions): boolean {
-  return onError === 'deadLetter' && minSuccess !== 0 && rules.units !== undefined;
+/**
+ * Whether the node fails as soon as its first rows have all become dead letters for one cause. Not if a capture would take that
+ * failure: the run could then not be resumed, and both those rows and the rest would be lost.
+ */
+export function stopsEarly<N extends Nested<N>>(rulesOf: RulesOf, node: N): boolean {
+  const { onError, minSuccess } = node.options;
+  if (onError !== 'deadLetter' || minSuccess === 0 || !rulesOf(node.node.kind).units) return false;
+  const example = makeFailure({ kind: 'permissionDenied', message: '' }, { path: '', attempt: 1, worker: '', at: 0 });
+  return takerOf(rulesOf, node, example)?.as !== 'captured';
 }
 
 /** Whether a node of this kind can run with an input that was lost or skipped, which it reads as no rows. */

@@ -1,4 +1,4 @@
-import { andThen, joinRanges, type Eventually } from '@spillway/base';
+import { andThen, joinRanges, numbersIn, type Eventually } from '@spillway/base';
 import { Datum, Rows, type Value } from '@spillway/values';
 import { columnCheck } from '../../chunks/column-check.ts';
 import { outputsOf, type Segment } from '../../chunks/layout.ts';
@@ -8,6 +8,7 @@ import type { Preparer } from '../../fan-out/inflow.ts';
 import { tooFewSucceeded } from '../../kernel/outcome.ts';
 import type { Child } from '../../kernel/roles.ts';
 import { fateOfUnit, shortfallOf } from '../../rules/failure.ts';
+import { letterOfShortfall } from './rules.ts';
 
 /** A map, a filter or a flat map. It calls its handler for each row or batch, and puts the outputs in the order of the input. */
 export class MapActor extends RowWise {
@@ -37,6 +38,12 @@ export class MapActor extends RowWise {
       splits: () => this.options.bisect ?? false,
       raisedFate: (failure) => (fateOfUnit<Child>(this.setup.kinds.rulesOf, this, failure) ? 'captured' : 'raised'),
     };
+  }
+
+  /** Its own letter stands for the rows that it had ignored. */
+  protected override get forgetsFailuresOf(): readonly number[] {
+    const { journal, revision } = this.run;
+    return journal.isReplayed(letterOfShortfall(this.log.past)) ? numbersIn([1, revision]) : super.forgetsFailuresOf;
   }
 
   protected override newPreparer(): Preparer {

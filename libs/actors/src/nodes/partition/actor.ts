@@ -4,7 +4,7 @@ import { mayLinger } from '../../body/scope.ts';
 import { FanOut } from '../../fan-out/fan-out.ts';
 import type { EndedRows } from '../../fan-out/first-rows.ts';
 import type { Preparer } from '../../fan-out/inflow.ts';
-import type { Unit, UnitSize } from '../../fan-out/plan.ts';
+import type { Cursor, Unit, UnitSize } from '../../fan-out/plan.ts';
 import type { UnitActor } from '../../fan-out/turns.ts';
 import { rowsOrNone } from '../../kernel/expect-rows.ts';
 import { condensed, tooFewSucceeded, type Failed, type Loss, type Succeeded } from '../../kernel/outcome.ts';
@@ -84,11 +84,13 @@ export class PartitionActor extends FanOut {
       : 0;
   }
 
-  protected *endedRows(): Generator<EndedRows> {
-    for (const { number, rows } of this.plan.units) {
-      const fate = this.fates.get(number);
-      if (!fate) return;
-      yield { count: rows.count, failure: fate.losses.find(({ kind }) => kind === 'deadLetter')?.failure };
+  protected *endedRows(cursor: Cursor): Generator<EndedRows> {
+    const { journal, revision } = this.run;
+    const { units } = this.plan;
+    for (let unit = units[cursor.stretch]; unit && this.fates.has(unit.number); unit = units[++cursor.stretch]) {
+      const failure = this.fates.get(unit.number)?.losses.find(({ kind }) => kind === 'deadLetter')?.failure;
+      const endedIn = journal.pastOf(`${this.path}/${unit.number}`)?.finished?.revision ?? revision;
+      yield { count: unit.rows.count, failure, isEarlier: endedIn < revision };
     }
   }
 
