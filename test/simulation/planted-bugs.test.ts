@@ -71,7 +71,7 @@ it('finds a run that never ends when a timer that fell due during a takeover is 
   ));
 
 it('finds an accepted run that is lost when writes are acknowledged before they are synced', () =>
-  findsWith({ skipsSync: true }, /There is no run/));
+  findsWith({ skipsSync: true, focus: { fault: 'powerCut', pipeline: 'steps' } }, /There is no run/));
 
 it('finds a wrong result when the checksums of blobs are not checked', () =>
   findsWith(

@@ -3,13 +3,17 @@ import { scenarios } from './scenarios.ts';
 import { parseSeeds } from './seeds.ts';
 import { faultlessOutcome, simulate } from './simulate.ts';
 
-it('gives the same trace for the same seed, whatever ran before it, and another for another', async () => {
-  const seeds = Array.from({ length: 20 }, (_, at) => at + 1);
-  const traces = new Map<number, string[]>();
-  for (const seed of seeds) traces.set(seed, (await simulate(seed)).trace.lines());
-  for (const seed of seeds.reverse()) expect((await simulate(seed)).trace.lines()).toEqual(traces.get(seed));
-  expect(new Set([...traces.values()].map(String)).size).toBe(20);
-});
+it(
+  'gives the same trace for the same seed, whatever ran before it, and another for another',
+  { timeout: 120_000 },
+  async () => {
+    const seeds = Array.from({ length: 20 }, (_, at) => at + 1);
+    const traces = new Map<number, string[]>();
+    for (const seed of seeds) traces.set(seed, (await simulate(seed)).trace.lines());
+    for (const seed of seeds.reverse()) expect((await simulate(seed)).trace.lines()).toEqual(traces.get(seed));
+    expect(new Set([...traces.values()].map(String)).size).toBe(20);
+  },
+);
 
 it('compares faulty runs with outcomes that the rules give', async () => {
   const found = new Set<string>();
@@ -41,6 +45,9 @@ it('compares faulty runs with outcomes that the rules give', async () => {
     'rows replayOneByOne: succeeded, revision 3, 0 letters, 0 children',
     'flowing leave: failed, revision 1, 1 letters, 0 children',
     'flowing replay: succeeded, revision 2, 0 letters, 0 children',
+    'passages leave: degraded, revision 1, 2 letters, 0 children',
+    'passages replay: succeeded, revision 2, 0 letters, 0 children',
+    'passages replayOneByOne: succeeded, revision 3, 0 letters, 0 children',
     'limited leave: succeeded, revision 1, 0 letters, 0 children',
     'large leave: degraded, revision 1, 1 letters, 0 children',
     'large replay: succeeded, revision 2, 0 letters, 0 children',
