@@ -140,7 +140,15 @@ onBothEngines('a job that is killed', (newShell) => {
     shell.write('calls');
     shell.write('job.mjs', `${source}// a comment`);
     shell.write('text.mjs', "export const prompt = 'v2';");
-    expect((await shell.run('run', 'job.mjs', '-i', shell.write('20.jsonl', lines(20)))).status).toBe(0);
+    const trial = await shell.run('run', 'job.mjs', '-i', shell.write('20.jsonl', lines(20)));
+    expect(trial).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining(`unfinished, and is left alone: run ${run.id}`),
+    });
+    expect(await shell.run('result', run.id, '-m', 'job.mjs')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('The code has changed'),
+    });
     expect((await shell.run(...command)).stderr).toContain('began this job: job.mjs, text.mjs.');
     expect(calls(shell)).toHaveLength(20);
     expect((await shell.run(...command, '--fresh')).status).toBe(0);
@@ -240,6 +248,15 @@ describe('pause, resume and result --partial', () => {
     expect(repeats(shell)).toBe(0);
     expectWhole(shell);
     expect(runIdIn(await shell.run(...command))).not.toBe(id);
+  });
+
+  it('say so when they go on with other code', async () => {
+    const shell = project(new Shell());
+    const { id } = await interrupted(shell);
+    shell.write('text.mjs', "export const prompt = 'v2';");
+    const { status, stderr } = await shell.run('resume', id, '-m', 'job.mjs');
+    expect([status, repeats(shell)]).toEqual([0, 0]);
+    expect(stderr).toContain('text.mjs. What is done is kept, and the new code does the rest.');
   });
 
   it('go on with a failed run, by the command that it prints', async () => {

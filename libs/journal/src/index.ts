@@ -28,3 +28,4 @@ export { setAsideMessages, type SetAside } from './ownership/aside.ts';
 export { activityKeptMs, readSummaries, SummaryWriter } from './indexes/summaries.ts';
 export { Sweeper, type Retention } from './retention/sweeper.ts';
 export { OwnRuns } from './ownership/own-runs.ts';
+export { absenceIn } from './ownership/attendance.ts';

@@ -2,15 +2,15 @@ import { createHash } from 'node:crypto';
 import { UsageError } from '@spillway/base';
 import { decodeReplaceable, encodeMessage } from '@spillway/engine';
 import { isFinalState, runIdOf, type Params } from '@spillway/history';
-import { batchOfKey, callerPatienceMs, listedBatches, type Listed, type Store } from '@spillway/journal';
+import { absenceIn, batchOfKey, callerPatienceMs, listedBatches, type Listed, type Store } from '@spillway/journal';
 import { digest, isAsyncIterable, tablesOf, tableStream, type RowStream } from '@spillway/values';
 import type { RunSummary } from '../api.ts';
 import type { JournalReader } from '../queries/journal-reader.ts';
 import { runsIn } from '../queries/paging.ts';
 import { summaryOf } from '../queries/views.ts';
 
-/** Unfinished runs are looked for among so many of the latest batches, so that a busy store does not slow a command. */
-const mostListingsRead = 500;
+/** Unfinished runs are looked for among the latest batches only, so that a busy store does not slow a command. */
+const mostRead = { listings: 500, journals: 20 };
 
 /** What a command leaves in the store until it has handed over its run's result, so that the same command can go on. */
 export interface JobNote {
@@ -77,26 +77,28 @@ export class Jobs {
     return (await hashOf(tableStream(() => tablesOf(stored)))) === (await hashOf(input as RowStream));
   }
 
-  /** The latest runs of the pipelines that are paused or, without a cluster, are due and have no living worker. */
+  /** The latest runs of the pipelines that are paused, or are due and have no living worker. */
   async *leftUnfinished(pipelines: readonly string[]): AsyncGenerator<RunSummary> {
-    const { engine, clock } = this.store;
+    const { clock } = this.store;
+    const isAbsent = absenceIn(this.store);
     for await (const { batch, run } of runsIn(this.store, this.openBatches(pipelines))) {
       if (isFinalState(run.status)) continue;
       const { dueAt, holder } = batch;
-      const isLeft = async (): Promise<boolean> =>
-        !engine.clustered &&
-        dueAt <= clock.date() &&
-        (!holder || (await engine.presence.probe(holder.worker)) === 'gone');
-      if (run.status === 'paused' || (await isLeft())) yield summaryOf(run, batch, clock.date());
+      const isLeft = dueAt <= clock.date() && (!holder || (await isAbsent(holder.worker)));
+      if (run.status === 'paused' || isLeft) yield summaryOf(run, batch, clock.date());
     }
   }
 
   private async *openBatches(pipelines: readonly string[]): AsyncGenerator<Listed> {
-    let read = 0;
+    let [listings, journals] = [0, 0];
     for await (const listed of listedBatches(this.store, 'runs')) {
-      if (++read > mostListingsRead) return;
-      const mayBeLeft = !this.store.engine.clustered || listed.parked?.until === Infinity;
-      if (!listed.ended && mayBeLeft && pipelines.includes(listed.pipeline)) yield listed;
+      if (++listings > mostRead.listings) return;
+      // On a cluster, a run with no key is not a job's, and is most likely on its way to a worker.
+      const mayBeLeft =
+        !this.store.engine.clustered || listed.blobOwner !== undefined || listed.parked?.until === Infinity;
+      if (listed.ended || !mayBeLeft || !pipelines.includes(listed.pipeline)) continue;
+      yield listed;
+      if (++journals === mostRead.journals) return;
     }
   }
 }

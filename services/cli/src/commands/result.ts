@@ -7,7 +7,7 @@ import { checkOutputFile } from '../output/output.ts';
 import { withSession } from '../session.ts';
 import { note } from '../terminal/streams.ts';
 import { finishOthers } from '../unfinished-runs.ts';
-import { closeJob } from '../job/job.ts';
+import { changeOfCode, closeJob } from '../job/job.ts';
 import { resumeWords } from '../terminal/hint.ts';
 import { deliverPartial } from '../output/partial.ts';
 
@@ -19,9 +19,14 @@ export async function result(id: string, options: OutcomeOptions & { readonly pa
   return withSession({ ...options, pipelines }, async (session) => {
     const { runtime, jobs } = session;
     await checkWorker(runtime, id, options);
+    const run = await jobs.summaryOf(id);
+    const change = run && !isFinalState(run.status) && (await changeOfCode(session, run, options.module ?? [], false));
+    if (change)
+      throw new UsageError(
+        `${change} To do the rest with the new code: ${commandLine(resumeWords(id, options), options)}`,
+      );
     const outcome = await deliver(session, id, options);
     await finishOthers(session, options);
-    const run = await jobs.summaryOf(id);
     if (run) await closeJob(session, run);
     return statusOf([outcome], options.allowDegraded);
   });

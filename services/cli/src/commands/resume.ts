@@ -1,7 +1,7 @@
 import { loadPipelines, UsageError, type RunSummary } from 'spillway';
 import { commandLine } from '../connection.ts';
 import { attend } from '../job/attend.ts';
-import { closeJob } from '../job/job.ts';
+import { changeOfCode, closeJob } from '../job/job.ts';
 import { exitStatus, statusOf } from '../output/exit-status.ts';
 import type { OutcomeOptions } from '../output/outcome.ts';
 import { checkOutputFile } from '../output/output.ts';
@@ -25,6 +25,8 @@ export async function resume(id: string, options: ResumeOptions): Promise<number
     const hasResult = run.status === 'succeeded' || run.status === 'degraded';
     if (options.wait && !hasResult && !pipelines.some(({ name }) => name === run.pipeline))
       await checkWorker(session, run, options);
+    const change = !hasResult && (await changeOfCode(session, run, options.module ?? [], true));
+    if (change) note(`${change} What is done is kept, and the new code does the rest.`);
     const status = await untilAborted(runtime.resume(id), signal);
     const news = hasResult ? `Run ${id} had already ended: ${status}.` : `Run ${id} of ${run.pipeline} goes on.`;
     if (!options.wait) {

@@ -67,6 +67,28 @@ export async function closeJob(
   if (key !== undefined) await jobs.removeNote(jobOfKey(pipeline, key), key);
 }
 
+/**
+ * For a command that names a run and its modules: a sentence, if the run is a job's and has had other code until now.
+ * With `goesOn`, the job counts as having the new code from then on.
+ */
+export async function changeOfCode(
+  { jobs }: Session,
+  { id, pipeline, key }: RunSummary,
+  modules: readonly string[],
+  goesOn: boolean,
+): Promise<string | undefined> {
+  if (key === undefined || modules.length === 0) return undefined;
+  const job = jobOfKey(pipeline, key);
+  const noted = await jobs.noteOf(job);
+  if (noted?.key !== key) return undefined;
+  const versions = modules.map((module) => ({ module, code: codeOf(module) }));
+  // A module is the first of its files.
+  const own = versions.find(({ code }) => Object.keys(code)[0] === Object.keys(noted.code)[0]) ?? versions[0];
+  const change = own && changeIn(id, own.module, noted.code, own.code);
+  if (change && goesOn) await jobs.writeNote(job, { ...noted, code: own.code });
+  return change;
+}
+
 /** Rejects unless the input and the params that the command gives are those of the key's run. */
 export async function checkKey(
   { jobs }: Session,
@@ -93,12 +115,11 @@ async function checkCode(
   before: Code,
   now: Code,
 ): Promise<void> {
-  const changed = changesBetween(before, now).map((file) => brief(join(dirname(request.module), file)));
-  if (changed.length === 0) return;
-  const more = changed.length > mostNamed ? ` and ${number(changed.length - mostNamed)} more` : '';
+  const change = changeIn(id, request.module, before, now);
+  if (!change) return;
   const run = await runtime.inspect(id);
   const lines = [
-    `The code has changed since run ${id} began this job: ${changed.slice(0, mostNamed).join(', ')}${more}. Nothing was run.`,
+    `${change} Nothing was run.`,
     `${howFar(run)} Choose what to do:`,
     '  --resume  keeps what is done, and does the rest with the new code',
     request.key === undefined
@@ -106,4 +127,11 @@ async function checkCode(
       : '  or give another --key, to start again from the first row',
   ];
   throw new UsageError(lines.join('\n'));
+}
+
+function changeIn(id: string, module: string, before: Code, now: Code): string | undefined {
+  const changed = changesBetween(before, now).map((file) => brief(join(dirname(module), file)));
+  if (changed.length === 0) return undefined;
+  const more = changed.length > mostNamed ? ` and ${number(changed.length - mostNamed)} more` : '';
+  return `The code has changed since run ${id} began this job: ${changed.slice(0, mostNamed).join(', ')}${more}.`;
 }
