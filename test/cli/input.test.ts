@@ -27,11 +27,13 @@ it.each([
   const temporary = join(shell.dir, 'temporary');
   mkdirSync(temporary);
   const copies = () => readdirSync(temporary).filter((name) => name.startsWith('spillway-'));
-  const { child, ended } = shell.start('run', module, 'gated', '-i', '-');
+  const { child, ended, printed } = shell.start('run', module, 'gated', '-i', '-');
   child.stdin.end('[1]');
   await eventually(() => expect(shell.read('calls')).toContain('second'));
   expect(copies()).toHaveLength(1);
   child.kill(signal);
+  await printed(/Pausing/);
+  shell.write('open');
   expect({ status: (await ended).status, left: copies() }).toEqual({ status, left: [] });
 });
 

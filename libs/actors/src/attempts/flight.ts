@@ -71,9 +71,10 @@ export class Flight implements RunsFlight {
     this.actor.handle({ type: isRelease ? 'attempt.released' : eventTypes[report.type], report } as Reported);
   }
 
+  /** In a drain, one that has not left yet still counts. Otherwise its run would seem only to wait for a timer, and be parked. */
   windDown(isPause: boolean): void {
-    if (!this.cancelTask || (isPause && this.actor.kind === 'source')) this.cancel();
-    else this.cancelTask('afterItsCalls');
+    if (isPause && (!this.cancelTask || this.actor.kind === 'source')) this.cancel();
+    else this.cancelTask?.('afterItsCalls');
   }
 
   cancel(): void {
