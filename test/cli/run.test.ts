@@ -66,6 +66,18 @@ onBothEngines('run', (newShell) => {
     expect(await watch.ended).toMatchObject({ status: 0, stdout: expect.stringContaining('gated: cancelled') });
   });
 
+  it('goes on with the child runs of a job that was killed after its own run had ended', async () => {
+    const shell = newShell();
+    const first = shell.start('run', module, 'parent');
+    await first.printed(/Waiting for child runs/);
+    first.child.kill('SIGKILL');
+    const id = runIdIn(await first.ended);
+    shell.write('open');
+    const second = await shell.run('run', module, 'parent');
+    expect(runIdIn(second)).toBe(id);
+    expect(await shell.json('inspect', JSON.parse(second.stdout) as string)).toMatchObject({ status: 'succeeded' });
+  });
+
   it('waits for a child run', async () => {
     const shell = newShell();
     const run = shell.start('run', module, 'parent');

@@ -1,4 +1,5 @@
 import { isFinalState, isInside } from '@spillway/history';
+import truncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import type { ActorView, NodeInfo } from 'spillway';
 import { isInputOpen, stagesOf } from './stages.ts';
@@ -22,8 +23,7 @@ export function progressBar(nodes: readonly NodeInfo[]): ProgressBar {
   const screen = createLogUpdate(stderr, { showCursor: true });
   const paces = new Paces();
   let lines: string[] = [];
-  const draw = (): void =>
-    screen(lines.map((line) => line.slice(0, (stderr.columns || 80) - 1).toWellFormed()).join('\n'));
+  const draw = (): void => screen(lines.map((line) => truncate(line, (stderr.columns || 80) - 1)).join('\n'));
   keepBelowNotes({ clear: () => screen.clear(), draw });
 
   return {
