@@ -5,16 +5,18 @@ export const printBytes = 8;
 export class KeyIndex {
   size = 0;
   /** For each slot: the two halves of a print, and its number plus one, which is 0 if the slot is free. */
-  private slots = new Uint32Array(3 * 64);
+  private slots = new Int32Array(3 * 64);
+  private mask = 63;
 
   /** The number of the print that starts at `offset`; -1 if it has none. */
   get(prints: Buffer, offset: number): number {
-    return (this.slots[this.slotOf(prints.readUInt32LE(offset), prints.readUInt32LE(offset + 4)) + 2] as number) - 1;
+    const slot = this.slotOf(prints.readInt32LE(offset), prints.readInt32LE(offset + 4));
+    return ((this.slots[slot + 2] as number) >>> 0) - 1;
   }
 
   set(prints: Buffer, offset: number, number: number): void {
     if (4 * this.size >= this.slots.length) this.grow();
-    this.put(prints.readUInt32LE(offset), prints.readUInt32LE(offset + 4), number + 1);
+    this.put(prints.readInt32LE(offset), prints.readInt32LE(offset + 4), number + 1);
   }
 
   private put(first: number, second: number, stored: number): void {
@@ -28,16 +30,16 @@ export class KeyIndex {
 
   /** Where the print is, or would go. */
   private slotOf(first: number, second: number): number {
-    const { slots } = this;
-    let slot = 3 * (first & (slots.length / 3 - 1));
-    while (slots[slot + 2] !== 0 && (slots[slot] !== first || slots[slot + 1] !== second))
-      slot = (slot + 3) % slots.length;
-    return slot;
+    const { slots, mask } = this;
+    for (let nth = first & mask; ; nth = (nth + 1) & mask) {
+      const slot = 3 * nth;
+      if (slots[slot + 2] === 0 || (slots[slot] === first && slots[slot + 1] === second)) return slot;
+    }
   }
 
   private grow(): void {
     const old = this.slots;
-    [this.slots, this.size] = [new Uint32Array(2 * old.length), 0];
+    [this.slots, this.mask, this.size] = [new Int32Array(2 * old.length), 2 * this.mask + 1, 0];
     for (let slot = 0; slot < old.length; slot += 3)
       if (old[slot + 2] !== 0) this.put(old[slot] as number, old[slot + 1] as number, old[slot + 2] as number);
   }

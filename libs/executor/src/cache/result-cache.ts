@@ -1,5 +1,5 @@
 import type { Cancel } from '@spillway/base';
-import type { Subscription } from '@spillway/engine';
+import { isEngineError, type Subscription } from '@spillway/engine';
 import type { CacheOptions, Node } from '@spillway/graph';
 import type { CacheStore } from './cache-store.ts';
 import { NodeCache, type Shared } from './node-cache.ts';
@@ -16,7 +16,6 @@ export class ResultCache implements Shared {
   readonly room: Room;
   readonly reading: Patience;
   readonly writing: Patience;
-  private readonly upkeep: Patience;
   private readonly nodes = new Map<Node, { readonly cache: NodeCache; usedAt: number }>();
   private readonly background = new Set<Promise<unknown>>();
   private readonly reconnections: Subscription;
@@ -27,7 +26,6 @@ export class ResultCache implements Shared {
     const patience = (trouble: string): Patience => new Patience(store, trouble, () => this.isClosing);
     this.reading = patience('The cache cannot be read, so handlers are called for results that it may have.');
     this.writing = patience('The cache cannot be written, so later runs will not reuse these results.');
-    this.upkeep = patience('The cache could not be tidied this time.');
     this.room = new Room(store, () => Promise.all(this.caches.map((cache) => cache.noteUses())));
     this.reconnections = store.engine.onReconnect(() => {
       this.room.forget();
@@ -49,16 +47,16 @@ export class ResultCache implements Shared {
 
   inBackground(work: () => Promise<unknown>): void {
     if (this.isClosing) return;
-    const done: Promise<unknown> = this.upkeep.attempt(work).finally(() => this.background.delete(done));
+    const done: Promise<unknown> = this.keepUp(work).finally(() => this.background.delete(done));
     this.background.add(done);
   }
 
   async removeUsedBefore(date: number): Promise<boolean> {
-    return (await this.upkeep.attempt(() => this.room.removeUsedBefore(date))) ?? false;
+    return (await this.keepUp(() => this.room.removeUsedBefore(date))) ?? false;
   }
 
   async sweep(): Promise<void> {
-    await this.upkeep.attempt(async () => {
+    await this.keepUp(async () => {
       if (await this.room.removeExpired()) await this.room.make();
     });
   }
@@ -74,6 +72,15 @@ export class ResultCache implements Shared {
 
   private get caches(): NodeCache[] {
     return [...this.nodes.values()].map(({ cache }) => cache);
+  }
+
+  /** Housekeeping is not repeated, since it comes round again. Others tell of a store that is away or full. */
+  private keepUp<T>(work: () => Promise<T>): Promise<T | undefined> {
+    return work().catch((error: unknown) => {
+      const isKnown = this.isClosing || isEngineError(error, 'unavailable') || isEngineError(error, 'full');
+      if (!isKnown) this.store.logger.warn({}, `The cache could not be tidied this time. ${(error as Error).message}`);
+      return undefined;
+    });
   }
 
   private reviewLater(): void {

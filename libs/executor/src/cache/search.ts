@@ -17,6 +17,8 @@ export interface Found {
 /** Looks for the results of some keys, about a chunk's worth at a time, so that large ones do not pile up in memory. */
 export class Search {
   private ledger: IndexedLedger | undefined;
+  /** For each wanted key: where its entry is in that ledger, or -1. */
+  private entries: readonly number[] = [];
   private next = 0;
   /** The keys whose pages were gone, and may have moved. Undefined while those are looked for again. */
   private moved: number[] | undefined = [];
@@ -38,8 +40,7 @@ export class Search {
   /** Rejects as the engine does, and may then be called again. */
   async step(): Promise<Found> {
     if (this.next === this.wanted.length) this.turnToMoved();
-    if (!this.ledger) await this.log.catchUp();
-    const ledger = (this.ledger ??= this.log.ledger);
+    const ledger = this.ledger ?? (await this.locate());
     const { keys, wanted, madeAfter } = this;
     const { entries, pages } = this.plan(ledger);
     const reads = [...pages].filter(([, page]) => !page);
@@ -60,6 +61,14 @@ export class Search {
     return found;
   }
 
+  /** A loop of its own, in which the processor can wait for several parts of a large index at once. */
+  private async locate(): Promise<IndexedLedger> {
+    await this.log.catchUp();
+    const { ledger } = this.log;
+    this.entries = this.wanted.map((at) => ledger.placeOf(this.keys, at * keyBytes));
+    return (this.ledger = ledger);
+  }
+
   private turnToMoved(): void {
     [this.wanted, this.next] = [this.moved ?? [], 0];
     this.moved = this.ledger = undefined;
@@ -67,12 +76,12 @@ export class Search {
 
   /** Where the entries of the next keys are, or -1; and their pages, as far as those are in memory. */
   private plan(ledger: IndexedLedger): { entries: number[]; pages: Map<PageAddress, Buffer | undefined> } {
-    const { keys, wanted } = this;
+    const { wanted } = this;
     const entries: number[] = [];
     const pages = new Map<PageAddress, Buffer | undefined>();
     let [resultBytes, readBytes] = [0, 0];
     for (let next = this.next; next < wanted.length && resultBytes < chunkBytes && readBytes < mostReadBytes; next++) {
-      let entry = ledger.placeOf(keys, (wanted[next] as number) * keyBytes);
+      let entry = this.entries[next] as number;
       const address = entry < 0 ? undefined : ledger.pageAt(entry);
       if (address && !pages.has(address)) {
         if (ledger.segments.has(address.segment.id)) {

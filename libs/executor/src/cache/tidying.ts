@@ -11,8 +11,8 @@ const most = { entries: 10_000_000, bytes: 40 * 1024 ** 3 };
 const mostSmallSegments = 256;
 const mergedBytes = 256 * 1024;
 const leastWasteBytes = 64 * 1024;
-/** A rewrite removes what it has copied after each so many bytes, so that it needs little room. */
-const rewriteStepBytes = 128 * 1024;
+/** A rewrite removes what it has copied in this many steps, so that it needs little room. */
+const rewriteSteps = 32;
 
 export function isUntidy(ledger: Ledger): boolean {
   return isOverLimit(ledger, 1) || ledger.live.small > mostSmallSegments || isWasteful(ledger);
@@ -110,17 +110,21 @@ async function mergeSmallSegments(log: CacheLog): Promise<void> {
 
 /** Only the start of a log can be removed, so what is still wanted is first copied to its end. */
 async function rewrite(log: CacheLog, unwanted: ReadonlySet<string> = new Set()): Promise<void> {
-  const { sequence: last, cleared } = log.ledger;
+  const { sequence: last, cleared, logBytes } = log.ledger;
   await log.removeBlobs(cleared.splice(0));
   let copiedBytes = 0;
   for await (const { record, segment } of liveRecords(log, 0)) {
     const { id, sequence, usedAt, recordBytes } = segment;
     if (sequence > last) break;
     if (unwanted.has(id)) continue;
-    await log.append({ ...record, usedAt, copiedFrom: sequence, replaces: undefined });
-    if ((copiedBytes += recordBytes) < rewriteStepBytes) continue;
+    const copy = (): Promise<number | undefined> =>
+      log.append({ ...record, usedAt, copiedFrom: sequence, replaces: undefined }).catch(unlessFull);
+    const isCopied = (await copy()) !== undefined;
+    if (isCopied && (copiedBytes += recordBytes) < logBytes / rewriteSteps) continue;
     await log.removeRecords(sequence);
     copiedBytes = 0;
+    // In a full store the record has to go before its copy has room, and the segment is given up if it still has none.
+    if (!isCopied && (await copy()) === undefined) await log.drop([segment]);
   }
   if (last > 0) await log.removeRecords(last);
   await log.append({ type: 'tidied', isRewritten: true }).catch(unlessFull);

@@ -1,0 +1,22 @@
+import type { Node } from '@spillway/graph';
+import type { Task } from '@spillway/history';
+import { copy, encode } from '@spillway/values';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { keysOf } from './keys.ts';
+
+const node = { key: 'p/call', kind: 'map', options: { cache: { version: 1 } } } as Node;
+const keyOf = (content: unknown) => keysOf(node, { params: {} } as Task, undefined, 1, () => content).toString('hex');
+
+it('gives equal content one key, whatever was encoded before', () => {
+  const manyShapes = Array.from({ length: 100 }, (_, at) => ({ [`field${at}`]: at }));
+  const anything = fc.anything({ withBigInt: true, withDate: true, withMap: true, withSet: true });
+  fc.assert(
+    fc.property(anything, anything, fc.boolean(), (content, other, isWide) => {
+      const whole = copy(isWide ? [manyShapes, content] : content);
+      const first = keyOf(whole);
+      encode(copy([other, manyShapes]));
+      expect(keyOf(copy(whole))).toBe(first);
+    }),
+  );
+});
