@@ -58,7 +58,7 @@ onBothEngines('filter', (it) => {
     await worker.run(p, upTo(5));
     const [letter] = await site.letters();
 
-    expect(await worker.deadLetters.replay(letter!.id, { input: 30 })).toMatchObject([{ value: [2, 30, 4] }]);
+    expect(await worker.deadLetters.replay(letter?.id as string, { input: 30 })).toMatchObject([{ value: [2, 30, 4] }]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { explain, pipeline, type Flow, type Ref } from 'spillway';
+import { explain, pipeline, type DeadLetter, type Flow, type Ref } from 'spillway';
 import { expect, vi } from 'vitest';
 import { onBothEngines, runError } from '../support/harness.ts';
 import { ascending, eventually, fail, fault, gate, lost, refusing, refusingRow, statesOf, upTo } from './helpers.ts';
@@ -33,7 +33,7 @@ onBothEngines('A node whose first rows all fail', (it) => {
       refused += rows.length;
       throw expired();
     };
-    const p = pipeline('p', (flow, rows: Rows) => kinds[kind]!(flow, rows, call));
+    const p = pipeline('p', (flow, rows: Rows) => (kinds[kind] as (typeof kinds)[string])(flow, rows, call));
     const worker = await site.worker([p]);
 
     const { runId: id, failure } = await runError(worker.run(p, upTo(20_000)));
@@ -69,7 +69,7 @@ onBothEngines('A node whose first rows all fail', (it) => {
     const p = pipeline('p', (flow, rows: Rows) =>
       kind === 'map'
         ? flow.map('n', rows, call, held)
-        : flow.partition('n', rows, (part) => call(part[0]!).then(() => part), { ...held, size: 20 }),
+        : flow.partition('n', rows, (part) => call(part[0] as number).then(() => part), { ...held, size: 20 }),
     );
     const worker = await site.worker([p]);
     const id = await worker.submit(p, upTo(400));
@@ -81,7 +81,7 @@ onBothEngines('A node whose first rows all fail', (it) => {
     await runError(worker.result(id));
     const letters = await site.letters();
     const firstOf = ({ input }: { input: unknown }) => [input].flat()[0] as number;
-    const last = letters.find((letter) => firstOf(letter) === 381)!;
+    const last = letters.find((letter) => firstOf(letter) === 381) as DeadLetter;
 
     expect(await worker.deadLetters.replay(last.id)).toMatchObject([{ failure: { code: 'FIRST_ROWS_FAILED' } }]);
     await worker.deadLetters.discard(letters.filter((letter) => firstOf(letter) <= 200).map((letter) => letter.id));
@@ -120,7 +120,7 @@ onBothEngines('A node whose first rows all fail', (it) => {
     'if their causes differ': [200, undefined, (row) => (row === 50 ? fault('notFound') : expired())],
   };
   it.for(Object.keys(goesOn))('goes on %s', async (name, { site }) => {
-    const [count, minSuccess, failureOf] = goesOn[name]!;
+    const [count, minSuccess, failureOf] = goesOn[name] as (typeof goesOn)[string];
     const call = async (row: number) => (failureOf(row) ? fail(failureOf(row)) : sleep(100, row));
     const p = pipeline('p', (flow, rows: Rows) => flow.map('n', rows, call, { ...held, minSuccess }));
 
