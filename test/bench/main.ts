@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { cache } from './cache.ts';
 import { commits } from './commits/index.ts';
 import { peers } from './contest/side-by-side.ts';
 import { core } from './core/index.ts';
@@ -29,6 +30,7 @@ const all = [
   ...wide,
   ...core,
   ...tables,
+  ...cache,
 ];
 const chosen = all.filter(({ name }) => patterns.every((pattern) => pattern.test(name)));
 if (chosen.length === 0) throw new Error(`Nothing matches. Choose from:\n${all.map(({ name }) => name).join('\n')}`);
