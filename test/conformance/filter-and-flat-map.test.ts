@@ -86,6 +86,20 @@ onBothEngines('flatMap', (it) => {
     ]);
   });
 
+  it('refuses to copy a long text for each of its passages, unless they replace it', async ({ site }) => {
+    const splitting = (as: string) =>
+      pipeline(as, (flow, rows: Ref<{ text: string }[]>) =>
+        flow.flatMap('f', rows, (text) => text.match(/.{1000}/g), { on: 'text', as }),
+      );
+    const rows = [{ text: 'a'.repeat(1_000_000) }];
+
+    const { failure } = await site.fail(splitting('passage'), rows);
+
+    expect(failure).toMatchObject({ kind: 'invalidData', code: 'RESULT_TOO_LARGE' });
+    expect(failure.message).toMatch(/1000 results gets a copy of it: 1001 MB in all, and the limit is 500\. Set as to/);
+    expect((await site.run(splitting('text'), rows)).value).toHaveLength(1000);
+  });
+
   it('says so if the handler gives no array', async ({ site }) => {
     const p = pipeline('p', (flow, rows: Rows) => flow.flatMap('f', rows, () => 'ab' as never));
 

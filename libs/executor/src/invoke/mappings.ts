@@ -1,10 +1,13 @@
 import { show } from '@spillway/graph';
 import { andThen, PipelineError, type Eventually } from '@spillway/base';
-import { checkCell, checkRow, copy, Differences, withField, type Getter } from '@spillway/values';
+import { checkCell, checkRow, copy, Differences, weigh, withField, type Getter } from '@spillway/values';
 import type { GivenRows } from './given-rows.ts';
 import { checked } from './invoke.ts';
 import type { Job } from './job.ts';
 import { forQuickSpread } from './quick-spreads.ts';
+
+/** The most that the copies of one row may weigh. A text that is copied for each of its passages grows with its square. */
+const mostCopiedMb = 500;
 
 /** What a map's handler is given of the rows, and where its results go. */
 export class Mapping {
@@ -85,10 +88,21 @@ class FlatMapping extends Mapping {
       const message = `The handler returned ${show(result)}. Return an array of rows, which may be empty.`;
       throw new PipelineError(message, { kind: 'schema', code: 'WRONG_TYPE' });
     }
+    this.checkCopies(at, result?.length ?? 0);
     for (const item of result ?? []) this.checkColumns(at, item);
     return andThen(checked(this.job, result), (items) =>
       Array.from((items ?? []) as unknown[], (item) => this.place(at, item)),
     );
+  }
+
+  private checkCopies(at: number, count: number): void {
+    if (count < 2 || this.job.node.options.as === undefined) return;
+    const mb = (count * weigh(this.place(at, null), Infinity)) / 1e6;
+    if (mb <= mostCopiedMb) return;
+    const message =
+      `With as, each of this row's ${count} results gets a copy of it: ${Math.ceil(mb)} MB in all, and the limit is ${mostCopiedMb}. ` +
+      'Set as to the name of its large column, which the results then replace, or leave out as and return rows with the columns that you need.';
+    throw new PipelineError(message, { kind: 'invalidData', code: 'RESULT_TOO_LARGE' });
   }
 }
 
