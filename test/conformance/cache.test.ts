@@ -166,6 +166,10 @@ onBothEngines('the cache', (it) => {
 
     expect(value).toStrictEqual(values());
     expect(echo).toHaveBeenCalledTimes(values().length);
+    const column = mapOf(same, { cache, on: 'a' }, 'column');
+    const other = await site.worker([column]);
+    for (const a of [...values(), ...values()]) expect((await other.run(column, [{ a }])).value).toStrictEqual([a]);
+    expect(await other.cache.stats({ pipeline: 'column' })).toMatchObject([{ entries: values().length }]);
   });
 
   it('knows a row from any format, and keeps the types of the columns that a handler leaves', async ({ site }) => {

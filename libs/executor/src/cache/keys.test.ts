@@ -20,3 +20,14 @@ it('gives equal content one key, whatever was encoded before', () => {
     }),
   );
 });
+
+it('gives numbers keys that differ, and that spread over an index', () => {
+  const count = 100_000;
+  const keys = keysOf(node, { params: {} } as Task, undefined, count, (at) => at / 2);
+  const distinct = (read: (offset: number) => unknown) =>
+    new Set(Array.from({ length: count }, (_, at) => read(16 * at))).size;
+
+  expect(distinct((offset) => keys.readBigUInt64LE(offset))).toBe(count);
+  // Random keys would take about 95,400 of these 2²⁰ slots.
+  expect(distinct((offset) => keys.readUInt32LE(offset) % 2 ** 20)).toBeGreaterThan(95_000);
+});

@@ -8,14 +8,17 @@ import { keyBytes } from './keys.ts';
 const pageBytes = 32 * 1024;
 export const mostInPage = 1024;
 const headBytes = keyBytes + 8;
+/** MessagePack has no use for this byte. Here it starts a number, which is then read with no decoder. */
+const numberMark = 0xc1;
 
 /** `result` is a value that `copy` has given. */
 export function entryOf(keys: Buffer, at: number, date: number, result: unknown): Buffer {
-  const encoded = encodeForNow(result);
-  const entry = Buffer.allocUnsafe(headBytes + encoded.length);
+  const encoded = typeof result === 'number' ? undefined : encodeForNow(result);
+  const entry = Buffer.allocUnsafe(headBytes + (encoded?.length ?? 9));
   for (let byte = 0; byte < keyBytes; byte++) entry[byte] = keys[at * keyBytes + byte] as number;
   entry.writeDoubleLE(date, keyBytes);
-  entry.set(encoded, headBytes);
+  if (encoded) entry.set(encoded, headBytes);
+  else entry.writeDoubleLE(result as number, entry.writeUInt8(numberMark, headBytes));
   return entry;
 }
 
@@ -58,7 +61,10 @@ export function holds(page: Buffer, slot: number, keys: Buffer, at: number, made
 
 /** The caller's own copy. */
 export function resultIn(page: Buffer, slot: number): unknown {
-  return decode(page.subarray(startOf(page, slot) + headBytes, startOf(page, slot + 1)));
+  const start = startOf(page, slot) + headBytes;
+  return page[start] === numberMark
+    ? page.readDoubleLE(start + 1)
+    : decode(page.subarray(start, startOf(page, slot + 1)));
 }
 
 function startOf(page: Buffer, slot: number): number {
