@@ -1,4 +1,4 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 
 export interface Document {
@@ -16,7 +16,10 @@ const passageLength = 800;
 /** The Markdown and text files under a folder, in the order of their names. */
 export async function* documentsIn(folder: string): AsyncGenerator<Document> {
   const paths = (await readdir(folder, { recursive: true })).filter((path) => /\.(md|txt)$/i.test(path));
-  for (const path of paths.sort()) yield { path, text: await readFile(join(folder, path), 'utf8') };
+  for (const path of paths.sort()) {
+    const file = join(folder, path);
+    if ((await stat(file)).isFile()) yield { path, text: await readFile(file, 'utf8') };
+  }
 }
 
 /** Not one that is empty, or mostly code. */

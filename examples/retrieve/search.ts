@@ -20,7 +20,11 @@ function nearestOf(passages: readonly Embedded[], query: readonly number[]): Mat
 
 /** The passages nearest to the param `query`: of the database, or else of the input. */
 export const search = pipeline('search', (flow, passages: Ref<Embedded[]>): Ref => {
-  const query = flow.step('query', {}, async (_, ctx) => (await embed([ctx.get('query', '')], ctx))[0] as number[]);
+  const query = flow.step('query', {}, async (_, ctx) => {
+    const text = ctx.get('query', '');
+    if (!text) throw new Error("There is nothing to search for. Add: --param query='some words'");
+    return (await embed([text], ctx))[0] as number[];
+  });
   if (!url) return flow.step('nearest', { passages, query }, (given) => nearestOf(given.passages, given.query));
   const nearest = postgresSearch<Match>({ url, table: 'passages', column: 'embedding' });
   return flow.step('nearest', query, (vector, ctx) => nearest(vector, k, ctx));

@@ -140,3 +140,22 @@ onBothEngines('flatMap', (it) => {
     expect(ascending(given(next))).toEqual([10_010, 10_011, 25_000]);
   });
 });
+
+onBothEngines('Null rows', (it) => {
+  it('are kept or dropped by a filter, and given by a flat map, like any others', async ({ site }) => {
+    const p = pipeline('p', (flow, rows: Rows) => {
+      const nulled = flow.map('m', rows, refusingRow(2, 4), { onError: 'ignore' });
+      return {
+        present: flow.filter('present', nulled, (row) => row !== null),
+        absent: flow.filter('absent', nulled, (row) => row === null),
+        twice: flow.flatMap('twice', nulled, (row) => [row, row]),
+      };
+    });
+
+    expect((await site.run(p, upTo(4))).value).toEqual({
+      present: [1, 3],
+      absent: [null, null],
+      twice: [1, 1, null, null, 3, 3, null, null],
+    });
+  });
+});
