@@ -211,7 +211,9 @@ onBothEngines('the cache', (it) => {
   it('calls again only the row of a batch whose result no longer passes', async ({ site }) => {
     const paid = doubling();
     const batches = (options: object) =>
-      pipeline('p', (flow, rows: Ref<number[]>) => kinds.mapBatches!(flow, rows, paid, { cache, ...options }));
+      pipeline('p', (flow, rows: Ref<number[]>) =>
+        flow.mapBatches('call', rows, (batch) => batch.map(paid), { cache, ...options }),
+      );
     const first = await site.worker([batches({})]);
     await first.run('p', [1, 2, 3]);
     await first.close();
