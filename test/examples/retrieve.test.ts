@@ -73,7 +73,7 @@ it('indexes the manual into Parquet with no account, and finds a passage there',
   const shell = withDocuments(new Shell());
   shell.write('docs/code.md', '# Code\n```js\nconsole.log("and nothing else");\n```\n');
   const passages = await passagesIn(shell);
-  const wanted = passages[40]!;
+  const wanted = passages[40] as Passage;
 
   expect(await shell.run(...index)).toMatchObject({ status: 0 });
 
@@ -91,10 +91,10 @@ it('indexes the manual into Parquet with no account, and finds a passage there',
 it('indexes it into pgvector, twice over, and finds a passage there', { timeout: 600_000 }, async () => {
   const postgres = await startPostgres({ pgvector: true });
   onTestFinished(() => postgres.stop());
-  await postgres.sql(/```text\n([^`]+)/.exec(readFileSync(example('README.md'), 'utf8'))![1]!);
+  await postgres.sql(/```text\n([^`]+)/.exec(readFileSync(example('README.md'), 'utf8'))?.[1] as string);
   const shell = withDocuments(new Shell({ DATABASE_URL: postgres.url }));
   const passages = await passagesIn(shell);
-  const wanted = passages[40]!;
+  const wanted = passages[40] as Passage;
 
   for (let round = 0; round < 2; round++)
     expect(await shell.json('run', example('pipeline.ts'))).toMatchObject({ value: { written: passages.length } });
@@ -146,7 +146,7 @@ describe('on three workers', () => {
       await service.holdsAfter(4);
       interrupted.child.kill('SIGINT');
       const { items } = await shell.json<{ items: { id: string }[] }>('runs');
-      const id = items[0]!.id;
+      const id = items[0]?.id as string;
       await eventually(async () => expect(await shell.json('inspect', id)).toMatchObject({ state: 'pausing' }));
       service.release();
       expect(await interrupted.ended).toMatchObject({ status: 130 });
@@ -157,7 +157,7 @@ describe('on three workers', () => {
       const resumed = shell.start(...index);
       const inFlight = await holding;
       expect(new Set(inFlight.map(({ caller }) => caller)).size).toBeGreaterThan(1);
-      const victims = [resumed, workers[Number(inFlight[0]?.caller)]!];
+      const victims = [resumed, workers[Number(inFlight[0]?.caller)] as Started];
       for (const { child } of victims) child.kill('SIGKILL');
       await Promise.all(victims.map(({ ended }) => ended));
       service.release();

@@ -1,7 +1,8 @@
+import assert from 'node:assert';
 import { resolve } from 'node:path';
 import { UsageError } from '@spillway/base';
 import { openRuntime, type Page, type Pipeline, type Runtime } from 'spillway';
-import type { Client, Jobs } from '@spillway/runtime';
+import { Client, type Jobs } from '@spillway/runtime';
 import { connectionOf, type GlobalOptions } from './connection.ts';
 import { logStrayErrors } from './stray-errors.ts';
 import { readableLogger } from './terminal/logger.ts';
@@ -37,7 +38,8 @@ export async function withSession<T>(options: SessionOptions, work: (session: Se
   const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, ownRunsOnly: true });
   const signal = stopSignal();
   try {
-    return await work({ runtime, jobs: (runtime as Client).jobs, signal, flushLogs: () => logger.flush() });
+    assert(runtime instanceof Client);
+    return await work({ runtime, jobs: runtime.jobs, signal, flushLogs: () => logger.flush() });
   } finally {
     const notice = setTimeout(
       () => signal.aborted && note('Waiting for the calls under way. Another Ctrl-C quits at once.'),

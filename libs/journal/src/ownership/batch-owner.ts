@@ -1,7 +1,7 @@
 import { Ledger, RunActor, type Host, type RunEnd } from '@spillway/actors';
 import type { Graph } from '@spillway/graph';
 import { parseRunId, statusIn } from '@spillway/history';
-import type { FinalStatus, RunHistory, RunStatus, SubmittedEntry } from '@spillway/history';
+import type { RunHistory, RunStatus, SubmittedEntry } from '@spillway/history';
 import type { BatchHistory } from '../log/batch-history.ts';
 import { listEnded, settleListing } from '../indexes/catalog.ts';
 import { CommandHandler, type Commanded } from '../commands/command-handler.ts';
