@@ -7,7 +7,7 @@ const held = { onError: 'deadLetter' } as const;
 
 /** Row 2 is held out, fails the second and third revisions, is held out again, and heals in the fifth. */
 function fetchRow(row: number, { revision }: Context): number {
-  const kind = (['network', 'schema', 'schema', 'network'] as const)[revision - 1];
+  const kind = (['timeout', 'schema', 'schema', 'timeout'] as const)[revision - 1];
   return row === 2 && kind ? fail(fault(kind)) : row;
 }
 
@@ -31,7 +31,7 @@ onBothEngines('A held-out row that fails its replay fatally', (it) => {
       }
 
       const { failures } = await runtime.deadLetters.get(id);
-      expect(failures.map((failure) => failure.kind)).toEqual(['network', 'schema', 'schema', 'network']);
+      expect(failures.map((failure) => failure.kind)).toEqual(['timeout', 'schema', 'schema', 'timeout']);
       expect(await runtime.deadLetters.replay(id)).toMatchObject([{ status: 'succeeded', value: [1, 2, 3] }]);
       expect(await site.letters()).toEqual([]);
     });

@@ -15,7 +15,9 @@ function double(n: number, ctx: Context) {
 const fixed = [
   pipeline('echo', (flow, input: Ref) => flow.step('echo', input, (value) => value)),
   pipeline('single', (flow, n: Ref<number>) => flow.step('double', n, double)),
-  pipeline('doubled', (flow, rows: Ref<number[]>) => flow.map('double', rows, double, { onError: 'deadLetter' })),
+  pipeline('doubled', (flow, rows: Ref<number[]>) =>
+    flow.map('double', rows, double, { onError: 'deadLetter', minSuccess: 0 }),
+  ),
   pipeline('checked', (flow, rows: Ref<{ ok: boolean }[]>) =>
     flow.map('check', rows, (row) => (row.ok ? row : Promise.reject(new Error('Not ok.'))), { onError: 'deadLetter' }),
   ),

@@ -108,6 +108,8 @@ it('a removed run whose beginning is back does not answer for its key', async ()
 
 it('a removed run whose beginning is back, with its queue message, is removed again and not run', async () => {
   const { engine, worker } = await setUp();
+  // A store in which a run was removed has had a worker. Without its records, the removal would look like a purged stream.
+  await (await worker()).close();
   const id = await bringBackBeginning(engine);
   const runtime = await worker();
 

@@ -39,7 +39,11 @@ const fates: Readonly<Record<LossKind, string>> = {
 export async function deliver(session: Session, id: string, options: OutcomeOptions): Promise<RunOutcome> {
   const { runtime } = session;
   const writing = startWriting(session, id, options);
-  const outcome = await outcomeOf(session, id, options);
+  const outcome = await outcomeOf(session, id, options).catch(async (error: unknown) => {
+    // The same signal stops the write, which must remove its draft before the process exits.
+    if (session.signal.aborted) await writing?.catch(() => undefined);
+    throw error;
+  });
   const { status, revision, losses, failure } = outcome;
   session.flushLogs();
   try {
