@@ -17,6 +17,8 @@ export interface Session {
   readonly signal: AbortSignal;
   /** Says how many log lines were held back, so that what is printed next comes last. */
   readonly flushLogs: () => void;
+  /** Waited for after the runtime has closed, which stops them, so that each removes its draft before the process exits. */
+  readonly writes: Promise<unknown>[];
 }
 
 export interface SessionOptions extends GlobalOptions {
@@ -37,15 +39,17 @@ export async function withSession<T>(options: SessionOptions, work: (session: Se
   if (pipelines?.length) logStrayErrors(logger);
   const runtime = await openRuntime({ ...(await connectionOf(options)), pipelines, logger, ownRunsOnly: true });
   const signal = stopSignal();
+  const writes: Promise<unknown>[] = [];
   try {
     assert(runtime instanceof Client);
-    return await work({ runtime, jobs: runtime.jobs, signal, flushLogs: () => logger.flush() });
+    return await work({ runtime, jobs: runtime.jobs, signal, writes, flushLogs: () => logger.flush() });
   } finally {
     const notice = setTimeout(
       () => signal.aborted && note('Waiting for the calls under way. Another Ctrl-C quits at once.'),
       2000,
     );
     await runtime.close().finally(() => clearTimeout(notice));
+    await Promise.all(writes);
     logger.flush();
   }
 }

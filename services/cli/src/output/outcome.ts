@@ -39,11 +39,7 @@ const fates: Readonly<Record<LossKind, string>> = {
 export async function deliver(session: Session, id: string, options: OutcomeOptions): Promise<RunOutcome> {
   const { runtime } = session;
   const writing = startWriting(session, id, options);
-  const outcome = await outcomeOf(session, id, options).catch(async (error: unknown) => {
-    // The same signal stops the write, which must remove its draft before the process exits.
-    if (session.signal.aborted) await writing?.catch(() => undefined);
-    throw error;
-  });
+  const outcome = await outcomeOf(session, id, options);
   const { status, revision, losses, failure } = outcome;
   session.flushLogs();
   try {
@@ -72,13 +68,17 @@ export async function writeOutput(session: Session, outcome: RunOutcome, options
 }
 
 /** The file is written as the rows come. Resolves with what to say of it, and need not be waited for at once. */
-function startWriting({ runtime, signal }: Session, id: string, options: OutcomeOptions): Promise<string> | undefined {
+function startWriting(
+  { runtime, signal, writes }: Session,
+  id: string,
+  options: OutcomeOptions,
+): Promise<string> | undefined {
   const { output, escapeFormulas } = options;
   if (output === undefined) return undefined;
   const writing = writeRows(output, runtime.rows(id), { signal, escapeFormulas }).then(
     (rows) => `Wrote ${counted(rows, 'row')} to ${output}.`,
   );
-  writing.catch(() => undefined);
+  writes.push(writing.catch(() => undefined));
   return writing;
 }
 
