@@ -141,7 +141,10 @@ onBothEngines("A table's columns", (it) => {
 onBothEngines('A handler that names the columns that it reads', (it) => {
   it('gets those, and its dead letter and its output still have the others', async ({ site }) => {
     const { runtime, id } = await start(site, 3, (flow, rows) =>
-      flow.map('a', rows, (row) => (row.id === 1 ? fail(fault('invalidData')) : row.id + 1), { as: 'next', onError: 'deadLetter' }),
+      flow.map('a', rows, (row) => (row.id === 1 ? fail(fault('invalidData')) : row.id + 1), {
+        as: 'next',
+        onError: 'deadLetter',
+      }),
     );
 
     expect((await runtime.result(id)).value).toEqual([0, 2].map((id) => ({ id, price: 10, 2023: 2, next: id + 1 })));

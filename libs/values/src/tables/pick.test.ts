@@ -21,8 +21,11 @@ const columns = Object.entries(types).map(([name, type]) => {
   return { name, type, vector: vectorOf(cells, type, JSON.stringify) };
 });
 
-it.each([[[]], [[0, 40]], [[1, 2, 3, 30, 39, 40]], [[5, 7, 5, 7, 0, 1]]])('picks the rows in %j', (ranges: number[]) => {
-  const expected = ranges.flatMap((from, at) => (at % 2 ? [] : rows.slice(from, ranges[at + 1])));
+it.each([[[]], [[0, 40]], [[1, 2, 3, 30, 39, 40]], [[5, 7, 5, 7, 0, 1]]])(
+  'picks the rows in %j',
+  (ranges: number[]) => {
+    const expected = ranges.flatMap((from, at) => (at % 2 ? [] : rows.slice(from, ranges[at + 1])));
 
-  expect(rowsIn(pickTable({ count: 40, columns }, ranges))).toEqual(expected);
-});
+    expect(rowsIn(pickTable({ count: 40, columns }, ranges))).toEqual(expected);
+  },
+);
